@@ -1,0 +1,50 @@
+package agent
+
+import (
+	"time"
+
+	"google.golang.org/grpc"
+	"k8s.io/client-go/rest"
+)
+
+// DefaultDuration is the length of a capture whose options name none.
+const DefaultDuration = 30 * time.Second
+
+// CaptureOptions say what Capture collects and where it goes.
+type CaptureOptions struct {
+	// Config reaches the API server.
+	Config *rest.Config
+	// Cluster is the name put on every record.
+	Cluster string
+	// Conn is the server that receives the records.
+	Conn grpc.ClientConnInterface
+
+	// Namespace is the scope, unless AllNamespaces is set.
+	Namespace     string
+	AllNamespaces bool
+	// Workloads are spelled as for kubectl: "deploy/NAME", "sts/NAME", or a
+	// pod's bare name. With none, every operator in scope is captured.
+	Workloads []string
+	// Selector is a label selector that every captured pod must match.
+	Selector string
+
+	// Duration counts from the moment that the cluster is being watched.
+	Duration time.Duration
+	// Wait, if set, puts the capture off until churn begins, for at most this long.
+	Wait time.Duration
+	// NoTrace turns execution traces off.
+	NoTrace bool
+
+	// PprofPort and MetricsPort override the ports found in the pod's spec.
+	PprofPort, MetricsPort int
+	// MetricsTokenFile holds a bearer token for guarded metrics. The
+	// credentials in Config are never sent to a pod.
+	MetricsTokenFile string
+	// ScrapeCertFile and ScrapeKeyFile are offered to endpoints that ask for a
+	// client certificate.
+	ScrapeCertFile, ScrapeKeyFile string
+
+	// Progress, if set, receives one short line at each step, never
+	// concurrently. The lines may hold text from the cluster.
+	Progress func(string)
+}
