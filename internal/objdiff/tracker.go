@@ -1,0 +1,86 @@
+// Package objdiff turns watch events into changes: which fields moved since an
+// object's previous version, and who manages them. Credentials are hashed
+// before anything is kept or compared.
+package objdiff
+
+import (
+	"math"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/churnctl/churnctl/internal/redact"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// Event is a watch event.
+type Event struct {
+	Type churnv1.Change_Type
+	JSON []byte
+	// Ref supplies the group, version, kind and resource where the JSON does not tell. It may be nil.
+	Ref *churnv1.ObjectRef
+	// MetadataOnly says that the JSON lacks all but the metadata.
+	MetadataOnly bool
+}
+
+// name leaves out the UID, so that a re-created object is compared with its predecessor.
+type name struct{ group, kind, namespace, name string }
+
+// Tracker remembers the objects that changed last. It is not safe for concurrent use.
+type Tracker struct {
+	redactor     *redact.Redactor
+	versions     *simplelru.LRU[name, *version]
+	size, budget int
+}
+
+// NewTracker returns a tracker that keeps about budget bytes of previous versions.
+func NewTracker(r *redact.Redactor, budget int) *Tracker {
+	t := &Tracker{redactor: r, budget: budget}
+	// NewLRU fails only on a size below one.
+	t.versions, _ = simplelru.NewLRU(math.MaxInt, func(_ name, v *version) { t.size -= v.size })
+	return t
+}
+
+// Seed remembers a version without reporting a change.
+func (t *Tracker) Seed(e Event) error {
+	v, change, err := parse(t.redactor, e)
+	if err == nil {
+		t.swap(change.GetObject(), v)
+	}
+	return err
+}
+
+// Observe returns the change that an event stands for.
+func (t *Tracker) Observe(e Event) (*churnv1.Change, error) {
+	v, change, err := parse(t.redactor, e)
+	if err != nil {
+		return nil, err
+	}
+	previous := t.swap(change.GetObject(), v)
+	change.Managers = v.managers(previous)
+	if previous == nil {
+		return change, nil
+	}
+	d := differ{redactor: t.redactor, versions: [2]*version{previous, v}}
+	if previous.metadataOnly || v.metadataOnly {
+		change.Detail = churnv1.Change_DETAIL_METADATA
+		d.descend(step{field: "metadata"}, previous.body.get("metadata"), v.body.get("metadata"))
+	} else {
+		change.Detail = churnv1.Change_DETAIL_FULL
+		d.compareObjects(previous.body.kids, v.body.kids)
+	}
+	change.Fields, change.OmittedFields = d.fields, d.omitted
+	return change, nil
+}
+
+// swap keeps v and returns the version that it replaces, if any.
+func (t *Tracker) swap(ref *churnv1.ObjectRef, v *version) *version {
+	key := name{ref.GetGroup(), ref.GetKind(), ref.GetNamespace(), ref.GetName()}
+	previous, _ := t.versions.Peek(key)
+	t.versions.Remove(key)
+	t.versions.Add(key, v)
+	t.size += v.size
+	for t.size > t.budget && t.versions.Len() > 1 {
+		t.versions.RemoveOldest()
+	}
+	return previous
+}

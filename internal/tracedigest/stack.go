@@ -1,0 +1,109 @@
+package tracedigest
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/exp/trace"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// role is what a goroutine is doing at a stack, as far as the digest cares.
+type role uint8
+
+const (
+	other role = iota
+	// throttled: waiting for the client's rate limiter.
+	throttled
+	// dialing, sending: handing a request to the goroutines that connect or write.
+	dialing
+	sending
+	// exchanging: anywhere else between a request and its reply's header.
+	exchanging
+	enqueuing
+)
+
+type frame struct {
+	function, file string
+	line           uint64
+}
+
+// stack is a trace's stack, outermost first.
+type stack struct {
+	frames []frame
+	role   role
+	// client is the number of frames up to and including the client's first.
+	client int
+}
+
+func classify(s trace.Stack) *stack {
+	st := &stack{}
+	for f := range s.Frames() {
+		st.frames = append(st.frames, frame{f.Func, f.File, f.Line})
+	}
+	slices.Reverse(st.frames)
+	for i, f := range st.frames {
+		name := f.function
+		if st.client == 0 && (strings.Contains(name, "k8s.io/client-go/rest.(*Request).") || strings.HasPrefix(name, "net/http.(*Client).")) {
+			st.client = i + 1
+		}
+		switch {
+		case strings.Contains(name, "rest.(*Request).tryThrottle"):
+			st.role = throttled
+		case name == "net/http.send":
+			st.role = exchanging
+		case name == "net/http.(*Transport).startDialConnForLocked" || name == "net/http.(*Transport).queueForDial":
+			st.role = dialing
+		case st.role == exchanging && handsOver(name, st.frames[i+1:]):
+			st.role = sending
+		case isEnqueue(name):
+			st.role = enqueuing
+		}
+	}
+	return st
+}
+
+// handsOver recognises the one event that every request makes: HTTP/2 starts a
+// goroutine for it, and HTTP/1 sends it to the connection's on a channel.
+func handsOver(name string, callees []frame) bool {
+	if name == "net/http.(*persistConn).roundTrip" {
+		return len(callees) > 0 && strings.HasPrefix(callees[0].function, "runtime.chansend")
+	}
+	return len(callees) == 0 && (strings.HasSuffix(name, "ClientConn).roundTrip") || strings.HasSuffix(name, "ClientConn).RoundTrip"))
+}
+
+func isEnqueue(name string) bool {
+	return (strings.Contains(name, "client-go/util/workqueue.") || strings.Contains(name, "/priorityqueue.")) && strings.Contains(name, ").Add")
+}
+
+// symbols numbers the frames and stacks of a digest.
+type symbols struct {
+	digest *churnv1.Trace
+	frames map[frame]uint32
+	stacks map[string]uint32
+}
+
+func (s *symbols) intern(frames []frame) uint32 {
+	ids := make([]uint32, len(frames))
+	key := make([]byte, 0, 4*len(frames))
+	for i, f := range frames {
+		id, ok := s.frames[f]
+		if !ok {
+			id = uint32(len(s.frames))
+			s.frames[f] = id
+			s.digest.Frames = append(s.digest.Frames, &churnv1.Trace_Frame{
+				Function: strings.ToValidUTF8(f.function, "?"), File: strings.ToValidUTF8(f.file, "?"), Line: int32(f.line),
+			})
+		}
+		ids[i] = id
+		key = append(key, byte(id), byte(id>>8), byte(id>>16), byte(id>>24))
+	}
+	id, ok := s.stacks[string(key)]
+	if !ok {
+		id = uint32(len(s.stacks))
+		s.stacks[string(key)] = id
+		s.digest.Stacks = append(s.digest.Stacks, &churnv1.Trace_Stack{Frames: ids})
+	}
+	return id
+}
