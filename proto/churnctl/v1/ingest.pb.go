@@ -139,6 +139,184 @@ func (x *IngestResponse) GetSequence() uint64 {
 	return 0
 }
 
+// Agent is one running churn-agent.
+type Agent struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Node    string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// Its pod's or host's name.
+	Name    string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Version string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	// Whether it scrapes its node's pods, and whether it is watching the API now.
+	Scraping bool `protobuf:"varint,5,opt,name=scraping,proto3" json:"scraping,omitempty"`
+	Watching bool `protobuf:"varint,6,opt,name=watching,proto3" json:"watching,omitempty"`
+	// The last heartbeat, by the server's clock. Set by the server.
+	LastSeenUnixNano int64 `protobuf:"varint,7,opt,name=last_seen_unix_nano,json=lastSeenUnixNano,proto3" json:"last_seen_unix_nano,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Agent) Reset() {
+	*x = Agent{}
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Agent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Agent) ProtoMessage() {}
+
+func (x *Agent) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Agent.ProtoReflect.Descriptor instead.
+func (*Agent) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_ingest_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Agent) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Agent) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Agent) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Agent) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Agent) GetScraping() bool {
+	if x != nil {
+		return x.Scraping
+	}
+	return false
+}
+
+func (x *Agent) GetWatching() bool {
+	if x != nil {
+		return x.Watching
+	}
+	return false
+}
+
+func (x *Agent) GetLastSeenUnixNano() int64 {
+	if x != nil {
+		return x.LastSeenUnixNano
+	}
+	return 0
+}
+
+// HeartbeatRequest describes the caller.
+type HeartbeatRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Agent         *Agent                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeartbeatRequest) Reset() {
+	*x = HeartbeatRequest{}
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeartbeatRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeartbeatRequest) ProtoMessage() {}
+
+func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
+func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_ingest_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *HeartbeatRequest) GetAgent() *Agent {
+	if x != nil {
+		return x.Agent
+	}
+	return nil
+}
+
+// HeartbeatResponse is empty.
+type HeartbeatResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeartbeatResponse) Reset() {
+	*x = HeartbeatResponse{}
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeartbeatResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeartbeatResponse) ProtoMessage() {}
+
+func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
+func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_ingest_proto_rawDescGZIP(), []int{4}
+}
+
 var File_churnctl_v1_ingest_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_ingest_proto_rawDesc = "" +
@@ -150,9 +328,21 @@ const file_churnctl_v1_ingest_proto_rawDesc = "" +
 	"\arecords\x18\x03 \x03(\v2\x13.churnctl.v1.RecordR\arecords\x12\x1a\n" +
 	"\bimported\x18\x04 \x01(\bR\bimported\",\n" +
 	"\x0eIngestResponse\x12\x1a\n" +
-	"\bsequence\x18\x01 \x01(\x04R\bsequence2V\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\"\xca\x01\n" +
+	"\x05Agent\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1a\n" +
+	"\bscraping\x18\x05 \x01(\bR\bscraping\x12\x1a\n" +
+	"\bwatching\x18\x06 \x01(\bR\bwatching\x12-\n" +
+	"\x13last_seen_unix_nano\x18\a \x01(\x03R\x10lastSeenUnixNano\"<\n" +
+	"\x10HeartbeatRequest\x12(\n" +
+	"\x05agent\x18\x01 \x01(\v2\x12.churnctl.v1.AgentR\x05agent\"\x13\n" +
+	"\x11HeartbeatResponse2\xa2\x01\n" +
 	"\rIngestService\x12E\n" +
-	"\x06Ingest\x12\x1a.churnctl.v1.IngestRequest\x1a\x1b.churnctl.v1.IngestResponse(\x010\x01B8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
+	"\x06Ingest\x12\x1a.churnctl.v1.IngestRequest\x1a\x1b.churnctl.v1.IngestResponse(\x010\x01\x12J\n" +
+	"\tHeartbeat\x12\x1d.churnctl.v1.HeartbeatRequest\x1a\x1e.churnctl.v1.HeartbeatResponseB8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
 
 var (
 	file_churnctl_v1_ingest_proto_rawDescOnce sync.Once
@@ -166,21 +356,27 @@ func file_churnctl_v1_ingest_proto_rawDescGZIP() []byte {
 	return file_churnctl_v1_ingest_proto_rawDescData
 }
 
-var file_churnctl_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_churnctl_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_churnctl_v1_ingest_proto_goTypes = []any{
-	(*IngestRequest)(nil),  // 0: churnctl.v1.IngestRequest
-	(*IngestResponse)(nil), // 1: churnctl.v1.IngestResponse
-	(*Record)(nil),         // 2: churnctl.v1.Record
+	(*IngestRequest)(nil),     // 0: churnctl.v1.IngestRequest
+	(*IngestResponse)(nil),    // 1: churnctl.v1.IngestResponse
+	(*Agent)(nil),             // 2: churnctl.v1.Agent
+	(*HeartbeatRequest)(nil),  // 3: churnctl.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil), // 4: churnctl.v1.HeartbeatResponse
+	(*Record)(nil),            // 5: churnctl.v1.Record
 }
 var file_churnctl_v1_ingest_proto_depIdxs = []int32{
-	2, // 0: churnctl.v1.IngestRequest.records:type_name -> churnctl.v1.Record
-	0, // 1: churnctl.v1.IngestService.Ingest:input_type -> churnctl.v1.IngestRequest
-	1, // 2: churnctl.v1.IngestService.Ingest:output_type -> churnctl.v1.IngestResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	5, // 0: churnctl.v1.IngestRequest.records:type_name -> churnctl.v1.Record
+	2, // 1: churnctl.v1.HeartbeatRequest.agent:type_name -> churnctl.v1.Agent
+	0, // 2: churnctl.v1.IngestService.Ingest:input_type -> churnctl.v1.IngestRequest
+	3, // 3: churnctl.v1.IngestService.Heartbeat:input_type -> churnctl.v1.HeartbeatRequest
+	1, // 4: churnctl.v1.IngestService.Ingest:output_type -> churnctl.v1.IngestResponse
+	4, // 5: churnctl.v1.IngestService.Heartbeat:output_type -> churnctl.v1.HeartbeatResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_churnctl_v1_ingest_proto_init() }
@@ -195,7 +391,7 @@ func file_churnctl_v1_ingest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_churnctl_v1_ingest_proto_rawDesc), len(file_churnctl_v1_ingest_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

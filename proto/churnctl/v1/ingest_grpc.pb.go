@@ -19,17 +19,22 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	IngestService_Ingest_FullMethodName = "/churnctl.v1.IngestService/Ingest"
+	IngestService_Ingest_FullMethodName    = "/churnctl.v1.IngestService/Ingest"
+	IngestService_Heartbeat_FullMethodName = "/churnctl.v1.IngestService/Heartbeat"
 )
 
 // IngestServiceClient is the client API for IngestService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// IngestService takes records from agents and imports.
+// IngestService takes records from agents and imports. It needs the right to write.
 type IngestServiceClient interface {
 	// Ingest stores batches in order, and acknowledges each once it is durable.
+	// INVALID_ARGUMENT means that the first unacknowledged batch will never be
+	// taken. After any other error, send the unacknowledged batches again.
 	Ingest(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[IngestRequest, IngestResponse], error)
+	// Heartbeat tells that an agent is alive. Agents call it every 30 seconds.
+	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
 }
 
 type ingestServiceClient struct {
@@ -53,14 +58,28 @@ func (c *ingestServiceClient) Ingest(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type IngestService_IngestClient = grpc.BidiStreamingClient[IngestRequest, IngestResponse]
 
+func (c *ingestServiceClient) Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HeartbeatResponse)
+	err := c.cc.Invoke(ctx, IngestService_Heartbeat_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // IngestServiceServer is the server API for IngestService service.
 // All implementations must embed UnimplementedIngestServiceServer
 // for forward compatibility.
 //
-// IngestService takes records from agents and imports.
+// IngestService takes records from agents and imports. It needs the right to write.
 type IngestServiceServer interface {
 	// Ingest stores batches in order, and acknowledges each once it is durable.
+	// INVALID_ARGUMENT means that the first unacknowledged batch will never be
+	// taken. After any other error, send the unacknowledged batches again.
 	Ingest(grpc.BidiStreamingServer[IngestRequest, IngestResponse]) error
+	// Heartbeat tells that an agent is alive. Agents call it every 30 seconds.
+	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
 	mustEmbedUnimplementedIngestServiceServer()
 }
 
@@ -73,6 +92,9 @@ type UnimplementedIngestServiceServer struct{}
 
 func (UnimplementedIngestServiceServer) Ingest(grpc.BidiStreamingServer[IngestRequest, IngestResponse]) error {
 	return status.Error(codes.Unimplemented, "method Ingest not implemented")
+}
+func (UnimplementedIngestServiceServer) Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Heartbeat not implemented")
 }
 func (UnimplementedIngestServiceServer) mustEmbedUnimplementedIngestServiceServer() {}
 func (UnimplementedIngestServiceServer) testEmbeddedByValue()                       {}
@@ -102,13 +124,36 @@ func _IngestService_Ingest_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type IngestService_IngestServer = grpc.BidiStreamingServer[IngestRequest, IngestResponse]
 
+func _IngestService_Heartbeat_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HeartbeatRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IngestServiceServer).Heartbeat(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IngestService_Heartbeat_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IngestServiceServer).Heartbeat(ctx, req.(*HeartbeatRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // IngestService_ServiceDesc is the grpc.ServiceDesc for IngestService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var IngestService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "churnctl.v1.IngestService",
 	HandlerType: (*IngestServiceServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Heartbeat",
+			Handler:    _IngestService_Heartbeat_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Ingest",

@@ -35,7 +35,10 @@ type QueryRequest struct {
 	Workloads []string `protobuf:"bytes,5,rep,name=workloads,proto3" json:"workloads,omitempty"`
 	Pods      []string `protobuf:"bytes,6,rep,name=pods,proto3" json:"pods,omitempty"`
 	// Lets the server merge each target's CPU profiles over periods of up to this length.
-	MergeNano     int64 `protobuf:"varint,7,opt,name=merge_nano,json=mergeNano,proto3" json:"merge_nano,omitempty"`
+	MergeNano int64 `protobuf:"varint,7,opt,name=merge_nano,json=mergeNano,proto3" json:"merge_nano,omitempty"`
+	// An incident's fingerprint, or a unique start of it. The answer is then the
+	// evidence that was kept for it, and the other fields are ignored.
+	Incident      string `protobuf:"bytes,8,opt,name=incident,proto3" json:"incident,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -119,7 +122,14 @@ func (x *QueryRequest) GetMergeNano() int64 {
 	return 0
 }
 
-// QueryResponse is a part of the answer.
+func (x *QueryRequest) GetIncident() string {
+	if x != nil {
+		return x.Incident
+	}
+	return ""
+}
+
+// QueryResponse is a part of the answer: up to 1 MiB of records, or one larger record.
 type QueryResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Records       []*Record              `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
@@ -164,11 +174,438 @@ func (x *QueryResponse) GetRecords() []*Record {
 	return nil
 }
 
+// ListTargetsRequest selects targets. Empty fields match all.
+type ListTargetsRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Cluster   string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// A target matches by workload or by pod.
+	Workloads     []string `protobuf:"bytes,3,rep,name=workloads,proto3" json:"workloads,omitempty"`
+	Pods          []string `protobuf:"bytes,4,rep,name=pods,proto3" json:"pods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTargetsRequest) Reset() {
+	*x = ListTargetsRequest{}
+	mi := &file_churnctl_v1_query_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTargetsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTargetsRequest) ProtoMessage() {}
+
+func (x *ListTargetsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_query_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTargetsRequest.ProtoReflect.Descriptor instead.
+func (*ListTargetsRequest) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_query_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListTargetsRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ListTargetsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ListTargetsRequest) GetWorkloads() []string {
+	if x != nil {
+		return x.Workloads
+	}
+	return nil
+}
+
+func (x *ListTargetsRequest) GetPods() []string {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+// ListTargetsResponse holds the targets heard of within the last 15 minutes.
+type ListTargetsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ordered by cluster, namespace, pod and container.
+	Targets []*TargetState `protobuf:"bytes,1,rep,name=targets,proto3" json:"targets,omitempty"`
+	// The agents with a heartbeat in the last two minutes. Like the nodes, they
+	// are shown only to a caller who may read every namespace.
+	Agents []*Agent `protobuf:"bytes,2,rep,name=agents,proto3" json:"agents,omitempty"`
+	// The nodes on which no agent scrapes.
+	NodesWithoutAgent []string `protobuf:"bytes,3,rep,name=nodes_without_agent,json=nodesWithoutAgent,proto3" json:"nodes_without_agent,omitempty"`
+	// Why nodes_without_agent cannot be told, and what to do. Empty if it can.
+	NodesUnknown  string `protobuf:"bytes,4,opt,name=nodes_unknown,json=nodesUnknown,proto3" json:"nodes_unknown,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTargetsResponse) Reset() {
+	*x = ListTargetsResponse{}
+	mi := &file_churnctl_v1_query_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTargetsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTargetsResponse) ProtoMessage() {}
+
+func (x *ListTargetsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_query_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTargetsResponse.ProtoReflect.Descriptor instead.
+func (*ListTargetsResponse) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_query_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ListTargetsResponse) GetTargets() []*TargetState {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *ListTargetsResponse) GetAgents() []*Agent {
+	if x != nil {
+		return x.Agents
+	}
+	return nil
+}
+
+func (x *ListTargetsResponse) GetNodesWithoutAgent() []string {
+	if x != nil {
+		return x.NodesWithoutAgent
+	}
+	return nil
+}
+
+func (x *ListTargetsResponse) GetNodesUnknown() string {
+	if x != nil {
+		return x.NodesUnknown
+	}
+	return ""
+}
+
+// TargetState is the latest news of a target.
+type TargetState struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Target  *Target                `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The time of its newest record.
+	LastSeenUnixNano int64 `protobuf:"varint,3,opt,name=last_seen_unix_nano,json=lastSeenUnixNano,proto3" json:"last_seen_unix_nano,omitempty"`
+	// The latest attempt at each signal.
+	Status        *TargetStatus `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TargetState) Reset() {
+	*x = TargetState{}
+	mi := &file_churnctl_v1_query_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TargetState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TargetState) ProtoMessage() {}
+
+func (x *TargetState) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_query_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TargetState.ProtoReflect.Descriptor instead.
+func (*TargetState) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_query_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *TargetState) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *TargetState) GetTarget() *Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *TargetState) GetLastSeenUnixNano() int64 {
+	if x != nil {
+		return x.LastSeenUnixNano
+	}
+	return 0
+}
+
+func (x *TargetState) GetStatus() *TargetStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+// ListImagesRequest selects workloads. Empty fields match all.
+type ListImagesRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Cluster   string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Such as "Deployment/olm-operator".
+	Workloads     []string `protobuf:"bytes,3,rep,name=workloads,proto3" json:"workloads,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListImagesRequest) Reset() {
+	*x = ListImagesRequest{}
+	mi := &file_churnctl_v1_query_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListImagesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListImagesRequest) ProtoMessage() {}
+
+func (x *ListImagesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_query_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListImagesRequest.ProtoReflect.Descriptor instead.
+func (*ListImagesRequest) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_query_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListImagesRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ListImagesRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ListImagesRequest) GetWorkloads() []string {
+	if x != nil {
+		return x.Workloads
+	}
+	return nil
+}
+
+// ListImagesResponse holds periods, the earliest first.
+type ListImagesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Periods       []*ImagePeriod         `protobuf:"bytes,1,rep,name=periods,proto3" json:"periods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListImagesResponse) Reset() {
+	*x = ListImagesResponse{}
+	mi := &file_churnctl_v1_query_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListImagesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListImagesResponse) ProtoMessage() {}
+
+func (x *ListImagesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_query_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListImagesResponse.ProtoReflect.Descriptor instead.
+func (*ListImagesResponse) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_query_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListImagesResponse) GetPeriods() []*ImagePeriod {
+	if x != nil {
+		return x.Periods
+	}
+	return nil
+}
+
+// ImagePeriod is a time in which a workload's container ran one image. Periods
+// overlap during a rollout, so query by pods as well as by time. A rollback
+// starts a new period.
+type ImagePeriod struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Cluster   string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Workload  string                 `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`
+	Container string                 `protobuf:"bytes,4,opt,name=container,proto3" json:"container,omitempty"`
+	Image     string                 `protobuf:"bytes,5,opt,name=image,proto3" json:"image,omitempty"`
+	// The times of the first and the last record.
+	StartUnixNano int64 `protobuf:"varint,6,opt,name=start_unix_nano,json=startUnixNano,proto3" json:"start_unix_nano,omitempty"`
+	EndUnixNano   int64 `protobuf:"varint,7,opt,name=end_unix_nano,json=endUnixNano,proto3" json:"end_unix_nano,omitempty"`
+	// The latest pods that ran it, up to 100.
+	Pods          []string `protobuf:"bytes,8,rep,name=pods,proto3" json:"pods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImagePeriod) Reset() {
+	*x = ImagePeriod{}
+	mi := &file_churnctl_v1_query_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImagePeriod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImagePeriod) ProtoMessage() {}
+
+func (x *ImagePeriod) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_query_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImagePeriod.ProtoReflect.Descriptor instead.
+func (*ImagePeriod) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_query_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ImagePeriod) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ImagePeriod) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ImagePeriod) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
+}
+
+func (x *ImagePeriod) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *ImagePeriod) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *ImagePeriod) GetStartUnixNano() int64 {
+	if x != nil {
+		return x.StartUnixNano
+	}
+	return 0
+}
+
+func (x *ImagePeriod) GetEndUnixNano() int64 {
+	if x != nil {
+		return x.EndUnixNano
+	}
+	return 0
+}
+
+func (x *ImagePeriod) GetPods() []string {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
 var File_churnctl_v1_query_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x17churnctl/v1/query.proto\x12\vchurnctl.v1\x1a\x18churnctl/v1/record.proto\"\xe7\x01\n" +
+	"\x17churnctl/v1/query.proto\x12\vchurnctl.v1\x1a\x18churnctl/v1/ingest.proto\x1a\x19churnctl/v1/process.proto\x1a\x18churnctl/v1/record.proto\"\x83\x02\n" +
 	"\fQueryRequest\x12&\n" +
 	"\x0fsince_unix_nano\x18\x01 \x01(\x03R\rsinceUnixNano\x12&\n" +
 	"\x0funtil_unix_nano\x18\x02 \x01(\x03R\runtilUnixNano\x12\x18\n" +
@@ -177,11 +614,45 @@ const file_churnctl_v1_query_proto_rawDesc = "" +
 	"\tworkloads\x18\x05 \x03(\tR\tworkloads\x12\x12\n" +
 	"\x04pods\x18\x06 \x03(\tR\x04pods\x12\x1d\n" +
 	"\n" +
-	"merge_nano\x18\a \x01(\x03R\tmergeNano\">\n" +
+	"merge_nano\x18\a \x01(\x03R\tmergeNano\x12\x1a\n" +
+	"\bincident\x18\b \x01(\tR\bincident\">\n" +
 	"\rQueryResponse\x12-\n" +
-	"\arecords\x18\x01 \x03(\v2\x13.churnctl.v1.RecordR\arecords2P\n" +
+	"\arecords\x18\x01 \x03(\v2\x13.churnctl.v1.RecordR\arecords\"~\n" +
+	"\x12ListTargetsRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1c\n" +
+	"\tworkloads\x18\x03 \x03(\tR\tworkloads\x12\x12\n" +
+	"\x04pods\x18\x04 \x03(\tR\x04pods\"\xca\x01\n" +
+	"\x13ListTargetsResponse\x122\n" +
+	"\atargets\x18\x01 \x03(\v2\x18.churnctl.v1.TargetStateR\atargets\x12*\n" +
+	"\x06agents\x18\x02 \x03(\v2\x12.churnctl.v1.AgentR\x06agents\x12.\n" +
+	"\x13nodes_without_agent\x18\x03 \x03(\tR\x11nodesWithoutAgent\x12#\n" +
+	"\rnodes_unknown\x18\x04 \x01(\tR\fnodesUnknown\"\xb6\x01\n" +
+	"\vTargetState\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12+\n" +
+	"\x06target\x18\x02 \x01(\v2\x13.churnctl.v1.TargetR\x06target\x12-\n" +
+	"\x13last_seen_unix_nano\x18\x03 \x01(\x03R\x10lastSeenUnixNano\x121\n" +
+	"\x06status\x18\x04 \x01(\v2\x19.churnctl.v1.TargetStatusR\x06status\"i\n" +
+	"\x11ListImagesRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1c\n" +
+	"\tworkloads\x18\x03 \x03(\tR\tworkloads\"H\n" +
+	"\x12ListImagesResponse\x122\n" +
+	"\aperiods\x18\x01 \x03(\v2\x18.churnctl.v1.ImagePeriodR\aperiods\"\xf5\x01\n" +
+	"\vImagePeriod\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1a\n" +
+	"\bworkload\x18\x03 \x01(\tR\bworkload\x12\x1c\n" +
+	"\tcontainer\x18\x04 \x01(\tR\tcontainer\x12\x14\n" +
+	"\x05image\x18\x05 \x01(\tR\x05image\x12&\n" +
+	"\x0fstart_unix_nano\x18\x06 \x01(\x03R\rstartUnixNano\x12\"\n" +
+	"\rend_unix_nano\x18\a \x01(\x03R\vendUnixNano\x12\x12\n" +
+	"\x04pods\x18\b \x03(\tR\x04pods2\xf1\x01\n" +
 	"\fQueryService\x12@\n" +
-	"\x05Query\x12\x19.churnctl.v1.QueryRequest\x1a\x1a.churnctl.v1.QueryResponse0\x01B8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
+	"\x05Query\x12\x19.churnctl.v1.QueryRequest\x1a\x1a.churnctl.v1.QueryResponse0\x01\x12P\n" +
+	"\vListTargets\x12\x1f.churnctl.v1.ListTargetsRequest\x1a .churnctl.v1.ListTargetsResponse\x12M\n" +
+	"\n" +
+	"ListImages\x12\x1e.churnctl.v1.ListImagesRequest\x1a\x1f.churnctl.v1.ListImagesResponseB8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
 
 var (
 	file_churnctl_v1_query_proto_rawDescOnce sync.Once
@@ -195,21 +666,39 @@ func file_churnctl_v1_query_proto_rawDescGZIP() []byte {
 	return file_churnctl_v1_query_proto_rawDescData
 }
 
-var file_churnctl_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_churnctl_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_churnctl_v1_query_proto_goTypes = []any{
-	(*QueryRequest)(nil),  // 0: churnctl.v1.QueryRequest
-	(*QueryResponse)(nil), // 1: churnctl.v1.QueryResponse
-	(*Record)(nil),        // 2: churnctl.v1.Record
+	(*QueryRequest)(nil),        // 0: churnctl.v1.QueryRequest
+	(*QueryResponse)(nil),       // 1: churnctl.v1.QueryResponse
+	(*ListTargetsRequest)(nil),  // 2: churnctl.v1.ListTargetsRequest
+	(*ListTargetsResponse)(nil), // 3: churnctl.v1.ListTargetsResponse
+	(*TargetState)(nil),         // 4: churnctl.v1.TargetState
+	(*ListImagesRequest)(nil),   // 5: churnctl.v1.ListImagesRequest
+	(*ListImagesResponse)(nil),  // 6: churnctl.v1.ListImagesResponse
+	(*ImagePeriod)(nil),         // 7: churnctl.v1.ImagePeriod
+	(*Record)(nil),              // 8: churnctl.v1.Record
+	(*Agent)(nil),               // 9: churnctl.v1.Agent
+	(*Target)(nil),              // 10: churnctl.v1.Target
+	(*TargetStatus)(nil),        // 11: churnctl.v1.TargetStatus
 }
 var file_churnctl_v1_query_proto_depIdxs = []int32{
-	2, // 0: churnctl.v1.QueryResponse.records:type_name -> churnctl.v1.Record
-	0, // 1: churnctl.v1.QueryService.Query:input_type -> churnctl.v1.QueryRequest
-	1, // 2: churnctl.v1.QueryService.Query:output_type -> churnctl.v1.QueryResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	8,  // 0: churnctl.v1.QueryResponse.records:type_name -> churnctl.v1.Record
+	4,  // 1: churnctl.v1.ListTargetsResponse.targets:type_name -> churnctl.v1.TargetState
+	9,  // 2: churnctl.v1.ListTargetsResponse.agents:type_name -> churnctl.v1.Agent
+	10, // 3: churnctl.v1.TargetState.target:type_name -> churnctl.v1.Target
+	11, // 4: churnctl.v1.TargetState.status:type_name -> churnctl.v1.TargetStatus
+	7,  // 5: churnctl.v1.ListImagesResponse.periods:type_name -> churnctl.v1.ImagePeriod
+	0,  // 6: churnctl.v1.QueryService.Query:input_type -> churnctl.v1.QueryRequest
+	2,  // 7: churnctl.v1.QueryService.ListTargets:input_type -> churnctl.v1.ListTargetsRequest
+	5,  // 8: churnctl.v1.QueryService.ListImages:input_type -> churnctl.v1.ListImagesRequest
+	1,  // 9: churnctl.v1.QueryService.Query:output_type -> churnctl.v1.QueryResponse
+	3,  // 10: churnctl.v1.QueryService.ListTargets:output_type -> churnctl.v1.ListTargetsResponse
+	6,  // 11: churnctl.v1.QueryService.ListImages:output_type -> churnctl.v1.ListImagesResponse
+	9,  // [9:12] is the sub-list for method output_type
+	6,  // [6:9] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_churnctl_v1_query_proto_init() }
@@ -217,6 +706,8 @@ func file_churnctl_v1_query_proto_init() {
 	if File_churnctl_v1_query_proto != nil {
 		return
 	}
+	file_churnctl_v1_ingest_proto_init()
+	file_churnctl_v1_process_proto_init()
 	file_churnctl_v1_record_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -224,7 +715,7 @@ func file_churnctl_v1_query_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_churnctl_v1_query_proto_rawDesc), len(file_churnctl_v1_query_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
