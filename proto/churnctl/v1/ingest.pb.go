@@ -237,8 +237,11 @@ func (x *Agent) GetLastSeenUnixNano() int64 {
 
 // HeartbeatRequest describes the caller.
 type HeartbeatRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Agent         *Agent                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Agent *Agent                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The names of all the cluster's nodes, from the agent that watches. The
+	// server keeps the latest list that is not empty.
+	Nodes         []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -276,6 +279,13 @@ func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
 func (x *HeartbeatRequest) GetAgent() *Agent {
 	if x != nil {
 		return x.Agent
+	}
+	return nil
+}
+
+func (x *HeartbeatRequest) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
 	}
 	return nil
 }
@@ -336,9 +346,10 @@ const file_churnctl_v1_ingest_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1a\n" +
 	"\bscraping\x18\x05 \x01(\bR\bscraping\x12\x1a\n" +
 	"\bwatching\x18\x06 \x01(\bR\bwatching\x12-\n" +
-	"\x13last_seen_unix_nano\x18\a \x01(\x03R\x10lastSeenUnixNano\"<\n" +
+	"\x13last_seen_unix_nano\x18\a \x01(\x03R\x10lastSeenUnixNano\"R\n" +
 	"\x10HeartbeatRequest\x12(\n" +
-	"\x05agent\x18\x01 \x01(\v2\x12.churnctl.v1.AgentR\x05agent\"\x13\n" +
+	"\x05agent\x18\x01 \x01(\v2\x12.churnctl.v1.AgentR\x05agent\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"\x13\n" +
 	"\x11HeartbeatResponse2\xa2\x01\n" +
 	"\rIngestService\x12E\n" +
 	"\x06Ingest\x12\x1a.churnctl.v1.IngestRequest\x1a\x1b.churnctl.v1.IngestResponse(\x010\x01\x12J\n" +
