@@ -1,11 +1,14 @@
 package stacks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"sync"
 	"time"
 
-	"github.com/google/pprof/profile"
+	"github.com/churnctl/churnctl/internal/pprofwire"
 )
 
 // Sample is a stack and its weight.
@@ -26,7 +29,8 @@ type Profile struct {
 	// Start is in Unix nanoseconds of the process's own clock, or zero.
 	Start    int64
 	Duration time.Duration
-	Samples  []Sample
+	// Samples holds each stack once.
+	Samples []Sample
 	// InUse holds a heap profile's live bytes.
 	InUse []Sample
 	// Timed holds the samples that have a "time" label, again.
@@ -34,35 +38,117 @@ type Profile struct {
 }
 
 // AddProfile decodes a pprof profile, gzipped or not, and interns its stacks.
+// A location without a symbol becomes a frame that is named by its address.
 func (t *Table) AddProfile(data []byte) (*Profile, error) {
-	p, err := profile.ParseData(data)
+	l := loaders.Get().(*loader)
+	defer loaders.Put(l)
+	p, err := l.decoder.Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("decode profile: %w", err)
 	}
-	value, inUse := len(p.SampleType)-1, -1
-	for i, st := range p.SampleType {
-		switch st.Type {
-		case "alloc_space":
+	out := &Profile{Start: p.TimeNanos, Duration: time.Duration(p.DurationNanos)}
+	value, inUse := len(p.SampleTypes)-1, -1
+	if value < 0 {
+		return out, nil
+	}
+	for i, st := range p.SampleTypes {
+		switch {
+		case p.Is(st.Type, "alloc_space"):
 			value = i
-		case "inuse_space":
+		case p.Is(st.Type, "inuse_space"):
 			inUse = i
 		}
 	}
-	out := &Profile{Start: p.TimeNanos, Duration: time.Duration(p.DurationNanos)}
-	for _, s := range p.Sample {
+	l.reset(p)
+	for _, s := range p.Samples {
 		var id ID
-		for _, loc := range slices.Backward(s.Location) {
-			for _, line := range slices.Backward(loc.Line) {
-				id = t.Push(id, t.InternFrame(Frame{line.Function.Name, line.Function.Filename, int(line.Line)}))
+		for _, location := range slices.Backward(s.Locations) {
+			if l.locations[location] == nil {
+				l.internLocation(t, p, location)
+			}
+			for _, frame := range l.locations[location] {
+				id = t.Push(id, frame)
 			}
 		}
-		out.Samples = append(out.Samples, Sample{id, s.Value[value]})
-		if inUse >= 0 && s.Value[inUse] > 0 {
-			out.InUse = append(out.InUse, Sample{id, s.Value[inUse]})
+		l.samples.add(id, s.Values[value])
+		if inUse >= 0 && s.Values[inUse] > 0 {
+			l.inUse.add(id, s.Values[inUse])
 		}
-		if at := s.NumLabel["time"]; len(at) == 1 {
-			out.Timed = append(out.Timed, TimedSample{id, at[0]})
+		for _, label := range s.Labels {
+			if label.Num != 0 && p.Is(label.Key, "time") {
+				out.Timed = append(out.Timed, TimedSample{id, label.Num})
+				break
+			}
 		}
 	}
+	out.Samples, out.InUse = l.samples.take(), l.inUse.take()
 	return out, nil
+}
+
+// loader is the memory that AddProfile needs for one profile.
+type loader struct {
+	decoder pprofwire.Decoder
+	// locations holds each location's frames, outermost first, once a sample has used it.
+	locations      [][]FrameID
+	frames         []FrameID
+	strings        []string
+	samples, inUse sums
+}
+
+var loaders = sync.Pool{New: func() any { return new(loader) }}
+
+func (l *loader) reset(p *pprofwire.Profile) {
+	l.locations = append(l.locations[:0], make([][]FrameID, len(p.Locations))...)
+	l.strings = append(l.strings[:0], make([]string, len(p.Strings))...)
+	l.frames = l.frames[:0]
+}
+
+func (l *loader) internLocation(t *Table, p *pprofwire.Profile, index uint32) {
+	text := func(s pprofwire.String) string {
+		if l.strings[s] == "" {
+			l.strings[s] = t.internString(p.Strings[s])
+		}
+		return l.strings[s]
+	}
+	location, first := p.Locations[index], len(l.frames)
+	for _, line := range slices.Backward(location.Lines) {
+		f := p.Functions[line.Function]
+		frame := Frame{cmp.Or(text(f.Name), text(f.SystemName)), text(f.File), int(line.Line)}
+		if frame.Function == "" {
+			frame.Function = hex(location.Address)
+		}
+		l.frames = append(l.frames, t.InternFrame(frame))
+	}
+	if len(location.Lines) == 0 {
+		l.frames = append(l.frames, t.InternFrame(Frame{Function: hex(location.Address)}))
+	}
+	l.locations[index] = l.frames[first:]
+}
+
+func hex(address uint64) string { return "0x" + strconv.FormatUint(address, 16) }
+
+// sums adds up values by stack, in the order in which the stacks first appear.
+type sums struct {
+	list  []Sample
+	index map[ID]int32
+}
+
+func (s *sums) add(id ID, value int64) {
+	if i, ok := s.index[id]; ok {
+		s.list[i].Value += value
+		return
+	}
+	if s.index == nil {
+		s.index = map[ID]int32{}
+	}
+	s.index[id] = int32(len(s.list))
+	s.list = append(s.list, Sample{id, value})
+}
+
+// take returns the sums and starts anew.
+func (s *sums) take() []Sample {
+	list := append([]Sample(nil), s.list...)
+	s.list = s.list[:0]
+	clear(s.index)
+	return list
 }

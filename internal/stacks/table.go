@@ -27,12 +27,24 @@ type Table struct {
 	frames   []Frame
 	frameIDs map[Frame]FrameID
 	nodes    []node
-	nodeIDs  map[node]ID
+	// nodeIDs lacks the nodes that directly follow their parent. Most do,
+	// since a new stack's frames are pushed one after another.
+	nodeIDs map[node]ID
+	strings map[string]string
 }
 
 // NewTable returns an empty table.
 func NewTable() *Table {
-	return &Table{frameIDs: map[Frame]FrameID{}, nodes: []node{{}}, nodeIDs: map[node]ID{}}
+	return &Table{frameIDs: map[Frame]FrameID{}, nodes: []node{{}}, nodeIDs: map[node]ID{}, strings: map[string]string{}}
+}
+
+func (t *Table) internString(b []byte) string {
+	s, ok := t.strings[string(b)]
+	if !ok {
+		s = string(b)
+		t.strings[s] = s
+	}
+	return s
 }
 
 // InternFrame returns f's ID. Type arguments are spelled "[...]", because
@@ -54,7 +66,13 @@ func (t *Table) InternFrame(f Frame) FrameID {
 
 // Push returns the stack in which caller calls frame.
 func (t *Table) Push(caller ID, frame FrameID) ID {
-	n := node{caller, frame}
+	n, next := node{caller, frame}, caller+1
+	if int(next) == len(t.nodes) {
+		t.nodes = append(t.nodes, n)
+	}
+	if t.nodes[next] == n {
+		return next
+	}
 	id, ok := t.nodeIDs[n]
 	if !ok {
 		id = ID(len(t.nodes))
