@@ -53,7 +53,10 @@ func (b *Builder) Add(r *churnv1.Record) error {
 		p := b.process(r)
 		p.Logs = append(p.Logs, s.Logs.GetLines()...)
 	case *churnv1.Record_Status:
-		push(&b.process(r).Statuses, at, s.Status)
+		// A status without a pod is an agent's heartbeat.
+		if r.GetTarget().GetPod() != "" {
+			push(&b.process(r).Statuses, at, s.Status)
+		}
 	case *churnv1.Record_Change:
 		push(&b.c.Changes, at, s.Change)
 	case *churnv1.Record_Audit:

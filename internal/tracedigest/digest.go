@@ -112,7 +112,7 @@ func (g *goroutine) wake(at int64) {
 		return
 	case g.waiting == throttled:
 		g.throttle += at - g.since
-	case g.waiting == exchanging && g.call != nil:
+	case g.waiting == awaiting && g.call != nil:
 		g.call.EndOffsetNano, g.replied = at, true
 	}
 	g.waiting = other
@@ -161,7 +161,7 @@ func (d *digester) moment(e trace.Event, at int64) *churnv1.Trace_Moment {
 // finish ends the calls that outlast the trace at its end.
 func (d *digester) finish() *churnv1.Trace {
 	for _, g := range d.goroutines {
-		if g.call != nil && g.waiting == exchanging {
+		if g.call != nil && g.waiting == awaiting {
 			g.call.EndOffsetNano = d.digest.GetDurationNano()
 		}
 	}

@@ -19,7 +19,9 @@ const (
 	// dialing, sending: handing a request to the goroutines that connect or write.
 	dialing
 	sending
-	// exchanging: anywhere else between a request and its reply's header.
+	// awaiting: waiting for a connection or for the reply's header.
+	awaiting
+	// exchanging: anywhere else inside a request.
 	exchanging
 	enqueuing
 )
@@ -55,8 +57,8 @@ func classify(s trace.Stack) *stack {
 			st.role = exchanging
 		case name == "net/http.(*Transport).startDialConnForLocked" || name == "net/http.(*Transport).queueForDial":
 			st.role = dialing
-		case st.role == exchanging && handsOver(name, st.frames[i+1:]):
-			st.role = sending
+		case st.role == exchanging:
+			st.role = withinRequest(name, st.frames[i+1:])
 		case isEnqueue(name):
 			st.role = enqueuing
 		}
@@ -64,13 +66,25 @@ func classify(s trace.Stack) *stack {
 	return st
 }
 
-// handsOver recognises the one event that every request makes: HTTP/2 starts a
-// goroutine for it, and HTTP/1 sends it to the connection's on a channel.
-func handsOver(name string, callees []frame) bool {
-	if name == "net/http.(*persistConn).roundTrip" {
-		return len(callees) > 0 && strings.HasPrefix(callees[0].function, "runtime.chansend")
+// withinRequest recognises the wait for a reply, and the one event that every
+// request makes: HTTP/2 starts a goroutine for it, and HTTP/1 sends it to the
+// connection's on a channel.
+func withinRequest(name string, callees []frame) role {
+	var callee string
+	if len(callees) > 0 {
+		callee = callees[0].function
 	}
-	return len(callees) == 0 && (strings.HasSuffix(name, "ClientConn).roundTrip") || strings.HasSuffix(name, "ClientConn).RoundTrip"))
+	http1 := name == "net/http.(*persistConn).roundTrip"
+	http2 := strings.HasSuffix(name, "ClientConn).roundTrip") || strings.HasSuffix(name, "ClientConn).RoundTrip")
+	switch {
+	case callee == "runtime.selectgo" && (http1 || http2 || name == "net/http.(*Transport).getConn"):
+		return awaiting
+	case http1 && strings.HasPrefix(callee, "runtime.chansend"):
+		return sending
+	case http2 && (callee == "" || len(callees) == 1 && strings.HasSuffix(callee, ").goRun")):
+		return sending
+	}
+	return exchanging
 }
 
 func isEnqueue(name string) bool {
