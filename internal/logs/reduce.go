@@ -1,0 +1,87 @@
+package logs
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// reduce says what the entry reports, or returns nil if that is of no interest.
+func (e *entry) reduce() *churnv1.LogLine {
+	l := &churnv1.LogLine{
+		Message:    e.message,
+		Error:      e.find("error", "err").value,
+		Controller: cmp.Or(e.text("controller", "controllername"), e.logger),
+		Id:         e.text("reconcileid", "reconciliationid"),
+	}
+	if l.Error == "<nil>" || l.Error == "null" {
+		l.Error = ""
+	}
+	e.key(l)
+	message := strings.ToLower(e.message)
+	switch {
+	case containsAny(message, "client-side throttling", "waited before sending request", "throttling request took"):
+		l.Kind = churnv1.LogLine_KIND_THROTTLED
+	case e.admission(l):
+		l.Kind = churnv1.LogLine_KIND_ADMISSION
+	case isConflict(l.Error) || isConflict(e.message):
+		l.Kind = churnv1.LogLine_KIND_CONFLICT
+	case e.level == failure, l.Error != "" && (e.level == warning || containsAny(message, "sync", "reconcil", "requeu", "retry")):
+		l.Kind = churnv1.LogLine_KIND_ERROR
+	case startsPass(message):
+		l.Kind = churnv1.LogLine_KIND_PASS
+	case l.Name != "" || l.Id != "":
+		l.Kind = churnv1.LogLine_KIND_PROGRESS
+	default:
+		return nil
+	}
+	return l
+}
+
+func containsAny(s string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
+}
+
+func isConflict(s string) bool {
+	return strings.Contains(s, "the object has been modified") || strings.Contains(s, "Apply failed with") && strings.Contains(s, "conflict")
+}
+
+// startsPass takes a message in lower case.
+func startsPass(message string) bool {
+	message = strings.TrimLeft(message, "=-*#> ")
+	if !containsAny(message, "reconcil", "sync") ||
+		containsAny(message, "finish", "complete", "done", "success", "fail", "skip", " end", "cache", "informer", "worker", "reconciler") {
+		return false
+	}
+	first, _ := cutWord(message)
+	switch strings.TrimRight(first, ":.") {
+	case "reconciling", "syncing":
+		return true
+	case "reconcile":
+		if strings.Count(message, " ") <= 1 {
+			return true
+		}
+	}
+	return containsAny(message, "start", "begin", "triggered", "called") && !containsAny(message, "restart", "async")
+}
+
+// admission fills in the request, if the line is about one.
+func (e *entry) admission(l *churnv1.LogLine) bool {
+	operation := e.text("operation", "requestoperation", "admissionoperation", "op")
+	who := e.find("user", "userinfo", "username", "requestusername", "requestuser", "userinfousername")
+	user := who.value
+	if strings.HasPrefix(user, "{") {
+		user = who.member("username")
+	}
+	id := e.text("requestid", "requestuid", "admissionuid", "uid")
+	known := slices.Contains([]string{"CREATE", "UPDATE", "DELETE", "CONNECT"}, operation)
+	hook := e.text("webhook", "webhookkind", "hooktype") != "" || containsAny(strings.ToLower(e.logger), "webhook", "admission")
+	if !(known && (user != "" || hook) || hook && (user != "" || id != "")) || l.Id != "" {
+		return false
+	}
+	l.User, l.Id = user, id
+	l.Operation = strings.ToUpper(operation)
+	return true
+}
