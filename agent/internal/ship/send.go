@@ -1,0 +1,138 @@
+package ship
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/churnctl/churnctl/agent/internal/spool"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 10 * time.Second
+	// ackWithin is how long a connection may swallow a batch before it counts as dead.
+	ackWithin = time.Minute
+)
+
+// send empties the spool until the shipper closes. One batch is under way at a
+// time, so a refusal is known to be about that one.
+func (s *Shipper) send(ctx context.Context) {
+	defer close(s.sent)
+	link := &link{client: s.client}
+	defer link.close()
+	delay := firstRetry
+	for finishing := false; ctx.Err() == nil; {
+		b, ok := s.spool.Oldest()
+		if !ok {
+			if s.spoolLosses(false) {
+				continue
+			}
+			if finishing {
+				return
+			}
+			select {
+			case <-s.spooled:
+			case <-s.written:
+				finishing = true
+			}
+			continue
+		}
+		switch err := link.deliver(ctx, b); {
+		case err == nil:
+			if s.lastSendFailure != nil {
+				s.options.Logger.Info("The server takes records again")
+			}
+			s.spool.Drop()
+			s.lastSendFailure, delay = nil, firstRetry
+		case hopeless(err):
+			s.refused(b, err)
+			s.spool.Drop()
+		case ctx.Err() == nil:
+			if s.lastSendFailure == nil || status.Code(err) != status.Code(s.lastSendFailure) {
+				s.options.Logger.Warn("The server takes no records; they are spooled", "error", err)
+			}
+			s.lastSendFailure = err
+			select {
+			case <-time.After(delay/2 + rand.N(delay/2)):
+			case <-ctx.Done():
+			}
+			delay = min(2*delay, lastRetry)
+		}
+	}
+}
+
+// hopeless reports whether the server will never take the batch, which must then not block the rest.
+func hopeless(err error) bool {
+	code := status.Code(err)
+	return code == codes.InvalidArgument || code == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
+}
+
+func (s *Shipper) refused(b spool.Batch, err error) {
+	s.options.Logger.Error("The server refused a batch for good", "records", b.Records, "error", err)
+	if b.Records > 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.lose(b, "the server refused them: "+status.Convert(err).Message(), "Check that agent and server are of one release.")
+	}
+}
+
+// link is an ingest stream that reopens on demand.
+type link struct {
+	client churnv1.IngestServiceClient
+	stream churnv1.IngestService_IngestClient
+	sender string
+	cancel context.CancelFunc
+}
+
+func (l *link) close() {
+	if l.cancel != nil {
+		l.cancel()
+	}
+	l.stream, l.cancel = nil, nil
+}
+
+// deliver returns nil once the server has acknowledged the batch.
+func (l *link) deliver(ctx context.Context, b spool.Batch) (err error) {
+	// An acknowledgement does not name its sender.
+	if l.stream == nil || l.sender != b.Sender {
+		l.close()
+		ctx, l.cancel = context.WithCancel(ctx)
+		l.sender = b.Sender
+	}
+	timer := time.AfterFunc(ackWithin, l.cancel)
+	defer func() {
+		if !timer.Stop() && err != nil {
+			err = fmt.Errorf("no acknowledgement in %v", ackWithin)
+		}
+		if err != nil {
+			l.close()
+		}
+	}()
+	if l.stream == nil {
+		if l.stream, err = l.client.Ingest(ctx); err != nil {
+			return err
+		}
+	}
+	req := &churnv1.IngestRequest{Sender: b.Sender, Sequence: b.Sequence}
+	// The records are already encoded. As unknown fields they go out as they are.
+	req.ProtoReflect().SetUnknown(b.Payload)
+	// After io.EOF, Recv has the reason.
+	if err := l.stream.Send(req); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	for {
+		ack, err := l.stream.Recv()
+		if err != nil || ack.GetSequence() >= b.Sequence {
+			return err
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package spool
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+const (
+	segmentSuffix = ".spool"
+	damagedSuffix = ".damaged"
+	// Space comes back a segment at a time.
+	maxSegmentBytes = 4 << 20
+)
+
+// disk is the folder of segment files. Only a file that this process created is written.
+type disk struct {
+	dir          string
+	lock         *os.File
+	segmentBytes int64
+	// number is the highest in any file's name.
+	number uint64
+	// The segment being written, and its file.
+	active *segment
+	file   *os.File
+	// queued is the size of the segments, and setAside that of the damaged files.
+	queued, setAside int64
+	failure          error
+}
+
+type segment struct {
+	path    string
+	size    int64
+	batches int
+	damaged bool
+}
+
+func openDisk(dir string, limit int64, lost func(Loss)) (*disk, []*entry, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, nil, err
+	}
+	lock, err := lockDir(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	d := &disk{dir: dir, lock: lock, segmentBytes: min(limit/8, maxSegmentBytes)}
+	queue, err := d.load(lost)
+	if err != nil {
+		_ = lock.Close()
+		return nil, nil, err
+	}
+	return d, queue, nil
+}
+
+// load reads every file before it touches any, since a newer one stops it.
+func (d *disk) load(lost func(Loss)) (queue []*entry, err error) {
+	files, err := os.ReadDir(d.dir)
+	if err != nil {
+		return nil, err
+	}
+	var segments []*segment
+	var losses []Loss
+	for _, file := range files {
+		stem, suffix, _ := strings.Cut(file.Name(), segmentSuffix)
+		number, err := strconv.ParseUint(stem, 10, 63)
+		info, statErr := file.Info()
+		if err != nil || statErr != nil || stem == file.Name() {
+			continue
+		}
+		d.number = max(d.number, number)
+		if suffix != "" {
+			d.setAside += info.Size()
+			continue
+		}
+		seg := &segment{path: filepath.Join(d.dir, file.Name()), size: info.Size()}
+		c, err := seg.scan()
+		if errors.Is(err, ErrNewerFormat) {
+			return nil, fmt.Errorf("%s: %w; run the newer agent, or move the folder away", file.Name(), err)
+		} else if err != nil {
+			c.damage = err.Error()
+		}
+		written := Batch{First: info.ModTime().UnixNano(), Last: info.ModTime().UnixNano()}
+		if len(c.entries) > 0 {
+			written.First = min(written.First, c.entries[len(c.entries)-1].Last)
+		}
+		if seg.damaged = c.damage != ""; seg.damaged {
+			losses = append(losses, Loss{written, c.damage, seg.path + damagedSuffix})
+		} else if c.cut {
+			losses = append(losses, Loss{Batch: written, Reason: "the agent stopped while it wrote them"})
+		}
+		for _, e := range c.entries {
+			e.segment = seg
+		}
+		seg.batches = len(c.entries)
+		queue, segments = append(queue, c.entries...), append(segments, seg)
+	}
+	for _, seg := range segments {
+		d.queued += seg.size
+		d.retire(seg)
+	}
+	for _, loss := range losses {
+		lost(loss)
+	}
+	return queue, nil
+}
+
+func (s *segment) scan() (contents, error) {
+	f, err := os.Open(s.path)
+	if err != nil {
+		return contents{}, err
+	}
+	defer f.Close()
+	return scan(f, s.size)
+}
+
+func (s *segment) read(e *entry) (Batch, error) {
+	f, err := os.Open(s.path)
+	if err != nil {
+		return Batch{}, err
+	}
+	defer f.Close()
+	b := e.Batch
+	b.Payload = make([]byte, e.size)
+	if _, err := f.ReadAt(b.Payload, e.offset); err != nil {
+		return Batch{}, fmt.Errorf("read the batch at byte %d: %w", e.offset, err)
+	}
+	if checksum(b.Payload) != e.checksum {
+		return Batch{}, fmt.Errorf("the batch at byte %d fails its checksum", e.offset)
+	}
+	return b, nil
+}
+
+// write moves an entry's payload to disk. free is the room that it would leave.
+func (d *disk) write(e *entry, free int64) (err error) {
+	defer func() { d.failure = err }()
+	if free < d.setAside {
+		return fmt.Errorf("damaged files fill it: delete %s", filepath.Join(d.dir, "*"+damagedSuffix))
+	}
+	var data []byte
+	if d.active == nil {
+		d.number++
+		seg := &segment{path: filepath.Join(d.dir, fmt.Sprintf("%020d%s", d.number, segmentSuffix))}
+		if d.file, err = os.OpenFile(seg.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+			return err
+		}
+		_ = d.lock.Sync() // It makes the name durable, on systems that can.
+		d.active, data = seg, appendHeader(nil, e.Sender)
+	}
+	seg := d.active
+	data = appendFrame(data, e.Batch)
+	if _, err = d.file.Write(data); err == nil {
+		err = d.file.Sync()
+	}
+	if err != nil {
+		_ = d.file.Truncate(seg.size) // At worst, the next Open finds the file cut.
+		d.seal()
+		return err
+	}
+	seg.size, d.queued = seg.size+int64(len(data)), d.queued+int64(len(data))
+	seg.batches++
+	e.segment, e.offset, e.checksum, e.Payload = seg, seg.size-e.size, checksum(e.Payload), nil
+	if seg.size >= d.segmentBytes {
+		d.seal()
+	}
+	return nil
+}
+
+// seal ends the writing of the active segment.
+func (d *disk) seal() {
+	if seg := d.active; seg != nil {
+		_ = d.file.Close() // Every write was synced.
+		d.active, d.file = nil, nil
+		d.retire(seg)
+	}
+}
+
+// release notes that one of a segment's batches has left the queue.
+func (d *disk) release(seg *segment) {
+	seg.batches--
+	if seg != d.active {
+		d.retire(seg)
+	} else if seg.batches == 0 || seg.damaged {
+		d.seal()
+	}
+}
+
+// retire removes a segment that has nothing left to send. A file that resists
+// is sent again after a restart, which does no harm.
+func (d *disk) retire(seg *segment) {
+	if seg.batches > 0 {
+		return
+	}
+	d.queued -= seg.size
+	if !seg.damaged {
+		_ = os.Remove(seg.path)
+	} else if os.Rename(seg.path, seg.path+damagedSuffix) == nil {
+		d.setAside += seg.size
+	}
+}
+
+func (d *disk) close() error {
+	d.seal()
+	return d.lock.Close()
+}

@@ -1,0 +1,188 @@
+// Package spool queues batches until the server has them, on disk or in memory.
+//
+// It guarantees that:
+//   - a batch leaves only through Drop, or as a reported loss;
+//   - it never outgrows its limit: a batch that does not fit is refused;
+//   - a batch keeps its sender and sequence number across restarts, so the
+//     server stores a resend once. Each Open starts a new sender, so no number
+//     is used twice whatever happened to the files;
+//   - a file that is damaged is reported and set aside, never changed or deleted.
+package spool
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+)
+
+const (
+	// reserve is kept free for the batch that says that the spool is full.
+	reserve = 1 << 10
+	// standbyBytes of memory keep batches flowing while the disk takes none.
+	standbyBytes = 8 << 20
+	// MinBytes is the least limit that makes sense.
+	MinBytes = 16 * reserve
+)
+
+// ErrFull is returned by Append when the limit is reached.
+var ErrFull = errors.New("the spool is full")
+
+// Batch is a run of encoded records.
+type Batch struct {
+	// Append sets Sender and Sequence.
+	Sender   string
+	Sequence uint64
+	// Records is their number, and First and Last bound their times.
+	Records     uint32
+	First, Last int64
+	Payload     []byte
+}
+
+// Loss is data that was spooled and cannot be read back.
+type Loss struct {
+	// Batch tells as much as is known, and has no payload.
+	Batch
+	Reason string
+	// Kept is where the damaged file is set aside, if it is.
+	Kept string
+}
+
+// entry is a queued batch. Its payload is in memory unless it has a segment.
+type entry struct {
+	Batch
+	segment      *segment
+	offset, size int64
+	checksum     uint32
+}
+
+// Spool is a queue with one reader. It is safe for concurrent use.
+type Spool struct {
+	mu       sync.Mutex
+	sender   string
+	sequence uint64
+	queue    []*entry
+	limit    int64
+	// inMemory is the size of the payloads that no file holds.
+	inMemory int64
+	disk     *disk // nil without a folder
+	lost     func(Loss)
+}
+
+// Open returns the spool in dir, or one in memory if dir is empty. lost hears
+// of damage, now or later, and must not call the spool.
+func Open(dir string, limit int64, lost func(Loss)) (*Spool, error) {
+	if limit < MinBytes {
+		return nil, fmt.Errorf("a spool of %d bytes is too small: give it at least %d KiB", limit, MinBytes>>10)
+	}
+	s := &Spool{sender: rand.Text()[:senderSize], limit: limit, lost: lost}
+	if dir == "" {
+		return s, nil
+	}
+	var err error
+	if s.disk, s.queue, err = openDisk(dir, limit, lost); err != nil {
+		return nil, fmt.Errorf("open the spool in %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+// Append queues a batch, durably unless the disk refuses it. An urgent batch
+// may use the last kilobyte.
+func (s *Spool) Append(b Batch, urgent bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	b.Sender, b.Sequence = s.sender, s.sequence+1
+	e := &entry{Batch: b, size: int64(len(b.Payload))}
+	free := s.limit - s.inMemory - e.size - int64(headerSize+frameSize)
+	if !urgent {
+		free -= reserve
+	}
+	if s.disk != nil {
+		free -= s.disk.queued
+	}
+	if free < 0 {
+		return ErrFull
+	}
+	if s.disk != nil {
+		if err := s.disk.write(e, free); err != nil && s.inMemory > standbyBytes && !urgent {
+			return fmt.Errorf("the spool cannot be written: %w", err)
+		}
+	}
+	if e.segment == nil {
+		s.inMemory += e.size
+	}
+	s.sequence++
+	s.queue = append(s.queue, e)
+	return nil
+}
+
+// Oldest returns the first batch in the queue, and leaves it there.
+func (s *Spool) Oldest() (Batch, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.queue) > 0 {
+		e := s.queue[0]
+		if e.segment == nil {
+			return e.Batch, true
+		}
+		b, err := e.segment.read(e)
+		if err == nil {
+			return b, true
+		}
+		e.segment.damaged = true
+		s.lost(Loss{Batch: e.Batch, Reason: err.Error(), Kept: e.segment.path + damagedSuffix})
+		s.drop()
+	}
+	return Batch{}, false
+}
+
+// Drop removes the batch that Oldest returned.
+func (s *Spool) Drop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.drop()
+}
+
+func (s *Spool) drop() {
+	e := s.queue[0]
+	s.queue[0], s.queue = nil, s.queue[1:]
+	if e.segment == nil {
+		s.inMemory -= e.size
+	} else {
+		s.disk.release(e.segment)
+	}
+}
+
+// Backlog counts the queued records, by whether they would survive the process.
+func (s *Spool) Backlog() (onDisk, inMemory int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.queue {
+		if e.segment != nil {
+			onDisk += int(e.Records)
+		} else {
+			inMemory += int(e.Records)
+		}
+	}
+	return onDisk, inMemory
+}
+
+// DiskError returns why the last batch is held in memory, or nil if it is not.
+func (s *Spool) DiskError() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.disk == nil {
+		return nil
+	}
+	return s.disk.failure
+}
+
+// Close releases the folder. What is queued on disk stays for the next Open.
+func (s *Spool) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.disk == nil {
+		return nil
+	}
+	return s.disk.close()
+}

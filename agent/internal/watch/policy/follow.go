@@ -1,0 +1,137 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// From this many hot objects on, one wider watch is cheaper than one each.
+	widenAt = 3
+	// Above busyRate events a second, a resource is never followed wholesale:
+	// its few hottest objects stand for the rest.
+	busyRate    = 200
+	busyFollows = 8
+	trafficFade = 2 * time.Second
+	retryAfter  = 2 * time.Second
+)
+
+// Follow is one full watch.
+type Follow struct {
+	// Namespace and Name narrow the feed's scope where they are set.
+	Namespace, Name string
+	// After is the resourceVersion after which it starts.
+	After uint64
+
+	// heat is that of the last hot object in its scope.
+	heat heat
+}
+
+// Covers reports whether the follow brings an event's body.
+func (w *Follow) Covers(e Event) bool {
+	return e.Version > w.After && (w.Namespace == "" || w.Namespace == e.Namespace) && (w.Name == "" || w.Name == e.Name)
+}
+
+// Ended says that a full watch stopped by itself. The next one will not
+// rewind past this moment, in case the API server's history was too short.
+func (f *Feed) Ended(w *Follow, now time.Time) {
+	if f.unfollow(func(other *Follow) bool { return other == w }) {
+		f.floor, f.retryAt = f.latest, now.Add(retryAfter)
+	}
+}
+
+func (f *Feed) rate(now time.Time) float64 {
+	return f.traffic.get(now, trafficFade) / trafficFade.Seconds()
+}
+
+func (f *Feed) covering(e Event) *Follow {
+	for _, w := range f.follows {
+		if w.Covers(e) {
+			return w
+		}
+	}
+	return nil
+}
+
+// follow sees to it that a hot object's bodies come, if the limits allow.
+func (f *Feed) follow(w *waiter, h heat) {
+	p, now := f.policy, w.At
+	if old := f.covering(w.Event); old != nil {
+		old.heat = h
+		return
+	}
+	if now.Before(p.restUntil) || now.Before(f.retryAt) || p.opens.TokensAt(now) < 1 {
+		return
+	}
+	// A watch from version 0 would replay every object.
+	next := &Follow{Namespace: w.Namespace, Name: w.Name, After: max(w.rewind, f.floor, 1), heat: h}
+	replaced := func(*Follow) bool { return false }
+	calm := f.rate(now) <= busyRate && !now.Before(p.narrowUntil)
+	switch {
+	case calm && len(f.follows)+1 >= widenAt:
+		f.widen(next)
+		replaced = func(*Follow) bool { return true }
+	case len(f.follows) >= busyFollows || p.follows >= maxFollows:
+		coldest, from := p.coldest(f, now)
+		if h.value < 2*coldest.heat.get(now, memory) || h.value < veryHotAt/2 {
+			return
+		}
+		from.unfollow(func(old *Follow) bool { return old == coldest })
+	}
+	p.opens.AllowN(now, 1)
+	p.follows++
+	f.follows = append(f.follows, next)
+	f.actions.Open(next)
+	f.unfollow(func(old *Follow) bool { return old != next && replaced(old) })
+}
+
+// widen makes a follow fit to replace all of the feed's.
+func (f *Feed) widen(next *Follow) {
+	next.Name = ""
+	for _, old := range f.follows {
+		if old.Namespace != next.Namespace {
+			next.Namespace = ""
+		}
+	}
+	for _, w := range f.waiting {
+		if w.wantsBody {
+			next.After = min(next.After, max(w.rewind, f.floor, 1))
+		}
+	}
+}
+
+// coldest returns the follow that would make room for one more of f's.
+func (p *Policy) coldest(f *Feed, now time.Time) (coldest *Follow, from *Feed) {
+	byHeat := func(a, b *Follow) int { return cmp.Compare(a.heat.get(now, memory), b.heat.get(now, memory)) }
+	feeds := p.active
+	if len(f.follows) >= busyFollows {
+		feeds = []*Feed{f}
+	}
+	for _, feed := range feeds {
+		for _, w := range feed.follows {
+			if coldest == nil || byHeat(w, coldest) < 0 {
+				coldest, from = w, feed
+			}
+		}
+	}
+	return coldest, from
+}
+
+// unfollow closes the chosen follows, and lets go of the events that waited for them.
+func (f *Feed) unfollow(chosen func(*Follow) bool) (closed bool) {
+	f.follows = slices.DeleteFunc(f.follows, func(w *Follow) bool {
+		if !chosen(w) {
+			return false
+		}
+		f.actions.Close(w)
+		f.policy.follows--
+		closed = true
+		return true
+	})
+	for _, w := range f.waiting {
+		w.wantsBody = w.wantsBody && f.covering(w.Event) != nil
+	}
+	f.release()
+	return closed
+}

@@ -1,0 +1,85 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/churnctl/churnctl/agent/internal/watch/policy"
+	"github.com/churnctl/churnctl/internal/objdiff"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+const (
+	// trackerBytes is the memory for previous versions.
+	trackerBytes = 24 << 20
+	// The inbox lets readers stamp a burst of events before any is compared.
+	inboxEvents = 4096
+	inboxBytes  = maxObjectBytes
+)
+
+// recorder runs the policy and the tracker, both on one goroutine.
+type recorder struct {
+	*watcher
+	put     func(*churnv1.Record)
+	policy  *policy.Policy
+	tracker *objdiff.Tracker
+	catalog atomic.Pointer[catalog]
+	inbox   chan func()
+	room    *semaphore.Weighted
+	// unreadable counts the events since the last tick that the tracker refused.
+	unreadable uint64
+}
+
+func newRecorder(w *watcher, put func(*churnv1.Record)) *recorder {
+	return &recorder{
+		watcher: w, put: put, policy: policy.New(), tracker: objdiff.NewTracker(w.Redactor, trackerBytes),
+		inbox: make(chan func(), inboxEvents), room: semaphore.NewWeighted(inboxBytes),
+	}
+}
+
+// run works until the inbox is closed.
+func (r *recorder) run() {
+	for job := range r.inbox {
+		job()
+	}
+	r.policy.Flush()
+	r.reportUnreadable(time.Now())
+}
+
+// tick sends the time through the inbox, so that a body which is only stuck
+// behind a backlog does not count as late.
+func (r *recorder) tick(ctx context.Context) {
+	for sleep(ctx, time.Second) {
+		now := time.Now()
+		r.inbox <- func() {
+			r.policy.Tick(now)
+			r.reportUnreadable(now)
+		}
+	}
+}
+
+// submit queues the handling of an event, and blocks while too much is queued.
+func (r *recorder) submit(e policy.Event, handle func(policy.Event)) {
+	size := int64(len(e.JSON))
+	_ = r.room.Acquire(context.Background(), size) // It fails only with its context.
+	r.inbox <- func() {
+		handle(e)
+		r.room.Release(size)
+	}
+}
+
+func (r *recorder) reportUnreadable(now time.Time) {
+	if r.unreadable == 0 {
+		return
+	}
+	gap := &churnv1.Gap{
+		Stage: churnv1.Gap_STAGE_WATCH, EndUnixNano: now.UnixNano(), Count: r.unreadable,
+		Reason: fmt.Sprintf("%d watch events held no readable object", r.unreadable),
+	}
+	r.put(&churnv1.Record{TimeUnixNano: now.Add(-time.Second).UnixNano(), Signal: &churnv1.Record_Gap{Gap: gap}})
+	r.unreadable = 0
+}
