@@ -1,0 +1,130 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+)
+
+// Scope is a namespace, or all of them if it is empty.
+type Scope string
+
+// String returns the scope as it reads in a sentence.
+func (s Scope) String() string {
+	if s == "" {
+		return "in any namespace"
+	}
+	return fmt.Sprintf("in namespace %q", string(s))
+}
+
+// Flag returns the scope as kubectl takes it.
+func (s Scope) Flag() string {
+	if s == "" {
+		return "-A"
+	}
+	return "-n " + string(s)
+}
+
+// ListPods returns the pods that match the selector and that keep accepts. It
+// reads a page at a time, so memory follows the answer and not the cluster.
+func ListPods(ctx context.Context, c kubernetes.Interface, scope Scope, selector labels.Selector, keep func(*corev1.Pod) bool) ([]*corev1.Pod, error) {
+	var pods []*corev1.Pod
+	options := metav1.ListOptions{LabelSelector: selector.String(), Limit: 500}
+	for {
+		page, err := c.CoreV1().Pods(string(scope)).List(ctx, options)
+		switch {
+		case apierrors.IsForbidden(err) && scope == "":
+			return nil, fmt.Errorf("you may not list pods in all namespaces: name one with -n (%w)", err)
+		case apierrors.IsForbidden(err):
+			return nil, fmt.Errorf("you may not list pods %s: choose another with -n, or ask for get and list on pods and get and create on pods/portforward there (%w)", scope, err)
+		case err != nil:
+			return nil, fmt.Errorf("list pods %s: %w", scope, err)
+		}
+		for i := range page.Items {
+			if keep(&page.Items[i]) {
+				pods = append(pods, page.Items[i].DeepCopy())
+			}
+		}
+		if options.Continue = page.Continue; options.Continue == "" {
+			return pods, nil
+		}
+	}
+}
+
+// Pods returns a workload's pods, in any phase. Having none is an error.
+func Pods(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) ([]*corev1.Pod, error) {
+	if scope == "" {
+		return podsByOwner(ctx, c, scope, w)
+	}
+	pods, err := podsByName(ctx, c, scope, w)
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, notFound(scope, w)
+	case apierrors.IsForbidden(err):
+		return podsByOwner(ctx, c, scope, w)
+	case err == nil && len(pods) == 0:
+		return nil, fmt.Errorf("%s %s has no pods: see why with kubectl describe %s %s", w, scope, scope.Flag(), strings.ToLower(w.String()))
+	}
+	return pods, err
+}
+
+func notFound(scope Scope, w Workload) error {
+	return fmt.Errorf("there is no %s %q %s: check the namespace, and the name with kubectl get %s deploy,sts,ds,pods", w.Kind, w.Name, scope, scope.Flag())
+}
+
+// podsByOwner needs no right on the workload itself.
+func podsByOwner(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) ([]*corev1.Pod, error) {
+	pods, err := ListPods(ctx, c, scope, labels.Everything(), w.owns)
+	if err == nil && len(pods) == 0 {
+		return nil, fmt.Errorf("no pod %s belongs to %s: check the name with kubectl get %s pods", scope, w, scope.Flag())
+	}
+	return pods, err
+}
+
+func podsByName(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) ([]*corev1.Pod, error) {
+	if w.Kind == "Pod" {
+		pod, err := c.CoreV1().Pods(string(scope)).Get(ctx, w.Name, metav1.GetOptions{})
+		return []*corev1.Pod{pod}, err
+	}
+	spec, err := selectorOf(ctx, c, string(scope), w)
+	if err != nil {
+		return nil, fmt.Errorf("get %s: %w", w, err)
+	}
+	selector, err := metav1.LabelSelectorAsSelector(spec)
+	if err != nil {
+		return nil, fmt.Errorf("read the selector of %s: %w", w, err)
+	}
+	// Scaffolded operators share one selector, so a match is not enough.
+	return ListPods(ctx, c, scope, selector, func(pod *corev1.Pod) bool {
+		top := WorkloadOf(pod)
+		untold := top.Kind == "ReplicaSet" && w.Kind == "Deployment" && strings.HasPrefix(top.Name, w.Name)
+		return w.owns(pod) || untold || !slices.ContainsFunc(pod.OwnerReferences, isController)
+	})
+}
+
+func isController(ref metav1.OwnerReference) bool { return ref.Controller != nil && *ref.Controller }
+
+func selectorOf(ctx context.Context, c kubernetes.Interface, namespace string, w Workload) (*metav1.LabelSelector, error) {
+	// A typed client returns an empty object, not nil, with its error.
+	switch apps := c.AppsV1(); w.Kind {
+	case "Deployment":
+		o, err := apps.Deployments(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		return o.Spec.Selector, err
+	case "StatefulSet":
+		o, err := apps.StatefulSets(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		return o.Spec.Selector, err
+	case "DaemonSet":
+		o, err := apps.DaemonSets(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		return o.Spec.Selector, err
+	default:
+		o, err := apps.ReplicaSets(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		return o.Spec.Selector, err
+	}
+}
