@@ -160,20 +160,29 @@ func fetch[T any](ctx context.Context, a *api, address, accept string, body []by
 type list struct {
 	Metadata struct {
 		ResourceVersion string `json:"resourceVersion"`
+		Remaining       int64  `json:"remainingItemCount"`
 	} `json:"metadata"`
 	Items []json.RawMessage `json:"items"`
 }
 
-// current returns a collection's resourceVersion, at the price of one object's
-// metadata, and whether its API version is deprecated, which only a warning tells.
-func (a *api) current(ctx context.Context, c collection) (version string, deprecated bool, err error) {
+// present is the state of a collection.
+type present struct {
+	resourceVersion string
+	objects         int64
+	// deprecated is about the API version. Only a warning tells, not discovery.
+	deprecated bool
+}
+
+// current learns a collection's state at the price of one object's metadata.
+func (a *api) current(ctx context.Context, c collection) (present, error) {
 	l, header, err := fetch[list](ctx, a, a.url(c, url.Values{"limit": {"1"}}), acceptMetadataList, nil)
 	if err != nil {
-		return "", false, err
+		return present{}, err
 	}
 	// A watch from no version would replay every object as new.
-	if version = l.Metadata.ResourceVersion; version == "" || version == "0" {
-		return "", false, errors.New("the list has no resourceVersion")
+	version := l.Metadata.ResourceVersion
+	if version == "" || version == "0" {
+		return present{}, errors.New("the list has no resourceVersion")
 	}
-	return version, header.Get("Warning") != "", nil
+	return present{version, int64(len(l.Items)) + l.Metadata.Remaining, header.Get("Warning") != ""}, nil
 }

@@ -45,18 +45,23 @@ func (l *ledger) view(namespace string) *churnv1.Coverage {
 		c.Namespaces = []string{namespace}
 	}
 	for _, e := range l.entries {
-		if reason := l.whyNot(e.in(namespace)); reason != "" {
-			c.Unwatched = append(c.Unwatched, &churnv1.Coverage_Resource{
-				Group: e.Group, Resource: e.Resource, Kind: e.kind, ClusterScoped: !e.namespaced, Reason: reason,
-			})
+		s := e.in(namespace)
+		r := &churnv1.Coverage_Resource{Group: e.Group, Resource: e.Resource, Kind: e.kind, ClusterScoped: !e.namespaced, Reason: l.whyNot(s)}
+		if r.GetReason() != "" {
+			c.Unwatched = append(c.Unwatched, r)
+		} else if n := s.objects.Load(); n > 0 {
+			r.Objects = n
+			c.Watched = append(c.Watched, r)
 		}
 	}
 	for group := range l.broken {
 		c.Unwatched = append(c.Unwatched, &churnv1.Coverage_Resource{Group: group, Resource: "*", Reason: reasonUnavailable})
 	}
-	slices.SortFunc(c.Unwatched, func(a, b *churnv1.Coverage_Resource) int {
+	byName := func(a, b *churnv1.Coverage_Resource) int {
 		return cmp.Or(cmp.Compare(a.GetGroup(), b.GetGroup()), cmp.Compare(a.GetResource(), b.GetResource()))
-	})
+	}
+	slices.SortFunc(c.Watched, byName)
+	slices.SortFunc(c.Unwatched, byName)
 	return c
 }
 

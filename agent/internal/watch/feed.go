@@ -5,9 +5,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 const (
@@ -28,7 +31,8 @@ type feed struct {
 	// seenUntil is the time up to which every event is known. Zero at first.
 	seenUntil time.Time
 	// lost says that the events since seenUntil can no longer be had.
-	lost bool
+	lost    bool
+	objects atomic.Int64
 }
 
 // feed watches a resource until ctx ends, or it is gone, over the cap or forbidden.
@@ -99,7 +103,7 @@ func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
 		f.ledger.lost(f.GroupResource, f.seenUntil, opened)
 		f.lost = false
 	}
-	f.ledger.opened(f.collection)
+	f.ledger.opened(f.collection, &f.objects)
 	f.settled()
 
 	announces := f.Resource == "customresourcedefinitions" || f.Resource == "apiservices"
@@ -116,6 +120,12 @@ func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
 			return steady, err
 		}
 		f.sink.event(e)
+		switch e.Type {
+		case churnv1.Change_TYPE_ADDED:
+			f.objects.Add(1)
+		case churnv1.Change_TYPE_DELETED:
+			f.objects.Add(-1)
+		}
 		if announces {
 			f.markStale()
 		}
@@ -125,20 +135,21 @@ func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
 // restart finds the current resourceVersion on the first API version that is
 // not deprecated, or on the preferred one if all are.
 func (f *feed) restart(ctx context.Context) error {
-	chosen, after := f.collection, ""
+	chosen, start := f.collection, present{}
 	for i, version := range f.versions {
 		c := collection{f.resource, version, f.namespace}
-		current, deprecated, err := f.api.current(ctx, c)
+		now, err := f.api.current(ctx, c)
 		if err != nil && i == 0 {
 			return err
 		}
-		if err == nil && (i == 0 || !deprecated) {
-			if chosen, after = c, current; !deprecated {
+		if err == nil && (i == 0 || !now.deprecated) {
+			if chosen, start = c, now; !now.deprecated {
 				break
 			}
 		}
 	}
 	f.sink.close()
-	f.collection, f.after, f.sink = chosen, after, f.recorder.newSink(ctx, chosen)
+	f.objects.Store(start.objects)
+	f.collection, f.after, f.sink = chosen, start.resourceVersion, f.recorder.newSink(ctx, chosen)
 	return nil
 }

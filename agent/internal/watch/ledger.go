@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,8 +26,8 @@ const (
 	// A period of coverage ends when a watch opens or fails, but lasts at least shortestPeriod.
 	shortestPeriod = time.Second
 	// Otherwise it lasts usualPeriod, and longer the more its record has to list.
-	usualPeriod        = 10 * time.Second
-	periodPerUnwatched = 50 * time.Millisecond
+	usualPeriod       = 10 * time.Second
+	periodPerResource = 50 * time.Millisecond
 )
 
 // ledger knows which watches are open, and writes that down period by period.
@@ -61,7 +62,8 @@ type state struct {
 	// since is the time from which no event is missing. Zero if there is none.
 	since time.Time
 	// reason is empty while the watch is open.
-	reason string
+	reason  string
+	objects *atomic.Int64
 }
 
 func newLedger(put func(*churnv1.Record), forbiddenAdvice string) *ledger {
@@ -110,7 +112,7 @@ func (l *ledger) cut(now time.Time) {
 	l.length = usualPeriod
 	for _, c := range l.coverage() {
 		c.EndUnixNano = now.UnixNano()
-		l.length += time.Duration(len(c.GetUnwatched())) * periodPerUnwatched
+		l.length += time.Duration(len(c.GetWatched())+len(c.GetUnwatched())) * periodPerResource
 		l.put(&churnv1.Record{TimeUnixNano: l.start.UnixNano(), Signal: &churnv1.Record_Coverage{Coverage: c}})
 	}
 	l.reportForbidden(now)
@@ -136,26 +138,27 @@ func (l *ledger) expect(c *catalog) {
 	maps.DeleteFunc(l.entries, func(name schema.GroupResource, _ *entry) bool { return !served[name] && !c.broken[name.Group] })
 }
 
-func (l *ledger) opened(c collection) { l.set(c, "", true) }
+func (l *ledger) opened(c collection, objects *atomic.Int64) { l.set(c, state{objects: objects}, true) }
 
 // stalled notes a watch that is down but may yet resume without loss.
-func (l *ledger) stalled(c collection, reason string) { l.set(c, reason, true) }
+func (l *ledger) stalled(c collection, reason string) { l.set(c, state{reason: reason}, true) }
 
 // closed notes a watch that cannot resume.
-func (l *ledger) closed(c collection, reason string) { l.set(c, reason, false) }
+func (l *ledger) closed(c collection, reason string) { l.set(c, state{reason: reason}, false) }
 
-func (l *ledger) set(c collection, reason string, unbroken bool) {
+func (l *ledger) set(c collection, s state, unbroken bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e := l.entries[c.GroupResource]
-	s, known := e.states[c.namespace]
-	if known && s.reason == reason {
+	old, known := e.states[c.namespace]
+	if known && old.reason == s.reason {
 		return
 	}
 	now := l.changing()
-	if s.version, s.reason = c.version, reason; !unbroken {
-		s.since = time.Time{}
-	} else if reason == "" && s.since.IsZero() {
+	if s.version = c.version; unbroken {
+		s.since = old.since
+	}
+	if s.reason == "" && s.since.IsZero() {
 		s.since = now
 	}
 	e.states[c.namespace] = s
