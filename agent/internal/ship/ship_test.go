@@ -1,0 +1,192 @@
+package ship
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+
+	"github.com/churnctl/churnctl/agent/internal/spool"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// ingester keeps the ingest contract, and fails where it is told to.
+type ingester struct {
+	churnv1.UnimplementedIngestServiceServer
+	mu            sync.Mutex
+	before, after func(*churnv1.IngestRequest) error
+	last          map[string]uint64
+	times         []int64
+	gaps          []*churnv1.Record
+}
+
+func (g *ingester) Ingest(stream churnv1.IngestService_IngestServer) error {
+	for {
+		req, err := stream.Recv()
+		if err == nil {
+			err = g.store(req)
+		}
+		if err == nil {
+			err = stream.Send(&churnv1.IngestResponse{Sequence: req.GetSequence()})
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (g *ingester) store(req *churnv1.IngestRequest) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := g.before(req); err != nil || req.GetSequence() <= g.last[req.GetSender()] {
+		return err
+	}
+	g.last[req.GetSender()] = req.GetSequence()
+	for _, r := range req.GetRecords() {
+		if r.GetGap() != nil {
+			g.gaps = append(g.gaps, r)
+		} else {
+			g.times = append(g.times, r.GetTimeUnixNano())
+		}
+	}
+	return g.after(req)
+}
+
+func (g *ingester) lost() (n int) {
+	for _, r := range g.gaps {
+		n += int(r.GetGap().GetCount())
+	}
+	return n
+}
+
+func accept(*churnv1.IngestRequest) error { return nil }
+
+func down(*churnv1.IngestRequest) error { return status.Error(codes.Unavailable, "down") }
+
+func serve(t *testing.T, before, after func(*churnv1.IngestRequest) error) (*ingester, *grpc.ClientConn) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	g, server := &ingester{before: before, after: after, last: map[string]uint64{}}, grpc.NewServer()
+	churnv1.RegisterIngestServiceServer(server, g)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return g, conn
+}
+
+// ship adds records of a kilobyte with the times 1 to n, and closes the shipper.
+func ship(ctx context.Context, t *testing.T, conn *grpc.ClientConn, o Options, n int64) error {
+	t.Helper()
+	s, err := New(conn, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range n {
+		object := &churnv1.Record_Object{Object: &churnv1.Object{Json: make([]byte, 1000)}}
+		if err := s.Add(&churnv1.Record{TimeUnixNano: i + 1, Signal: object}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	err = s.Close(ctx)
+	if late := s.Add(&churnv1.Record{}); !errors.Is(late, ErrClosed) {
+		t.Errorf("Add after Close gave %v", late)
+	}
+	return err
+}
+
+func ended() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+func upTo(n int) (times []int64) {
+	for i := range n {
+		times = append(times, int64(i+1))
+	}
+	return times
+}
+
+func TestLostAcknowledgementsStoreNothingTwice(t *testing.T) {
+	g, conn := serve(t, accept, down)
+	if err := ship(t.Context(), t, conn, Options{}, 3000); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(g.times, upTo(3000)) || len(g.gaps) > 0 {
+		t.Errorf("stored %d records and the gaps %v", len(g.times), g.gaps)
+	}
+}
+
+func TestUndeliveredRecordsInMemoryAreAnError(t *testing.T) {
+	_, conn := serve(t, down, accept)
+	if err := ship(ended(), t, conn, Options{}, 5); err == nil || !strings.Contains(err.Error(), "5 records did not reach") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOverflowBecomesAGapThatSurvivesARestart(t *testing.T) {
+	o := Options{SpoolDir: t.TempDir(), MaxBytes: 4 * spool.MinBytes, Cluster: "prod"}
+	_, dead := serve(t, down, accept)
+	if err := ship(ended(), t, dead, o, 201); err != nil {
+		t.Fatal(err)
+	}
+	g, conn := serve(t, accept, accept)
+	if err := ship(t.Context(), t, conn, o, 0); err != nil {
+		t.Fatal(err)
+	}
+	if len(g.times) < 40 || !slices.Equal(g.times[:40], upTo(40)) || g.lost() == 0 || len(g.times)+g.lost() != 201 {
+		t.Fatalf("stored %v, and the gaps are %v", g.times, g.gaps)
+	}
+	if first := g.gaps[0]; first.GetCluster() != "prod" || !strings.Contains(first.GetGap().GetReason(), "full") {
+		t.Errorf("the gap is %v", first)
+	}
+}
+
+func TestRefusedBatchDoesNotBlockTheRest(t *testing.T) {
+	g, conn := serve(t, func(req *churnv1.IngestRequest) error {
+		if req.GetSequence() == 1 {
+			return status.Error(codes.InvalidArgument, "no")
+		}
+		return nil
+	}, accept)
+	if err := ship(t.Context(), t, conn, Options{}, 3000); err != nil {
+		t.Fatal(err)
+	}
+	if len(g.times) == 0 || g.lost() == 0 || len(g.times)+g.lost() != 3000 {
+		t.Errorf("stored %d records and the gaps %v", len(g.times), g.gaps)
+	}
+}
+
+func TestDamagedSpoolBecomesAGap(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "1.spool"), []byte("not a spool"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	g, conn := serve(t, accept, accept)
+	if err := ship(t.Context(), t, conn, Options{SpoolDir: dir}, 3); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(g.times, upTo(3)) || len(g.gaps) != 1 || !strings.Contains(g.gaps[0].GetGap().GetAdvice(), "1.spool.damaged") {
+		t.Errorf("stored %v and the gaps %v", g.times, g.gaps)
+	}
+}
