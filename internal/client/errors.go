@@ -56,7 +56,7 @@ func (e explainer) reason(s *status.Status) string {
 		case has("does not look like a TLS handshake"):
 			return "it does not speak TLS; if it was started with --insecure, pass --insecure here too"
 		case has("unknown authority"):
-			return "its certificate is not trusted; pass its CA with --server-ca (a generated one is tls/ca.crt in its data folder)"
+			return "its certificate is not trusted; pass its CA with --server-ca (a generated one is credentials/ca.crt in its data folder)"
 		case has("x509: certificate is valid for"), has("x509: cannot validate certificate"), has("x509: certificate is not valid for"):
 			return cause + "; pass a name that the certificate has with --server-name"
 		case has("x509:"):

@@ -244,7 +244,7 @@ func (x *ListTargetsRequest) GetPods() []string {
 	return nil
 }
 
-// ListTargetsResponse holds the targets heard of within the last 15 minutes.
+// ListTargetsResponse holds the targets heard of within the last five minutes.
 type ListTargetsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Ordered by cluster, namespace, pod and container.

@@ -1,0 +1,202 @@
+package auth
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	authnv1 "k8s.io/api/authentication/v1"
+	authzv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	authnclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	authzclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	certclient "k8s.io/client-go/kubernetes/typed/certificates/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/churnctl/churnctl/internal/wire"
+)
+
+// group holds resources that exist only in RBAC rules.
+const group = "churnctl.io"
+
+var rules = map[Right]authzv1.ResourceAttributes{
+	Write:   {Group: group, Verb: "create", Resource: "records"},
+	Read:    {Group: group, Verb: "get", Resource: "records"},
+	Silence: {Group: group, Verb: "create", Resource: "silences"},
+	Backup:  {Group: group, Verb: "get", Resource: "backups"},
+}
+
+type cluster struct {
+	audience string
+	log      *slog.Logger
+	// Each client has a rate limit of its own, so a flood of bad tokens delays no access review.
+	tokens    authnclient.TokenReviewInterface
+	access    authzclient.SubjectAccessReviewInterface
+	requests  certclient.CertificateSigningRequestInterface
+	users     *cache[*user]
+	decisions *cache[bool]
+}
+
+// Kubernetes authenticates the cluster's own users, and leaves their rights to its authorizers.
+func Kubernetes(log *slog.Logger, config *rest.Config, audience string) (Authenticator, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.Burst = 100, 200
+	authn, err := authnclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	authz, err := authzclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	certs, err := certclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{audience, log, authn.TokenReviews(), authz.SubjectAccessReviews(), certs.CertificateSigningRequests(), newCache[*user](), newCache[bool]()}
+	return c.authenticate, nil
+}
+
+func (c *cluster) authenticate(ctx context.Context, cred Credential) (Identity, error) {
+	var key string
+	var ask func(context.Context) (*user, error)
+	switch {
+	case cred.Token != "":
+		key = fmt.Sprintf("token %x", sha256.Sum256([]byte(cred.Token)))
+		ask = func(ctx context.Context) (*user, error) { return c.reviewToken(ctx, cred.Token) }
+	case slices.Contains(cred.Chain[0].Subject.Organization, wire.ProofSigner):
+		key = fmt.Sprintf("proof %x", sha256.Sum256(cred.Chain[0].Raw))
+		ask = func(ctx context.Context) (*user, error) { return c.reviewProof(ctx, cred.Chain[0]) }
+	default:
+		return nil, nil
+	}
+	u, err := c.users.get(ctx, key, ask)
+	if u == nil {
+		return nil, err
+	}
+	return u, nil
+}
+
+// reviewToken takes a token made for this server, or else one for the API
+// server: Prometheus has no other.
+func (c *cluster) reviewToken(ctx context.Context, token string) (*user, error) {
+	for _, audiences := range [][]string{{c.audience}, nil} {
+		review, err := c.tokens.Create(ctx, &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token, Audiences: audiences}}, metav1.CreateOptions{})
+		if err != nil {
+			return nil, c.failure("create tokenreviews", err)
+		}
+		if u := review.Status.User; review.Status.Authenticated {
+			return newUser(c, u.Username, u.UID, u.Groups, u.Extra), nil
+		}
+	}
+	return nil, nil
+}
+
+// reviewProof finds the signing request that a self-signed certificate names.
+// The API server wrote its creator into it, and nobody can edit that. If it is
+// for the key that the handshake proved, its creator is the caller.
+func (c *cluster) reviewProof(ctx context.Context, cert *x509.Certificate) (*user, error) {
+	name := cert.Subject.CommonName
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil, nil
+	}
+	proof, err := c.requests.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, c.failure("get certificatesigningrequests", err)
+	}
+	spec := proof.Spec
+	if spec.SignerName != wire.ProofSigner || time.Since(proof.CreationTimestamp.Time) > wire.ProofLifetime || !sameKey(spec.Request, cert) {
+		return nil, nil
+	}
+	return newUser(c, spec.Username, spec.UID, spec.Groups, spec.Extra), nil
+}
+
+func sameKey(requestPEM []byte, cert *x509.Certificate) bool {
+	block, _ := pem.Decode(requestPEM)
+	if block == nil {
+		return false
+	}
+	request, err := x509.ParseCertificateRequest(block.Bytes)
+	return err == nil && bytes.Equal(request.RawSubjectPublicKeyInfo, cert.RawSubjectPublicKeyInfo)
+}
+
+// failure keeps the details in the log, since the caller is not yet known.
+func (c *cluster) failure(action string, err error) error {
+	c.log.Error("cannot check a caller with the Kubernetes API", "action", action, "error", err)
+	if apierrors.IsForbidden(err) {
+		return status.Errorf(codes.Unavailable, "the server cannot check callers: grant its service account the right to %s", action)
+	}
+	return status.Error(codes.Unavailable, "the server cannot reach the Kubernetes API to check callers: try again, or see its log")
+}
+
+// user is a Kubernetes identity.
+type user struct {
+	cluster *cluster
+	subject authzv1.SubjectAccessReviewSpec
+}
+
+func newUser[Values ~[]string](c *cluster, name, uid string, groups []string, extra map[string]Values) *user {
+	subject := authzv1.SubjectAccessReviewSpec{User: name, UID: uid, Groups: groups, Extra: map[string]authzv1.ExtraValue{}}
+	for key, values := range extra {
+		subject.Extra[key] = authzv1.ExtraValue(values)
+	}
+	return &user{c, subject}
+}
+
+func (u *user) name() string { return u.subject.User }
+
+func (u *user) homes() []string {
+	account, ok := strings.CutPrefix(u.subject.User, "system:serviceaccount:")
+	if !ok {
+		return nil
+	}
+	namespace, _, _ := strings.Cut(account, ":")
+	return []string{namespace}
+}
+
+func (u *user) remedy(right Right) string {
+	if right == Metrics {
+		return `ask for the RBAC rule {nonResourceURLs: ["/metrics"], verbs: [get]}`
+	}
+	where := "in a ClusterRoleBinding"
+	if right.namespaced() {
+		where = "in an operator's namespace or cluster-wide"
+	}
+	return fmt.Sprintf("ask for the RBAC rule {apiGroups: [%s], resources: [%s], verbs: [%s]} %s", group, rules[right].Resource, rules[right].Verb, where)
+}
+
+func (u *user) may(ctx context.Context, right Right, namespace string) (bool, error) {
+	spec := u.subject
+	if right == Metrics {
+		spec.NonResourceAttributes = &authzv1.NonResourceAttributes{Verb: "get", Path: "/metrics"}
+	} else {
+		spec.ResourceAttributes = new(rules[right])
+		spec.ResourceAttributes.Namespace = namespace
+	}
+	key, err := json.Marshal(spec)
+	if err != nil {
+		return false, err
+	}
+	return u.cluster.decisions.get(ctx, fmt.Sprintf("%x", sha256.Sum256(key)), func(ctx context.Context) (bool, error) {
+		review, err := u.cluster.access.Create(ctx, &authzv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+		if err != nil {
+			return false, u.cluster.failure("create subjectaccessreviews", err)
+		}
+		return review.Status.Allowed, nil
+	})
+}

@@ -1,0 +1,178 @@
+// Package history answers readers. The gRPC API and the pages both ask it, so
+// what a scope hides is decided in one place. Its errors are gRPC statuses.
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/server/internal/auth"
+	"github.com/churnctl/churnctl/server/internal/incident"
+	"github.com/churnctl/churnctl/server/internal/inventory"
+	"github.com/churnctl/churnctl/server/internal/view"
+	"github.com/churnctl/churnctl/storage"
+)
+
+// Store is the part of the database that is read here.
+type Store interface {
+	Query(context.Context, *churnv1.QueryRequest, func(*churnv1.Record) error) error
+	Stats() (storage.Stats, error)
+}
+
+// History is all that the server knows.
+type History struct {
+	Store     Store
+	Inventory *inventory.Inventory
+	Images    *inventory.Images
+	Ledger    *incident.Ledger
+	// MaxSpan limits a query. Zero means no limit.
+	MaxSpan time.Duration
+}
+
+// Namespaces lists those that have a target or an incident on record.
+func (h *History) Namespaces() []string {
+	all := slices.Concat(h.Inventory.Namespaces(), h.Images.Namespaces(), h.Ledger.Namespaces())
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// Query passes the selected records to emit.
+func (h *History) Query(ctx context.Context, scope *auth.Scope, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
+	filter := view.NewFilter(scope, emit)
+	var err error
+	if req.GetIncident() != "" {
+		err = h.evidence(scope, req.GetIncident(), filter.Add)
+	} else if err = cmp.Or(scope.Require(req.GetNamespace()), h.checkPeriod(req)); err == nil {
+		err = h.Store.Query(ctx, req, filter.Add)
+	}
+	if err == nil {
+		err = filter.Close()
+	}
+	return Status(cmp.Or(err, scope.Err()))
+}
+
+func (h *History) evidence(scope *auth.Scope, fingerprint string, emit func(*churnv1.Record) error) error {
+	in, err := h.Incident(scope, fingerprint)
+	if err != nil {
+		return err
+	}
+	records, err := h.Ledger.Evidence(in.GetFingerprint())
+	for i := 0; i < len(records) && err == nil; i++ {
+		err = emit(records[i])
+	}
+	return err
+}
+
+// checkPeriod counts only the time for which there are records, so "everything" is fine while it is little.
+func (h *History) checkPeriod(req *churnv1.QueryRequest) error {
+	since, until := time.Unix(0, req.GetSinceUnixNano()), time.Unix(0, cmp.Or(req.GetUntilUnixNano(), math.MaxInt64))
+	switch {
+	case until.Before(since):
+		return status.Errorf(codes.InvalidArgument, "the period ends (%s) before it starts (%s): swap --since and --until", stamp(until), stamp(since))
+	case req.GetMergeNano() < 0:
+		return status.Error(codes.InvalidArgument, "merge_nano is negative")
+	case h.MaxSpan == 0 || until.Sub(since) <= h.MaxSpan:
+		return nil
+	}
+	stats, err := h.Store.Stats()
+	if err != nil {
+		return err
+	}
+	since = slices.MaxFunc([]time.Time{since, stats.Oldest}, time.Time.Compare)
+	until = slices.MinFunc([]time.Time{until, stats.Newest}, time.Time.Compare)
+	if until.Sub(since) > h.MaxSpan {
+		return status.Errorf(codes.OutOfRange, "the query spans the records from %s to %s, and the limit is %s: narrow it with --since and --until, or raise the server's --max-query-span",
+			stamp(since), stamp(until), h.MaxSpan)
+	}
+	return nil
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// Targets returns the selected targets and, to a reader of everything, the agents.
+func (h *History) Targets(scope *auth.Scope, req *churnv1.ListTargetsRequest) (*churnv1.ListTargetsResponse, error) {
+	if err := scope.Require(req.GetNamespace()); err != nil {
+		return nil, err
+	}
+	out := h.Inventory.List(req)
+	if !scope.All() {
+		out = &churnv1.ListTargetsResponse{
+			Targets:      slices.DeleteFunc(out.GetTargets(), func(t *churnv1.TargetState) bool { return !scope.Allows(t.GetTarget().GetNamespace()) }),
+			NodesUnknown: "agents and nodes are shown only to those who may read all namespaces",
+		}
+	}
+	return out, scope.Err()
+}
+
+// ImagePeriods returns the selected periods.
+func (h *History) ImagePeriods(scope *auth.Scope, req *churnv1.ListImagesRequest) (*churnv1.ListImagesResponse, error) {
+	if err := scope.Require(req.GetNamespace()); err != nil {
+		return nil, err
+	}
+	out := h.Images.List(req)
+	out.Periods = slices.DeleteFunc(out.GetPeriods(), func(p *churnv1.ImagePeriod) bool { return !scope.Allows(p.GetNamespace()) })
+	return out, scope.Err()
+}
+
+// Incidents returns the selected incidents, open ones first.
+func (h *History) Incidents(scope *auth.Scope, req *churnv1.ListIncidentsRequest) ([]*churnv1.Incident, error) {
+	if err := scope.Require(req.GetNamespace()); err != nil {
+		return nil, err
+	}
+	return visible(scope, h.Ledger.List(req))
+}
+
+func visible(scope *auth.Scope, incidents []*churnv1.Incident) ([]*churnv1.Incident, error) {
+	var out []*churnv1.Incident
+	for _, in := range incidents {
+		if in = view.Incident(scope, in); in != nil {
+			out = append(out, in)
+		}
+	}
+	return out, scope.Err()
+}
+
+// Incident finds one by the start of its fingerprint. One outside the scope does not exist.
+func (h *History) Incident(scope *auth.Scope, prefix string) (*churnv1.Incident, error) {
+	if prefix == "" {
+		return nil, status.Error(codes.InvalidArgument, "no fingerprint was given: churnctl incidents lists them")
+	}
+	found, err := visible(scope, h.Ledger.Find(prefix))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0:
+		return nil, status.Errorf(codes.NotFound, "no incident in your namespaces has the fingerprint %.64q: churnctl incidents lists them", prefix)
+	case len(found) > 1:
+		return nil, status.Errorf(codes.InvalidArgument, "%d fingerprints start with %q: give more of it", len(found), prefix)
+	}
+	return found[0], nil
+}
+
+// Status gives an error of the store its gRPC code.
+func Status(err error) error {
+	if _, ok := status.FromError(err); ok {
+		return err
+	}
+	switch {
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return status.FromContextError(err).Err()
+	case errors.Is(err, storage.ErrInvalid):
+		return status.Error(codes.InvalidArgument, err.Error())
+	case errors.Is(err, incident.ErrGone):
+		return status.Error(codes.NotFound, err.Error())
+	case errors.Is(err, storage.ErrFull):
+		return status.Errorf(codes.ResourceExhausted, "%v; enlarge the server's volume, or set its --retention-size below what the volume holds", err)
+	case errors.Is(err, storage.ErrDamaged):
+		return status.Errorf(codes.DataLoss, "%v; stop the server and run churn-server check", err)
+	}
+	return status.Errorf(codes.Internal, "the database failed: %v", err)
+}

@@ -1,0 +1,121 @@
+package incident
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/churnctl/churnctl/internal/report"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+const (
+	maxEpisodes = 100
+	maxObjects  = 10
+)
+
+// sighting is a finding in one window.
+type sighting struct {
+	cluster    string
+	finding    *report.Finding
+	image      string
+	start, end int64
+	// lasting tells that it still held at the end of the newest window.
+	lasting bool
+}
+
+// note folds a sighting into its incident. Sightings come in any order, and
+// those no more than slack apart are one episode. If the write fails, the
+// incident still alerts.
+func (l *Ledger) note(s sighting, slack int64) (opened bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.entries[s.finding.Fingerprint]
+	if e == nil {
+		e = &entry{incident: &churnv1.Incident{Fingerprint: s.finding.Fingerprint, Cluster: s.cluster}}
+		l.entries[s.finding.Fingerprint] = e
+	}
+	in := e.incident
+	wasOpen := len(in.GetEpisodes()) > 0 && isOpen(in)
+	if wasOpen {
+		// Nothing has shown that it paused, however long ago it was last seen.
+		lastEpisode(in).EndUnixNano = in.GetLastSeenUnixNano()
+		if s.lasting {
+			lastEpisode(in).EndUnixNano = max(s.start, in.GetLastSeenUnixNano())
+		}
+	}
+	if s.end >= in.GetLastSeenUnixNano() {
+		describe(in, s)
+	}
+	in.PeakCores = max(in.GetPeakCores(), s.finding.Cores)
+	addEpisode(in, s, slack)
+	in.EndUnixNano = in.GetLastSeenUnixNano()
+	if wasOpen || s.lasting {
+		in.EndUnixNano, lastEpisode(in).EndUnixNano = 0, 0
+	}
+	return !wasOpen && s.lasting, l.save(e)
+}
+
+func lastEpisode(in *churnv1.Incident) *churnv1.Incident_Episode {
+	return in.GetEpisodes()[len(in.GetEpisodes())-1]
+}
+
+func describe(in *churnv1.Incident, s sighting) {
+	f := s.finding
+	in.Namespace, in.Workload, in.Pod, in.Image = f.Namespace, f.Workload, f.Pod, s.image
+	in.Cause, in.Confidence, in.Summary, in.Source = f.Cause, string(f.Confidence), f.Summary, f.Source
+	in.Cores, in.PassesPerSecond, in.ChangesPerSecond = f.Cores, f.PassesPerSecond, f.ChangesPerSecond
+	in.LastSeenUnixNano, in.Objects = s.end, nil
+	for _, o := range f.Objects[:min(len(f.Objects), maxObjects)] {
+		group, version, ok := strings.Cut(o.APIVersion, "/")
+		if !ok {
+			group, version = "", o.APIVersion
+		}
+		in.Objects = append(in.Objects, &churnv1.ObjectRef{Group: group, Version: version, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
+	}
+	if f.Pod == "" && len(f.Objects) > 0 {
+		in.Namespace = cmp.Or(f.Namespace, f.Objects[0].Namespace)
+	}
+}
+
+// addEpisode needs every episode to have its end set.
+func addEpisode(in *churnv1.Incident, s sighting, slack int64) {
+	merged := &churnv1.Incident_Episode{StartUnixNano: s.start, EndUnixNano: s.end}
+	addImages := func(images ...string) {
+		for _, image := range images {
+			if image != "" && !slices.Contains(merged.GetImages(), image) {
+				merged.Images = append(merged.Images, image)
+			}
+		}
+	}
+	episodes := []*churnv1.Incident_Episode{merged}
+	for _, e := range in.GetEpisodes() {
+		if e.GetStartUnixNano() > s.end+slack || e.GetEndUnixNano() < s.start-slack {
+			episodes = append(episodes, e)
+			continue
+		}
+		merged.StartUnixNano = min(merged.GetStartUnixNano(), e.GetStartUnixNano())
+		merged.EndUnixNano = max(merged.GetEndUnixNano(), e.GetEndUnixNano())
+		addImages(e.GetImages()...)
+		in.EpisodeCount--
+	}
+	addImages(s.image)
+	in.EpisodeCount++
+	slices.SortFunc(episodes, func(a, b *churnv1.Incident_Episode) int { return cmp.Compare(a.GetStartUnixNano(), b.GetStartUnixNano()) })
+	in.StartUnixNano = min(cmp.Or(in.GetStartUnixNano(), s.start), s.start)
+	in.Episodes = episodes[max(0, len(episodes)-maxEpisodes):]
+}
+
+// end closes the open incidents that over picks, at the time they were last seen.
+func (l *Ledger) end(over func(*churnv1.Incident) bool) (ended []*churnv1.Incident, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.entries {
+		if in := e.incident; isOpen(in) && over(in) {
+			in.EndUnixNano, lastEpisode(in).EndUnixNano = in.GetLastSeenUnixNano(), in.GetLastSeenUnixNano()
+			ended, err = append(ended, e.snapshot()), errors.Join(err, l.save(e))
+		}
+	}
+	return ended, err
+}

@@ -1,0 +1,148 @@
+package incident
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/churnctl/churnctl/internal/report"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/server/internal/blob"
+	"github.com/churnctl/churnctl/storage"
+)
+
+// maxEvidenceBytes is the most that one incident keeps, before compression.
+const maxEvidenceBytes = 32 << 20
+
+// ErrGone means that an incident or its evidence is not kept any more.
+var ErrGone = errors.New("the server no longer keeps that: see its --incident-retention and --retention-size")
+
+// evidenceInfo describes the window that an incident keeps. It is stored.
+type evidenceInfo struct {
+	Bytes   int64 `json:"bytes"`
+	Quality int   `json:"quality"`
+	// Span is how much of the window the finding filled, and End when it did last.
+	Span time.Duration `json:"span"`
+	End  int64         `json:"end"`
+}
+
+func rate(s sighting) evidenceInfo {
+	quality := 2 * confidenceRank(string(s.finding.Confidence))
+	if len(s.finding.RootCause) > 0 {
+		quality++
+	}
+	return evidenceInfo{Quality: quality, Span: time.Duration(s.end - s.start), End: s.end}
+}
+
+func confidenceRank(confidence string) int {
+	return 1 + slices.Index([]report.Confidence{report.Low, report.Medium, report.High}, report.Confidence(confidence))
+}
+
+// wantsEvidence tells whether a sighting's window would serve better than the
+// one that is kept: it is surer, or as sure and much fuller or from a later episode.
+func (l *Ledger) wantsEvidence(s sighting) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.entries[s.finding.Fingerprint]
+	if e == nil {
+		return false
+	}
+	kept, next := e.evidence, rate(s)
+	start := lastEpisode(e.incident).GetStartUnixNano()
+	later := kept.End < start && next.End >= start
+	return next.Quality > kept.Quality || kept.End == 0 || next.Quality == kept.Quality && (later || next.Span > 2*kept.Span)
+}
+
+func (l *Ledger) keepEvidence(s sighting, records []*churnv1.Record) error {
+	value, err := proto.Marshal(&churnv1.QueryResponse{Records: records})
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.entries[s.finding.Fingerprint]
+	if e == nil {
+		return nil
+	}
+	if err := blob.Put(l.store, evidenceCollection, s.finding.Fingerprint, value); err != nil {
+		return err
+	}
+	e.evidence = rate(s)
+	e.evidence.Bytes = int64(len(value))
+	return l.save(e)
+}
+
+// dropEvidence leaves the rating, so that the same window is not stored again at once.
+func (l *Ledger) dropEvidence(e *entry) error {
+	if err := l.store.DeleteBlob(evidenceCollection, e.incident.GetFingerprint()); err != nil {
+		return err
+	}
+	e.evidence.Bytes = 0
+	return l.save(e)
+}
+
+// Evidence returns the records that are kept for an incident.
+func (l *Ledger) Evidence(fingerprint string) ([]*churnv1.Record, error) {
+	value, err := blob.Get(l.store, evidenceCollection, fingerprint)
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil, ErrGone
+	}
+	if err != nil {
+		return nil, err
+	}
+	var kept churnv1.QueryResponse
+	if proto.Unmarshal(value, &kept) != nil {
+		return nil, blob.Damaged(evidenceCollection, fingerprint)
+	}
+	return kept.GetRecords(), nil
+}
+
+// relevant leaves out the bulky signals of the pods that no finding involves.
+func relevant(r *report.Report) func(*churnv1.Record) bool {
+	involved := map[string]bool{}
+	for _, f := range r.Findings {
+		involved[f.Namespace+"/"+f.Pod], involved[f.Namespace+"/"+cmp.Or(f.Workload, f.Pod)] = true, true
+		for _, victim := range f.Victims {
+			involved[victim] = true
+		}
+	}
+	return func(record *churnv1.Record) bool {
+		t := record.GetTarget()
+		bulky := record.GetProfile() != nil || record.GetTrace() != nil || record.GetLogs() != nil
+		return !bulky || involved[t.GetNamespace()+"/"+t.GetPod()] || t.GetWorkload() != "" && involved[t.GetNamespace()+"/"+t.GetWorkload()]
+	}
+}
+
+// shorten keeps as long a period around a moment as fits the budget, and the context.
+func shorten(records []*churnv1.Record, around int64, budget int) []*churnv1.Record {
+	distance := func(r *churnv1.Record) int64 {
+		if r.GetObject() != nil || r.GetCoverage() != nil || r.GetGap() != nil {
+			return -1
+		}
+		return max(r.GetTimeUnixNano()-around, around-r.GetTimeUnixNano())
+	}
+	slices.SortStableFunc(records, func(a, b *churnv1.Record) int { return cmp.Compare(distance(a), distance(b)) })
+	fits := slices.IndexFunc(records, func(r *churnv1.Record) bool {
+		budget -= proto.Size(r)
+		return budget < 0
+	})
+	if fits < 0 {
+		return records
+	}
+	// Coverage must not vouch for the time whose changes were cut.
+	reach := distance(records[fits])
+	return slices.DeleteFunc(records[:fits], func(r *churnv1.Record) bool { return !clampCoverage(r, around-reach, around+reach) })
+}
+
+// clampCoverage limits a coverage record to a period, and reports whether any is left.
+func clampCoverage(r *churnv1.Record, since, until int64) bool {
+	c := r.GetCoverage()
+	if c == nil {
+		return true
+	}
+	r.TimeUnixNano, c.EndUnixNano = max(r.GetTimeUnixNano(), since), min(c.GetEndUnixNano(), until)
+	return r.GetTimeUnixNano() <= c.GetEndUnixNano()
+}

@@ -1,0 +1,243 @@
+package incident
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/churnctl/churnctl/internal/capture"
+	"github.com/churnctl/churnctl/internal/report"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+const (
+	// MaxChanges bounds the memory of one analysis.
+	MaxChanges = 200_000
+	// doubtWindows is how long an incident stays open while the data cannot tell.
+	doubtWindows = 3
+	// Late data is analysed up to this age, a few windows in each round.
+	maxLateness  = 24 * time.Hour
+	latePerRound = 4
+)
+
+var errCrowded = errors.New("the window holds too many changes")
+
+// Analyzer is analysis.Run.
+type Analyzer func(*capture.Capture) (*report.Report, *report.Detail)
+
+// Monitor analyses a sliding window, and keeps the ledger.
+type Monitor struct {
+	Ledger         *Ledger
+	Query          func(context.Context, *churnv1.QueryRequest, func(*churnv1.Record) error) error
+	Analyze        Analyzer
+	Period, Window time.Duration
+	Log            *slog.Logger
+
+	succeeded, took, failures atomic.Int64
+
+	mu sync.Mutex
+	// late maps the start of a past window to when data for it last arrived.
+	late map[int64]time.Time
+}
+
+// Run analyses every period until ctx ends.
+func (m *Monitor) Run(ctx context.Context) {
+	m.succeeded.Store(time.Now().UnixNano())
+	ticker := time.NewTicker(m.Period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		start := time.Now()
+		err := m.round(ctx, start)
+		m.took.Store(int64(time.Since(start)))
+		if err == nil {
+			m.succeeded.Store(time.Now().UnixNano())
+		} else if ctx.Err() == nil {
+			m.failures.Add(1)
+			m.Log.Error("analysis failed", "error", err)
+		}
+	}
+}
+
+// Observe notes records that arrive after their window was analysed, as a spool's do after an outage.
+func (m *Monitor) Observe(batch *churnv1.IngestRequest) {
+	if batch.GetImported() || m.Period == 0 {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	for _, r := range batch.GetRecords() {
+		at := time.Unix(0, r.GetTimeUnixNano())
+		if age := now.Sub(at); age > m.Window && age < maxLateness && (r.GetChange() != nil || r.GetProfile() != nil || r.GetMetrics() != nil) {
+			if m.late == nil {
+				m.late = map[int64]time.Time{}
+			}
+			m.late[at.Truncate(m.Window).UnixNano()] = now
+		}
+	}
+}
+
+// settled takes the late windows that have stopped filling.
+func (m *Monitor) settled(now time.Time) (starts []int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, start := range slices.Sorted(maps.Keys(m.late)) {
+		if len(starts) < latePerRound && now.Sub(m.late[start]) >= m.Period/2 {
+			starts = append(starts, start)
+			delete(m.late, start)
+		}
+	}
+	return starts
+}
+
+type window struct {
+	since, until int64
+	newest       bool
+}
+
+func (m *Monitor) round(ctx context.Context, now time.Time) (err error) {
+	// Data that trips the analysis would otherwise stop ingest too, at every start.
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	for _, start := range m.settled(now) {
+		err = errors.Join(err, m.examine(ctx, window{start, start + int64(m.Window), false}))
+	}
+	return errors.Join(err, m.examine(ctx, window{now.Add(-m.Window).UnixNano(), now.UnixNano(), true}))
+}
+
+func (m *Monitor) examine(ctx context.Context, w window) error {
+	builders, err := m.load(ctx, w)
+	for errors.Is(err, errCrowded) && w.until-w.since > int64(time.Second) {
+		w.since += (w.until - w.since) / 2
+		builders, err = m.load(ctx, w)
+	}
+	if err != nil {
+		return err
+	}
+	reports, lasting := map[string]*report.Report{}, map[string]bool{}
+	for cluster, b := range builders {
+		r, _ := m.Analyze(b.Capture())
+		reports[cluster] = r
+		for i := range r.Findings {
+			s := m.sight(w, cluster, r, &r.Findings[i])
+			lasting[s.finding.Fingerprint] = lasting[s.finding.Fingerprint] || s.lasting
+			err = errors.Join(err, m.record(ctx, w, r, s))
+		}
+	}
+	if !w.newest {
+		return err
+	}
+	ended, endErr := m.Ledger.end(func(in *churnv1.Incident) bool {
+		lasts, found := lasting[in.GetFingerprint()]
+		if found {
+			return !lasts
+		}
+		return !inDoubt(reports[in.GetCluster()], in) || w.until-in.GetLastSeenUnixNano() > doubtWindows*int64(m.Window)
+	})
+	for _, in := range ended {
+		m.Log.Info("incident ended", "fingerprint", in.GetFingerprint())
+	}
+	return errors.Join(err, endErr)
+}
+
+// read leaves out records without a time: they come from imports, and would be in every window.
+func (m *Monitor) read(ctx context.Context, w window, emit func(*churnv1.Record) error) error {
+	return m.Query(ctx, &churnv1.QueryRequest{SinceUnixNano: w.since, UntilUnixNano: w.until}, func(r *churnv1.Record) error {
+		if r.GetTimeUnixNano() == 0 || !clampCoverage(r, w.since, w.until) {
+			return nil
+		}
+		return emit(r)
+	})
+}
+
+func (m *Monitor) load(ctx context.Context, w window) (map[string]*capture.Builder, error) {
+	builders, changes := map[string]*capture.Builder{}, 0
+	return builders, m.read(ctx, w, func(r *churnv1.Record) error {
+		if r.GetChange() != nil {
+			if changes++; changes > MaxChanges {
+				return errCrowded
+			}
+		}
+		if builders[r.GetCluster()] == nil {
+			builders[r.GetCluster()] = capture.NewBuilder()
+		}
+		return builders[r.GetCluster()].Add(r)
+	})
+}
+
+func (m *Monitor) sight(w window, cluster string, r *report.Report, f *report.Finding) sighting {
+	s := sighting{cluster: cluster, finding: f, start: w.since, end: w.until}
+	for _, seen := range []report.Window{r.Window, f.Window} {
+		if !seen.End.IsZero() {
+			s.end = min(seen.End.UnixNano(), w.until)
+			s.start = min(max(seen.Start.UnixNano(), w.since), s.end)
+		}
+	}
+	// A loop that has stopped is still found until it slides out of the window.
+	s.lasting = w.newest && w.until-s.end <= int64(m.Window/2)
+	for _, p := range r.Processes {
+		if f.Pod != "" && p.Namespace == f.Namespace && p.Pod == f.Pod && (f.Container == "" || p.Container == f.Container) {
+			s.image = p.Image
+		}
+	}
+	return s
+}
+
+func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s sighting) error {
+	f := s.finding
+	if f.Fingerprint == "" {
+		return fmt.Errorf("a finding of cause %q has no fingerprint", f.Cause)
+	}
+	opened, err := m.Ledger.note(s, int64(m.Period))
+	if opened {
+		m.Log.Warn("incident began", "fingerprint", f.Fingerprint, "cause", f.Cause, "namespace", f.Namespace, "workload", f.Workload, "cores", f.Cores)
+	}
+	if err != nil || !m.Ledger.wantsEvidence(s) {
+		return err
+	}
+	var records []*churnv1.Record
+	keep := relevant(r)
+	err = m.read(ctx, w, func(record *churnv1.Record) error {
+		if record.GetCluster() == s.cluster && keep(record) {
+			records = append(records, record)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.Ledger.keepEvidence(s, shorten(records, s.start+(s.end-s.start)/2, maxEvidenceBytes))
+}
+
+// inDoubt tells whether a report without the finding may merely lack the data to show it.
+func inDoubt(r *report.Report, in *churnv1.Incident) bool {
+	if r == nil {
+		return true
+	}
+	var verdicts []report.Verdict
+	for _, p := range r.Processes {
+		if p.Namespace == in.GetNamespace() && (p.Pod == in.GetPod() || p.Workload != "" && p.Workload == in.GetWorkload()) {
+			verdicts = append(verdicts, p.Verdict)
+		}
+	}
+	if len(verdicts) == 0 {
+		// Its agent may be down, as well as its pod gone.
+		return in.GetPod() != "" || r.Verdict == report.Inconclusive
+	}
+	return slices.Contains(verdicts, report.Inconclusive)
+}

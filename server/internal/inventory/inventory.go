@@ -1,0 +1,160 @@
+// Package inventory knows the present without a query: targets, agents, nodes,
+// and which image ran when.
+package inventory
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// An agent reports each target every minute, and itself every 30 seconds.
+const (
+	targetLife = 5 * time.Minute
+	agentLife  = 2 * time.Minute
+)
+
+type (
+	targetKey struct{ cluster, namespace, pod, container string }
+	agentKey  struct{ cluster, node, name string }
+)
+
+type target struct {
+	state *churnv1.TargetState
+	// heard is by the server's clock, which an agent's may differ from.
+	heard    time.Time
+	statusAt int64
+}
+
+// Inventory is kept in memory: after a restart the agents fill it again. It is safe for concurrent use.
+type Inventory struct {
+	mu      sync.Mutex
+	targets map[targetKey]*target
+	agents  map[agentKey]*churnv1.Agent
+	nodes   map[string][]string
+}
+
+// New returns an empty inventory.
+func New() *Inventory {
+	return &Inventory{targets: map[targetKey]*target{}, agents: map[agentKey]*churnv1.Agent{}, nodes: map[string][]string{}}
+}
+
+// Observe notes the targets of a batch.
+func (v *Inventory) Observe(batch *churnv1.IngestRequest) {
+	if batch.GetImported() {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	now := time.Now()
+	for _, r := range batch.GetRecords() {
+		who, at := r.GetTarget(), r.GetTimeUnixNano()
+		if who.GetPod() == "" {
+			continue
+		}
+		key := targetKey{r.GetCluster(), who.GetNamespace(), who.GetPod(), who.GetContainer()}
+		t := v.targets[key]
+		if t == nil {
+			t = &target{state: &churnv1.TargetState{Cluster: key.cluster, Target: who}}
+			v.targets[key] = t
+		}
+		t.heard = now
+		if at >= t.state.GetLastSeenUnixNano() {
+			t.state.Target, t.state.LastSeenUnixNano = who, at
+		}
+		if r.GetStatus() != nil && at >= t.statusAt {
+			t.state.Status, t.statusAt = r.GetStatus(), at
+		}
+	}
+}
+
+// Heartbeat notes an agent, and the nodes that it knows of.
+func (v *Inventory) Heartbeat(beat *churnv1.HeartbeatRequest) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	a := beat.GetAgent()
+	a.LastSeenUnixNano = time.Now().UnixNano()
+	v.agents[agentKey{a.GetCluster(), a.GetNode(), a.GetName()}] = a
+	if len(beat.GetNodes()) > 0 {
+		v.nodes[a.GetCluster()] = beat.GetNodes()
+	}
+}
+
+// Expire forgets what has fallen silent.
+func (v *Inventory) Expire() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	maps.DeleteFunc(v.targets, func(_ targetKey, t *target) bool { return time.Since(t.heard) > targetLife })
+	maps.DeleteFunc(v.agents, func(_ agentKey, a *churnv1.Agent) bool {
+		return time.Since(time.Unix(0, a.GetLastSeenUnixNano())) > agentLife
+	})
+}
+
+// List returns a copy of the selected part.
+func (v *Inventory) List(req *churnv1.ListTargetsRequest) *churnv1.ListTargetsResponse {
+	v.Expire()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	out := &churnv1.ListTargetsResponse{}
+	for key, t := range v.targets {
+		named := slices.Contains(req.GetWorkloads(), t.state.GetTarget().GetWorkload()) || slices.Contains(req.GetPods(), key.pod)
+		if matches(req.GetCluster(), key.cluster) && matches(req.GetNamespace(), key.namespace) && (named || len(req.GetWorkloads())+len(req.GetPods()) == 0) {
+			out.Targets = append(out.Targets, t.state)
+		}
+	}
+	slices.SortFunc(out.Targets, func(a, b *churnv1.TargetState) int {
+		x, y := a.GetTarget(), b.GetTarget()
+		return cmp.Or(cmp.Compare(a.GetCluster(), b.GetCluster()), cmp.Compare(x.GetNamespace(), y.GetNamespace()), cmp.Compare(x.GetPod(), y.GetPod()), cmp.Compare(x.GetContainer(), y.GetContainer()))
+	})
+	v.listAgents(req.GetCluster(), out)
+	return proto.CloneOf(out)
+}
+
+func (v *Inventory) listAgents(wanted string, out *churnv1.ListTargetsResponse) {
+	scraped := map[agentKey]bool{}
+	for key, a := range v.agents {
+		if matches(wanted, key.cluster) {
+			out.Agents = append(out.Agents, a)
+		}
+		if a.GetScraping() {
+			scraped[agentKey{cluster: key.cluster, node: key.node}] = true
+		}
+	}
+	slices.SortFunc(out.Agents, func(a, b *churnv1.Agent) int {
+		return cmp.Or(cmp.Compare(a.GetCluster(), b.GetCluster()), cmp.Compare(a.GetNode(), b.GetNode()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	out.NodesUnknown = "no agent has listed the nodes: check that one with the watch role is running, and may list nodes"
+	for cluster, nodes := range v.nodes {
+		if !matches(wanted, cluster) {
+			continue
+		}
+		out.NodesUnknown = ""
+		// An agent without a node scrapes them all.
+		everywhere := scraped[agentKey{cluster: cluster}]
+		for _, node := range nodes {
+			if !everywhere && !scraped[agentKey{cluster: cluster, node: node}] {
+				out.NodesWithoutAgent = append(out.NodesWithoutAgent, node)
+			}
+		}
+	}
+	slices.Sort(out.NodesWithoutAgent)
+}
+
+// Namespaces lists those that have a target, with repeats.
+func (v *Inventory) Namespaces() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	var namespaces []string
+	for key := range v.targets {
+		namespaces = append(namespaces, key.namespace)
+	}
+	return namespaces
+}
+
+func matches(wanted, value string) bool { return wanted == "" || wanted == value }

@@ -1,0 +1,173 @@
+// Package view narrows what a reader gets to the namespaces that they may see.
+package view
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// Scope is where a reader may look. The empty namespace stands for what is
+// cluster-scoped or of unknown origin, and is allowed only with All.
+type Scope interface {
+	All() bool
+	Allows(namespace string) bool
+}
+
+type kind struct{ cluster, group, resource, kind string }
+
+// Filter narrows a stream of records, which it may modify. It also narrows
+// their coverage, or the analysis would take a hidden loop's absence for
+// evidence and accuse the operator of waking for no reason.
+type Filter struct {
+	scope Scope
+	emit  func(*churnv1.Record) error
+
+	// Coverage waits for the end, when it is known what was shown.
+	coverage   []*churnv1.Record
+	namespaces map[string]bool
+	kinds      map[kind]bool
+	last       *churnv1.Record
+}
+
+// NewFilter returns a filter that passes records on to emit.
+func NewFilter(scope Scope, emit func(*churnv1.Record) error) *Filter {
+	return &Filter{scope: scope, emit: emit, namespaces: map[string]bool{}, kinds: map[kind]bool{}}
+}
+
+// Add passes on as much of a record as the reader may see.
+func (f *Filter) Add(r *churnv1.Record) error {
+	if f.scope.All() || f.narrow(r) {
+		return f.emit(r)
+	}
+	return nil
+}
+
+func (f *Filter) sees(namespace string) bool {
+	if !f.scope.Allows(namespace) {
+		return false
+	}
+	f.namespaces[namespace] = true
+	return true
+}
+
+// narrow lists the signals one by one, so that a new one stays hidden until it is thought about.
+func (f *Filter) narrow(r *churnv1.Record) bool {
+	if r.GetTimeUnixNano() >= f.last.GetTimeUnixNano() {
+		f.last = &churnv1.Record{Cluster: r.GetCluster(), TimeUnixNano: r.GetTimeUnixNano()}
+	}
+	if r.GetTarget() != nil && !f.sees(r.GetTarget().GetNamespace()) {
+		return false
+	}
+	switch s := r.GetSignal().(type) {
+	case *churnv1.Record_Profile, *churnv1.Record_Trace, *churnv1.Record_Metrics, *churnv1.Record_Status:
+		return r.GetTarget() != nil
+	case *churnv1.Record_Logs:
+		// An operator's log names objects anywhere.
+		s.Logs.Lines = slices.DeleteFunc(s.Logs.GetLines(), func(l *churnv1.LogLine) bool {
+			return (l.GetNamespace() != "" || l.GetName() != "") && !f.scope.Allows(l.GetNamespace())
+		})
+		return r.GetTarget() != nil && len(s.Logs.GetLines()) > 0
+	case *churnv1.Record_Change:
+		ref := s.Change.GetObject()
+		if !f.sees(ref.GetNamespace()) {
+			return false
+		}
+		f.kinds[kind{r.GetCluster(), ref.GetGroup(), ref.GetResource(), ref.GetKind()}] = true
+		return true
+	case *churnv1.Record_Object:
+		return f.sees(s.Object.GetRef().GetNamespace())
+	case *churnv1.Record_Audit:
+		return f.sees(s.Audit.GetObject().GetNamespace())
+	case *churnv1.Record_Gap:
+		if r.GetTarget() == nil {
+			// The loss matters to everyone, but its text may name anything.
+			s.Gap.Reason, s.Gap.Advice = "some of the cluster's data was lost or not collected", "someone who may read all namespaces can see why"
+		}
+		return true
+	case *churnv1.Record_Coverage:
+		f.coverage = append(f.coverage, r)
+	}
+	return false
+}
+
+// Close passes on the narrowed coverage, and a gap that says what was withheld.
+func (f *Filter) Close() error {
+	if f.last == nil {
+		return nil
+	}
+	for _, r := range f.coverage {
+		if !f.narrowCoverage(r.GetCluster(), r.GetCoverage()) {
+			continue
+		}
+		if err := f.emit(r); err != nil {
+			return err
+		}
+	}
+	if len(f.namespaces) == 0 {
+		return nil
+	}
+	f.last.Signal = &churnv1.Record_Gap{Gap: &churnv1.Gap{
+		Stage:  churnv1.Gap_STAGE_MASK,
+		Reason: "the server withheld cluster-scoped objects and the namespaces that you may not read",
+		Advice: "ask for the right to read all namespaces: in Kubernetes, get on records.churnctl.io in a ClusterRoleBinding",
+	}}
+	return f.emit(f.last)
+}
+
+// narrowCoverage reports whether anything of it is left.
+func (f *Filter) narrowCoverage(cluster string, c *churnv1.Coverage) bool {
+	if len(c.GetNamespaces()) == 0 {
+		c.Namespaces = slices.Sorted(maps.Keys(f.namespaces))
+	} else {
+		c.Namespaces = slices.DeleteFunc(c.GetNamespaces(), func(namespace string) bool { return !f.scope.Allows(namespace) })
+	}
+	watched := c.GetWatched()
+	if c.GetEverything() {
+		// "Everything" would include cluster-scoped kinds that nothing here lists.
+		watched = append(watched, f.shownKinds(cluster, slices.Concat(watched, c.GetUnwatched()))...)
+	}
+	c.Everything, c.Watched = false, nil
+	for _, resource := range watched {
+		if resource.GetClusterScoped() {
+			resource.Reason = "withheld by the server"
+			c.Unwatched = append(c.Unwatched, resource)
+		} else {
+			c.Watched = append(c.Watched, resource)
+		}
+	}
+	return len(c.GetNamespaces()) > 0
+}
+
+func (f *Filter) shownKinds(cluster string, except []*churnv1.Coverage_Resource) []*churnv1.Coverage_Resource {
+	var shown []*churnv1.Coverage_Resource
+	for k := range f.kinds {
+		same := func(r *churnv1.Coverage_Resource) bool {
+			return r.GetGroup() == k.group && (r.GetKind() == k.kind || k.resource != "" && r.GetResource() == k.resource)
+		}
+		if k.cluster == cluster && !slices.ContainsFunc(except, same) {
+			shown = append(shown, &churnv1.Coverage_Resource{Group: k.group, Resource: k.resource, Kind: k.kind})
+		}
+	}
+	slices.SortFunc(shown, func(a, b *churnv1.Coverage_Resource) int {
+		return slices.Compare([]string{a.GetGroup(), a.GetKind(), a.GetResource()}, []string{b.GetGroup(), b.GetKind(), b.GetResource()})
+	})
+	return shown
+}
+
+// Incident returns what the reader may see of an incident, or nil.
+func Incident(scope Scope, in *churnv1.Incident) *churnv1.Incident {
+	if !scope.Allows(in.GetNamespace()) {
+		return nil
+	}
+	out := proto.CloneOf(in)
+	out.Objects = slices.DeleteFunc(out.GetObjects(), func(o *churnv1.ObjectRef) bool { return !scope.Allows(o.GetNamespace()) })
+	// Without objects there is no telling what the summary names.
+	if !scope.All() && (len(out.GetObjects()) < len(in.GetObjects()) || len(in.GetObjects()) == 0 || in.GetSource() != "") {
+		out.Summary = "the details may name objects outside the namespaces that you may read"
+	}
+	return out
+}

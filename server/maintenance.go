@@ -1,0 +1,114 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/churnctl/churnctl/internal/client"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
+)
+
+func checkCommand() *cobra.Command {
+	var data string
+	cmd := &cobra.Command{
+		Use:   "check PATH",
+		Short: "Verify a data folder that is not in use, or a backup",
+		Long:  "Reads the whole database and changes nothing. To check a running server's, take a backup.",
+		Example: `  churn-server check /var/lib/churn
+  churn-server check churn-backup.db`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if data != "" {
+				paths = append(paths, data)
+			}
+			if len(paths) != 1 {
+				return errors.New("name one data folder or backup: churn-server check PATH")
+			}
+			err := storage.Check(paths[0])
+			if errors.Is(err, storage.ErrLocked) {
+				return fmt.Errorf("%w; to check it while the server runs, use churn-server backup", err)
+			}
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is sound\n", paths[0])
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&data, "data", "", "the data `folder`, in place of PATH")
+	return cmd
+}
+
+func backupCommand() *cobra.Command {
+	var remote client.Options
+	var out string
+	cmd := &cobra.Command{
+		Use:   "backup --server ADDR --out FILE",
+		Short: "Copy a running server's database, and verify the copy",
+		Long:  "The copy holds the records, incidents, evidence and silences, and no credentials.\nTo restore it, name it " + storage.FileName + " in an empty data folder.",
+		Example: `  churn-server backup --server localhost:7443 --out churn-backup.db \
+    --server-ca /var/lib/churn/credentials/ca.crt \
+    --server-token-file /var/lib/churn/credentials/admin.token`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			if err := backUp(ctx, remote, out); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is written and sound\n", out)
+			return err
+		},
+	}
+	remote.AddFlags(cmd.Flags())
+	cmd.Flags().StringVar(&out, "out", "", "`file` to create")
+	return cmd
+}
+
+// backUp gives the file its name only once it is whole and checked.
+func backUp(ctx context.Context, remote client.Options, out string) error {
+	if out == "" {
+		return errors.New("no file was named: pass --out FILE")
+	}
+	if _, err := os.Lstat(out); !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s exists or cannot be reached: pass a new name with --out", out)
+	}
+	file, err := os.CreateTemp(filepath.Dir(out), filepath.Base(out)+".partial-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(download(ctx, remote, file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := storage.Check(file.Name()); err != nil {
+		kept := out + ".damaged"
+		return errors.Join(fmt.Errorf("the copy fails its check, and is kept as %s: %w", kept, err), os.Rename(file.Name(), kept))
+	}
+	return os.Rename(file.Name(), out)
+}
+
+func download(ctx context.Context, remote client.Options, w io.Writer) error {
+	conn, err := client.Dial(remote)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	stream, err := churnv1.NewBackupServiceClient(conn).Backup(ctx, &churnv1.BackupRequest{})
+	for err == nil {
+		var part *churnv1.BackupResponse
+		if part, err = stream.Recv(); err == nil {
+			_, err = w.Write(part.GetData())
+		}
+	}
+	return unless(err, io.EOF)
+}

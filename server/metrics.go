@@ -1,0 +1,49 @@
+package server
+
+import (
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/server/internal/history"
+)
+
+func newRegistry(known *history.History) *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stateCollector{known})
+	return registry
+}
+
+// stateCollector reports the database's size and the state of the agents.
+type stateCollector struct{ known *history.History }
+
+func (c stateCollector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
+
+func (c stateCollector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(name, help string, value int64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, float64(value))
+	}
+	if stats, err := c.known.Store.Stats(); err == nil {
+		gauge("churn_store_file_bytes", "The size of the database.", stats.FileBytes)
+		gauge("churn_store_used_bytes", "The part of it that holds data.", stats.UsedBytes)
+	}
+	now := c.known.Inventory.List(nil)
+	var failing, watching int64
+	for _, t := range now.GetTargets() {
+		if slices.ContainsFunc(t.GetStatus().GetScrapes(), func(s *churnv1.TargetStatus_Scrape) bool { return s.GetError() != "" }) {
+			failing++
+		}
+	}
+	for _, a := range now.GetAgents() {
+		if a.GetWatching() {
+			watching++
+		}
+	}
+	gauge("churn_targets", "Containers being scraped.", int64(len(now.GetTargets())))
+	gauge("churn_targets_failing", "Those of them with a signal that failed or was skipped.", failing)
+	gauge("churn_agents", "Agents with a recent heartbeat.", int64(len(now.GetAgents())))
+	gauge("churn_agents_watching", "Those of them that watch the API.", watching)
+	gauge("churn_nodes_without_agent", "Nodes on which no agent scrapes.", int64(len(now.GetNodesWithoutAgent())))
+}

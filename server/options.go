@@ -1,0 +1,77 @@
+package server
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/churnctl/churnctl/server/internal/incident"
+)
+
+// Options configure a server. Only DataDir and Listener are needed: what is
+// left at zero is off or unlimited, except for TLS and authentication.
+type Options struct {
+	// DataDir holds the database and any generated credentials. It is created if need be.
+	DataDir string
+	// Listener serves gRPC and HTTP. Run closes it.
+	Listener net.Listener
+	// Logger is silent if nil.
+	Logger *slog.Logger
+
+	// Insecure turns off TLS and authentication.
+	Insecure bool
+	// CertFile and KeyFile hold the server's certificate. Without them one is
+	// generated for this machine's names and for Names.
+	CertFile, KeyFile string
+	Names             []string
+	// TokenFile, ClientCAFile and Kubernetes each admit callers. With none of them, tokens are generated.
+	TokenFile    string
+	ClientCAFile string
+	Kubernetes   *rest.Config
+	// TokenAudience is what Kubernetes tokens for this server are made for. Empty means "churnctl".
+	TokenAudience string
+
+	// Retention and RetentionBytes bound the records. IncidentRetention counts from an incident's end.
+	Retention         time.Duration
+	RetentionBytes    int64
+	IncidentRetention time.Duration
+
+	// MaxMessageBytes is 32 MiB if zero.
+	MaxMessageBytes int64
+	// MaxRequestRate is in requests, and MaxIngestRate in bytes, a second and caller.
+	MaxRequestRate float64
+	MaxIngestRate  int64
+	MaxQuerySpan   time.Duration
+
+	// AnalysisPeriod is how often the last AnalysisWindow (ten minutes if zero) is searched for incidents.
+	AnalysisPeriod, AnalysisWindow time.Duration
+	// Pages serves the web pages. /healthz and /metrics are always served.
+	Pages bool
+
+	// Tests replace the analysis, and the time that a stop waits for calls.
+	analyze incident.Analyzer
+	grace   time.Duration
+}
+
+func (o Options) check() error {
+	secured := o.CertFile+o.KeyFile+o.TokenFile+o.ClientCAFile != "" || o.Kubernetes != nil || len(o.Names) > 0
+	switch {
+	case o.DataDir == "":
+		return errors.New("no data folder was named: pass --data DIR")
+	case o.Insecure && secured:
+		return errors.New("--insecure turns off TLS and authentication, and other flags configure them: drop one or the other")
+	case (o.CertFile == "") != (o.KeyFile == ""):
+		return errors.New("--tls-cert and --tls-key go together: pass both, or neither to have a certificate generated")
+	case o.CertFile != "" && len(o.Names) > 0:
+		return errors.New("--tls-names is for a generated certificate: drop it, or drop --tls-cert and --tls-key")
+	case min(o.Retention, o.IncidentRetention, o.MaxQuerySpan, o.AnalysisPeriod, o.AnalysisWindow) < 0,
+		min(o.RetentionBytes, o.MaxMessageBytes, o.MaxIngestRate) < 0, !(o.MaxRequestRate >= 0):
+		return errors.New("a duration, size or rate is negative: pass 0 to turn a limit off")
+	case o.AnalysisPeriod > o.AnalysisWindow:
+		return errors.New("--analysis-period is longer than --analysis-window, so some data would never be analysed: shorten the period")
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/churnctl/churnctl/server/internal/auth"
+	"github.com/churnctl/churnctl/server/internal/certs"
+	"github.com/churnctl/churnctl/server/internal/split"
+)
+
+func (o Options) credentialsDir() string { return filepath.Join(o.DataDir, "credentials") }
+
+// tlsConfig returns nil for an insecure server.
+func (o Options) tlsConfig() (*tls.Config, error) {
+	if o.Insecure {
+		return nil, nil
+	}
+	certificate, err := o.certificate()
+	if err != nil {
+		return nil, err
+	}
+	plain := &tls.Config{
+		MinVersion:     tls.VersionTLS12,
+		NextProtos:     split.Protocols,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() },
+	}
+	// The guard verifies a client's certificate, so that a refusal can say why.
+	asking := plain.Clone()
+	asking.ClientAuth = tls.RequestClientCert
+	plain.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		// A browser that is asked for a certificate prompts its user, so ask only if one could help.
+		if o.ClientCAFile != "" || !slices.Contains(hello.SupportedProtos, split.HTTP) {
+			return asking, nil
+		}
+		return nil, nil
+	}
+	return plain, nil
+}
+
+func (o Options) certificate() (certs.Source, error) {
+	if o.CertFile != "" {
+		source, err := certs.FromFiles(o.Logger, o.CertFile, o.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("read --tls-cert and --tls-key: %w", err)
+		}
+		return source, nil
+	}
+	names := append([]string{"localhost", "127.0.0.1", "::1"}, o.Names...)
+	if host, err := os.Hostname(); err == nil {
+		names = append(names, host)
+	}
+	if address, ok := o.Listener.Addr().(*net.TCPAddr); ok && !address.IP.IsUnspecified() {
+		names = append(names, address.IP.String())
+	}
+	source, err := certs.Generated(o.credentialsDir(), names)
+	if err != nil {
+		return nil, fmt.Errorf("generate a certificate: %w", err)
+	}
+	o.Logger.Info("using a generated certificate; give clients its authority", "server-ca", filepath.Join(o.credentialsDir(), certs.CAName))
+	return source, nil
+}
+
+func (o Options) guard() (*auth.Guard, error) {
+	if o.Insecure {
+		return &auth.Guard{Open: true}, nil
+	}
+	if o.TokenFile == "" && o.ClientCAFile == "" && o.Kubernetes == nil {
+		var err error
+		if o.TokenFile, err = auth.GenerateTokens(o.credentialsDir()); err != nil {
+			return nil, fmt.Errorf("generate tokens: %w", err)
+		}
+		o.Logger.Info("using generated tokens; give each client its own",
+			"server-token-file", filepath.Join(o.credentialsDir(), "{agent,reader,metrics,admin}.token"), "all", o.TokenFile)
+	}
+	guard := &auth.Guard{}
+	// Local credentials come first, so that they are never sent to the API server.
+	if o.TokenFile != "" {
+		tokens, err := auth.Tokens(o.Logger, o.TokenFile)
+		if err != nil {
+			return nil, fmt.Errorf("read the tokens in %s: %w", o.TokenFile, err)
+		}
+		guard.Authenticators = append(guard.Authenticators, tokens)
+	}
+	if o.ClientCAFile != "" {
+		certificates, err := auth.Certificates(o.Logger, o.ClientCAFile)
+		if err != nil {
+			return nil, fmt.Errorf("read --client-ca %s: %w", o.ClientCAFile, err)
+		}
+		guard.Authenticators = append(guard.Authenticators, certificates)
+	}
+	if o.Kubernetes != nil {
+		kubernetes, err := auth.Kubernetes(o.Logger, o.Kubernetes, o.TokenAudience)
+		if err != nil {
+			return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
+		}
+		guard.Authenticators = append(guard.Authenticators, kubernetes)
+	}
+	return guard, nil
+}

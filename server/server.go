@@ -1,0 +1,175 @@
+// Package server stores what agents collect, serves it to readers, and keeps
+// the incidents that it finds there. A batch is acknowledged only once it is
+// durable, and a reader gets nothing from a namespace that they may not see.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/churnctl/churnctl/internal/analysis"
+	"github.com/churnctl/churnctl/internal/version"
+	"github.com/churnctl/churnctl/internal/wire"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/server/internal/api"
+	"github.com/churnctl/churnctl/server/internal/blob"
+	"github.com/churnctl/churnctl/server/internal/history"
+	"github.com/churnctl/churnctl/server/internal/incident"
+	"github.com/churnctl/churnctl/server/internal/inventory"
+	"github.com/churnctl/churnctl/server/internal/quota"
+	"github.com/churnctl/churnctl/server/internal/split"
+	"github.com/churnctl/churnctl/server/internal/web"
+	"github.com/churnctl/churnctl/storage"
+)
+
+const (
+	defaultAudience = "churnctl"
+	defaultWindow   = 10 * time.Minute
+	// stopGrace fits well within a pod's default 30 seconds.
+	stopGrace = 10 * time.Second
+	// Evidence may take one part in this many of the size cap, before compression.
+	evidenceShare = 4
+)
+
+// store is all that the server needs of a database.
+type store interface {
+	api.Store
+	history.Store
+	blob.Store
+}
+
+// Run serves until ctx ends, then lets calls finish for up to ten seconds and returns nil.
+func Run(ctx context.Context, o Options) (err error) {
+	if o.Listener == nil {
+		return errors.New("the server has no listener")
+	}
+	defer o.Listener.Close()
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.TokenAudience = cmp.Or(o.TokenAudience, defaultAudience)
+	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, wire.MaxMessageBytes)
+	o.AnalysisWindow = cmp.Or(o.AnalysisWindow, defaultWindow)
+	o.grace = cmp.Or(o.grace, stopGrace)
+	if o.analyze == nil {
+		o.analyze = analysis.Run
+	}
+	if err := o.check(); err != nil {
+		return err
+	}
+	db, err := storage.Open(o.DataDir, storage.Options{MaxAge: o.Retention, MaxBytes: o.RetentionBytes, Logger: o.Logger})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	return o.serve(ctx, db)
+}
+
+func (o Options) serve(ctx context.Context, db store) error {
+	known, err := load(db, o.MaxQuerySpan)
+	if err != nil {
+		return err
+	}
+	tlsConfig, err := o.tlsConfig()
+	if err != nil {
+		return err
+	}
+	guard, err := o.guard()
+	if err != nil {
+		return err
+	}
+	guard.Namespaces = known.Namespaces
+	limits := quota.New(o.MaxRequestRate, o.MaxIngestRate)
+	monitor := &incident.Monitor{Ledger: known.Ledger, Query: db.Query, Analyze: o.analyze, Period: o.AnalysisPeriod, Window: o.AnalysisWindow, Log: o.Logger}
+	metrics := newRegistry(known)
+
+	group, ctx := errgroup.WithContext(ctx)
+	rpc := api.New(ctx, api.Config{
+		Store: db, History: known, Guard: guard, Quota: limits, Metrics: metrics, Log: o.Logger,
+		MaxMessageBytes: int(min(o.MaxMessageBytes, math.MaxInt32)),
+		Stored: func(batch *churnv1.IngestRequest) {
+			known.Inventory.Observe(batch)
+			known.Images.Observe(batch)
+			monitor.Observe(batch)
+		},
+	})
+	pages := web.New(web.Config{
+		Pages: o.Pages, History: known, Guard: guard, Quota: limits, Metrics: metrics,
+		Analyze: o.analyze, Window: o.AnalysisWindow, Log: o.Logger,
+	})
+	port := split.New(o.Listener, tlsConfig, o.Logger)
+
+	group.Go(func() error { return port.Serve(ctx) })
+	group.Go(func() error { return unless(rpc.Serve(port.GRPC), grpc.ErrServerStopped) })
+	group.Go(func() error { return unless(pages.Serve(port.HTTP), http.ErrServerClosed) })
+	group.Go(func() error { o.tidy(ctx, known); return nil })
+	if o.AnalysisPeriod > 0 {
+		metrics.MustRegister(monitor)
+		group.Go(func() error { monitor.Run(ctx); return nil })
+	}
+	o.Logger.Info("serving", "address", o.Listener.Addr().String(), "insecure", o.Insecure, "data", o.DataDir, "version", version.String())
+
+	<-ctx.Done()
+	o.stop(rpc, pages)
+	err = group.Wait()
+	if err := known.Images.Save(); err != nil {
+		o.Logger.Error("cannot save the image periods", "error", err)
+	}
+	return err
+}
+
+func load(db store, maxSpan time.Duration) (*history.History, error) {
+	ledger, err := incident.Load(db)
+	if err != nil {
+		return nil, fmt.Errorf("load the incidents: %w", err)
+	}
+	images, err := inventory.LoadImages(db)
+	if err != nil {
+		return nil, fmt.Errorf("load the image periods: %w", err)
+	}
+	return &history.History{Store: db, Inventory: inventory.New(), Images: images, Ledger: ledger, MaxSpan: maxSpan}, nil
+}
+
+func unless(err, expected error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
+}
+
+// stop bounds the wait, since a reader that has stopped reading would hold it for ever.
+func (o Options) stop(rpc *grpc.Server, pages *http.Server) {
+	ctx, cancel := context.WithTimeout(context.Background(), o.grace)
+	defer cancel()
+	context.AfterFunc(ctx, rpc.Stop)
+	rpc.GracefulStop()
+	if pages.Shutdown(ctx) != nil {
+		pages.Close()
+	}
+}
+
+// tidy expires and saves what the server keeps beside the records.
+func (o Options) tidy(ctx context.Context, known *history.History) {
+	ticker := time.NewTicker(time.Minute)
+	defer ticker.Stop()
+	for {
+		known.Inventory.Expire()
+		stats, err := known.Store.Stats()
+		known.Images.Expire(stats.Oldest)
+		if err := errors.Join(err, known.Ledger.Expire(o.IncidentRetention, o.RetentionBytes/evidenceShare), known.Images.Save()); err != nil {
+			o.Logger.Error("cannot tidy the database", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
