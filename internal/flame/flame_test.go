@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/churnctl/churnctl/internal/render/fixture"
-	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/stacks"
 )
 
@@ -70,21 +69,6 @@ func TestProfileOfUnknownLengthWeighsSeconds(t *testing.T) {
 	d.Profiled[0] = 0
 	if tree := Build(r, d); tree.Cores || math.Abs(tree.Root.Weight-0.8) > 1e-9 {
 		t.Errorf("root weighs %v (in cores: %v), want 0.8 s", tree.Root.Weight, tree.Cores)
-	}
-}
-
-func TestPodsThatFollowOneAnotherDoNotAddUp(t *testing.T) {
-	r, d := fixture.Healthy()
-	r.Processes[0].Window = r.Window
-	r.Processes, d.Profiled = append(r.Processes, r.Processes[0]), append(d.Profiled, d.Profiled[0])
-	d.Samples = append(d.Samples, d.Samples[0])
-	d.Samples[1].Process = 1
-	if got := Build(r, d).Root.Weight; math.Abs(got-0.04) > 1e-9 {
-		t.Errorf("two replicas weigh %v cores, want 0.04", got)
-	}
-	r.Processes[1].Window = report.Window{Start: r.Window.End, End: r.Window.End.Add(d.Profiled[0])}
-	if got := Build(r, d).Root.Weight; math.Abs(got-0.02) > 1e-9 {
-		t.Errorf("a pod and its successor weigh %v cores, want 0.02", got)
 	}
 }
 

@@ -61,7 +61,7 @@ func fenceFor(text string, least int) string {
 
 // clip escapes text and cuts it to about n bytes.
 func clip(text string, n int) string {
-	if text = safetext.Line(text); len(text) <= n {
+	if text = safetext.Line(text[:min(len(text), n+utf8.UTFMax)]); len(text) <= n {
 		return text
 	}
 	for !utf8.RuneStart(text[n]) {

@@ -66,7 +66,7 @@ func (p *page) write() {
 	if len(r.Findings) == 0 {
 		p.verdict()
 	} else {
-		p.paragraph(0, red, "Unhealthy: "+phrase.Join(": ", phrase.Subject(r.Findings[0]), phrase.Cost(r.Findings[0])))
+		p.paragraph(0, red, "Unhealthy: "+subject(r.Findings[0]))
 		p.finding(r.Findings[0])
 		p.furtherFindings()
 		p.gap()
@@ -77,6 +77,13 @@ func (p *page) write() {
 	}
 	p.list("Remarks", shown(p, r.Remarks, p.remarks))
 	p.next()
+}
+
+func subject(f report.Finding) string {
+	if cost := phrase.Cost(f); cost != "" {
+		return phrase.Subject(f) + " (" + cost + ")"
+	}
+	return phrase.Subject(f)
 }
 
 // shown returns the first n items, and notes whether that leaves any out.
@@ -134,7 +141,7 @@ func (p *page) furtherFindings() {
 		}
 		if p.Verbose {
 			p.gap()
-			p.paragraph(0, red, fmt.Sprintf("Finding %d: ", i+2)+phrase.Join(": ", phrase.Subject(f), phrase.Cost(f)))
+			p.paragraph(0, red, fmt.Sprintf("Finding %d: %s", i+2, subject(f)))
 			p.field("Source", plain, source)
 			p.finding(f)
 			continue
@@ -193,7 +200,7 @@ func (p *page) next() {
 		p.row(bold, p.command(slices.Concat([]string{"export"}, source, []string{"--out", "report.md"})...))
 	}
 	if p.cut {
-		p.wrap(faint, "Add --verbose to see all that was found.")
+		p.field("More", faint, "analyze --verbose shows all that was found.")
 	}
 }
 
