@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -135,7 +136,7 @@ func (s *size) Set(text string) error {
 	quantity, err := resource.ParseQuantity(strings.TrimSuffix(text, "B"))
 	// To Kubernetes "500m" is half a byte, which nobody means.
 	if err != nil || quantity.Sign() < 0 || strings.ContainsAny(text, "mun") {
-		return fmt.Errorf("want a size such as 500Mi or 8Gi")
+		return errors.New("want a size such as 500Mi or 8Gi")
 	}
 	*s = size(quantity.Value())
 	return nil
@@ -161,7 +162,7 @@ func (d *days) Set(text string) error {
 	}
 	duration, err := time.ParseDuration(text)
 	if err != nil || duration < 0 {
-		return fmt.Errorf("want a duration such as 36h or 7d")
+		return errors.New("want a duration such as 36h or 7d")
 	}
 	*d = days(duration)
 	return nil

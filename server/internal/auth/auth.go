@@ -29,6 +29,9 @@ var Rights = []Right{Write, Read, Silence, Backup, Metrics}
 
 func (r Right) namespaced() bool { return r == Read || r == Silence }
 
+// ErrNoCredential refuses a caller who presented nothing.
+var ErrNoCredential = status.Error(codes.Unauthenticated, "no credential was sent")
+
 // Credential is what a caller presented. A token takes precedence.
 type Credential struct {
 	Token string
@@ -92,7 +95,7 @@ func (g *Guard) authenticate(ctx context.Context, c Credential) (Identity, error
 		return grant{user: "anonymous", rights: Rights}, nil
 	}
 	if c.Token == "" && len(c.Chain) == 0 {
-		return nil, status.Error(codes.Unauthenticated, "no credential was sent")
+		return nil, ErrNoCredential
 	}
 	for _, authenticate := range g.Authenticators {
 		if id, err := authenticate(ctx, c); id != nil || err != nil {

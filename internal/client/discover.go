@@ -1,0 +1,169 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/churnctl/churnctl/internal/kube"
+)
+
+// What the Helm chart promises.
+const (
+	serverLabels   = "app.kubernetes.io/name=churnctl,app.kubernetes.io/component=server"
+	usualNamespace = "churnctl"
+	caSuffix       = "-ca"
+	caKey          = "ca.crt"
+)
+
+// ErrNoServer means that Discover found no Service of a churn-server.
+var ErrNoServer = errors.New("no churn-server was found")
+
+// Discover finds the chart's server in a namespace, or in any if that is empty,
+// and returns options that reach it by port-forward as the kubeconfig's user.
+//
+// Anyone can label a Service, so the server is sent nothing that it could use
+// elsewhere: see prove.
+func Discover(ctx context.Context, config *rest.Config, namespace string) (Options, error) {
+	cluster, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return Options{}, fmt.Errorf("set up the Kubernetes client: %w", err)
+	}
+	if err := kube.Ping(ctx, cluster, config); err != nil {
+		return Options{}, err
+	}
+	service, err := findService(ctx, cluster, namespace)
+	if err != nil {
+		return Options{}, err
+	}
+	roots, err := authority(ctx, cluster, service)
+	if err != nil {
+		return Options{}, err
+	}
+	// The pod is looked up at each connection, since it may be replaced.
+	dial := func(ctx context.Context, _ string) (net.Conn, error) {
+		pod, port, err := readyPod(ctx, cluster, service)
+		if err != nil {
+			return nil, err
+		}
+		return kube.DialPod(ctx, config, service.Namespace, pod, port)
+	}
+	// Trying it now gives a better message than gRPC would, and leaves no proof behind in vain.
+	conn, err := dial(ctx, "")
+	if err != nil {
+		return Options{}, fmt.Errorf("reach churn-server in namespace %s: %w", service.Namespace, err)
+	}
+	conn.Close()
+	proof, err := prove(ctx, cluster, config.Host)
+	if err != nil {
+		return Options{}, err
+	}
+	host := service.Name + "." + service.Namespace + ".svc"
+	return Options{
+		Address:    net.JoinHostPort(host, strconv.Itoa(int(service.Spec.Ports[0].Port))),
+		Dialer:     dial,
+		discovered: &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: roots, Certificates: []tls.Certificate{proof}},
+	}, nil
+}
+
+// askFor explains a refusal by the right that it takes.
+func askFor(err error, right string) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("you may not %s, which it takes to reach the cluster's churn-server: ask to be one of the chart's readers, or pass --server and a token", right)
+	}
+	return fmt.Errorf("%s: %w", right, err)
+}
+
+func findService(ctx context.Context, cluster kubernetes.Interface, namespace string) (*corev1.Service, error) {
+	list := func() (*corev1.ServiceList, error) {
+		return cluster.CoreV1().Services(namespace).List(ctx, metav1.ListOptions{LabelSelector: serverLabels})
+	}
+	services, err := list()
+	if apierrors.IsForbidden(err) && namespace == "" {
+		namespace = usualNamespace
+		if services, err = list(); apierrors.IsForbidden(err) {
+			return nil, fmt.Errorf("%w: you may not list services in all namespaces or in %s; name its namespace with --server-namespace, or pass --server and a token", ErrNoServer, namespace)
+		}
+	}
+	if err != nil {
+		return nil, askFor(err, "list services "+scopeOf(namespace))
+	}
+	var found *corev1.Service
+	var names []string
+	for i, s := range services.Items {
+		if len(s.Spec.Ports) > 0 && len(s.Spec.Selector) > 0 {
+			found, names = &services.Items[i], append(names, s.Namespace+"/"+s.Name)
+		}
+	}
+	switch len(names) {
+	case 0:
+		return nil, fmt.Errorf("%w %s: install the Helm chart, or pass --server-namespace or --server", ErrNoServer, scopeOf(namespace))
+	case 1:
+		return found, nil
+	}
+	return nil, fmt.Errorf("several Services claim to be churn-server (%s): pick the one that you trust with --server-namespace or --server", strings.Join(names, ", "))
+}
+
+func scopeOf(namespace string) string {
+	if namespace == "" {
+		return "in any namespace"
+	}
+	return "in namespace " + namespace
+}
+
+func authority(ctx context.Context, cluster kubernetes.Interface, service *corev1.Service) (*x509.CertPool, error) {
+	name := service.Name + caSuffix
+	configMap, err := cluster.CoreV1().ConfigMaps(service.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, askFor(err, "get configmap "+name+" "+scopeOf(service.Namespace))
+	}
+	roots := x509.NewCertPool()
+	if err != nil || !roots.AppendCertsFromPEM([]byte(configMap.Data[caKey])) {
+		return nil, fmt.Errorf("churn-server's authority is not in key %s of ConfigMap %s/%s: put it there, or pass --server and --server-ca", caKey, service.Namespace, name)
+	}
+	return roots, nil
+}
+
+func readyPod(ctx context.Context, cluster kubernetes.Interface, service *corev1.Service) (name string, port int, err error) {
+	pods, err := cluster.CoreV1().Pods(service.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(service.Spec.Selector)})
+	if err != nil {
+		return "", 0, askFor(err, "list pods "+scopeOf(service.Namespace))
+	}
+	for _, pod := range pods.Items {
+		for _, condition := range pod.Status.Conditions {
+			port := targetPort(service.Spec.Ports[0], &pod)
+			if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil && port != 0 {
+				return pod.Name, int(port), nil
+			}
+		}
+	}
+	return "", 0, fmt.Errorf("no ready pod serves the Service %s: see kubectl -n %s get pods", service.Name, service.Namespace)
+}
+
+func targetPort(port corev1.ServicePort, pod *corev1.Pod) int32 {
+	if port.TargetPort.Type == intstr.Int {
+		return cmp.Or(port.TargetPort.IntVal, port.Port)
+	}
+	for _, container := range pod.Spec.Containers {
+		for _, p := range container.Ports {
+			if p.Name == port.TargetPort.StrVal {
+				return p.ContainerPort
+			}
+		}
+	}
+	return 0
+}
