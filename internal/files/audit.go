@@ -1,0 +1,60 @@
+package files
+
+import (
+	"errors"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/churnctl/churnctl/internal/audit"
+	"github.com/churnctl/churnctl/internal/files/internal/document"
+	"github.com/churnctl/churnctl/internal/files/internal/text"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+var auditFormat = &format{line: func(l text.Line) bool { return audit.Recognizes(start(l)) }, read: readAudit, nests: true}
+
+var errNoEvent = errors.New("it is not an event of Kubernetes' audit log")
+
+func readAudit(j *job) error {
+	var lost losses
+	defer lost.noteOn(j.file, "audit event")
+	for doc, err := range document.All(j.in) {
+		if err != nil {
+			return err
+		}
+		// In a file of nothing else, a line may be cut before it shows what it is.
+		if !audit.Recognizes(doc.JSON) && (doc.Err == nil || len(j.formats) > 1) {
+			continue
+		}
+		events := audit.Events(doc.JSON)
+		if doc.Err != nil {
+			lost.add(doc.Line, doc.Err)
+			events = events[:max(0, len(events)-1)]
+		} else if len(events) == 0 {
+			lost.add(doc.Line, errNoEvent)
+		}
+		for _, e := range events {
+			if err := j.emitRequest(e); err != nil {
+				return err
+			}
+		}
+	}
+	if !j.used && lost.n == 0 {
+		j.note("none of its audit events completes a request", "Record the stage ResponseComplete.")
+	}
+	return nil
+}
+
+// emitRequest passes on each request once, though exports overlap.
+func (j *job) emitRequest(e audit.Event) error {
+	if !e.Final {
+		return nil
+	}
+	id := xxhash.Sum64String(e.ID)
+	if j.used = true; j.requests[id] && e.ID != "" {
+		return nil
+	}
+	j.requests[id] = true
+	e.Audit.User, e.Audit.UserAgent = j.redactor.Text(e.Audit.User), j.redactor.Text(e.Audit.UserAgent)
+	return j.emit(&churnv1.Record{TimeUnixNano: unixNano(e.Time), Signal: &churnv1.Record_Audit{Audit: e.Audit}})
+}

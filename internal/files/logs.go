@@ -1,0 +1,147 @@
+package files
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/churnctl/churnctl/internal/files/internal/document"
+	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/logs"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+var logsFormat = &format{line: isLogLine, read: readLogs, ofProcess: true, private: true}
+
+const (
+	linesPerRecord = 1000
+	// lookAhead is how many lines are searched for one with a year, which klog's lack.
+	lookAhead = 1000
+	maxPieces = 1 << 20
+)
+
+func isLogLine(l text.Line) bool {
+	_, ok := logs.Recognizes(l.Text)
+	return ok
+}
+
+// logReader gathers a file's lines by the container that wrote them.
+type logReader struct {
+	*job
+	parser *logs.Parser
+	lines  map[place][]*churnv1.LogLine
+	// pieces holds the start of each container's line that the runtime has split.
+	pieces map[place][]byte
+	lost   losses
+}
+
+func readLogs(j *job) error {
+	r := &logReader{job: j, lines: map[place][]*churnv1.LogLine{}, pieces: map[place][]byte{}}
+	var waiting []text.Line
+	begin := func(now time.Time) {
+		r.parser = logs.NewParser(j.redactor, now)
+		for _, line := range waiting {
+			r.line(line)
+		}
+	}
+	for line, err := range text.Lines(j.in) {
+		switch {
+		case err != nil:
+			return err
+		case j.nests && (isIndented(line.Text) || auditFormat.line(line) || objectsFormat.line(line)):
+		case r.parser != nil:
+			r.line(line)
+		default:
+			waiting = append(waiting, line)
+			if at, ok := logs.Recognizes(line.Text); ok && !at.IsZero() {
+				begin(at)
+			} else if len(waiting) == lookAhead {
+				begin(j.logTime())
+			}
+		}
+	}
+	if r.parser == nil {
+		begin(j.logTime())
+	}
+	r.finish()
+	return nil
+}
+
+func (j *job) logTime() time.Time {
+	if at := j.timeOr(0); at != 0 {
+		return time.Unix(0, at)
+	}
+	return j.now
+}
+
+func (r *logReader) line(line text.Line) {
+	prefix, body := logs.SplitPrefix(line.Text)
+	at := place{prefix.Namespace, prefix.Pod, prefix.Container}
+	if head := r.pieces[at]; prefix.Partial {
+		if len(head) < maxPieces {
+			r.pieces[at] = append(head, body...)
+		}
+		return
+	} else if head != nil {
+		body = string(head) + body
+		delete(r.pieces, at)
+	}
+	l := r.parser.Body(prefix, body)
+	switch {
+	case !line.Ended && isCut(l, body, r.lines[at]):
+		r.lost.add(line.Number, document.ErrCut)
+	case l != nil:
+		r.lines[at] = append(r.lines[at], l)
+	}
+}
+
+// isCut judges a last line without a line feed, which is as often just the end of a paste.
+func isCut(l *churnv1.LogLine, body string, earlier []*churnv1.LogLine) bool {
+	if l == nil {
+		return strings.Count(body, "{") > strings.Count(body, "}") && strings.Contains(body, `{"`) || strings.Count(body, `"`)%2 == 1 && strings.Contains(body, `="`)
+	}
+	if strings.HasSuffix(strings.TrimSpace(body), "}") {
+		return false
+	}
+	shorter := false
+	for _, e := range earlier {
+		if e.GetMessage() == l.GetMessage() && e.GetNamespace() == l.GetNamespace() && e.GetName() == l.GetName() && len(e.GetId()) == len(l.GetId()) {
+			return false
+		}
+		shorter = shorter || strings.HasPrefix(e.GetMessage(), l.GetMessage()) && strings.HasPrefix(e.GetNamespace(), l.GetNamespace()) && strings.HasPrefix(e.GetName(), l.GetName())
+	}
+	return shorter
+}
+
+func (r *logReader) finish() {
+	r.lost.noteOn(r.file, "log line")
+	if len(r.lines) == 0 && len(r.formats) == 1 {
+		r.note("none of its log lines names an object, an error or a request", "Raise the operator's log level.")
+	}
+	for _, at := range slices.SortedFunc(maps.Keys(r.lines), place.compare) {
+		lines := r.lines[at]
+		inTimeOrder(lines)
+		for chunk := range slices.Chunk(lines, linesPerRecord) {
+			record := &churnv1.Record{TimeUnixNano: chunk[0].GetTimeUnixNano(), Signal: &churnv1.Record_Logs{Logs: &churnv1.Logs{Lines: chunk}}}
+			if at.pod != "" {
+				record.Target = r.places.named(at)
+			}
+			r.keep(record)
+		}
+	}
+}
+
+// inTimeOrder sorts lines. Those of a log that runs newest first are also turned round within each second.
+func inTimeOrder(lines []*churnv1.LogLine) {
+	byTime := func(a, b *churnv1.LogLine) int { return cmp.Compare(a.GetTimeUnixNano(), b.GetTimeUnixNano()) }
+	trend := 0
+	for i := 1; i < len(lines); i++ {
+		trend += byTime(lines[i], lines[i-1])
+	}
+	if trend < 0 {
+		slices.Reverse(lines)
+	}
+	slices.SortStableFunc(lines, byTime)
+}

@@ -1,0 +1,100 @@
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/walk"
+)
+
+// file is an input and what is known of it.
+type file struct {
+	*walk.File
+	formats []*format
+	// nests says that the text holds JSON or YAML.
+	nests bool
+	// digest is blind to a text's encoding, indentation and blank lines.
+	digest string
+	// damage is what ends a text early.
+	damage error
+
+	used  bool
+	notes []note
+}
+
+// survey finds the file's formats.
+func (f *file) survey(ctx context.Context) error {
+	for _, format := range formats {
+		if format.head != nil && format.head(f.Head) {
+			f.formats = append(f.formats, format)
+			return nil
+		}
+	}
+	if !text.Is(f.Head) {
+		return nil
+	}
+	in, err := f.Open()
+	if err == nil {
+		defer in.Close()
+		err = f.surveyLines(text.NewReader(walk.WithContext(ctx, in)))
+	}
+	if walk.Fatal(err) {
+		return fmt.Errorf("%s: %w", f.Name, err)
+	}
+	f.damage = err
+	return nil
+}
+
+func (f *file) surveyLines(r io.Reader) error {
+	digest := sha256.New()
+	defer func() { f.digest = string(digest.Sum(nil)) }()
+	var buf []byte
+	for line, err := range text.Lines(r) {
+		if err != nil {
+			return err
+		}
+		body := strings.TrimSpace(line.Text)
+		if body == "" {
+			continue
+		}
+		buf = append(append(buf[:0], body...), '\n')
+		digest.Write(buf)
+		if f.nests && isIndented(line.Text) {
+			continue
+		}
+		line.Text = body
+		for _, format := range formats {
+			if format.line != nil && format.line(line) {
+				if !slices.Contains(f.formats, format) {
+					f.formats, f.nests = append(f.formats, format), f.nests || format.nests
+				}
+				break
+			}
+		}
+	}
+	return nil
+}
+
+func isIndented(line string) bool {
+	return strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") || strings.HasPrefix(line, "\u00a0")
+}
+
+// start returns as much of a line as it takes to recognize it.
+func start(line text.Line) string { return line.Text[:min(len(line.Text), 4096)] }
+
+// upToDamage ends a text where it is damaged, which the survey has noted.
+type upToDamage struct{ r io.Reader }
+
+func (u upToDamage) Read(p []byte) (int, error) {
+	n, err := u.r.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) && !walk.Fatal(err) {
+		err = io.EOF
+	}
+	return n, err
+}
