@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -114,7 +113,8 @@ func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
 		e, err := s.next()
 		if err != nil {
 			steady = s.version != f.after || time.Since(opened) > steadyAfter
-			if steady || errors.Is(err, io.EOF) {
+			// A first watch that is refused as too old never began: a cache started after our list.
+			if steady || f.seenUntil.IsZero() && refusal(err).Code != http.StatusGone {
 				f.after, f.seenUntil = s.version, time.Now()
 			}
 			return steady, err

@@ -17,8 +17,8 @@ const (
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// history returns n modifications of one object, a step apart, as edit leaves them.
-func history(n int, step time.Duration, edit func(i int, e *Event)) []Event {
+// changes returns n modifications of one object, a step apart, as edit leaves them.
+func changes(n int, step time.Duration, edit func(i int, e *Event)) []Event {
 	events := make([]Event, n)
 	body := []byte("body")
 	for i := range events {
@@ -72,12 +72,12 @@ func TestLoopsAreComparedWholeWithinFiveSeconds(t *testing.T) {
 		history []Event
 		want    int
 	}{
-		{"one fast object", history(250, 20*time.Millisecond, func(int, *Event) {}), 249},
-		{"under once a second", history(4, 1300*time.Millisecond, func(int, *Event) {}), 3},
-		{"thin over 60 objects", history(100, 50*time.Millisecond, func(i int, e *Event) {
+		{"one fast object", changes(250, 20*time.Millisecond, func(int, *Event) {}), 249},
+		{"under once a second", changes(4, 1300*time.Millisecond, func(int, *Event) {}), 3},
+		{"thin over 60 objects", changes(100, 50*time.Millisecond, func(i int, e *Event) {
 			e.Name, e.Namespace = fmt.Sprint(i%60), fmt.Sprint("ns", i%3)
 		}), 40},
-		{"re-created under one name", history(90, 50*time.Millisecond, func(i int, e *Event) {
+		{"re-created under one name", changes(90, 50*time.Millisecond, func(i int, e *Event) {
 			e.Type = []churnv1.Change_Type{added, modified, deleted}[i%3]
 		}), 87},
 	} {
@@ -94,15 +94,15 @@ func TestLoopsAreComparedWholeWithinFiveSeconds(t *testing.T) {
 }
 
 func TestOrdinaryLifeIsNotFollowed(t *testing.T) {
-	busy := history(50, time.Second, func(int, *Event) {})
+	busy := changes(50, time.Second, func(int, *Event) {})
 	for name, s := range map[string]*sim{
 		"Leases":       newSim(New(), "coordination.k8s.io", "leases", busy),
 		"Events":       newSim(New(), "", "events", busy),
-		"rare changes": newSim(New(), "", "pods", history(10, 5*time.Minute, func(int, *Event) {})),
-		"one life each": newSim(New(), "", "pods", history(90, time.Second, func(i int, e *Event) {
+		"rare changes": newSim(New(), "", "pods", changes(10, 5*time.Minute, func(int, *Event) {})),
+		"one life each": newSim(New(), "", "pods", changes(90, time.Second, func(i int, e *Event) {
 			e.Name, e.Type = fmt.Sprint(i/3), []churnv1.Change_Type{added, modified, deleted}[i%3]
 		})),
-		"opaque versions": newSim(New(), "example.com", "widgets", history(9, time.Second, func(_ int, e *Event) { e.Version = 0 })),
+		"opaque versions": newSim(New(), "example.com", "widgets", changes(9, time.Second, func(_ int, e *Event) { e.Version = 0 })),
 	} {
 		if fullDiffs(t, s); len(s.opened) > 0 {
 			t.Errorf("%s: followed %+v", name, s.opened)
@@ -111,7 +111,7 @@ func TestOrdinaryLifeIsNotFollowed(t *testing.T) {
 }
 
 func TestFollowEndsWhenCold(t *testing.T) {
-	s := newSim(New(), "", "pods", history(4, time.Second, func(i int, e *Event) {
+	s := newSim(New(), "", "pods", changes(4, time.Second, func(i int, e *Event) {
 		if i == 3 {
 			e.Name, e.At = "other", e.At.Add(3*memory)
 		}
@@ -123,7 +123,7 @@ func TestFollowEndsWhenCold(t *testing.T) {
 
 func TestLoopIsFoundInAFlood(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	s := newSim(New(), "", "pods", history(40_000, time.Millisecond, func(i int, e *Event) {
+	s := newSim(New(), "", "pods", changes(40_000, time.Millisecond, func(i int, e *Event) {
 		if i < 20_000 || i%500 != 0 {
 			e.Name = fmt.Sprint(random.IntN(100_000))
 		}
@@ -139,7 +139,7 @@ func TestLoopIsFoundInAFlood(t *testing.T) {
 func TestBodiesAreRationed(t *testing.T) {
 	const seconds = 120
 	huge := make([]byte, 1<<20)
-	s := newSim(New(), "", "configmaps", history(seconds*20, 50*time.Millisecond, func(_ int, e *Event) { e.JSON = huge }))
+	s := newSim(New(), "", "configmaps", changes(seconds*20, 50*time.Millisecond, func(_ int, e *Event) { e.JSON = huge }))
 	_, whole := fullDiffs(t, s)
 	// Each pause begins with the body that broke the budget and the one behind it.
 	if limit := bodyBytesBurst + seconds*bodyBytesPerSecond + 2*len(s.opened)*len(huge); s.bodyBytes > limit || whole < seconds {
@@ -153,10 +153,10 @@ func TestSamples(t *testing.T) {
 		history         []Event
 		objects, owners int
 	}{
-		"two hot children": {history(100, time.Second, func(i int, e *Event) { e.Name, e.Owner = fmt.Sprint(i%2), owner }), 2, 1},
-		"a long loop":      {history(900, time.Second, func(int, *Event) {}), 2, 0},
-		"a runaway":        {history(100, time.Second, func(i int, e *Event) { e.Name, e.Owner, e.Type = fmt.Sprint(i), owner, added }), 1, 1},
-		"a small brood":    {history(3, time.Second, func(i int, e *Event) { e.Name, e.Owner, e.Type = fmt.Sprint(i), owner, added }), 0, 0},
+		"two hot children": {changes(100, time.Second, func(i int, e *Event) { e.Name, e.Owner = fmt.Sprint(i%2), owner }), 2, 1},
+		"a long loop":      {changes(900, time.Second, func(int, *Event) {}), 2, 0},
+		"a runaway":        {changes(100, time.Second, func(i int, e *Event) { e.Name, e.Owner, e.Type = fmt.Sprint(i), owner, added }), 1, 1},
+		"a small brood":    {changes(3, time.Second, func(i int, e *Event) { e.Name, e.Owner, e.Type = fmt.Sprint(i), owner, added }), 0, 0},
 	} {
 		got := newSim(New(), "", "configmaps", c.history).run().decided
 		if len(got["sample"]) != c.objects || len(got["owner"]) != c.owners {
@@ -171,7 +171,7 @@ func TestNoEventIsLostOrDoubled(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		names, step := 1+random.IntN(40), time.Duration(1+random.IntN(300))*time.Millisecond
-		s := newSim(New(), "", "pods", history(300, step, func(_ int, e *Event) {
+		s := newSim(New(), "", "pods", changes(300, step, func(_ int, e *Event) {
 			n := random.IntN(names)
 			e.Name, e.Namespace, e.Type = fmt.Sprint(n), fmt.Sprint(n%3), churnv1.Change_Type(1+random.IntN(3))
 		}))
