@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/churnctl/churnctl/cli/internal/source"
+	"github.com/churnctl/churnctl/internal/analysis"
+	"github.com/churnctl/churnctl/internal/capture"
+	"github.com/churnctl/churnctl/internal/render/text"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+func newAnalyze(a *app) *cobra.Command {
+	return withReport(a, text.Report, &cobra.Command{
+		Use:     "analyze [SOURCE...]",
+		Aliases: []string{"analyse"},
+		Short:   "Name the root cause of an operator's wasted CPU",
+		Long: `Join CPU stacks with reconcile triggers, and name the root cause: the object, the
+field, the writer, the line of code and the fix.
+
+` + sourceHelp + `
+
+A live capture only reads from the cluster. Ctrl-C ends it early and analyses what
+it has. It is kept in your cache folder, and the report says where. Files that are
+named beside a workload are analysed together with its capture.`,
+		Example: `  # One operator, live
+  churnctl analyze -n olm deploy/olm-operator
+
+  # A loop that comes and goes: wait for it
+  churnctl analyze -n olm -l app=olm-operator --wait 2h
+
+  # A bundle, or whatever profiles, logs and watch output you were sent
+  churnctl analyze capture.churn
+  churnctl analyze ./attachments/
+
+  # Last night, from the server that the chart installed
+  churnctl analyze --since 12h
+
+  # In a script
+  churnctl analyze -n my-system -o json --exit-code`,
+	})
+}
+
+// reportOptions are those of the commands that print one analysis.
+type reportOptions struct {
+	flags   *source.Flags
+	output  format
+	gate    gate
+	verbose bool
+	render  func(io.Writer, *report.Report, text.Options) error
+}
+
+func withReport(a *app, render func(io.Writer, *report.Report, text.Options) error, cmd *cobra.Command) *cobra.Command {
+	o := &reportOptions{render: render}
+	o.output.addFlag(cmd)
+	o.gate.addFlag(cmd)
+	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show everything, however long it gets")
+	o.flags = a.addSourceFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) }
+	return cmd
+}
+
+func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
+	src, err := o.flags.Resolve(args)
+	if err != nil {
+		return err
+	}
+	r, _, err := analyze(ctx, src.Read)
+	if err != nil {
+		return err
+	}
+	r.Capture = src.Kept()
+	if o.output == formatJSON {
+		err = writeJSON(a.stdout, r)
+	} else {
+		options := a.textOptions()
+		options.Verbose, options.Source = o.verbose, src.Again()
+		err = o.render(a.stdout, r, options)
+	}
+	if err != nil {
+		return err
+	}
+	return o.gate.check(r.Verdict)
+}
+
+// reader is a source's Read, or a stage after it.
+type reader = func(context.Context, source.Emit) error
+
+func analyze(ctx context.Context, read reader) (*report.Report, *report.Detail, error) {
+	builder := capture.NewBuilder()
+	if err := read(ctx, builder.Add); err != nil {
+		return nil, nil, err
+	}
+	r, detail := analysis.Run(builder.Capture())
+	return r, detail, ctx.Err()
+}

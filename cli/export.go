@@ -1,0 +1,228 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/churnctl/churnctl/cli/internal/atomicfile"
+	"github.com/churnctl/churnctl/cli/internal/source"
+	"github.com/churnctl/churnctl/internal/bundle"
+	"github.com/churnctl/churnctl/internal/render/export"
+	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/safetext"
+	"github.com/churnctl/churnctl/internal/version"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// GitHub takes a .zip as an attachment, and not a .churn.
+var bundleExtensions = []string{".churn", ".zip"}
+
+type exportOptions struct {
+	flags  *source.Flags
+	output format
+	gate   gate
+	out    string
+
+	raw, anonymize, noMask bool
+	// private says that a bundle is for its maker, and so is not masked.
+	private bool
+}
+
+func newExport(a *app) *cobra.Command {
+	o := &exportOptions{}
+	cmd := withExport(a, o, &cobra.Command{
+		Use:   "export [SOURCE...] --out FILE",
+		Short: "Write a bug report, a flame graph or a bundle, fit to be public",
+		Long: `Write what a maintainer needs. The extension of --out picks the format:
+
+  .md               a bug report to paste, with its flame graph beside it as .svg
+  .html             one offline page: verdict, loop, timeline and flame graph
+  .svg              a flame graph whose top level is the trigger
+  .pb.gz            a profile for go tool pprof, with trigger and controller as labels
+  .folded           folded stacks
+  .speedscope.json  a profile for speedscope
+  .churn, .zip      a bundle, which gives the same report anywhere
+
+Env and ConfigMap values are masked before the analysis, so that no format holds them.
+
+` + sourceHelp,
+		Example: `  # A bug report, straight from the cluster
+  churnctl export -n olm deploy/olm-operator --out report.md
+
+  # A bundle to attach to it, without your names
+  churnctl export capture.churn --anonymize --out capture.zip
+
+  # A plain flame graph of the last day
+  churnctl export -n olm deploy/olm-operator --since 24h --raw --out day.svg`,
+	})
+	cmd.Flags().BoolVar(&o.raw, "raw", false, "plain stacks, without trigger and controller above them")
+	cmd.Flags().BoolVar(&o.noMask, "no-mask", false, "keep env and ConfigMap values, for your own eyes")
+	return cmd
+}
+
+func withExport(a *app, o *exportOptions, cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar(&o.out, "out", "", "the `file` to write; its extension picks the format")
+	cmd.Flags().BoolVar(&o.anonymize, "anonymize", false, "mask values, and replace names consistently")
+	o.output.addFlag(cmd)
+	o.gate.addFlag(cmd)
+	o.flags = a.addSourceFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) }
+	return cmd
+}
+
+func (o *exportOptions) isBundle() bool {
+	return slices.Contains(bundleExtensions, strings.ToLower(filepath.Ext(o.out)))
+}
+
+func (o *exportOptions) masks() bool {
+	return o.anonymize || !o.noMask && (!o.private || !o.isBundle())
+}
+
+func (o *exportOptions) perm() fs.FileMode {
+	if o.masks() {
+		return 0o666
+	}
+	return 0o600
+}
+
+// flameFile is the flame graph beside a Markdown report.
+func (o *exportOptions) flameFile() string {
+	return strings.TrimSuffix(o.out, filepath.Ext(o.out)) + ".svg"
+}
+
+// check refuses, before any capture, what would fail after it.
+func (o *exportOptions) check(src *source.Source) error {
+	extensions := strings.Join(slices.Concat(export.Extensions(), bundleExtensions), ", ")
+	kind, known := export.FormatOf(o.out)
+	switch {
+	case o.out == "":
+		return fmt.Errorf("pass --out FILE, whose extension picks the format: %s", extensions)
+	case !known && !o.isBundle():
+		return fmt.Errorf("--out %s has no extension that picks a format: end it in one of %s", o.out, extensions)
+	case o.raw && o.isBundle():
+		return errors.New("--raw is for flame graphs and profiles, and does not apply to a bundle: drop it")
+	case o.noMask && o.anonymize:
+		return errors.New("--no-mask and --anonymize contradict each other: pass one of them")
+	case known && kind == export.Markdown:
+		return errors.Join(checkOut(o.out, src), checkOut(o.flameFile(), src))
+	}
+	return checkOut(o.out, src)
+}
+
+func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
+	src, err := o.flags.Resolve(args)
+	if err != nil {
+		return err
+	}
+	if err := o.check(src); err != nil {
+		return err
+	}
+	write := o.writeDocument
+	if o.isBundle() {
+		write = o.writeBundle
+	}
+	r, written, err := write(ctx, src)
+	if src.Kept() != "" {
+		defer a.notice("The capture is kept in " + src.Kept())
+	}
+	if err != nil {
+		return err
+	}
+	if o.output == formatJSON {
+		r.Capture = src.Kept()
+		err = writeJSON(a.stdout, r)
+	} else {
+		_, err = fmt.Fprintf(a.stdout, "Verdict: %s. %s\nWrote %s\n", r.Verdict, safetext.Line(r.Summary), safetext.Line(strings.Join(written, " and ")))
+	}
+	if err != nil {
+		return err
+	}
+	switch {
+	case o.anonymize:
+		a.notice("Names are replaced, and env and ConfigMap values are masked.")
+	case o.masks():
+		a.notice("Env and ConfigMap values are masked. Names are not: --anonymize replaces them.")
+	default:
+		a.notice("Env and ConfigMap values are not masked. `churnctl export` masks them, for sharing.")
+	}
+	return o.gate.check(r.Verdict)
+}
+
+// read returns the source's records as they may be shown.
+func (o *exportOptions) read(src *source.Source) reader {
+	if !o.masks() {
+		return src.Read
+	}
+	return masked(src.Read, o.anonymize)
+}
+
+func masked(read reader, anonymize bool) reader {
+	return func(ctx context.Context, emit source.Emit) error {
+		return errors.New("this build cannot mask: pass --no-mask")
+	}
+}
+
+func (o *exportOptions) writeBundle(ctx context.Context, src *source.Source) (r *report.Report, written []string, err error) {
+	src.Resolution, src.Discard = source.Exact, !o.masks()
+	err = atomicfile.Write(o.out, o.perm(), func(w io.Writer) error {
+		b := bundle.NewWriter(w, bundle.Manifest{Tool: "churnctl " + version.String(), Masked: o.masks(), Anonymized: o.anonymize})
+		r, _, err = analyze(ctx, func(ctx context.Context, emit source.Emit) error {
+			return o.read(src)(ctx, func(record *churnv1.Record) error {
+				if err := b.Add(record); err != nil {
+					return err
+				}
+				return emit(record)
+			})
+		})
+		if err != nil {
+			return err
+		}
+		return b.Close()
+	})
+	return r, []string{o.out}, err
+}
+
+func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (r *report.Report, written []string, err error) {
+	kind, _ := export.FormatOf(o.out)
+	if kind != export.HTML && kind != export.Markdown {
+		src.Resolution = source.Hours
+	}
+	r, detail, err := analyze(ctx, o.read(src))
+	if err != nil {
+		return nil, nil, err
+	}
+	options := export.Options{Raw: o.raw, Command: o.publicCommand(src)}
+	write := func(path string, kind export.Format) error {
+		written = append(written, path)
+		return atomicfile.Write(path, o.perm(), func(w io.Writer) error { return export.Write(w, kind, r, detail, options) })
+	}
+	if kind == export.Markdown && export.HasFlame(detail) {
+		if err := write(o.flameFile(), export.SVG); err != nil {
+			return nil, nil, err
+		}
+		options.FlameFile = filepath.Base(o.flameFile())
+	}
+	err = write(o.out, kind)
+	slices.Reverse(written)
+	return r, written, err
+}
+
+// publicCommand says how the export was made, without the user's paths and credentials.
+func (o *exportOptions) publicCommand(src *source.Source) []string {
+	command := append([]string{"churnctl", "export"}, src.Public(o.anonymize)...)
+	if o.anonymize {
+		command = append(command, "--anonymize")
+	}
+	if o.raw {
+		command = append(command, "--raw")
+	}
+	return append(command, "--out", "report"+strings.ToLower(filepath.Ext(o.out)))
+}

@@ -1,0 +1,213 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/churnctl/churnctl/internal/client"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// defaultPeriod is how much history is read without --since.
+const defaultPeriod = time.Hour
+
+// Resolution is how finely CPU profiles must be placed in time.
+type Resolution int
+
+const (
+	// Minutes is fine enough to find a ten-minute loop in a long period.
+	Minutes Resolution = iota
+	// Hours is enough for a flame graph, and is served from the store's roll-ups.
+	Hours
+	// Exact keeps every profile as it was taken.
+	Exact
+)
+
+// merge returns the length over which the server may merge the profiles of a period.
+func (r Resolution) merge(length time.Duration) time.Duration {
+	switch {
+	case r == Exact || length <= 2*time.Hour:
+		return 0
+	case r == Hours && length > 6*time.Hour:
+		return time.Hour
+	}
+	return 5 * time.Minute
+}
+
+// history is a part of what a server holds: a period, the time in which an
+// image version ran, or an incident's evidence.
+type history struct {
+	period
+	ownPeriod bool
+	version   string
+	incident  string
+}
+
+func (f *Flags) newHistory() (*history, error) {
+	if name := f.firstGiven("since", "until", "cluster-name"); name != "" && f.incident != "" {
+		return nil, fmt.Errorf("--%s does not apply to --incident, whose evidence is fixed: drop it", name)
+	}
+	p, err := parsePeriod(f.since, f.until, f.env.Now())
+	if err != nil {
+		return nil, fmt.Errorf("--since and --until: %w", err)
+	}
+	return &history{period: p, incident: f.incident}, nil
+}
+
+func (h *history) words() []string {
+	if h.incident != "" {
+		return []string{"--incident", h.incident}
+	}
+	// Outward to whole seconds, so that the period loses nothing.
+	return []string{"--since", stamp(h.since), "--until", stamp(h.until.Add(time.Second - 1))}
+}
+
+func (s *Source) readHistory(ctx context.Context, emit Emit) error {
+	f, h := s.flags, s.history
+	conn, err := f.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if h.incident != "" {
+		return s.readIncident(ctx, conn, emit)
+	}
+	images, err := s.settlePeriod(ctx, conn)
+	if err != nil {
+		return err
+	}
+	filter := f.filter(s.workloads, h.period)
+	req := &churnv1.QueryRequest{
+		SinceUnixNano: filter.Since, UntilUnixNano: filter.Until,
+		Cluster: filter.Cluster, Namespace: filter.Namespace, Workloads: filter.Workloads, Pods: filter.Pods,
+		MergeNano: int64(s.Resolution.merge(h.until.Sub(h.since))),
+	}
+	needsTarget := filter.Namespace != "" || len(s.workloads) > 0
+	found := false
+	n := f.newNarrower(emit)
+	err = client.Query(ctx, conn, req, func(r *churnv1.Record) error {
+		t := r.GetTarget()
+		if t != nil && images != nil && !slices.Contains(images, t.GetImage()) {
+			return nil
+		}
+		found = found || t != nil || !needsTarget && isEvidence(r)
+		return n.add(r)
+	})
+	switch {
+	case err != nil:
+		return err
+	case !found:
+		return fmt.Errorf("the server holds nothing%s from %s: widen the period with --since, or see what it scrapes with `churnctl targets`", s.about(), h.period)
+	}
+	return n.finish()
+}
+
+func (s *Source) readIncident(ctx context.Context, conn *grpc.ClientConn, emit Emit) error {
+	if len(s.workloads) > 0 {
+		return errors.New("--incident already names what to read: drop the workload")
+	}
+	n := s.flags.newNarrower(emit)
+	if err := client.Query(ctx, conn, &churnv1.QueryRequest{Incident: s.history.incident}, n.add); err != nil {
+		return err
+	}
+	return n.finish()
+}
+
+func (s *Source) about() string {
+	var b strings.Builder
+	if len(s.workloads) > 0 {
+		b.WriteString(" of " + list(s.workloadWords()))
+	}
+	if ns := s.flags.Namespace(); ns != "" {
+		b.WriteString(" in the namespace " + ns)
+	}
+	return b.String()
+}
+
+// settlePeriod gives the period both its bounds. For a version it also returns the images that it stands for.
+func (s *Source) settlePeriod(ctx context.Context, conn *grpc.ClientConn) (images []string, err error) {
+	h, now := s.history, s.flags.env.Now()
+	var periods []*churnv1.ImagePeriod
+	if h.version != "" || h.period == (period{}) {
+		filter := s.flags.filter(s.workloads, h.period)
+		reply, err := churnv1.NewQueryServiceClient(conn).ListImages(ctx, &churnv1.ListImagesRequest{
+			Cluster: filter.Cluster, Namespace: filter.Namespace, Workloads: filter.Workloads,
+		})
+		if err != nil {
+			return nil, err
+		}
+		periods = reply.GetPeriods()
+	}
+	if h.version != "" {
+		return s.settleVersion(periods)
+	}
+	// An import is often older than the last hour, and is still what its user means.
+	var newest int64
+	for _, p := range periods {
+		newest = max(newest, p.GetEndUnixNano())
+	}
+	if at := time.Unix(0, newest); newest != 0 && now.Sub(at) > defaultPeriod/2 {
+		h.until = at.Add(time.Minute)
+		s.flags.env.Progress(fmt.Sprintf("The server's newest data%s is from %s. Reading the hour before that.", s.about(), stamp(at)))
+	}
+	if h.until.IsZero() {
+		h.until = now
+	}
+	if h.since.IsZero() {
+		h.since = h.until.Add(-defaultPeriod)
+	}
+	if !h.since.Before(h.until) {
+		return nil, fmt.Errorf("the period starts at %s, in the future: check --since and its time zone", stamp(h.since))
+	}
+	return nil, nil
+}
+
+// settleVersion narrows the period to the last time that the version ran within it.
+func (s *Source) settleVersion(periods []*churnv1.ImagePeriod) ([]string, error) {
+	h := s.history
+	var last *churnv1.ImagePeriod
+	var others []string
+	for _, p := range periods {
+		switch {
+		case p.GetEndUnixNano() < unixNano(h.since) || !h.until.IsZero() && p.GetStartUnixNano() > unixNano(h.until):
+		case !isVersion(p.GetImage(), h.version):
+			others = append(others, p.GetImage())
+		case last != nil && (last.GetNamespace() != p.GetNamespace() || last.GetWorkload() != p.GetWorkload()):
+			return nil, fmt.Errorf("both %s and %s ran the version %s: name one, as in -n NAMESPACE deploy/NAME@%[3]s",
+				last.GetNamespace()+"/"+last.GetWorkload(), p.GetNamespace()+"/"+p.GetWorkload(), h.version)
+		default:
+			last = p
+		}
+	}
+	if last == nil {
+		slices.Sort(others)
+		if len(others) == 0 {
+			return nil, fmt.Errorf("the server knows no image%s: see what it scrapes with `churnctl targets`", s.about())
+		}
+		return nil, fmt.Errorf("no image%s has the version %s: name one of %s, or a period such as @3h..2h", s.about(), h.version, list(slices.Compact(others)))
+	}
+	since, until := time.Unix(0, last.GetStartUnixNano()), time.Unix(0, last.GetEndUnixNano()+1)
+	if h.until.IsZero() || until.Before(h.until) {
+		h.until = until
+	}
+	if h.since.IsZero() {
+		h.since = h.until.Add(-24 * time.Hour)
+	}
+	if since.After(h.since) {
+		h.since = since
+	}
+	return []string{last.GetImage()}, nil
+}
+
+// isVersion tells whether an image has that tag, that digest, or that whole name.
+func isVersion(image, version string) bool {
+	name, digest, _ := strings.Cut(image, "@")
+	return image == version || name == version || strings.HasSuffix(name, ":"+version) || strings.HasSuffix(name, "/"+version) ||
+		strings.HasPrefix(version, "sha256:") && strings.HasPrefix(digest, version)
+}

@@ -1,0 +1,174 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/churnctl/churnctl/internal/files"
+	"github.com/churnctl/churnctl/internal/kube"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// Emit takes a record, and owns it.
+type Emit = func(*churnv1.Record) error
+
+// Source is one thing to read: files, a live capture, both at once, or a server's history.
+type Source struct {
+	// Resolution is how far a server may merge the profiles of a long period.
+	Resolution Resolution
+	// Discard says that a live capture need not be kept.
+	Discard bool
+
+	flags     *Flags
+	paths     []string
+	workloads []kube.Workload
+	live      bool
+	history   *history
+	kept      string
+}
+
+// Resolve decides what the arguments and flags name, and refuses a flag that
+// does not apply to it. It reads nothing yet.
+func (f *Flags) Resolve(args []string) (*Source, error) {
+	if err := f.validate(); err != nil {
+		return nil, err
+	}
+	s, err := f.parse(args)
+	if err != nil {
+		return nil, err
+	}
+	return s, f.refuseIdle(s)
+}
+
+// Files is Resolve for a command that reads only files, and has other uses for the server's flags.
+func (f *Flags) Files(paths []string) (*Source, error) {
+	for _, path := range paths {
+		if _, err := os.Lstat(path); err != nil && path != "-" {
+			return nil, pathError(path, err)
+		}
+	}
+	return &Source{flags: f, paths: paths}, f.validate()
+}
+
+func (f *Flags) parse(args []string) (*Source, error) {
+	paths, workloads, err := classify(args, f.Namespace() != "" || f.allNamespaces)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{flags: f, paths: paths, workloads: workloads}
+	switch {
+	case len(paths) > 0:
+		s.live = len(workloads) > 0
+	case f.namesServer():
+		s.history, err = f.newHistory()
+	default:
+		s.live = true
+	}
+	return s, err
+}
+
+// refuseIdle fails on a flag that none of the sources would obey.
+func (f *Flags) refuseIdle(sources ...*Source) error {
+	live := slices.ContainsFunc(sources, (*Source).IsLive)
+	remote := slices.ContainsFunc(sources, (*Source).IsServer)
+	what := "files"
+	switch {
+	case remote:
+		what = "a server's history"
+	case live:
+		what = "a live capture"
+	}
+	for _, flag := range f.given(Live, Server, Kubeconfig) {
+		switch group := GroupOf(flag); {
+		case group == Live && !live:
+			return fmt.Errorf("--%s is for a live capture, and does not apply to %s: drop it", flag.Name, what)
+		case group == Server && !remote && flag.Name == "server":
+			return errors.New("--server reads a server's history, and does not apply to files: drop it, or load them into the server with `churnctl import`")
+		case group == Server && !remote && flag.Name == "insecure" && live:
+			return errors.New("--insecure is for churn-server: add --server, or for the API server's certificate pass --insecure-skip-tls-verify")
+		case group == Server && !remote:
+			return fmt.Errorf("--%s is for a server's history, and does not apply to %s: drop it", flag.Name, what)
+		case group == Kubeconfig && !live && !remote:
+			return fmt.Errorf("--%s is for reaching a cluster, and does not apply to files: drop it", flag.Name)
+		}
+	}
+	if remote {
+		return f.checkServer(live)
+	}
+	return nil
+}
+
+// IsLive tells whether reading captures from a cluster.
+func (s *Source) IsLive() bool { return s.live }
+
+// IsServer tells whether reading queries a server.
+func (s *Source) IsServer() bool { return s.history != nil }
+
+// Paths returns the files and folders that are read.
+func (s *Source) Paths() []string { return s.paths }
+
+// Kept returns the file in which Read kept a live capture, or "".
+func (s *Source) Kept() string { return s.kept }
+
+// Read hands every record to emit, in no particular order.
+func (s *Source) Read(ctx context.Context, emit Emit) error {
+	switch {
+	case s.live:
+		return s.readLive(ctx, emit)
+	case s.history != nil:
+		return s.readHistory(ctx, emit)
+	}
+	return s.readFiles(ctx, emit)
+}
+
+func (s *Source) readFiles(ctx context.Context, emit Emit) error {
+	n := s.flags.newNarrower(emit)
+	if err := files.Read(ctx, s.paths, s.flags.env.Stdin, n.add); err != nil {
+		return err
+	}
+	return n.finish()
+}
+
+// Again returns arguments that name, after Read, the same records.
+func (s *Source) Again() []string {
+	f := s.flags
+	switch {
+	case s.kept != "":
+		return []string{s.kept}
+	case s.live:
+		return slices.Concat(s.paths, s.workloadWords(), words(f.given(Scope, Live, Kubeconfig)))
+	case s.history != nil:
+		return slices.Concat(s.workloadWords(), words(f.given(Scope)), f.ServerWords(), s.history.words())
+	}
+	return slices.Concat(s.paths, words(f.given(Scope)))
+}
+
+// Public describes the source to strangers: without paths, addresses and
+// credentials, and if anonymous without names.
+func (s *Source) Public(anonymous bool) []string {
+	var out []string
+	if len(s.paths) > 0 {
+		out = append(out, "FILES")
+	}
+	if !anonymous {
+		out = slices.Concat(out, s.workloadWords(), words(s.flags.given(Scope)))
+	} else if len(s.workloads) > 0 {
+		out = append(out, "WORKLOAD")
+	}
+	if s.history != nil {
+		return append(out, s.history.words()...)
+	}
+	return append(out, words(s.flags.given(Live), "metrics-token-file", "scrape-cert-file", "scrape-key-file")...)
+}
+
+func (s *Source) workloadWords() []string {
+	var out []string
+	for _, w := range s.workloads {
+		out = append(out, strings.ToLower(w.Kind)+"/"+w.Name)
+	}
+	return out
+}

@@ -1,0 +1,146 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/churnctl/churnctl/internal/client"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// recent is how long a server lists a target after it last heard of it.
+const recent = 15 * time.Minute
+
+// Targets tells what is scraped and how that goes. A server knows; a cluster is
+// probed for a moment; files and periods tell what they hold. For a cluster,
+// the chart's server answers if there is one, unless probe is set.
+func (s *Source) Targets(ctx context.Context, probe bool) (*churnv1.ListTargetsResponse, error) {
+	f := s.flags
+	switch {
+	case probe && !s.live:
+		return nil, errors.New("--live probes a cluster, and does not apply to files or a server: drop it")
+	case s.history != nil && s.history.period == (period{}) && s.history.incident == "":
+		return s.listTargets(ctx)
+	case s.live && !probe && len(s.paths) == 0 && len(f.given(Live)) == 0:
+		if _, err := f.Cluster(); err != nil {
+			return nil, err
+		}
+		remote := &Source{flags: f, workloads: s.workloads, history: &history{}}
+		reply, err := remote.listTargets(ctx)
+		if err == nil {
+			return reply, nil
+		}
+		if !errors.Is(err, client.ErrNoServer) {
+			f.env.Progress(fmt.Sprintf("Probing from here, without the chart's server: %v", err))
+		}
+	}
+	f.live.Duration, f.live.NoTrace = time.Second, true
+	s.Discard, s.Resolution = true, Hours
+	return s.readTargets(ctx)
+}
+
+func (s *Source) listTargets(ctx context.Context) (*churnv1.ListTargetsResponse, error) {
+	f := s.flags
+	conn, err := f.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	filter := f.filter(s.workloads, period{})
+	reply, err := churnv1.NewQueryServiceClient(conn).ListTargets(ctx, &churnv1.ListTargetsRequest{
+		Cluster: filter.Cluster, Namespace: filter.Namespace, Workloads: filter.Workloads, Pods: filter.Pods,
+	})
+	if err != nil || f.selector == "" || len(reply.GetTargets()) == 0 {
+		return reply, err
+	}
+	// Only the history has the pods' labels.
+	s.history.since = f.env.Now().Add(-recent)
+	matching, err := s.readTargets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keep := map[targetKey]bool{}
+	for _, t := range matching.GetTargets() {
+		keep[keyOf(t.GetCluster(), t.GetTarget())] = true
+	}
+	reply.Targets = slices.DeleteFunc(reply.Targets, func(t *churnv1.TargetState) bool { return !keep[keyOf(t.GetCluster(), t.GetTarget())] })
+	return reply, nil
+}
+
+type targetKey [4]string
+
+func keyOf(cluster string, t *churnv1.Target) targetKey {
+	return targetKey{cluster, t.GetNamespace(), t.GetPod(), t.GetContainer()}
+}
+
+// readTargets derives the targets from the records.
+func (s *Source) readTargets(ctx context.Context) (*churnv1.ListTargetsResponse, error) {
+	states := map[targetKey]*churnv1.TargetState{}
+	statusAt := map[targetKey]int64{}
+	err := s.Read(ctx, func(r *churnv1.Record) error {
+		if r.GetTarget() == nil {
+			return nil
+		}
+		key, at := keyOf(r.GetCluster(), r.GetTarget()), r.GetTimeUnixNano()
+		state := states[key]
+		if state == nil {
+			state = &churnv1.TargetState{Cluster: r.GetCluster(), Target: &churnv1.Target{}, Status: &churnv1.TargetStatus{}}
+			states[key] = state
+		}
+		proto.Merge(state.Target, r.GetTarget())
+		state.LastSeenUnixNano = max(state.LastSeenUnixNano, at)
+		if status := r.GetStatus(); status != nil && at >= statusAt[key] {
+			state.Status.Leader, statusAt[key] = status.GetLeader(), at
+		}
+		for _, scrape := range r.GetStatus().GetScrapes() {
+			noteScrape(state.Status, scrape)
+		}
+		if signal := signalOf(r); signal != churnv1.TargetStatus_SIGNAL_UNSPECIFIED {
+			noteScrape(state.Status, &churnv1.TargetStatus_Scrape{Signal: signal, TimeUnixNano: at})
+		}
+		return nil
+	})
+	reply := &churnv1.ListTargetsResponse{}
+	for _, key := range slices.SortedFunc(maps.Keys(states), func(a, b targetKey) int { return slices.Compare(a[:], b[:]) }) {
+		reply.Targets = append(reply.Targets, states[key])
+	}
+	return reply, err
+}
+
+// noteScrape keeps each signal's latest attempt. An agent's own account beats one inferred from a record.
+func noteScrape(status *churnv1.TargetStatus, scrape *churnv1.TargetStatus_Scrape) {
+	told := func(s *churnv1.TargetStatus_Scrape) int { return min(len(s.GetSource())+len(s.GetError()), 1) }
+	i, found := slices.BinarySearchFunc(status.Scrapes, scrape, func(a, b *churnv1.TargetStatus_Scrape) int {
+		return cmp.Compare(a.GetSignal(), b.GetSignal())
+	})
+	if !found {
+		status.Scrapes = slices.Insert(status.Scrapes, i, scrape)
+	} else if old := status.Scrapes[i]; cmp.Or(cmp.Compare(told(scrape), told(old)), cmp.Compare(scrape.GetTimeUnixNano(), old.GetTimeUnixNano())) >= 0 {
+		status.Scrapes[i] = scrape
+	}
+}
+
+func signalOf(r *churnv1.Record) churnv1.TargetStatus_Signal {
+	switch kind := r.GetProfile().GetKind(); {
+	case kind == churnv1.Profile_KIND_CPU:
+		return churnv1.TargetStatus_SIGNAL_CPU
+	case kind == churnv1.Profile_KIND_GOROUTINE:
+		return churnv1.TargetStatus_SIGNAL_GOROUTINE
+	case kind == churnv1.Profile_KIND_HEAP:
+		return churnv1.TargetStatus_SIGNAL_HEAP
+	case r.GetTrace() != nil:
+		return churnv1.TargetStatus_SIGNAL_TRACE
+	case r.GetMetrics() != nil:
+		return churnv1.TargetStatus_SIGNAL_METRICS
+	case r.GetLogs() != nil:
+		return churnv1.TargetStatus_SIGNAL_LOGS
+	}
+	return churnv1.TargetStatus_SIGNAL_UNSPECIFIED
+}
