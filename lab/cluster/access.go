@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -99,7 +100,8 @@ func (c *Cluster) awaitRights(ctx context.Context, namespace, account, scope str
 	if len(rule.NonResourceURLs) > 0 {
 		spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: rule.Verbs[0], Path: rule.NonResourceURLs[0]}
 	} else {
-		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Namespace: scope, Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0]}
+		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Namespace: scope, Verb: rule.Verbs[0], Group: rule.APIGroups[0]}
+		spec.ResourceAttributes.Resource, spec.ResourceAttributes.Subresource, _ = strings.Cut(rule.Resources[0], "/")
 		if len(rule.ResourceNames) > 0 {
 			spec.ResourceAttributes.Name = rule.ResourceNames[0]
 		}

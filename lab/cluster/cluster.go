@@ -47,6 +47,8 @@ type Cluster struct {
 	host string
 	// routes maps an address that the API server calls to where it really is.
 	routes sync.Map
+	// nodeIPs does not change after Start.
+	nodeIPs map[string]string
 
 	mu        sync.Mutex
 	apiServer *Process
@@ -57,7 +59,7 @@ type Cluster struct {
 // Start starts a cluster and returns when it is ready. ctx bounds the start only.
 func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	options.Nodes = max(options.Nodes, 1)
-	c := &Cluster{options: options, pods: map[string]*Pod{}}
+	c := &Cluster{options: options, pods: map[string]*Pod{}, nodeIPs: map[string]string{}}
 	if c.bin, err = Binaries(ctx); err != nil {
 		return nil, err
 	}

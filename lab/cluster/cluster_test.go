@@ -15,10 +15,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/utils/ptr"
 )
@@ -139,12 +141,23 @@ func testKubelet(t *testing.T, c *Cluster) {
 
 func testRights(t *testing.T, c *Cluster) {
 	ctx := t.Context()
-	client := kubernetes.NewForConfigOrDie(must(c.ServiceAccount(ctx, "rights", "reader")))
+	config := must(c.ServiceAccount(ctx, "rights", "reader"))
+	client := kubernetes.NewForConfigOrDie(config)
 	check(t, c.Grant(ctx, "rights", "reader", Everything))
 	check(t, c.Apply(ctx, "rights", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}"))
 	must(client.CoreV1().ConfigMaps("rights").Get(ctx, "a", metav1.GetOptions{}))
 	if _, err := client.CoreV1().ConfigMaps("default").List(ctx, metav1.ListOptions{}); !apierrors.IsForbidden(err) {
 		t.Errorf("another namespace: %v, want forbidden", err)
+	}
+	metrics := fmt.Sprintf("https://%s:%d/metrics/cadvisor", c.nodeIPs["node-1"], kubeletPort)
+	for _, want := range []int{http.StatusForbidden, http.StatusOK} {
+		response, err := must(rest.HTTPClientFor(config)).Get(metrics)
+		check(t, err)
+		response.Body.Close()
+		if response.StatusCode != want {
+			t.Errorf("the kubelet's metrics: %s, want %d", response.Status, want)
+		}
+		check(t, c.GrantClusterWide(ctx, "rights", "reader", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes/metrics"}, Verbs: []string{"get"}}))
 	}
 	if !strings.Contains(string(must(os.ReadFile(c.AuditLog()))), `"username":"system:serviceaccount:rights:reader"`) {
 		t.Error("the audit log does not name the account")

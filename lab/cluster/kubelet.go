@@ -10,8 +10,11 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
@@ -37,6 +40,7 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 
 func (c *Cluster) startNode(ctx context.Context, name, alias string) error {
 	ip := c.NewIP()
+	c.nodeIPs[name] = ip
 	pair, err := c.ServingCertificate(ip, alias)
 	if err != nil {
 		return err
@@ -57,9 +61,9 @@ func (c *Cluster) startNode(ctx context.Context, name, alias string) error {
 	mux.HandleFunc("/portForward/{namespace}/{pod}", k.portForward)
 	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", k.logs)
 	mux.HandleFunc("GET /metrics/cadvisor", k.cadvisor)
-	server := &http.Server{Handler: mux, ErrorLog: log.New(io.Discard, "", 0)}
+	server := &http.Server{Handler: k.guard(mux), ErrorLog: log.New(io.Discard, "", 0)}
 	go server.Serve(tls.NewListener(listener, &tls.Config{ //nolint:errcheck // It ends with Close.
-		Certificates: []tls.Certificate{certificate}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
+		Certificates: []tls.Certificate{certificate}, ClientCAs: clients, ClientAuth: tls.VerifyClientCertIfGiven,
 	}))
 	c.onStop(func() { server.Close() })
 
@@ -78,6 +82,40 @@ func (c *Cluster) startNode(ctx context.Context, name, alias string) error {
 type kubelet struct {
 	cluster *Cluster
 	node    string
+}
+
+// guard lets the API server's certificate through, and asks the API server about a token.
+func (k kubelet) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if len(r.TLS.VerifiedChains) == 0 {
+			if code := k.review(r); code != http.StatusOK {
+				http.Error(w, http.StatusText(code), code)
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (k kubelet) review(r *http.Request) int {
+	client := k.cluster.Client
+	token, err := client.AuthenticationV1().TokenReviews().Create(r.Context(), &authenticationv1.TokenReview{
+		Spec: authenticationv1.TokenReviewSpec{Token: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")},
+	}, metav1.CreateOptions{})
+	if err != nil || !token.Status.Authenticated {
+		return http.StatusUnauthorized
+	}
+	wanted := &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: "proxy", Name: k.node}
+	if strings.HasPrefix(r.URL.Path, "/metrics") {
+		wanted.Subresource = "metrics"
+	}
+	access, err := client.AuthorizationV1().SubjectAccessReviews().Create(r.Context(), &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{User: token.Status.User.Username, Groups: token.Status.User.Groups, ResourceAttributes: wanted},
+	}, metav1.CreateOptions{})
+	if err != nil || !access.Status.Allowed {
+		return http.StatusForbidden
+	}
+	return http.StatusOK
 }
 
 // pod returns the pod that a request names, or answers 404.

@@ -152,7 +152,7 @@ func (c *Cluster) RunPod(ctx context.Context, object *corev1.Pod, runtime Runtim
 	c.mu.Lock()
 	c.pods[p.Namespace+"/"+p.Name] = p
 	c.mu.Unlock()
-	return p, c.setStatus(ctx, p.Namespace, p.Name, func(pod *corev1.Pod) { markRunning(pod, p.IP) })
+	return p, c.setStatus(ctx, p.Namespace, p.Name, func(pod *corev1.Pod) { c.markRunning(pod, p.IP) })
 }
 
 func (p *Pod) start(ctx context.Context, container *corev1.Container, runtime Runtime) error {
@@ -161,7 +161,7 @@ func (p *Pod) start(ctx context.Context, container *corev1.Container, runtime Ru
 		return err
 	}
 	env := []string{"POD_NAME=" + p.Name, "POD_NAMESPACE=" + p.Namespace, "POD_IP=" + p.IP, "NODE_NAME=" + p.Node, "KUBECONFIG=" + kubeconfig}
-	downward := map[string]string{"metadata.name": p.Name, "metadata.namespace": p.Namespace, "metadata.uid": string(p.uid), "status.podIP": p.IP, "spec.nodeName": p.Node}
+	downward := map[string]string{"metadata.name": p.Name, "metadata.namespace": p.Namespace, "metadata.uid": string(p.uid), "status.podIP": p.IP, "status.hostIP": p.cluster.nodeIPs[p.Node], "spec.nodeName": p.Node}
 	for _, v := range container.Env {
 		if v.ValueFrom != nil && v.ValueFrom.FieldRef != nil {
 			v.Value = downward[v.ValueFrom.FieldRef.FieldPath]

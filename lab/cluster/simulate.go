@@ -26,7 +26,7 @@ func (c *Cluster) SimulatePods(ctx context.Context, namespace string, period tim
 						ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: c.Nodes()[0]},
 					}, metav1.CreateOptions{})
 				case pod.Status.Phase == corev1.PodPending:
-					_ = c.setStatus(ctx, namespace, pod.Name, func(pod *corev1.Pod) { markRunning(pod, c.NewIP()) })
+					_ = c.setStatus(ctx, namespace, pod.Name, func(pod *corev1.Pod) { c.markRunning(pod, c.NewIP()) })
 				}
 			}
 		}

@@ -25,10 +25,13 @@ func (c *Cluster) setStatus(ctx context.Context, namespace, name string, change 
 	})
 }
 
-func markRunning(pod *corev1.Pod, ip string) {
+func (c *Cluster) markRunning(pod *corev1.Pod, ip string) {
 	now, status := metav1.Now(), &pod.Status
 	status.Phase, status.StartTime = corev1.PodRunning, &now
 	status.PodIP, status.PodIPs = ip, []corev1.PodIP{{IP: ip}}
+	if host, ok := c.nodeIPs[pod.Spec.NodeName]; ok {
+		status.HostIP, status.HostIPs = host, []corev1.HostIP{{IP: host}}
+	}
 	status.Conditions, status.ContainerStatuses = nil, nil
 	for _, condition := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady} {
 		status.Conditions = append(status.Conditions, corev1.PodCondition{Type: condition, Status: corev1.ConditionTrue, LastTransitionTime: now})
