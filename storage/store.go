@@ -1,21 +1,19 @@
-// Package storage keeps records in a bbolt file.
 package storage
 
 import (
-	"bytes"
-	"context"
-	"encoding/binary"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
-
-	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // FileName is the database's name in its folder.
@@ -23,7 +21,7 @@ const FileName = "churn.db"
 
 // Options configures a Store. The zero value keeps everything.
 type Options struct {
-	// MaxAge is how long records are kept. Zero means for ever.
+	// MaxAge is how long records are kept at least. Zero means for ever.
 	MaxAge time.Duration
 	// MaxBytes caps the file: the oldest records make room. Zero means no cap.
 	MaxBytes int64
@@ -33,175 +31,156 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Stats describes a store.
-type Stats struct {
-	// FileBytes is the file's size, and UsedBytes the part of it that holds data.
-	FileBytes, UsedBytes int64
-	// Oldest and Newest bound the records' times. They are zero in an empty store.
-	Oldest, Newest time.Time
-}
-
 // Store is an open database. It is safe for concurrent use.
-type Store struct{ db *bolt.DB }
+type Store struct {
+	options Options
+	path    string
+	db      *bolt.DB
 
-var recordsBucket, sendersBucket = []byte("records"), []byte("senders")
+	// writing is held for each write, and guards ingester and backups.
+	writing  sync.Mutex
+	ingester ingester
+	backups  map[*io.PipeWriter]struct{}
+	// reading is shared by read transactions, so that a writer can wait them out.
+	reading sync.RWMutex
 
-// Open opens the database in dir, and creates both if need be.
-func Open(dir string, _ Options) (*Store, error) {
+	queue queue
+
+	stop    func()
+	sweeper sync.WaitGroup
+}
+
+const (
+	pageSize    = 4096
+	lockTimeout = time.Second
+	// growth is how much the file grows at a time.
+	growth = 64 << 10
+)
+
+// Open opens the database in dir, and creates both if need be. It first reads
+// the whole file to verify its structure and its checksums.
+func Open(dir string, options Options) (*Store, error) {
+	if options.MaxAge < 0 {
+		return nil, fmt.Errorf("%w: the retention time %s is negative", ErrInvalid, options.MaxAge)
+	}
+	if options.MaxBytes != 0 && options.MaxBytes < minMaxBytes {
+		return nil, fmt.Errorf("%w: the size limit is %d bytes, and must be at least 1 MiB", ErrInvalid, options.MaxBytes)
+	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the data folder: %w", err)
+	}
+	s := &Store{options: options, path: filepath.Join(dir, FileName), backups: map[*io.PipeWriter]struct{}{}}
+	if err := s.open(); err != nil {
 		return nil, err
 	}
-	db, err := bolt.Open(filepath.Join(dir, FileName), 0o600, &bolt.Options{Timeout: time.Second})
-	if err != nil {
-		return nil, err
+	if err := s.applyLimits(); err != nil {
+		return nil, errors.Join(err, s.db.Close())
 	}
-	return &Store{db}, db.Update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{recordsBucket, sendersBucket} {
-			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	stop := make(chan struct{})
+	s.stop = sync.OnceFunc(func() { close(stop) })
+	s.sweeper.Go(func() { s.sweep(stop) })
+	return s, nil
 }
 
-// Close releases the file.
-func (s *Store) Close() error { return s.db.Close() }
-
-// Append stores a batch durably, unless it has been stored before.
-func (s *Store) Append(req *churnv1.IngestRequest) error {
-	return s.db.Update(func(tx *bolt.Tx) error {
-		sender, seq := []byte("s"+req.GetSender()), binary.BigEndian.AppendUint64(nil, req.GetSequence())
-		if bytes.Compare(seq, tx.Bucket(sendersBucket).Get(sender)) <= 0 {
-			return nil
+func (s *Store) open() error {
+	blank := true
+	if info, err := os.Stat(s.path); err == nil && info.Size() > 0 {
+		if blank, err = verify(s.path); err != nil {
+			return err
 		}
-		b := tx.Bucket(recordsBucket)
-		for _, r := range req.GetRecords() {
-			data, err := proto.Marshal(r)
-			if err != nil {
-				return err
-			}
-			n, _ := b.NextSequence()
-			if err := b.Put(binary.BigEndian.AppendUint64(nil, n), data); err != nil {
-				return err
-			}
-		}
-		return tx.Bucket(sendersBucket).Put(sender, seq)
-	})
-}
-
-// Query passes the records that req selects to emit, in no promised order.
-func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
-	var all []*churnv1.Record
-	err := s.db.View(func(tx *bolt.Tx) error {
-		return tx.Bucket(recordsBucket).ForEach(func(_, v []byte) error {
-			r := &churnv1.Record{}
-			all = append(all, r)
-			return proto.Unmarshal(v, r)
-		})
-	})
+	}
+	db, err := openBolt(s.path, s.boltOptions())
 	if err != nil {
 		return err
 	}
-	for _, r := range all {
-		at, t := r.GetTimeUnixNano(), r.GetTarget()
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case at != 0 && (at < req.GetSinceUnixNano() || req.GetUntilUnixNano() != 0 && at > req.GetUntilUnixNano()):
-		case req.GetCluster() != "" && r.GetCluster() != req.GetCluster():
-		case t != nil && req.GetNamespace() != "" && t.GetNamespace() != req.GetNamespace():
-		case t != nil && len(req.GetWorkloads())+len(req.GetPods()) > 0 && !slices.Contains(req.GetWorkloads(), t.GetWorkload()) && !slices.Contains(req.GetPods(), t.GetPod()):
-		default:
-			if err := emit(r); err != nil {
-				return err
-			}
+	s.db, db.AllocSize = db, growth
+	if blank {
+		if err := errors.Join(s.update(initialize), syncDir(filepath.Dir(s.path))); err != nil {
+			return errors.Join(err, db.Close())
 		}
 	}
 	return nil
 }
 
-// Stats reports the store's size.
-func (s *Store) Stats() (st Stats, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		st.FileBytes, st.UsedBytes = tx.Size(), tx.Size()
-		return nil
-	})
-	return st, err
-}
-
-// Backup writes a consistent copy of the database.
-func (s *Store) Backup(w io.Writer) error {
-	return s.db.View(func(tx *bolt.Tx) error {
-		_, err := tx.WriteTo(w)
-		return err
-	})
-}
-
-// Check verifies a database that is not in use. The path is a data folder or a backup file.
-func Check(path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, FileName)
+func (s *Store) boltOptions() *bolt.Options {
+	// A stored list of free pages would be rewritten by every commit, and retention makes it long.
+	o := &bolt.Options{Timeout: lockTimeout, PageSize: pageSize, NoFreelistSync: true, FreelistType: bolt.FreelistMapType}
+	// A mapping that must grow waits for every reader. On Windows, it takes its size on disk.
+	if runtime.GOOS != "windows" && strconv.IntSize == 64 {
+		o.InitialMmapSize = int(min(max(s.options.MaxBytes, 16<<30), 1<<40))
 	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, ReadOnly: true})
+	return o
+}
+
+func openBolt(path string, options *bolt.Options) (*bolt.DB, error) {
+	info, err := os.Stat(path)
+	fresh := errors.Is(err, os.ErrNotExist) || err == nil && info.Size() == 0
+	db, err := bolt.Open(path, 0o600, options)
+	if fresh && outOfSpace(err) {
+		// The half-written first pages would be taken for damage at the next start.
+		err = errors.Join(err, os.Truncate(path, 0))
+	}
+	return db, explain(path, err)
+}
+
+func syncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	f, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	return db.View(func(tx *bolt.Tx) (err error) {
-		for e := range tx.Check() {
-			err = e
-		}
-		return err
-	})
+	return errors.Join(f.Sync(), f.Close())
 }
 
-// PutBlob stores a value durably under a key.
-func (s *Store) PutBlob(collection, key string, value []byte) error {
-	return s.db.Update(func(tx *bolt.Tx) error {
-		b, err := tx.CreateBucketIfNotExists([]byte("b" + collection))
+// Close ends backups, waits for the transactions under way and releases the file.
+func (s *Store) Close() error {
+	s.stop()
+	s.sweeper.Wait()
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.endBackups(errors.New("the database was closed"))
+	s.ingester = ingester{}
+	return s.db.Close()
+}
+
+// view runs a short read transaction.
+func (s *Store) view(fn func(*bolt.Tx) error) error {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	return guard(s.path, func() error { return s.db.View(fn) })
+}
+
+// update runs a write transaction. The caller holds s.writing.
+func (s *Store) update(fn func(*bolt.Tx) error) error {
+	// After a panic, bbolt's own Update would scan the file in a goroutine that guard cannot reach.
+	return guard(s.path, func() error {
+		tx, err := s.db.Begin(true)
 		if err != nil {
 			return err
 		}
-		return b.Put([]byte(key), value)
+		defer func() { _ = tx.Rollback() }() // It fails only after a commit.
+		if err := fn(tx); err != nil {
+			return err
+		}
+		return tx.Commit()
 	})
 }
 
-// Blob returns a value, or ErrNotFound.
-func (s *Store) Blob(collection, key string) (value []byte, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		if b := tx.Bucket([]byte("b" + collection)); b != nil {
-			value = bytes.Clone(b.Get([]byte(key)))
+// guard turns into an error the panics with which bbolt meets a file that was damaged while it was open.
+func guard(path string, fn func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged(path, fmt.Errorf("%v", cause))
 		}
-		if value == nil {
-			return ErrNotFound
-		}
-		return nil
-	})
-	return value, err
-}
-
-// DeleteBlob removes a value, if it is there.
-func (s *Store) DeleteBlob(collection, key string) error {
-	return s.db.Update(func(tx *bolt.Tx) error {
-		if b := tx.Bucket([]byte("b" + collection)); b != nil {
-			return b.Delete([]byte(key))
-		}
-		return nil
-	})
-}
-
-// BlobKeys returns a collection's keys in order.
-func (s *Store) BlobKeys(collection string) (keys []string, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		b := tx.Bucket([]byte("b" + collection))
-		if b == nil {
-			return nil
-		}
-		return b.ForEach(func(k, _ []byte) error {
-			keys = append(keys, string(k))
-			return nil
-		})
-	})
-	return keys, err
+	}()
+	return explain(path, fn())
 }

@@ -1,0 +1,63 @@
+package storage
+
+import (
+	"errors"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/churnctl/churnctl/internal/pprofwire/pproftest"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// limitFiles makes the kernel refuse to write past that size, as a full disk would.
+func limitFiles(t *testing.T, size uint64) (lift func()) {
+	var old syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &old))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: old.Max}))
+	lift = func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old)) }
+	t.Cleanup(lift)
+	return lift
+}
+
+func TestAFullDiskLosesNothing(t *testing.T) {
+	for _, growSync := range []bool{false, true} {
+		f := newFixture(t, Options{})
+		f.db.NoGrowSync = !growSync
+		lift := limitFiles(t, 400<<10)
+		var sent [][]byte
+		var req *churnv1.IngestRequest
+		var err error
+		for i := int64(0); err == nil; i++ {
+			sent = append(sent, pproftest.Bytes(pproftest.Random(seeded(uint64(i)))))
+			req = &churnv1.IngestRequest{Sender: "a", Sequence: uint64(i + 1), Records: []*churnv1.Record{cpu(epoch+i, "p", sent[i])}}
+			err = f.Append(req)
+		}
+		if !errors.Is(err, ErrFull) || !strings.Contains(err.Error(), "free some space") {
+			t.Fatalf("got %v, want %v", err, ErrFull)
+		}
+		if got := len(f.query(nil)); got != len(sent)-1 {
+			t.Fatalf("%d of %d acknowledged profiles are there", got, len(sent)-1)
+		}
+		lift()
+		must(t, f.Append(req))
+		got := f.query(nil)
+		if len(got) != len(sent) {
+			t.Fatalf("after the retry, %d of %d profiles are there", len(got), len(sent))
+		}
+		must(t, pproftest.Same(sent[len(sent)-1], got[len(got)-1].GetProfile().GetPprof()))
+	}
+}
+
+func TestADatabaseThatHadNoRoomToStartCanStartLater(t *testing.T) {
+	dir := t.TempDir()
+	lift := limitFiles(t, 2*pageSize+100)
+	_, err := Open(dir, Options{})
+	lift()
+	if !errors.Is(err, ErrFull) {
+		t.Fatalf("got %v, want %v", err, ErrFull)
+	}
+	s, err := Open(dir, Options{})
+	must(t, err)
+	must(t, s.Close())
+}

@@ -1,0 +1,142 @@
+package symbols
+
+import (
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/pprofwire"
+	"github.com/churnctl/churnctl/storage/internal/wire"
+)
+
+// Expand returns a body in pprof's format, not compressed, with only the symbols that it uses.
+func (t *Table) Expand(body *Body) ([]byte, error) {
+	e := &t.expander
+	e.reset(t)
+	p := &e.out
+	p.TimeNanos, p.DurationNanos = body.time, body.duration
+	if err := t.decodeHeader(body.header, p, e.string); err != nil {
+		return nil, err
+	}
+	size := 0
+	for _, s := range body.samples {
+		size += len(t.stacks[s.stack])
+	}
+	e.frames = slices.Grow(e.frames, size)
+	for _, s := range body.samples {
+		out := pprofwire.Sample{Values: s.values}
+		var err error
+		if out.Locations, err = e.stack(t.stacks[s.stack]); err != nil {
+			return nil, err
+		}
+		for _, l := range s.labels {
+			l.Key, l.Str, l.Unit = e.string(l.Key), e.string(l.Str), e.string(l.Unit)
+			out.Labels = append(out.Labels, l)
+		}
+		p.Samples = append(p.Samples, out)
+	}
+	size = 2*len(e.frames) + 16*len(p.Samples) + 32*len(p.Locations) + 16*len(p.Functions) + 2*len(p.Strings) + len(e.text)
+	return p.Append(make([]byte, 0, size)), nil
+}
+
+// expander translates the table's indexes into one profile's, as they are first used.
+type expander struct {
+	t   *Table
+	out pprofwire.Profile
+
+	strings, functions, locations renumbering
+
+	frames []uint32
+	lines  []pprofwire.Line
+	text   []byte
+}
+
+func (e *expander) reset(t *Table) {
+	e.t = t
+	e.out.Reset()
+	e.strings.reset(len(t.strings))
+	e.functions.reset(len(t.functions))
+	e.locations.reset(len(t.locations))
+	e.frames, e.lines, e.text = e.frames[:0], e.lines[:0], e.text[:0]
+	e.string(0)
+}
+
+func (e *expander) stack(path string) ([]uint32, error) {
+	first := len(e.frames)
+	var node, rank, shift uint32
+	for i := range len(path) {
+		rank |= uint32(path[i]&0x7f) << shift
+		if path[i] >= 0x80 {
+			shift += 7
+			continue
+		}
+		callees := e.t.callees[node]
+		if uint64(rank) >= uint64(len(callees)) {
+			return nil, wire.ErrMalformed
+		}
+		node, rank, shift = callees[rank], 0, 0
+		index, fresh := e.locations.index(node - 1)
+		if fresh {
+			if err := e.location(e.t.locations[node-1]); err != nil {
+				return nil, err
+			}
+		}
+		e.frames = append(e.frames, index)
+	}
+	slices.Reverse(e.frames[first:])
+	return e.frames[first:], nil
+}
+
+func (e *expander) location(l pprofwire.Location) error {
+	if uint64(l.Mapping) > uint64(len(e.out.Mappings)) {
+		return wire.ErrMalformed
+	}
+	if l.Mapping > 0 {
+		l.Address += e.out.Mappings[l.Mapping-1].Start
+	}
+	first := len(e.lines)
+	for _, line := range l.Lines {
+		index, fresh := e.functions.index(line.Function)
+		if fresh {
+			f := e.t.functions[line.Function]
+			f.Name, f.SystemName, f.File = e.string(f.Name), e.string(f.SystemName), e.string(f.File)
+			e.out.Functions = append(e.out.Functions, f)
+		}
+		line.Function = index
+		e.lines = append(e.lines, line)
+	}
+	l.Lines = e.lines[first:]
+	e.out.Locations = append(e.out.Locations, l)
+	return nil
+}
+
+func (e *expander) string(s pprofwire.String) pprofwire.String {
+	index, fresh := e.strings.index(uint32(s))
+	if fresh {
+		first := len(e.text)
+		e.text = append(e.text, e.t.strings[s]...)
+		e.out.Strings = append(e.out.Strings, e.text[first:])
+	}
+	return pprofwire.String(index)
+}
+
+// renumbering gives out indexes from zero. A reset costs as much as was used, not the table's size.
+type renumbering struct {
+	// plusOne is zero for what has no index yet.
+	plusOne []uint32
+	used    []uint32
+}
+
+func (r *renumbering) reset(n int) {
+	for _, i := range r.used {
+		r.plusOne[i] = 0
+	}
+	r.used = r.used[:0]
+	r.plusOne = append(r.plusOne, make([]uint32, n-len(r.plusOne))...)
+}
+
+func (r *renumbering) index(i uint32) (index uint32, fresh bool) {
+	if fresh = r.plusOne[i] == 0; fresh {
+		r.used = append(r.used, i)
+		r.plusOne[i] = uint32(len(r.used))
+	}
+	return r.plusOne[i] - 1, fresh
+}

@@ -1,0 +1,80 @@
+// Package symbols splits profiles into a table of strings, functions, locations
+// and stacks, which they share, and a small packed body each.
+//
+// A table only grows, and is stored as a series of deltas. A stack is a path
+// through the call graph: at each step, the callee's rank among those of its
+// caller. Most callers have one or two callees, so a frame takes about a bit
+// once it is compressed.
+package symbols
+
+import (
+	"github.com/churnctl/churnctl/internal/pprofwire"
+)
+
+// Table is what a workload's profiles have in common. It is not safe for concurrent use.
+type Table struct {
+	// A string is stored as an earlier one, its prefix, and the rest.
+	strings  []string
+	prefixes []uint32
+
+	functions []pprofwire.Function
+	// A location's address counts from the start of its mapping, which is the
+	// same in every run of a binary.
+	locations []pprofwire.Location
+	// callees is indexed by node: zero is the root, and a location's node is its index plus one.
+	callees [][]uint32
+	// stacks holds paths of ranks, as varints, outermost first.
+	stacks []string
+
+	// lastAddress holds each function's latest location, which predicts its next.
+	lastAddress []uint64
+	bytes       int
+
+	expander expander
+}
+
+// NewTable returns an empty table.
+func NewTable() *Table {
+	return &Table{strings: []string{""}, prefixes: []uint32{0}, callees: [][]uint32{nil}}
+}
+
+// Stacks returns the number of stacks.
+func (t *Table) Stacks() int { return len(t.stacks) }
+
+// Size estimates the memory of the table and of a Packer's indexes, in bytes.
+func (t *Table) Size() int { return t.bytes }
+
+func (t *Table) addString(s string, prefix uint32) {
+	t.strings, t.prefixes = append(t.strings, s), append(t.prefixes, prefix)
+	t.bytes += len(s) + 64
+}
+
+func (t *Table) addFunction(f pprofwire.Function) {
+	t.functions, t.lastAddress = append(t.functions, f), append(t.lastAddress, 0)
+	t.bytes += 80
+}
+
+func (t *Table) addLocation(l pprofwire.Location) {
+	t.locations, t.callees = append(t.locations, l), append(t.callees, nil)
+	t.bytes += 128 + 32*len(l.Lines)
+}
+
+func (t *Table) addCall(c call) {
+	t.callees[c.caller] = append(t.callees[c.caller], c.callee)
+	t.bytes += 16
+}
+
+func (t *Table) addStack(path string) {
+	t.stacks = append(t.stacks, path)
+	t.bytes += len(path) + 64
+}
+
+// call is an edge between two nodes.
+type call struct{ caller, callee uint32 }
+
+// marks holds a table's lengths at some moment.
+type marks struct{ strings, functions, locations, stacks int }
+
+func (t *Table) marks() marks {
+	return marks{len(t.strings), len(t.functions), len(t.locations), len(t.stacks)}
+}
