@@ -1,13 +1,162 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/churnctl/churnctl/agent/internal/related"
+	"github.com/churnctl/churnctl/agent/internal/scrape"
+	"github.com/churnctl/churnctl/agent/internal/ship"
+	"github.com/churnctl/churnctl/agent/internal/target"
+	"github.com/churnctl/churnctl/agent/internal/watch"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+const (
+	// watchPatience is how long the capture waits for a struggling API server to open its watches.
+	watchPatience = time.Minute
+	drainTimeout  = 2 * time.Minute
 )
 
 // Capture records the chosen workloads and the cluster's changes for a while,
 // and returns once the server has it all. It only reads from the cluster.
-// Cancelling ctx ends it early, and what was collected is still delivered.
-func Capture(context.Context, CaptureOptions) error {
-	return errors.New("this build cannot capture from a live cluster")
+//
+// Cancelling ctx ends it early, and what was collected is still delivered; if
+// recording had not begun, the error wraps ctx's. A signal that cannot be had
+// is no error: it is recorded, with the reason.
+func Capture(ctx context.Context, o CaptureOptions) error {
+	if o.Conn == nil {
+		return errors.New("a capture needs a connection to a server")
+	}
+	l, err := newLive(ctx, o)
+	var chosen *choice
+	if err == nil {
+		chosen, err = l.choose(ctx)
+	}
+	if err == nil && o.Wait > 0 {
+		chosen, err = l.wait(ctx, chosen)
+	}
+	if ctx.Err() != nil {
+		return notBegun(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	shipper, err := ship.New(o.Conn, ship.Options{Cluster: o.Cluster, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	// Add fails only after Close.
+	err = l.record(ctx, chosen, func(r *churnv1.Record) { _ = shipper.Add(r) })
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if closeErr := shipper.Close(draining); closeErr != nil && err == nil {
+		err = fmt.Errorf("deliver the capture: %w", closeErr)
+	}
+	return err
+}
+
+func notBegun(ctx context.Context) error {
+	return fmt.Errorf("stopped before anything was recorded: %w", ctx.Err())
+}
+
+func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)) error {
+	for _, pod := range c.skipped {
+		l.say("skipping %s/%s, which is %s", pod.Namespace, pod.Name, phase(pod))
+	}
+	scrapers := l.scrapers(c.targets, emit)
+	defer closeAll(scrapers)
+	var found, background sync.WaitGroup
+	defer background.Wait()
+	found.Go(func() { each(scrapers, tunnelsAtOnce, func(s *scrape.Scraper) { l.find(ctx, s, c.hints) }) })
+
+	round := related.NewRound(l.dynamic, l.redactor, emit)
+	groups := round.Roles(ctx, c.pods)
+	background.Go(func() {
+		for _, pod := range c.pods {
+			round.Pod(ctx, pod, c.hints.Held(pod))
+		}
+		round.MutatingWebhooks(ctx)
+		round.Close()
+	})
+	// The watch outlives ctx by the scrapers' last words, so that it covers all that they saw.
+	watching, stopWatch := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWatch()
+	ready := make(chan struct{})
+	background.Go(func() {
+		l.watch(watching, c, groups, sync.OnceFunc(func() { close(ready) }), emit)
+	})
+	found.Wait()
+	select {
+	case <-ready:
+	case <-time.After(watchPatience):
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return notBegun(ctx)
+	}
+
+	duration := cmp.Or(l.Duration, DefaultDuration)
+	l.say("recording for %s (Ctrl-C stops early)", duration)
+	end := time.After(duration)
+	each(scrapers, len(scrapers), func(s *scrape.Scraper) {
+		if died := s.Burst(ctx, duration); died.Reason != "" {
+			l.say("%s: %s", s.Target, died.Reason)
+		}
+		s.Report(0)
+	})
+	// The changes go on being evidence after the last pod has died.
+	select {
+	case <-end:
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// find seeks a target's ports and tells the user what it has.
+func (l *live) find(ctx context.Context, s *scrape.Scraper, hints target.Hints) {
+	name := s.Target.String()
+	if len(hints.Held(s.Target.Pod)) > 0 {
+		s.SetLeader(true)
+		name += " (leader)"
+	}
+	pprof, metrics := s.Find(ctx)
+	var has []string
+	switch {
+	case ctx.Err() != nil:
+		return
+	case pprof == metrics && pprof.Reason != "":
+		has = []string{pprof.Reason}
+	default:
+		has = []string{cmp.Or(pprof.Reason, "pprof found"), cmp.Or(metrics.Reason, "metrics found")}
+	}
+	l.say("%s: %s", name, strings.Join(has, "; "))
+}
+
+// watch follows the cluster until ctx ends. A watch that fails leaves a gap, and the capture goes on.
+func (l *live) watch(ctx context.Context, c *choice, groups []string, ready func(), emit func(*churnv1.Record)) {
+	defer ready()
+	start := time.Now()
+	err := watch.Run(ctx, watch.Options{
+		Config: l.config, Redactor: l.redactor, Namespaces: target.Namespaces(c.pods), FirstGroups: groups,
+		Ready: ready, Logger: slog.New(slog.DiscardHandler),
+	}, func(r *churnv1.Record) error {
+		emit(r)
+		return nil
+	})
+	if err != nil && ctx.Err() == nil {
+		gap := &churnv1.Gap{
+			Stage:  churnv1.Gap_STAGE_WATCH,
+			Reason: strings.ToValidUTF8("the cluster's changes could not be watched: "+err.Error(), "?"),
+			Advice: "Check that `kubectl api-resources` works, and capture again.",
+		}
+		l.say("%s", gap.Reason)
+		emit(&churnv1.Record{TimeUnixNano: start.UnixNano(), Signal: &churnv1.Record_Gap{Gap: gap}})
+	}
 }

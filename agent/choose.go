@@ -1,0 +1,139 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/churnctl/churnctl/agent/internal/scrape"
+	"github.com/churnctl/churnctl/agent/internal/target"
+	"github.com/churnctl/churnctl/internal/kube"
+)
+
+const chooseTimeout = 2 * time.Minute
+
+// choice is what a capture is about.
+type choice struct {
+	pods    []*corev1.Pod
+	targets []*target.Target
+	hints   target.Hints
+	// skipped are the pods that were asked for and are not running.
+	skipped []*corev1.Pod
+}
+
+// choose turns the options into running pods. Finding none is an error.
+func (l *live) choose(ctx context.Context) (*choice, error) {
+	ctx, cancel := context.WithTimeout(ctx, chooseTimeout)
+	defer cancel()
+	asked, err := l.asked(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &choice{}
+	for _, pod := range asked {
+		if target.Running(pod) {
+			c.pods = append(c.pods, pod)
+		} else {
+			c.skipped = append(c.skipped, pod)
+		}
+	}
+	// Without Leases the leader goes unmarked, and the report says what was not watched.
+	c.hints.Leases, _ = target.ReadLeases(ctx, l.typed, target.Namespaces(c.pods))
+	if len(l.workloads) == 0 && l.selector.Empty() {
+		c.hints.Webhooks = target.ReadWebhooks(ctx, l.typed, target.Namespaces(c.pods))
+		if c.pods, c.skipped = l.operators(ctx, c.pods, c.hints), nil; len(c.pods) == 0 {
+			return nil, fmt.Errorf("found no running operator %s: name one, as in -n NAMESPACE deploy/NAME, or select pods with -l", l.scope)
+		}
+	}
+	if len(c.pods) == 0 {
+		pod := c.skipped[0]
+		return nil, fmt.Errorf("none of the pods is running (%s is %s): see why with kubectl describe pod -n %s %s", pod.Name, phase(pod), pod.Namespace, pod.Name)
+	}
+	for _, pod := range c.pods {
+		c.targets = append(c.targets, l.targetsOf(pod)...)
+	}
+	if len(c.targets) == 0 {
+		return nil, errors.New("every container of the pods opts out by its churnctl.io/scrape annotation: remove it, or choose another workload")
+	}
+	return c, nil
+}
+
+func phase(pod *corev1.Pod) string {
+	if pod.DeletionTimestamp != nil {
+		return "Terminating"
+	}
+	return string(pod.Status.Phase)
+}
+
+func (l *live) targetsOf(pod *corev1.Pod) []*target.Target {
+	return target.Of(pod, target.Overrides{Pprof: l.PprofPort, Metrics: l.MetricsPort})
+}
+
+// asked returns the pods that the workloads and the selector both allow, each once.
+func (l *live) asked(ctx context.Context) (pods []*corev1.Pod, err error) {
+	if len(l.workloads) == 0 {
+		everything := l.selector.Empty()
+		pods, err = kube.ListPods(ctx, l.typed, l.scope, l.selector, func(pod *corev1.Pod) bool {
+			pod.ManagedFields = nil
+			return !everything || target.Running(pod) && !target.OptedOut(pod)
+		})
+		if err == nil && len(pods) == 0 && !everything {
+			err = fmt.Errorf("no pod %s matches -l %s: see their labels with kubectl get pods %s --show-labels", l.scope, l.selector, l.scope.Flag())
+		}
+		return pods, err
+	}
+	for _, w := range l.workloads {
+		found, err := kube.Pods(ctx, l.typed, l.scope, w)
+		if err != nil {
+			return nil, err
+		}
+		for _, pod := range found {
+			known := slices.ContainsFunc(pods, func(p *corev1.Pod) bool { return p.UID == pod.UID })
+			if !known && l.selector.Matches(labels.Set(pod.Labels)) {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	if len(pods) == 0 {
+		return nil, fmt.Errorf("no pod of %s matches -l %s: leave out one or the other", strings.Join(l.Workloads, " or "), l.selector)
+	}
+	return pods, nil
+}
+
+// operators keeps the pods that are operators by the hints, or by a look at their metrics.
+func (l *live) operators(ctx context.Context, pods []*corev1.Pod, hints target.Hints) []*corev1.Pod {
+	type workload struct {
+		namespace string
+		kube.Workload
+	}
+	of := func(pod *corev1.Pod) workload { return workload{pod.Namespace, kube.WorkloadOf(pod)} }
+	known, asked := map[workload]bool{}, map[workload]bool{}
+	for _, pod := range pods {
+		known[of(pod)] = known[of(pod)] || hints.IsOperator(pod)
+	}
+	// One replica answers for all.
+	var doubtful []*target.Target
+	for _, pod := range pods {
+		if w := of(pod); !known[w] && !asked[w] {
+			asked[w] = true
+			doubtful = append(doubtful, slices.DeleteFunc(l.targetsOf(pod), func(t *target.Target) bool { return !t.MayTell() })...)
+		}
+	}
+	var mu sync.Mutex
+	each(l.scrapers(doubtful, discard), tunnelsAtOnce, func(s *scrape.Scraper) {
+		defer s.Close()
+		if s.IsController(ctx) {
+			mu.Lock()
+			defer mu.Unlock()
+			known[of(s.Target.Pod)] = true
+		}
+	})
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !known[of(pod)] })
+}

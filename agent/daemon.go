@@ -1,0 +1,227 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/churnctl/churnctl/agent/internal/fleet"
+	"github.com/churnctl/churnctl/agent/internal/lead"
+	"github.com/churnctl/churnctl/agent/internal/reach"
+	"github.com/churnctl/churnctl/agent/internal/scrape"
+	"github.com/churnctl/churnctl/agent/internal/ship"
+	"github.com/churnctl/churnctl/agent/internal/usage"
+	"github.com/churnctl/churnctl/agent/internal/watch"
+	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/version"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+const (
+	// shutdownDrain fits a pod's default 30 s of grace.
+	shutdownDrain = 10 * time.Second
+	startTimeout  = 10 * time.Second
+	watchRetry    = 5 * time.Second
+	minHashKey    = 16
+)
+
+type daemon struct {
+	*daemonOptions
+	clients
+	logger      *slog.Logger
+	redactor    *redact.Redactor
+	credentials *reach.Credentials
+	shipper     *ship.Shipper
+	health      *health
+	// watching says that this agent holds the Lease; leading is told when it gets it.
+	watching atomic.Bool
+	leading  chan struct{}
+}
+
+// runDaemon fails on what only a person can mend. It outlasts an absent server or API server.
+func runDaemon(ctx context.Context, o *daemonOptions, logger *slog.Logger) error {
+	d := &daemon{daemonOptions: o, logger: logger, leading: make(chan struct{}, 1)}
+	d.health = newHealth(&d.watching)
+	if err := d.prepare(ctx); err != nil {
+		return err
+	}
+	conn, err := client.Dial(o.server)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if o.listen != "" {
+		stop, err := d.health.serve(o.listen, logger)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	d.shipper, err = ship.New(conn, ship.Options{SpoolDir: o.spoolDir, MaxBytes: o.spoolSize.Value(), Cluster: o.cluster, Logger: logger})
+	if err != nil {
+		return err
+	}
+	logger.Info("agent started", "version", version.String(), "roles", o.roles, "node", o.node, "server", o.server.Address)
+
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		d.heartbeat(running, churnv1.NewIngestServiceClient(conn))
+		return nil
+	})
+	if o.has(scrapeRole) {
+		group.Go(func() error {
+			fleet.Run(running, d.fleetOptions())
+			return nil
+		})
+	} else {
+		d.health.ready.Store(true)
+	}
+	if o.has(watchRole) {
+		o.lease.Config, o.lease.Logger = d.config, logger
+		group.Go(func() error { return lead.Run(running, o.lease, d.watch) })
+	}
+	err = group.Wait()
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownDrain)
+	defer cancel()
+	return errors.Join(err, d.shipper.Close(draining))
+}
+
+// prepare reads the files that the flags name, and checks the node's name.
+func (d *daemon) prepare(ctx context.Context) error {
+	config, err := loadConfig(d.kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.UserAgent = "churn-agent/" + version.String()
+	if d.clients, err = newClients(config); err != nil {
+		return err
+	}
+	d.redactor = redact.Random()
+	if d.hashKeyFile != "" {
+		key, err := os.ReadFile(d.hashKeyFile)
+		if err != nil {
+			return fmt.Errorf("read --hash-key-file: %w", err)
+		}
+		if key = bytes.TrimSpace(key); len(key) < minHashKey {
+			return fmt.Errorf("--hash-key-file %s is too short to keep secrets: give at least %d random bytes", d.hashKeyFile, minHashKey)
+		}
+		d.redactor = redact.New(key)
+	}
+	if !d.has(scrapeRole) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	tokens, err := d.metricsTokens(ctx)
+	if err != nil {
+		return err
+	}
+	if d.credentials, err = reach.NewCredentials(d.certFile, d.keyFile, d.caFile, tokens); err != nil {
+		return err
+	}
+	if _, err := d.typed.CoreV1().Nodes().Get(ctx, d.node, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return fmt.Errorf("the cluster has no node %q: give --node a name from kubectl get nodes", d.node)
+	}
+	return nil
+}
+
+func loadConfig(path string) (*rest.Config, error) {
+	if path == "" && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
+		config, err := rest.InClusterConfig()
+		if err != nil {
+			return nil, fmt.Errorf("no cluster is configured: outside a pod, give --kubeconfig (%w)", err)
+		}
+		return config, nil
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	file, err := rules.Load()
+	var config *rest.Config
+	if err == nil {
+		config, err = clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig %s: %w", cmp.Or(path, os.Getenv(clientcmd.RecommendedConfigPathEnvVar)), err)
+	}
+	return config, nil
+}
+
+func (d *daemon) metricsTokens(ctx context.Context) (reach.Tokens, error) {
+	if d.tokenFile != "" {
+		tokens := reach.TokenFile(d.tokenFile, d.config)
+		_, err := tokens(ctx)
+		return tokens, err
+	}
+	namespace, name, ok := strings.Cut(d.tokenAccount, "/")
+	if !ok {
+		return nil, nil
+	}
+	tokens := reach.TokenRequest(d.typed, namespace, name, d.config)
+	if _, err := tokens(ctx); errors.Is(err, reach.ErrOwnToken) {
+		return nil, err
+	} else if err != nil {
+		d.logger.Warn("no metrics token yet", "error", err)
+	}
+	return tokens, nil
+}
+
+func (d *daemon) fleetOptions() fleet.Options {
+	o := fleet.Options{
+		Client: d.typed, Dynamic: d.dynamic, Node: d.node, Filter: d.filter, OwnLease: d.lease.Name,
+		Schedule: d.schedule, Discovery: d.discovery, Context: d.context, Logger: d.logger,
+		Ready:   func() { d.health.ready.Store(true) },
+		Targets: func(delta int) { d.health.targets.Add(float64(delta)) },
+		Scrape: scrape.Options{
+			Routes: reach.Routes{Direct: true, Credentials: d.credentials}, Redactor: d.redactor, NoTrace: d.noTrace,
+			Usage:   usage.FromKubelet(d.typed, d.credentials, scrape.UsageEvery*d.schedule.Metrics*9/10),
+			Observe: d.health.observe, OnBurst: d.health.bursts.Inc,
+			// Add fails only after Close.
+			Emit: func(r *churnv1.Record) { _ = d.shipper.Add(r) },
+		},
+	}
+	o.Schedule.Status = d.discovery
+	if d.portForward {
+		o.Scrape.Routes.Forward = d.config
+	}
+	if !d.noLogs {
+		o.Scrape.Logs = d.typed
+	}
+	return o
+}
+
+// watch records the cluster's changes while this agent holds the Lease.
+func (d *daemon) watch(ctx context.Context) {
+	defer d.watching.Store(false)
+	err := watch.Run(ctx, watch.Options{
+		Config: d.config, Redactor: d.redactor, Namespaces: d.filter.Namespaces,
+		MaxWatches: d.maxWatches, ForbiddenAdvice: d.forbiddenAdvice, Logger: d.logger,
+		Ready: func() {
+			d.watching.Store(true)
+			select {
+			case d.leading <- struct{}{}:
+			default:
+			}
+		},
+	}, d.shipper.Add)
+	if err != nil && ctx.Err() == nil {
+		d.logger.Warn("cannot watch the cluster", "error", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(watchRetry):
+		}
+	}
+}

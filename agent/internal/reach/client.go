@@ -1,0 +1,166 @@
+// Package reach makes HTTP requests to one pod, and to nothing else: it
+// follows no redirect, uses no proxy, and takes no host from its caller.
+package reach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/churnctl/churnctl/internal/kube"
+	"github.com/churnctl/churnctl/internal/version"
+)
+
+const (
+	directTimeout  = 3 * time.Second
+	forwardTimeout = 20 * time.Second
+)
+
+// Routes are the ways in which pods may be reached.
+type Routes struct {
+	// Direct allows connections to the pod's IP.
+	Direct bool
+	// Forward, if set, allows port-forward through this API server.
+	Forward *rest.Config
+	// Credentials may be nil.
+	Credentials *Credentials
+}
+
+// Endpoint is a port of the pod, and how to talk to it.
+type Endpoint struct {
+	Port      int
+	TLS       bool
+	Forwarded bool
+	// Token says to send the metrics token.
+	Token bool
+}
+
+func (e Endpoint) String() string {
+	s := "port " + strconv.Itoa(e.Port)
+	if e.TLS {
+		s += " (HTTPS)"
+	}
+	if e.Forwarded {
+		s += " by port-forward"
+	}
+	return s
+}
+
+// Client talks to one pod. It is safe for concurrent use.
+type Client struct {
+	routes            Routes
+	direct, forwarded *http.Transport
+}
+
+// NewClient returns a client for a pod.
+func NewClient(pod *corev1.Pod, routes Routes) *Client {
+	namespace, name, ip := pod.Namespace, pod.Name, pod.Status.PodIP
+	return &Client{
+		routes: routes,
+		direct: routes.transport(func(ctx context.Context, port int) (net.Conn, error) { return dialIP(ctx, ip, port) }),
+		forwarded: routes.transport(func(ctx context.Context, port int) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(ctx, forwardTimeout)
+			defer cancel()
+			conn, err := kube.DialPod(ctx, routes.Forward, namespace, name, port)
+			if err != nil {
+				return nil, forwardFailure(err)
+			}
+			return conn, nil
+		}),
+	}
+}
+
+// NewNodeClient returns a client for the kubelet of a pod's node.
+func NewNodeClient(pod *corev1.Pod, credentials *Credentials) *Client {
+	return NewClient(&corev1.Pod{Status: corev1.PodStatus{PodIP: pod.Status.HostIP}}, Routes{Direct: true, Credentials: credentials.tokenOnly()})
+}
+
+func dialIP(ctx context.Context, ip string, port int) (net.Conn, error) {
+	addr, err := podAddress(ip)
+	if err != nil {
+		return nil, &Failure{Kind: Broken, Err: err}
+	}
+	conn, err := (&net.Dialer{Timeout: directTimeout}).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, uint16(port)).String())
+	if err != nil {
+		return nil, dialFailure(err)
+	}
+	return conn, nil
+}
+
+func podAddress(ip string) (netip.Addr, error) {
+	addr, err := netip.ParseAddr(ip)
+	if err != nil || !addr.IsGlobalUnicast() && !addr.IsLoopback() {
+		return addr, fmt.Errorf("%.50q is not an address that a pod can have", ip)
+	}
+	return addr, nil
+}
+
+func (r Routes) transport(dial func(context.Context, int) (net.Conn, error)) *http.Transport {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			port, err := strconv.Atoi(address[strings.LastIndexByte(address, ':')+1:])
+			if err != nil {
+				return nil, err
+			}
+			return dial(ctx, port)
+		},
+		TLSClientConfig:     r.Credentials.tlsConfig(),
+		TLSHandshakeTimeout: forwardTimeout,
+		// Compressing would cost the target CPU, and profiles are compressed already.
+		DisableCompression:     true,
+		MaxIdleConnsPerHost:    3,
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
+}
+
+// Get returns the body of a 200 reply. Any other outcome is a *Failure.
+func (c *Client) Get(ctx context.Context, e Endpoint, path, query string) (io.ReadCloser, error) {
+	u := url.URL{Scheme: "http", Host: "localhost:" + strconv.Itoa(e.Port), Path: path, RawQuery: query}
+	if e.TLS {
+		u.Scheme = "https"
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	if err != nil {
+		return nil, Classify(e, err)
+	}
+	req.Header.Set("User-Agent", "churn-agent/"+version.String())
+	req.Header.Set("Accept", "text/plain;version=0.0.4, */*;q=0.1")
+	if e.Token {
+		token, err := c.routes.Credentials.token(ctx)
+		if err != nil {
+			return nil, &Failure{Kind: NoToken, Endpoint: e, Err: err}
+		}
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	transport := c.direct
+	if e.Forwarded {
+		transport = c.forwarded
+	}
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return nil, Classify(e, errors.Join(err, ctx.Err()))
+	}
+	if resp.StatusCode != http.StatusOK {
+		defer resp.Body.Close()
+		return nil, statusFailure(e, resp)
+	}
+	return resp.Body, nil
+}
+
+// Close drops the connections that are not in use.
+func (c *Client) Close() {
+	c.direct.CloseIdleConnections()
+	c.forwarded.CloseIdleConnections()
+}

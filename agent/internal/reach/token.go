@@ -1,0 +1,86 @@
+package reach
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+// Tokens returns the bearer token for guarded metrics.
+type Tokens func(context.Context) (string, error)
+
+// ErrOwnToken means that the metrics token stands for the collector itself.
+var ErrOwnToken = errors.New("the metrics token is the collector's own identity, which is never sent to a pod: use a service account that can only get /metrics")
+
+// TokenFile reads the token at each use, so that it may be rotated.
+func TokenFile(path string, own *rest.Config) Tokens {
+	return func(context.Context) (string, error) {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return "", fmt.Errorf("read --metrics-token-file: %w", err)
+		}
+		token := strings.TrimSpace(string(data))
+		if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+			return "", fmt.Errorf("--metrics-token-file %s must hold one bearer token and nothing else", path)
+		}
+		return unlessOwn(token, own)
+	}
+}
+
+// TokenRequest asks the API server for a service account's tokens, of the shortest life that it grants.
+func TokenRequest(c kubernetes.Interface, namespace, name string, own *rest.Config) Tokens {
+	var (
+		mu      sync.Mutex
+		token   string
+		renewAt time.Time
+	)
+	return func(ctx context.Context) (string, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Now().After(renewAt) {
+			request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(600))}}
+			granted, err := c.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
+			if err != nil {
+				return "", fmt.Errorf("request a token for %s/%s: %w", namespace, name, err)
+			}
+			token, renewAt = granted.Status.Token, time.Now().Add(5*time.Minute)
+		}
+		return unlessOwn(token, own)
+	}
+}
+
+func unlessOwn(token string, config *rest.Config) (string, error) {
+	own := config.BearerToken
+	if data, err := os.ReadFile(config.BearerTokenFile); err == nil {
+		own = strings.TrimSpace(string(data))
+	}
+	if sub := subject(token); token == own || sub != "" && sub == subject(own) {
+		return "", ErrOwnToken
+	}
+	return token, nil
+}
+
+// subject returns whom a JSON Web Token claims to stand for, or nothing.
+func subject(token string) string {
+	parts := strings.Split(token, ".")
+	if len(parts) != 3 {
+		return ""
+	}
+	var claims struct{ Sub string }
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil || json.Unmarshal(payload, &claims) != nil {
+		return ""
+	}
+	return claims.Sub
+}

@@ -1,0 +1,106 @@
+package scrape
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/churnctl/churnctl/agent/internal/reach"
+	"github.com/churnctl/churnctl/agent/internal/target"
+)
+
+// maxSearchPause caps the growing pause between searches for a port.
+const maxSearchPause = 10 * time.Minute
+
+// search is the hunt for one signal's endpoint.
+type search struct {
+	mu       sync.Mutex
+	endpoint reach.Endpoint
+	problem  Problem
+	// A target that has just started soon opens its ports, and one that never
+	// will should be left in peace: so each pause is as long as all before it.
+	first, next time.Time
+}
+
+// result returns the endpoint, if it has been found.
+func (h *search) result() (reach.Endpoint, bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.endpoint, h.endpoint.Port != 0
+}
+
+// search seeks an endpoint, unless it is known or a pause is on.
+func (s *Scraper) search(ctx context.Context, h *search, what string, ports []target.Port, probe reach.Probe) (ran bool, p Problem) {
+	h.mu.Lock()
+	skip := h.endpoint.Port != 0 || time.Now().Before(h.next)
+	p = h.problem
+	h.mu.Unlock()
+	if skip {
+		return false, p
+	}
+	e, f := s.client.Find(ctx, ports, what == "metrics", probe)
+	if ctx.Err() != nil {
+		return false, p
+	}
+	if f != nil {
+		e, p = reach.Endpoint{}, s.explainSearch(ctx, what, ports, f)
+	} else {
+		p = Problem{}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.first.IsZero() {
+		h.first = time.Now()
+	}
+	h.endpoint, h.problem, h.next = e, p, time.Now().Add(min(time.Since(h.first), maxSearchPause))
+	return true, p
+}
+
+// findPprof seeks pprof with a goroutine profile: the index page is often not mounted.
+func (s *Scraper) findPprof(ctx context.Context) Problem {
+	at := time.Now()
+	ran, p := s.search(ctx, &s.pprof, "pprof", s.Target.Pprof, func(ctx context.Context, e reach.Endpoint) error {
+		_, err := s.fetchProfile(ctx, e, "goroutine", "")
+		return err
+	})
+	if !ran {
+		return p
+	}
+	source := "pprof"
+	if e, ok := s.pprof.result(); ok {
+		source = pprofSource(e)
+	}
+	s.note(goroutineSignal, at, source, p)
+	if p.Reason == "" || s.o.Sampler == nil {
+		s.note(cpuSignal, at, source, p)
+	}
+	return p
+}
+
+func (s *Scraper) findMetrics(ctx context.Context) Problem {
+	at := time.Now()
+	ran, p := s.search(ctx, &s.metrics, "metrics", s.Target.Metrics, func(ctx context.Context, e reach.Endpoint) error {
+		_, err := s.fetchMetrics(ctx, e)
+		return err
+	})
+	if ran {
+		source := "metrics"
+		if e, ok := s.metrics.result(); ok {
+			source = metricsSource(e)
+		}
+		s.note(metricsSignal, at, source, p)
+	}
+	return p
+}
+
+func pprofSource(e reach.Endpoint) string   { return "pprof on " + e.String() }
+func metricsSource(e reach.Endpoint) string { return "metrics on " + e.String() }
+
+// Find seeks the target's pprof and metrics ports, and says why it lacks either.
+func (s *Scraper) Find(ctx context.Context) (pprof, metrics Problem) {
+	var wg sync.WaitGroup
+	wg.Go(func() { pprof = s.findPprof(ctx) })
+	metrics = s.findMetrics(ctx)
+	wg.Wait()
+	return pprof, metrics
+}

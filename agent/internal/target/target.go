@@ -1,0 +1,96 @@
+// Package target decides, from pods' specs and a few hints, which containers
+// are worth scraping and on which ports. It connects to none of them.
+package target
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/churnctl/churnctl/internal/kube"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// A pod's annotations. Each also takes the suffix ".CONTAINER".
+const (
+	scrapeAnnotation  = "churnctl.io/scrape"
+	pprofAnnotation   = "churnctl.io/pprof-port"
+	metricsAnnotation = "churnctl.io/metrics-port"
+)
+
+// Target is one container.
+type Target struct {
+	Pod       *corev1.Pod
+	Container *corev1.Container
+	Workload  kube.Workload
+	// Pprof and Metrics are the ports to try, the likeliest first.
+	Pprof, Metrics []Port
+	// MetricsPath is a path, never a URL.
+	MetricsPath string
+	// BadAnnotation says which of our annotations was ignored, and why.
+	BadAnnotation string
+}
+
+// Overrides are ports that the user named. Zero means none.
+type Overrides struct{ Pprof, Metrics int }
+
+// Of returns a pod's targets: its containers, but for proxies and those that opt out.
+func Of(pod *corev1.Pod, o Overrides) []*Target {
+	l := newLayout(pod)
+	var targets []*Target
+	for i := range pod.Spec.Containers {
+		c := &pod.Spec.Containers[i]
+		wish := pod.Annotations[scrapeAnnotation+"."+c.Name]
+		if wish == "false" || wish != "true" && c != l.main && isProxy(c) {
+			continue
+		}
+		t := &Target{Pod: pod, Container: c, Workload: kube.WorkloadOf(pod)}
+		l.fill(t, o)
+		targets = append(targets, t)
+	}
+	return targets
+}
+
+// String names the target, with its container if the pod has several.
+func (t *Target) String() string {
+	name := t.Pod.Namespace + "/" + t.Pod.Name
+	if len(t.Pod.Spec.Containers) > 1 {
+		name += "/" + t.Container.Name
+	}
+	return name
+}
+
+// Proto returns the target as records carry it.
+func (t *Target) Proto() *churnv1.Target {
+	return &churnv1.Target{
+		Namespace: t.Pod.Namespace, Pod: t.Pod.Name, Container: t.Container.Name,
+		Workload: t.Workload.String(), Node: t.Pod.Spec.NodeName, Image: t.Container.Image,
+	}
+}
+
+// CPULimit returns the container's limit in cores, or zero.
+func (t *Target) CPULimit() float64 {
+	return float64(t.Container.Resources.Limits.Cpu().MilliValue()) / 1000
+}
+
+// MemoryLimit returns the container's limit in bytes, or zero.
+func (t *Target) MemoryLimit() float64 {
+	return float64(t.Container.Resources.Limits.Memory().Value())
+}
+
+// StatusIn returns the container's status in a version of its pod, or nil.
+func (t *Target) StatusIn(pod *corev1.Pod) *corev1.ContainerStatus {
+	all := pod.Status.ContainerStatuses
+	if i := slices.IndexFunc(all, func(s corev1.ContainerStatus) bool { return s.Name == t.Container.Name }); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+// Running reports whether a pod has started and is not on its way out.
+func Running(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+}
+
+// OptedOut reports whether a pod asks to be left alone.
+func OptedOut(pod *corev1.Pod) bool { return pod.Annotations[scrapeAnnotation] == "false" }

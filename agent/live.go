@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/churnctl/churnctl/agent/internal/reach"
+	"github.com/churnctl/churnctl/agent/internal/scrape"
+	"github.com/churnctl/churnctl/agent/internal/target"
+	"github.com/churnctl/churnctl/agent/internal/usage"
+	"github.com/churnctl/churnctl/internal/kube"
+	"github.com/churnctl/churnctl/internal/redact"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// live is a one-shot use of a cluster from outside it, with its options checked.
+type live struct {
+	CaptureOptions
+	clients
+	scope       kube.Scope
+	workloads   []kube.Workload
+	selector    labels.Selector
+	credentials *reach.Credentials
+	redactor    *redact.Redactor
+	progress    sync.Mutex
+}
+
+func newLive(ctx context.Context, o CaptureOptions) (*live, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	l := &live{CaptureOptions: o, redactor: redact.Random()}
+	if !o.AllNamespaces {
+		if l.scope = kube.Scope(o.Namespace); l.scope == "" {
+			l.scope = metav1.NamespaceDefault
+		}
+	}
+	for _, s := range o.Workloads {
+		w, err := kube.ParseWorkload(s)
+		if err != nil {
+			return nil, err
+		}
+		l.workloads = append(l.workloads, w)
+	}
+	var err error
+	if l.selector, err = labels.Parse(o.Selector); err != nil {
+		return nil, fmt.Errorf("%q is not a label selector such as app=NAME: %w", o.Selector, err)
+	}
+	var tokens reach.Tokens
+	if o.MetricsTokenFile != "" {
+		tokens = reach.TokenFile(o.MetricsTokenFile, o.Config)
+		if _, err := tokens(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if l.credentials, err = reach.NewCredentials(o.ScrapeCertFile, o.ScrapeKeyFile, "", tokens); err != nil {
+		return nil, err
+	}
+	if l.clients, err = newClients(o.Config); err != nil {
+		return nil, err
+	}
+	return l, kube.Ping(ctx, l.typed, l.config)
+}
+
+func (o CaptureOptions) check() error {
+	const maxPort = 65535
+	switch {
+	case o.Config == nil:
+		return errors.New("no cluster is configured: set KUBECONFIG, or give --kubeconfig")
+	case o.Duration != 0 && o.Duration < time.Second:
+		return fmt.Errorf("--duration %s is too short: give at least 1s, better 30s", o.Duration)
+	case o.Wait < 0:
+		return fmt.Errorf("--wait %s is negative: give a time such as 2h", o.Wait)
+	case o.PprofPort < 0 || o.PprofPort > maxPort:
+		return fmt.Errorf("--pprof-port %d is not a port: give one from 1 to %d", o.PprofPort, maxPort)
+	case o.MetricsPort < 0 || o.MetricsPort > maxPort:
+		return fmt.Errorf("--metrics-port %d is not a port: give one from 1 to %d", o.MetricsPort, maxPort)
+	}
+	return nil
+}
+
+func (l *live) say(format string, args ...any) {
+	if l.Progress != nil {
+		l.progress.Lock()
+		defer l.progress.Unlock()
+		l.Progress(fmt.Sprintf(format, args...))
+	}
+}
+
+// scrapers returns one for each target. The caller closes them.
+func (l *live) scrapers(targets []*target.Target, emit func(*churnv1.Record)) []*scrape.Scraper {
+	options := scrape.Options{
+		Routes:   reach.Routes{Forward: l.config, Credentials: l.credentials},
+		Redactor: l.redactor, Emit: emit, NoTrace: l.NoTrace, Logs: l.typed,
+		Usage: usage.ThroughAPI(l.typed, time.Second),
+		Pod: func(ctx context.Context, t *target.Target) (*corev1.Pod, error) {
+			return l.typed.CoreV1().Pods(t.Pod.Namespace).Get(ctx, t.Pod.Name, metav1.GetOptions{})
+		},
+	}
+	scrapers := make([]*scrape.Scraper, len(targets))
+	for i, t := range targets {
+		scrapers[i] = scrape.New(t, options)
+	}
+	return scrapers
+}
+
+// tunnelsAtOnce spares the API server when many pods are first contacted.
+const tunnelsAtOnce = 16
+
+// each calls f for every scraper, up to limit at a time, and waits for all.
+func each(scrapers []*scrape.Scraper, limit int, f func(*scrape.Scraper)) {
+	slots := make(chan struct{}, limit)
+	var wg sync.WaitGroup
+	for _, s := range scrapers {
+		slots <- struct{}{}
+		wg.Go(func() {
+			f(s)
+			<-slots
+		})
+	}
+	wg.Wait()
+}
+
+func closeAll(scrapers []*scrape.Scraper) {
+	for _, s := range scrapers {
+		s.Close()
+	}
+}
+
+func discard(*churnv1.Record) {}
