@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -29,6 +30,8 @@ type Profile struct {
 	// Start is in Unix nanoseconds of the process's own clock, or zero.
 	Start    int64
 	Duration time.Duration
+	// Binary is the base name of the first mapping's file, or empty.
+	Binary string
 	// Samples holds each stack once.
 	Samples []Sample
 	// InUse holds a heap profile's live bytes.
@@ -47,6 +50,10 @@ func (t *Table) AddProfile(data []byte) (*Profile, error) {
 		return nil, fmt.Errorf("decode profile: %w", err)
 	}
 	out := &Profile{Start: p.TimeNanos, Duration: time.Duration(p.DurationNanos)}
+	if len(p.Mappings) > 0 {
+		file := p.Strings[p.Mappings[0].File]
+		out.Binary = t.internString(file[bytes.LastIndexAny(file, `/\`)+1:])
+	}
 	value, inUse := len(p.SampleTypes)-1, -1
 	if value < 0 {
 		return out, nil

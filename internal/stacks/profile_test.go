@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"testing"
 
@@ -77,6 +78,9 @@ func TestAddProfileAgreesWithPprof(t *testing.T) {
 		}
 		if !maps.Equal(byStack(got.Samples), want) || !maps.Equal(byStack(got.InUse), wantInUse) || !maps.Equal(timed, wantTimed) {
 			t.Fatalf("seed %d: the samples differ from pprof's", seed)
+		}
+		if len(p.Mapping) > 0 && got.Binary != path.Base(p.Mapping[0].File) {
+			t.Fatalf("seed %d: got the binary %q", seed, got.Binary)
 		}
 		if got.Start != p.TimeNanos || int64(got.Duration) != p.DurationNanos {
 			t.Fatalf("seed %d: got start %d and duration %d", seed, got.Start, got.Duration)
