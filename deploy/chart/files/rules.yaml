@@ -1,0 +1,51 @@
+groups:
+  - name: churnctl
+    rules:
+      # The impact threshold: a tenth of a core, or a write to etcd every second.
+      - alert: OperatorChurn
+        expr: >-
+          (churn_incident_open
+            and (churn_incident_cores >= 0.1 or churn_incident_changes_per_second >= 1)
+            and churn_incident_confidence >= 2)
+          unless churn_incident_silenced == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.cause }} in {{ or $labels.namespace \"the cluster\" }}{{ with $labels.workload }}, {{ . }}{{ end }}"
+          description: >-
+            churn-server has found work that leads nowhere. Its page
+            /incidents/{{ $labels.fingerprint }} names the object, the field and the line.
+            To accept it for a while: churnctl silence {{ $labels.fingerprint }} --for 24h
+      - alert: ChurnAnalysisStalled
+        expr: time() - churn_analysis_last_success_timestamp_seconds > 300 + 3 * churn_analysis_period_seconds
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: churn-server is not analysing
+          description: New incidents go unnoticed. The server's log says why.
+      - alert: ChurnIngestFailing
+        expr: increase(churn_ingest_failures_total[5m]) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: churn-server cannot store data
+          description: Agents drop data once their spools are full. Check the server's log and its volume's free space.
+      - alert: ChurnNoWatcher
+        expr: churn_agents_watching == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: No churn-agent watches the API
+          description: Without object changes a loop cannot be told from load. Check the agents that have the watch role.
+      - alert: ChurnNodesWithoutAgent
+        expr: churn_nodes_without_agent > 0
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: "No churn-agent runs on {{ $value }} of the nodes"
+          description: Operators there are not profiled. churnctl targets names the nodes; check the DaemonSet's tolerations.

@@ -1,0 +1,93 @@
+{{/* The pod template of churn-agent, given (list $ "agent") or (list $ "watcher"). */}}
+{{- define "churnctl.agentPod" -}}
+{{- $ := first . }}
+{{- $name := include "churnctl.name" $ }}
+{{- $values := get $.Values (last .) }}
+{{- $scrapes := eq (last .) "agent" }}
+{{- $watches := or (not $scrapes) $.Values.watcher.onDaemonSet -}}
+{{ include "churnctl.pod" . }}
+  {{- if not $scrapes }}
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "churnctl.selector" . | nindent 10 }}
+  {{- end }}
+  containers:
+    - {{ include "churnctl.container" . | indent 6 | trim }}
+      command: [/churn-agent]
+      args:
+        - --roles={{ compact (list (ternary "scrape" "" $scrapes) (ternary "watch" "" $watches)) | join "," }}
+        - --server={{ include "churnctl.serverHost" $ }}:7443
+        - --server-ca=/run/churnctl/server/ca.crt
+        - --server-token-file=/run/churnctl/server/token
+        - --listen=:7444
+        - --spool-dir=/var/spool/churnctl
+        - --spool-size={{ $values.spoolSizeMi | int }}Mi
+        {{- with $.Values.clusterName }}
+        - {{ printf "--cluster=%s" . | quote }}
+        {{- end }}
+        {{- if $watches }}
+        - --lease-name={{ $name }}-watcher
+        - --hash-key-file=/run/churnctl/hash/key
+        - {{ printf "--forbidden-advice=Groups added since the install need `helm upgrade %s CHART -n %s --reuse-values`." $.Release.Name $.Release.Namespace | quote }}
+        {{- end }}
+        {{- if $scrapes }}
+        - --metrics-service-account={{ $.Release.Namespace }}/{{ $name }}-metrics
+        {{- range $flag, $value := dict "namespaces" (join "," $values.namespaces) "exclude-namespaces" (join "," $values.excludeNamespaces) "namespace-selector" $values.namespaceSelector "selector" $values.selector "exclude-selector" $values.excludeSelector }}
+        {{- if $value }}
+        - {{ printf "--%s=%s" $flag $value | quote }}
+        {{- end }}
+        {{- end }}
+        {{- range $flag, $on := dict "no-logs" (not $values.logs) "no-trace" (not $values.traces) "port-forward" $values.portForward }}
+        {{- if $on }}
+        - --{{ $flag }}
+        {{- end }}
+        {{- end }}
+        {{- if $values.clientCertificateSecret }}
+        - --scrape-cert-file=/run/churnctl/scrape/tls.crt
+        - --scrape-key-file=/run/churnctl/scrape/tls.key
+        {{- end }}
+        {{- end }}
+        {{- range $values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+      ports:
+        - {name: http, containerPort: 7444}
+      livenessProbe:
+        httpGet: {path: /healthz, port: http}
+        periodSeconds: 30
+        timeoutSeconds: 10
+      readinessProbe:
+        httpGet: {path: /readyz, port: http}
+        timeoutSeconds: 10
+      volumeMounts:
+        - {name: spool, mountPath: /var/spool/churnctl}
+        - {name: server, mountPath: /run/churnctl/server, readOnly: true}
+        {{- if $watches }}
+        - {name: hash, mountPath: /run/churnctl/hash, readOnly: true}
+        {{- end }}
+        {{- if $values.clientCertificateSecret }}
+        - {name: scrape, mountPath: /run/churnctl/scrape, readOnly: true}
+        {{- end }}
+  volumes:
+    - name: spool
+      # The kubelet counts disk blocks and evicts at the limit, so it leaves room.
+      emptyDir: {sizeLimit: {{ add (mul $values.spoolSizeMi 2) 16 }}Mi}
+    - name: server
+      projected:
+        sources:
+          # The API server does not accept this token, so churn-server cannot pass as an agent.
+          - serviceAccountToken: {path: token, audience: churnctl}
+          - configMap: {name: {{ $name }}-server-ca}
+    {{- if $watches }}
+    - name: hash
+      secret: {secretName: {{ $name }}-hash}
+    {{- end }}
+    {{- with $values.clientCertificateSecret }}
+    - name: scrape
+      secret: {secretName: {{ quote . }}}
+    {{- end }}
+{{- end }}

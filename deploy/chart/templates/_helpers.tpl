@@ -1,0 +1,116 @@
+{{- define "churnctl.name" -}}
+{{- if contains "churnctl" .Release.Name }}{{ .Release.Name | trunc 48 | trimSuffix "-" }}
+{{- else }}{{ printf "%s-churnctl" .Release.Name | trunc 48 | trimSuffix "-" }}
+{{- end }}
+{{- end }}
+
+{{- define "churnctl.serverHost" -}}
+{{ include "churnctl.name" . }}-server.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{- define "churnctl.image" -}}
+{{- $repository := required "Set image.repository to where you pushed the image that deploy/image/build makes." .Values.image.repository }}
+{{- if .Values.image.digest }}{{ $repository }}@{{ .Values.image.digest }}
+{{- else }}{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+{{- end }}
+
+{{/* The templates from here on take (list $ COMPONENT). */}}
+
+{{/* churnctl finds the server by the name and component labels, so no value changes them. */}}
+{{- define "churnctl.selector" -}}
+app.kubernetes.io/name: churnctl
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "churnctl.labels" -}}
+{{ include "churnctl.selector" . }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end }}
+
+{{- define "churnctl.clusterMetadata" -}}
+name: {{ include "churnctl.name" (first .) }}-{{ last . }}
+labels:
+  {{- include "churnctl.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "churnctl.metadata" -}}
+namespace: {{ (first .).Release.Namespace | quote }}
+{{ include "churnctl.clusterMetadata" . }}
+{{- end }}
+
+{{- define "churnctl.account" -}}
+- kind: ServiceAccount
+  namespace: {{ (first .).Release.Namespace | quote }}
+  name: {{ include "churnctl.name" (first .) }}-{{ last . }}
+{{- end }}
+
+{{/* A pod template up to its containers. */}}
+{{- define "churnctl.pod" -}}
+{{- $ := first . }}
+{{- $values := get $.Values (last .) -}}
+metadata:
+  labels:
+    {{- include "churnctl.labels" . | nindent 4 }}
+  annotations:
+    {{- toYaml (merge (dict) $values.podAnnotations (dict "churnctl.io/scrape" "false")) | nindent 4 }}
+spec:
+  serviceAccountName: {{ include "churnctl.name" $ }}-{{ last . }}
+  enableServiceLinks: false
+  securityContext:
+    runAsNonRoot: true
+    seccompProfile: {type: RuntimeDefault}
+    {{- /* A new volume belongs to root. OpenShift picks the group itself, and refuses ours. */}}
+    {{- if and (eq (last .) "server") (not ($.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+    fsGroup: 65532
+    fsGroupChangePolicy: OnRootMismatch
+    {{- end }}
+  {{- with $.Values.image.pullSecrets }}
+  imagePullSecrets: {{ toJson . }}
+  {{- end }}
+  {{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+  {{- with get $values $key }}
+  {{ $key }}: {{ toJson . }}
+  {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- define "churnctl.container" -}}
+{{- $ := first . -}}
+name: {{ last . }}
+image: {{ include "churnctl.image" $ | quote }}
+imagePullPolicy: {{ $.Values.image.pullPolicy }}
+resources: {{ toJson (get $.Values (last .)).resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+env:
+  - name: GOMEMLIMIT
+    valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
+  - name: NODE_NAME
+    valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+  - name: POD_NAME
+    valueFrom: {fieldRef: {fieldPath: metadata.name}}
+  - name: POD_NAMESPACE
+    valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+{{- end }}
+
+{{/* Binds a role, given (list $ KIND ROLE SUBJECTS-AS-YAML). */}}
+{{- define "churnctl.binding" -}}
+{{- $ := first . }}
+{{- $kind := index . 1 }}
+{{- $role := index . 2 -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- include (eq $kind "Role" | ternary "churnctl.metadata" "churnctl.clusterMetadata") (list $ $role) | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "churnctl.name" $ }}-{{ $role }}
+subjects:
+  {{- last . | nindent 2 }}
+{{- end }}

@@ -1,0 +1,117 @@
+image:
+  # Required: where you pushed the image that deploy/image/build makes.
+  repository: ""
+  # The default is the chart's appVersion. A digest wins over a tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The name put on every record.
+clusterName: ""
+
+# RBAC subjects, such as {kind: Group, name: sre}.
+access:
+  # May read every namespace's history.
+  readers: []
+  # May also silence incidents and take backups.
+  admins: []
+  # May reach the server, and then read the namespaces in which you bind the
+  # ClusterRole RELEASE-reader to them.
+  tenants: []
+
+# The DaemonSet. Each agent scrapes the operators on its own node.
+agent:
+  # Each of these narrows the targets. Selectors are label selectors as kubectl spells them.
+  namespaces: []
+  excludeNamespaces: []
+  namespaceSelector: ""
+  selector: ""
+  excludeSelector: ""
+  # Reading logs takes pods/log in every namespace.
+  logs: true
+  traces: true
+  # Reaches pprof that is bound to localhost. It takes pods/portforward, which
+  # opens every port of every pod to the agents.
+  portForward: false
+  # A Secret with tls.crt and tls.key, for endpoints that ask for a client certificate.
+  clientCertificateSecret: ""
+  spoolSizeMi: 256
+  extraArgs: []
+  resources:
+    requests: {cpu: 10m, memory: 48Mi}
+    limits: {memory: 256Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+    - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+    - {key: CriticalAddonsOnly, operator: Exists}
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+
+# The agents that watch the API. One holds a Lease and works; the others stand by.
+watcher:
+  # Gives the role to the DaemonSet instead of a Deployment. Every node's token
+  # can then read all that the watcher can.
+  onDaemonSet: false
+  replicas: 2
+  rbac:
+    # By default the watcher may read the core resources except Secrets, and the
+    # API groups that the cluster serves at install or upgrade.
+    #
+    # The wildcard covers groups added later, and READS EVERY SECRET. Their
+    # values leave the watcher only as keyed hashes, but its token can read them.
+    wildcard: false
+    # For `helm template`, which cannot see the cluster, and for groups still to come.
+    extraGroups: []
+    # Groups whose objects are credentials.
+    excludeGroups: [oauth.openshift.io]
+  spoolSizeMi: 256
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 96Mi}
+    limits: {memory: 256Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+
+server:
+  retention: 7d
+  # Keep it under half of the volume: a backup passes through a copy.
+  retentionSize: 8Gi
+  persistence:
+    # Without it, the history ends with the pod.
+    enabled: true
+    size: 20Gi
+    storageClass: ""
+    existingClaim: ""
+  tls:
+    # A Secret with tls.crt and tls.key for RELEASE-server.NAMESPACE.svc. By
+    # default the chart makes one at install and keeps it.
+    existingSecret: ""
+    # That certificate's authority in PEM, if not the Secret's ca.crt.
+    ca: ""
+  extraArgs: []
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+
+# A ServiceMonitor and a PrometheusRule.
+monitoring:
+  # true, false, or auto: where the Prometheus operator's CRDs are installed.
+  enabled: auto
+  # The labels that your Prometheus selects by.
+  labels: {}
+  # A Secret whose key "token" may get /metrics. By default Prometheus sends its own token.
+  tokenSecret: ""
