@@ -70,6 +70,14 @@ func (r *Redactor) list(list []any, g grade) {
 }
 
 func (r *Redactor) secret(o map[string]any) {
+	// Tools keep copies of what they applied in annotations, with or without the kind, and some compress them.
+	meta, _ := o["metadata"].(map[string]any)
+	annotations, _ := meta["annotations"].(map[string]any)
+	for key, v := range annotations {
+		if s, _ := v.(string); strings.Contains(key, "applied") || strings.Contains(key, "last-handled") || strings.HasSuffix(key, "/original") || holdsData(s) {
+			annotations[key] = r.hide(s)
+		}
+	}
 	for _, field := range []string{"data", "stringData"} {
 		data, _ := o[field].(map[string]any)
 		for key, v := range data {
@@ -90,9 +98,13 @@ func holdsSecret(s string) bool {
 		var before string
 		before, rest, found = strings.Cut(rest, "Secret")
 		if found && (rest == "" || !isAlnum(rest[0])) && strings.HasSuffix(strings.TrimRight(before, `\": `), "kind") {
-			return strings.Contains(s, `"data"`) || strings.Contains(s, `"data\`) || strings.Contains(s, "stringData") ||
-				strings.HasPrefix(s, "data:") || strings.Contains(s, "\ndata:") || strings.Contains(s, " data:")
+			return holdsData(s)
 		}
 	}
 	return false
+}
+
+func holdsData(s string) bool {
+	return strings.Contains(s, `"data"`) || strings.Contains(s, `"data\`) || strings.Contains(s, "stringData") ||
+		strings.HasPrefix(s, "data:") || strings.Contains(s, "\ndata:") || strings.Contains(s, " data:")
 }
