@@ -1,0 +1,79 @@
+package live
+
+import (
+	"encoding/json"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/lab/scenario"
+)
+
+func TestSeparateProcesses(t *testing.T) {
+	t.Parallel()
+	t.Run("fault", func(t *testing.T) {
+		t.Parallel()
+		r := throughServer(t, start(t, "unstable-order", scenario.Options{Namespace: "daemon"}), "trace")
+		sparesTheInnocent(t, r)
+		expect(t, r, unstableOrder)
+	})
+	t.Run("fault off", func(t *testing.T) {
+		t.Parallel()
+		expect(t, throughServer(t, start(t, "fault-off", scenario.Options{Namespace: "daemon-healthy"}), "CPU profile"))
+	})
+	t.Run("two replicas", func(t *testing.T) {
+		t.Parallel()
+		s := start(t, "unstable-order", scenario.Options{Namespace: "daemon-replicas", Replicas: 2})
+		r := throughServer(t, s, "trace")
+		s.expectLeaderBlamed(t, r)
+		expect(t, r, unstableOrder)
+	})
+}
+
+// throughServer has churn-agent record until the server holds a signal, kills
+// both, and returns the report from a new server on the same data.
+func throughServer(t *testing.T, s stage, signal string) *report.Report {
+	address, data := net.JoinHostPort(s.lab.NewIP(), "17443"), t.TempDir()
+	serve := func() *command {
+		server := launch(t, "churn-server", "", "--data", data, "--listen", address, "--insecure")
+		eventually(t, "the server", 50*time.Millisecond, func() bool {
+			if server.ended() {
+				t.Fatalf("the server ended:\n%s", &server.stderr)
+			}
+			conn, err := net.Dial("tcp", address)
+			return err == nil && conn.Close() == nil
+		})
+		return server
+	}
+	query := func() *command {
+		return churnctl(t, "", "analyze", "-o", "json", "--server", address, "--insecure", "--since", "1h", "-n", s.Namespace, s.Workloads()[0])
+	}
+
+	server := serve()
+	agent := launch(t, "churn-agent", s.lab.Kubeconfig(), "--server", address, "--insecure", "--cluster", "lab",
+		"--node", s.pod().Node, "--lease-namespace", s.Namespace, "--spool-dir", t.TempDir(),
+		"--metrics-interval", "500ms", "--profile-interval", "3s", "--profile-duration", "2s", "--burst-duration", duration.String())
+	eventually(t, "a "+signal+" on the server", time.Second, func() bool {
+		if agent.ended() {
+			t.Fatalf("the agent ended:\n%s", &agent.stderr)
+		}
+		var r report.Report
+		c := query()
+		if c.exitCode() != 0 || json.Unmarshal([]byte(c.stdout.String()), &r) != nil {
+			return false
+		}
+		return r.Window.End.Sub(r.Window.Start) >= duration && slices.ContainsFunc(r.Processes, func(p report.Process) bool {
+			signals := strings.Join(p.Signals, "\n")
+			return strings.Contains(signals, signal) && strings.Contains(signals, "CPU profile")
+		})
+	})
+	agent.Signal(syscall.SIGTERM)
+	agent.output()
+	server.Kill()
+	serve()
+	return query().report()
+}

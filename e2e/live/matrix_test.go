@@ -1,0 +1,131 @@
+package live
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/lab/scenario"
+)
+
+var (
+	manager = []string{"manager"}
+
+	unstableOrder = finding{cause: "unstable-order", object: "App/shop", field: "status.components", writers: manager, line: "unstable-order"}
+	lastChecked   = finding{cause: "self-changing-value", object: "App/shop", field: "status.lastChecked", writers: manager, line: "self-changing-value"}
+	recreatedJob  = finding{cause: "recreate-loop", object: "Job/shop-migrate", line: "recreate-loop"}
+	noopWrites    = finding{cause: "noop-writes", line: "noop-writes"}
+	fifthOfSeven  = finding{
+		cause: "self-changing-value", object: "ConfigMap/shop-alerts", field: "generatedAt", writers: manager,
+		via: "seven-sites", line: "seven-sites-helper",
+	}
+	sixOfSeven    = finding{cause: "noop-writes", optional: true}
+	loadedWebhook = finding{cause: "webhook-load", in: scenario.Webhook, function: "(*configValidator).Handle"}
+)
+
+// faults says what the report on each fault holds. Every other scenario is healthy.
+var faults = map[string][]finding{
+	"unstable-order":      {unstableOrder},
+	"self-changing-value": {lastChecked},
+	"field-fight":         {{cause: "field-fight", object: "Deployment/shop", field: "spec.replicas", writers: []string{"autoscaler", "manager"}, line: "field-fight"}},
+	"recreate-loop":       {recreatedJob},
+	"runaway-create":      {{cause: "runaway-create", object: "ConfigMap/shop-shard-", line: "runaway-create"}},
+	"noop-writes":         {noopWrites},
+	"conflict-storm":      {{cause: "conflict-storm", object: "App/shop", line: "conflict-storm"}},
+	"error-retry":         {{cause: "error-retry", line: "error-retry", says: "forbidden"}},
+	"tight-requeue":       {{cause: "tight-requeue", function: "(*pollReconciler).Reconcile"}},
+	"noisy-trigger":       {{cause: "noisy-trigger", object: "ConfigMap/shared-config", field: "synced-at", writers: []string{"config-syncer"}, function: "(*reloadReconciler).Reconcile"}},
+	"busy-loop":           {{cause: "busy-loop", function: "(*indexer).consume"}},
+	"costly-reconcile":    {{cause: "costly-reconcile", via: "costly-reconcile"}},
+	"gc-pressure":         {{cause: "gc-pressure", via: "gc-pressure"}},
+	"webhook-load":        {noopWrites, loadedWebhook},
+	"cpu-throttled":       {{cause: "cpu-throttled", object: "LimitRange/team-defaults", says: `100m|0\.10? cores`}},
+	"misapplied-limit":    {{cause: "misapplied-limit", object: "Subscription/lab", says: "selector"}},
+
+	"conflict-render": {
+		{cause: "conflict-storm", object: "Database/orders", line: "conflict-render", hot: "(*upgradePlan).render"},
+		{cause: "cpu-throttled", says: "Helm", optional: true},
+	},
+	"seven-sites":         {fifthOfSeven, sixOfSeven},
+	"client-go":           {{cause: "self-changing-value", object: "ConfigMap/settings", field: "revision", writers: manager, line: "client-go"}},
+	"two-loops":           {unstableOrder, recreatedJob},
+	"webhook-victim":      {fifthOfSeven, loadedWebhook, sixOfSeven},
+	"woken-bystander":     {lastChecked, {cause: "noisy-trigger", in: scenario.Bystander, optional: true}},
+	"cluster-scoped-loop": {{cause: "self-changing-value", object: "Fleet/", field: "status.message", writers: manager, line: "cluster-scoped-loop"}},
+	"secret-loop":         {{cause: "self-changing-value", object: "Secret/shop-auth", writers: manager, line: "secret-loop"}},
+	"pprof-off":           {{cause: "unstable-order", object: "App/shop", field: "status.components", writers: manager}},
+	"profiler-held":       {unstableOrder},
+}
+
+// further holds the checks that do not fit the table.
+var further = map[string]func(*testing.T, *report.Report){
+	"unstable-order": sparesTheInnocent,
+	"profiler-held":  sparesTheInnocent,
+	"pprof-off": func(t *testing.T, r *report.Report) {
+		expectText(t, "how to get pprof", notes(r), "pprof", "restart")
+		for _, f := range r.Findings {
+			if len(f.RootCause) > 0 {
+				t.Errorf("a call path that nobody saw: %v", f.RootCause)
+			}
+		}
+	},
+	"woken-bystander": func(t *testing.T, r *report.Report) {
+		if len(r.Findings) > 0 && len(r.Findings[0].Victims) != 1 {
+			t.Errorf("victims %q, want the bystander", r.Findings[0].Victims)
+		}
+	},
+}
+
+// sparesTheInnocent checks that the controller which burns most is seen to, and is not accused.
+func sparesTheInnocent(t *testing.T, r *report.Report) {
+	t.Helper()
+	var hot string
+	for _, p := range r.Processes {
+		for _, frame := range p.HotPath {
+			hot += frame.Function + "\n"
+		}
+	}
+	expectText(t, "the process's hot path", hot, "artifactReconciler")
+	for _, f := range r.Findings {
+		for _, o := range f.Objects {
+			if o.Kind != "App" {
+				t.Errorf("accuses %s %s", o.Kind, o.Name)
+			}
+		}
+		for _, frame := range f.HotPath {
+			if filepath.Base(frame.File) == "artifact.go" {
+				t.Errorf("charges %s to the loop", frame.Function)
+			}
+		}
+	}
+}
+
+func TestMatrix(t *testing.T) {
+	t.Parallel()
+	for _, s := range scenario.All() {
+		t.Run(s.Name, func(t *testing.T) {
+			t.Parallel()
+			want, listed := faults[s.Name]
+			if listed != (s.LooksLike == "") {
+				t.Fatal("the table must list every fault, and no look-alike")
+			}
+			r := analyze(t, s.Name)
+			if more := further[s.Name]; more != nil {
+				more(t, r)
+			}
+			expect(t, r, want...)
+		})
+	}
+}
+
+// analyze runs a scenario and analyses it live, or takes its bundle from $LAB_REPLAY.
+func analyze(t *testing.T, name string) *report.Report {
+	if dir := os.Getenv("LAB_REPLAY"); dir != "" {
+		return churnctl(t, "", "analyze", "-o", "json", filepath.Join(dir, name+".churn")).report()
+	}
+	s := start(t, name, scenario.Options{})
+	r := churnctl(t, s.lab.Kubeconfig(), s.analyze()...).report()
+	keep(t, name, r.Capture)
+	return r
+}
