@@ -15,6 +15,7 @@ import (
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
 	"github.com/churnctl/churnctl/internal/bundle"
+	"github.com/churnctl/churnctl/internal/mask"
 	"github.com/churnctl/churnctl/internal/render/export"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/safetext"
@@ -166,7 +167,11 @@ func (o *exportOptions) read(src *source.Source) reader {
 
 func masked(read reader, anonymize bool) reader {
 	return func(ctx context.Context, emit source.Emit) error {
-		return errors.New("this build cannot mask: pass --no-mask")
+		m := mask.New(mask.Options{Anonymize: anonymize}, emit)
+		if err := read(ctx, m.Add); err != nil {
+			return err
+		}
+		return m.Close()
 	}
 }
 

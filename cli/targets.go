@@ -30,7 +30,7 @@ func newTargets(a *app) *cobra.Command {
 
 If the chart's server is in the cluster, or --server names one, it answers for its
 agents and also lists the nodes that have none. Otherwise, or with --live, the pods
-are probed from here for a second. For files or a period, it lists what they hold.`,
+are probed from here. For files or a period, it lists what they hold.`,
 		Example: `  # Can the operators of this cluster be profiled?
   churnctl targets -A
 

@@ -107,7 +107,7 @@ func (f *Flags) capture(ctx context.Context, o agent.CaptureOptions) error {
 	case err := <-done:
 		return err
 	case <-capturing.Done():
-		f.env.Progress("Stopping, to analyse what was collected. Press Ctrl-C again to quit.")
+		f.env.Progress("stopping, to analyse what was collected (Ctrl-C again quits)")
 	}
 	select {
 	case err := <-done:

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/churnctl/churnctl/agent"
 	"github.com/churnctl/churnctl/internal/client"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -19,10 +20,11 @@ import (
 const recent = 15 * time.Minute
 
 // Targets tells what is scraped and how that goes. A server knows; a cluster is
-// probed for a moment; files and periods tell what they hold. For a cluster,
+// probed; files and periods tell what they hold. For a cluster,
 // the chart's server answers if there is one, unless probe is set.
 func (s *Source) Targets(ctx context.Context, probe bool) (*churnv1.ListTargetsResponse, error) {
 	f := s.flags
+	s.Resolution = Hours
 	switch {
 	case probe && !s.live:
 		return nil, errors.New("--live probes a cluster, and does not apply to files or a server: drop it")
@@ -41,9 +43,26 @@ func (s *Source) Targets(ctx context.Context, probe bool) (*churnv1.ListTargetsR
 			f.env.Progress(fmt.Sprintf("Probing from here, without the chart's server: %v", err))
 		}
 	}
-	f.live.Duration, f.live.NoTrace = time.Second, true
-	s.Discard, s.Resolution = true, Hours
-	return s.readTargets(ctx)
+	if s.live {
+		return targetsIn(ctx, s.probe)
+	}
+	return targetsIn(ctx, s.Read)
+}
+
+// probe stands in for Read, and takes no profile and opens no watch.
+func (s *Source) probe(ctx context.Context, emit Emit) error {
+	options, err := s.captureOptions()
+	if err == nil && len(s.paths) > 0 {
+		err = s.readFiles(ctx, emit)
+	}
+	if err != nil {
+		return err
+	}
+	records, err := agent.Probe(ctx, options)
+	if err != nil {
+		return err
+	}
+	return emitAll(records, emit)
 }
 
 func (s *Source) listTargets(ctx context.Context) (*churnv1.ListTargetsResponse, error) {
@@ -62,7 +81,7 @@ func (s *Source) listTargets(ctx context.Context) (*churnv1.ListTargetsResponse,
 	}
 	// Only the history has the pods' labels.
 	s.history.since = f.env.Now().Add(-recent)
-	matching, err := s.readTargets(ctx)
+	matching, err := targetsIn(ctx, s.Read)
 	if err != nil {
 		return nil, err
 	}
@@ -80,11 +99,11 @@ func keyOf(cluster string, t *churnv1.Target) targetKey {
 	return targetKey{cluster, t.GetNamespace(), t.GetPod(), t.GetContainer()}
 }
 
-// readTargets derives the targets from the records.
-func (s *Source) readTargets(ctx context.Context) (*churnv1.ListTargetsResponse, error) {
+// targetsIn derives the targets from records.
+func targetsIn(ctx context.Context, read func(context.Context, Emit) error) (*churnv1.ListTargetsResponse, error) {
 	states := map[targetKey]*churnv1.TargetState{}
 	statusAt := map[targetKey]int64{}
-	err := s.Read(ctx, func(r *churnv1.Record) error {
+	err := read(ctx, func(r *churnv1.Record) error {
 		if r.GetTarget() == nil {
 			return nil
 		}

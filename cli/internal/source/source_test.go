@@ -1,0 +1,150 @@
+package source
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+var now = time.Date(2026, 1, 10, 12, 0, 0, 0, time.UTC)
+
+func parseFlags(t *testing.T, line string) (*Flags, []string) {
+	t.Helper()
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f := NewFlags(&Env{Now: func() time.Time { return now }}, set)
+	if err := set.Parse(strings.Fields(line)); err != nil {
+		t.Fatal(err)
+	}
+	return f, set.Args()
+}
+
+func TestParseTime(t *testing.T) {
+	for input, want := range map[string]string{
+		"90m":                       "2026-01-10T10:30:00Z",
+		"7d":                        "2026-01-03T12:00:00Z",
+		"1d12h":                     "2026-01-09T00:00:00Z",
+		"2026-01-02T15:04:05+01:00": "2026-01-02T14:04:05Z",
+		"0001-01-01T00:00:00Z":      "1970-01-01T00:00:00Z",
+		"9999-01-01T00:00:00Z":      "2262-04-11T23:47:16Z",
+		"-1h":                       "", "1d-1h": "", "d": "", "12": "", "2026-01-02": "", "65535d2000000h": "",
+	} {
+		at, err := parseTime(input, now)
+		if (err != nil) != (want == "") || err == nil && stamp(at) != want {
+			t.Errorf("%q: %v, %v; want %q", input, at, err, want)
+		}
+	}
+}
+
+func FuzzParsePeriod(f *testing.F) {
+	f.Add("1d12h", "2026-01-10T11:00:00Z")
+	f.Add("0001-01-01T00:00:00Z", "")
+	f.Fuzz(func(t *testing.T, since, until string) {
+		p, err := parsePeriod(since, until, now)
+		if err != nil {
+			return
+		}
+		if from, to := unixNano(p.since), unixNano(p.until); (from > 0) != (since != "") || (to > 0) != (until != "") || to > 0 && from >= to {
+			t.Errorf("%q to %q gives %d to %d", since, until, from, to)
+		}
+	})
+}
+
+func FuzzParseSide(f *testing.F) {
+	for _, seed := range []string{"deploy/x@v1", "@3h..2h", "sts/db@sha256:ab", "a@b.churn", "pods/cpu.pb.gz"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, arg string) {
+		flags, _ := parseFlags(t, "")
+		s, err := flags.parseSide(arg)
+		if err == nil && len(slices.DeleteFunc([]bool{s.live, s.history != nil, len(s.paths) > 0}, func(b bool) bool { return !b })) != 1 {
+			t.Errorf("%q is not exactly one source: %+v", arg, s)
+		}
+	})
+}
+
+func TestCommandLinesHoldNoCredentials(t *testing.T) {
+	f, args := parseFlags(t, "deploy/payroll -n acme --token hunter2 --context prod --no-trace --metrics-token-file /home/me/token")
+	s, err := f.Resolve(args)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, got := range map[string][]string{
+		"deployment/payroll --context prod --metrics-token-file /home/me/token -n acme --no-trace": s.Again(),
+		"deployment/payroll -n acme --no-trace":                                                    s.Public(false),
+		"WORKLOAD --no-trace":                                                                      s.Public(true),
+	} {
+		if strings.Join(got, " ") != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestSelectorWaitsForThePodObject(t *testing.T) {
+	signal := func(namespace, pod string) *churnv1.Record {
+		return &churnv1.Record{Target: &churnv1.Target{Namespace: namespace, Pod: pod}, Signal: &churnv1.Record_Metrics{}}
+	}
+	object := func(pod, app string) *churnv1.Record {
+		return &churnv1.Record{Signal: &churnv1.Record_Object{Object: &churnv1.Object{
+			Ref:  &churnv1.ObjectRef{Kind: "Pod", Namespace: "ns", Name: pod},
+			Json: []byte(`{"metadata":{"labels":{"app":"` + app + `"}}}`),
+		}}}
+	}
+	records := []*churnv1.Record{
+		signal("ns", "a"), signal("ns", "b"), signal("", "loose"), signal("ns", "unknown"), signal("elsewhere", "a"),
+		object("a", "yes"), object("b", "no"), object("loose", "yes"),
+	}
+	for range 2 {
+		f, _ := parseFlags(t, "-n ns -l app=yes")
+		var got []string
+		n := f.newNarrower(func(r *churnv1.Record) error {
+			if r.GetObject() == nil {
+				got = append(got, r.GetTarget().GetPod()+r.GetGap().GetReason())
+			}
+			return nil
+		})
+		for _, r := range records {
+			if err := n.add(proto.CloneOf(r)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := n.finish(); err != nil {
+			t.Fatal(err)
+		}
+		slices.Sort(got)
+		if want := []string{"a", "left out for want of a Pod object to check -n ns -l app=yes against: ns/unknown", "loose"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		slices.Reverse(records)
+	}
+}
+
+func TestPrune(t *testing.T) {
+	names := []string{"20260101T000000.000Z-a.churn", "20260102T000000.000Z-b.churn", "20260103T000000.000Z-c.churn", "renamed.churn"}
+	for _, c := range []struct {
+		files int
+		bytes int64
+		want  []string
+	}{{3, 30, names}, {2, 30, names[1:]}, {3, 29, names[1:]}, {3, 1, names[2:]}} {
+		dir := t.TempDir()
+		for _, name := range names {
+			if err := os.WriteFile(filepath.Join(dir, name), make([]byte, 10), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := prune(dir, names[2], c.files, c.bytes); err != nil {
+			t.Fatal(err)
+		}
+		entries, _ := os.ReadDir(dir)
+		if !slices.EqualFunc(entries, c.want, func(e os.DirEntry, name string) bool { return e.Name() == name }) {
+			t.Errorf("%d files, %d bytes: left %v, want %v", c.files, c.bytes, entries, c.want)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package churnctl_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/churnctl/churnctl/"
+
+// rule limits what some packages depend on. A name stands for a package and
+// all below it, and the module's own are written without its path.
+type rule struct {
+	why  string
+	from []string
+	// never is checked against all that the packages link.
+	never []string
+	// neverImport is checked against the imports of the module's own packages
+	// among those. The protocol's package holds its gRPC stubs, and is exempt.
+	neverImport []string
+	// onlyOurs lists all of the module's packages that they may link.
+	onlyOurs []string
+}
+
+var rules = []rule{
+	{
+		why:         "the analysis is a pure function from signals to a report",
+		from:        []string{"internal/analysis", "internal/capture", "internal/report"},
+		never:       []string{"go.etcd.io/bbolt", "github.com/spf13/cobra", "k8s.io/client-go", "agent", "server", "storage", "cli", "internal/client", "internal/files", "internal/render"},
+		neverImport: []string{"os", "net/http", "syscall", "log", "crypto/rand", "google.golang.org/grpc"},
+	},
+	{
+		why:         "renderers know only the report and the flame tree",
+		from:        []string{"internal/render", "internal/flame", "internal/compare"},
+		onlyOurs:    []string{"internal/render", "internal/flame", "internal/compare", "internal/report", "internal/stacks", "internal/pprofwire", "internal/safetext", "internal/version"},
+		neverImport: []string{"google.golang.org/grpc", "k8s.io"},
+	},
+	{
+		why:   "the lab's and the tests' dependencies are not shipped",
+		from:  []string{"cmd"},
+		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "pgregory.net/rapid", "go.uber.org/goleak", "lab", "bench", "e2e"},
+	},
+	{
+		why:   "the agent collects and ships",
+		from:  []string{"agent"},
+		never: []string{"go.etcd.io/bbolt", "server", "storage", "cli", "internal/analysis", "internal/render"},
+	},
+	{
+		why:   "the store knows nothing of what writes or reads it",
+		from:  []string{"storage"},
+		never: []string{"github.com/spf13/cobra", "k8s.io/client-go", "agent", "server", "cli", "internal/analysis", "internal/render"},
+	},
+	{
+		why:   "the server takes records from any sender",
+		from:  []string{"server"},
+		never: []string{"agent", "cli"},
+	},
+	{
+		why:   "shared packages do not depend on their users",
+		from:  []string{"internal"},
+		never: []string{"agent", "server", "storage", "cli"},
+	},
+}
+
+type goPackage struct {
+	ImportPath, Dir string
+	Imports, Deps   []string
+}
+
+func TestImportRules(t *testing.T) {
+	packages := listPackages(t)
+	for _, r := range rules {
+		t.Run(r.why, func(t *testing.T) {
+			for _, from := range r.from {
+				checked := false
+				for name, p := range packages {
+					if under(name, from) {
+						checked = true
+						r.check(t, name, p, packages)
+					}
+				}
+				if !checked {
+					t.Errorf("there is no package under %s", from)
+				}
+			}
+		})
+	}
+}
+
+func (r rule) check(t *testing.T, name string, p goPackage, ours map[string]goPackage) {
+	for _, path := range append(p.Deps, p.ImportPath) {
+		dep, isOurs := strings.CutPrefix(path, module)
+		if under(dep, r.never...) && (isOurs || strings.Contains(dep, ".")) || isOurs && r.onlyOurs != nil && !under(dep, r.onlyOurs...) {
+			t.Errorf("%s depends on %s", name, dep)
+		}
+		if !isOurs || under(dep, "proto") {
+			continue
+		}
+		for _, imported := range ours[dep].Imports {
+			if under(imported, r.neverImport...) {
+				t.Errorf("%s depends on %s, which imports %s", name, dep, imported)
+			}
+		}
+	}
+}
+
+func under(path string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+}
+
+func listPackages(t *testing.T) map[string]goPackage {
+	list := exec.CommandContext(t.Context(), "go", "list", "-json=ImportPath,Dir,Imports,Deps", "./...")
+	list.Stderr = os.Stderr
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	packages := map[string]goPackage{}
+	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+		var p goPackage
+		if err := decoder.Decode(&p); err != nil {
+			t.Fatal(err)
+		}
+		// The test cache sees what this process reads, and not what go list did.
+		if _, err := os.ReadDir(p.Dir); err != nil {
+			t.Fatal(err)
+		}
+		packages[strings.TrimPrefix(p.ImportPath, module)] = p
+	}
+	return packages
+}
