@@ -121,18 +121,18 @@ func (m *Monitor) round(ctx context.Context, now time.Time) (err error) {
 }
 
 func (m *Monitor) examine(ctx context.Context, w window) error {
-	builders, err := m.load(ctx, w)
+	clusters, err := m.load(ctx, w)
 	for errors.Is(err, errCrowded) && w.until-w.since > int64(time.Second) {
 		w.since += (w.until - w.since) / 2
-		builders, err = m.load(ctx, w)
+		clusters, err = m.load(ctx, w)
 	}
 	if err != nil {
 		return err
 	}
-	reports, lasting := map[string]*report.Report{}, map[string]bool{}
-	for cluster, b := range builders {
-		r, _ := m.Analyze(b.Capture())
-		reports[cluster] = r
+	lasting := map[string]bool{}
+	for cluster, c := range clusters {
+		r, _ := m.Analyze(c.builder.Capture())
+		c.report = r
 		for i := range r.Findings {
 			s := m.sight(w, cluster, r, &r.Findings[i])
 			lasting[s.finding.Fingerprint] = lasting[s.finding.Fingerprint] || s.lasting
@@ -143,11 +143,13 @@ func (m *Monitor) examine(ctx context.Context, w window) error {
 		return err
 	}
 	ended, endErr := m.Ledger.end(func(in *churnv1.Incident) bool {
-		lasts, found := lasting[in.GetFingerprint()]
-		if found {
-			return !lasts
+		if lasting[in.GetFingerprint()] {
+			return false
 		}
-		return !inDoubt(reports[in.GetCluster()], in) || w.until-in.GetLastSeenUnixNano() > doubtWindows*int64(m.Window)
+		c := clusters[in.GetCluster()]
+		// When the data stops with the loop, it is the agent that has stopped.
+		dataStopped := c == nil || c.lastSign-in.GetLastSeenUnixNano() < int64(m.Window/4)
+		return !dataStopped && !inDoubt(c.report, in) || w.until-in.GetLastSeenUnixNano() > doubtWindows*int64(m.Window)
 	})
 	for _, in := range ended {
 		m.Log.Info("incident ended", "fingerprint", in.GetFingerprint())
@@ -165,18 +167,29 @@ func (m *Monitor) read(ctx context.Context, w window, emit func(*churnv1.Record)
 	})
 }
 
-func (m *Monitor) load(ctx context.Context, w window) (map[string]*capture.Builder, error) {
-	builders, changes := map[string]*capture.Builder{}, 0
-	return builders, m.read(ctx, w, func(r *churnv1.Record) error {
+// clusterData is one cluster's part of a window.
+type clusterData struct {
+	builder *capture.Builder
+	report  *report.Report
+	// lastSign is the latest time of which anything is known.
+	lastSign int64
+}
+
+func (m *Monitor) load(ctx context.Context, w window) (map[string]*clusterData, error) {
+	clusters, changes := map[string]*clusterData{}, 0
+	return clusters, m.read(ctx, w, func(r *churnv1.Record) error {
 		if r.GetChange() != nil {
 			if changes++; changes > MaxChanges {
 				return errCrowded
 			}
 		}
-		if builders[r.GetCluster()] == nil {
-			builders[r.GetCluster()] = capture.NewBuilder()
+		c := clusters[r.GetCluster()]
+		if c == nil {
+			c = &clusterData{builder: capture.NewBuilder()}
+			clusters[r.GetCluster()] = c
 		}
-		return builders[r.GetCluster()].Add(r)
+		c.lastSign = max(c.lastSign, r.GetTimeUnixNano(), r.GetCoverage().GetEndUnixNano())
+		return c.builder.Add(r)
 	})
 }
 
@@ -226,9 +239,6 @@ func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s sigh
 
 // inDoubt tells whether a report without the finding may merely lack the data to show it.
 func inDoubt(r *report.Report, in *churnv1.Incident) bool {
-	if r == nil {
-		return true
-	}
 	var verdicts []report.Verdict
 	for _, p := range r.Processes {
 		if p.Namespace == in.GetNamespace() && (p.Pod == in.GetPod() || p.Workload != "" && p.Workload == in.GetWorkload()) {

@@ -1,0 +1,60 @@
+rule_files: [rules.yaml]
+tests:
+  - name: only a sure, unsilenced incident with impact alerts
+    input_series:
+      - {series: 'churn_incident_open{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 1x10 stale}
+      - {series: 'churn_incident_cores{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 0.5x10 stale}
+      - {series: 'churn_incident_confidence{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 3x10 stale}
+      - {series: 'churn_incident_silenced{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 0x10 stale}
+
+      - {series: 'churn_incident_open{fingerprint="cheap"}', values: 1x30}
+      - {series: 'churn_incident_cores{fingerprint="cheap"}', values: 0.01x30}
+      - {series: 'churn_incident_changes_per_second{fingerprint="cheap"}', values: 0.2x30}
+      - {series: 'churn_incident_confidence{fingerprint="cheap"}', values: 3x30}
+
+      - {series: 'churn_incident_open{fingerprint="unsure"}', values: 1x30}
+      - {series: 'churn_incident_cores{fingerprint="unsure"}', values: 1x30}
+      - {series: 'churn_incident_confidence{fingerprint="unsure"}', values: 1x30}
+
+      - {series: 'churn_incident_open{fingerprint="muted",cause="field-fight"}', values: 1x30}
+      - {series: 'churn_incident_changes_per_second{fingerprint="muted",cause="field-fight"}', values: 5x30}
+      - {series: 'churn_incident_confidence{fingerprint="muted",cause="field-fight"}', values: 2x30}
+      - {series: 'churn_incident_silenced{fingerprint="muted",cause="field-fight"}', values: 1x14 0x15}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: OperatorChurn}
+      - eval_time: 8m
+        alertname: OperatorChurn
+        exp_alerts:
+          - exp_labels: {severity: warning, fingerprint: dear, cause: busy-loop, namespace: shop, workload: Deployment/shop}
+            exp_annotations:
+              summary: busy-loop in shop, Deployment/shop
+              description: >-
+                churn-server has found work that leads nowhere. Its page /incidents/dear names the object, the field and the line.
+                To accept it for a while: churnctl silence dear --for 24h
+      - {eval_time: 13m, alertname: OperatorChurn}
+      - eval_time: 25m
+        alertname: OperatorChurn
+        exp_alerts:
+          - exp_labels: {severity: warning, fingerprint: muted, cause: field-fight}
+            exp_annotations:
+              summary: field-fight in the cluster
+              description: >-
+                churn-server has found work that leads nowhere. Its page /incidents/muted names the object, the field and the line.
+                To accept it for a while: churnctl silence muted --for 24h
+
+  - name: the server's own faults begin after an hour
+    input_series:
+      - {series: churn_analysis_last_success_timestamp_seconds, values: 0+60x60 3600x60}
+      - {series: churn_analysis_period_seconds, values: 60x120}
+      - {series: churn_ingest_failures_total, values: 0x60 0+3x60}
+      - {series: churn_agents_watching, values: 1x60 0x60}
+      - {series: churn_nodes_without_agent, values: 0x60 2x60}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 59m}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 100m
+        exp_samples:
+          - {labels: '{alertname="ChurnAnalysisStalled"}', value: 1}
+          - {labels: '{alertname="ChurnIngestFailing"}', value: 1}
+          - {labels: '{alertname="ChurnNoWatcher"}', value: 1}
+          - {labels: '{alertname="ChurnNodesWithoutAgent"}', value: 1}

@@ -1,0 +1,188 @@
+package incident
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/churnctl/churnctl/internal/capture"
+	"github.com/churnctl/churnctl/internal/report"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
+)
+
+// loopInChanges takes any change for a loop.
+func loopInChanges(c *capture.Capture) (*report.Report, *report.Detail) {
+	r := &report.Report{Verdict: report.Healthy}
+	for _, p := range c.Processes {
+		r.Processes = append(r.Processes, report.Process{Namespace: "shop", Pod: "shop-0", Image: p.Target.GetImage(), Verdict: report.Healthy})
+	}
+	if n := len(c.Changes); n > 0 {
+		r.Findings = []report.Finding{{
+			Fingerprint: "f0" + c.Cluster, Namespace: "shop", Pod: "shop-0", Confidence: report.Medium,
+			Window: report.Window{Start: time.Unix(0, c.Changes[0].At), End: time.Unix(0, c.Changes[n-1].At)},
+		}}
+	}
+	return r, nil
+}
+
+// timeline drives a monitor by the minute, through the last few hours.
+type timeline struct {
+	*testing.T
+	*Monitor
+	db       *storage.Store
+	zero     time.Time
+	minute   int
+	sequence uint64
+}
+
+func newTimeline(t *testing.T) *timeline {
+	db, err := storage.Open(t.TempDir(), storage.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { db.Close() })
+	m := &Monitor{Query: db.Query, Analyze: loopInChanges, Period: time.Minute, Window: 10 * time.Minute, Log: slog.New(slog.DiscardHandler)}
+	l := &timeline{T: t, Monitor: m, db: db, zero: time.Now().Add(-5 * time.Hour).Truncate(time.Hour)}
+	l.restart()
+	return l
+}
+
+func (l *timeline) check(err error) {
+	if l.Helper(); err != nil {
+		l.Fatal(err)
+	}
+}
+
+func (l *timeline) restart() {
+	var err error
+	l.Ledger, err = Load(l.db)
+	l.check(err)
+}
+
+func (l *timeline) at(minute int) time.Time { return l.zero.Add(time.Duration(minute) * time.Minute) }
+
+func (l *timeline) send(minute int, cluster, image string, looping bool) *churnv1.IngestRequest {
+	l.sequence++
+	at := l.at(minute).UnixNano()
+	batch := &churnv1.IngestRequest{Sender: "agent", Sequence: l.sequence, Records: []*churnv1.Record{
+		{Cluster: cluster, TimeUnixNano: at, Target: &churnv1.Target{Namespace: "shop", Pod: "shop-0", Image: image}, Signal: &churnv1.Record_Status{Status: &churnv1.TargetStatus{}}},
+	}}
+	if looping {
+		batch.Records = append(batch.Records, &churnv1.Record{Cluster: cluster, TimeUnixNano: at, Signal: &churnv1.Record_Change{Change: &churnv1.Change{}}})
+	}
+	l.check(l.db.Append(batch))
+	return batch
+}
+
+// until passes time. With no image, the agent is silent.
+func (l *timeline) until(minute int, image string, looping bool) {
+	for l.minute < minute {
+		if l.minute++; image != "" {
+			l.send(l.minute, "", image, looping)
+		}
+		l.check(l.round(l.Context(), l.at(l.minute).Add(time.Second)))
+	}
+}
+
+func (l *timeline) expect(want string) {
+	l.Helper()
+	minute := func(at int64) string {
+		if at == 0 {
+			return "now"
+		}
+		return fmt.Sprint(time.Unix(0, at).Sub(l.zero).Minutes())
+	}
+	var got []string
+	for _, in := range l.Ledger.List(nil) {
+		text := fmt.Sprintf("%s %s-%s:", in.GetFingerprint(), minute(in.GetStartUnixNano()), minute(in.GetEndUnixNano()))
+		for _, e := range in.GetEpisodes() {
+			text += fmt.Sprintf(" %s-%s%v", minute(e.GetStartUnixNano()), minute(e.GetEndUnixNano()), e.GetImages())
+		}
+		if int(in.GetEpisodeCount()) != len(in.GetEpisodes()) {
+			l.Errorf("%s counts %d episodes", text, in.GetEpisodeCount())
+		}
+		got = append(got, text)
+	}
+	if strings.Join(got, "; ") != want {
+		l.Errorf("at minute %d: %q, want %q", l.minute, got, want)
+	}
+}
+
+func TestALoopThatComesAndGoesIsOneIncident(t *testing.T) {
+	l := newTimeline(t)
+	l.until(2, "v1", false)
+	l.expect("")
+	l.until(6, "v1", true)
+	l.restart()
+	l.until(8, "v2", true)
+	l.expect("f0 3-now: 3-now[v1 v2]")
+	l.until(14, "v2", false)
+	l.expect("f0 3-8: 3-8[v1 v2]")
+	l.until(20, "v2", false)
+	l.until(22, "v3", true)
+	l.expect("f0 3-now: 3-8[v1 v2] 21-now[v3]")
+	between := &churnv1.ListIncidentsRequest{SinceUnixNano: l.at(10).UnixNano(), UntilUnixNano: l.at(15).UnixNano()}
+	if got := l.Ledger.List(between); len(got) > 0 {
+		t.Errorf("the pause has %v", got)
+	}
+}
+
+func TestSilenceOfTheAgentDoesNotEndAnIncidentAtOnce(t *testing.T) {
+	l := newTimeline(t)
+	l.until(3, "v1", true)
+	l.until(20, "", false)
+	l.expect("f0 1-now: 1-now[v1]")
+	l.until(35, "", false)
+	l.expect("f0 1-3: 1-3[v1]")
+}
+
+func TestLateDataIsAnalysedInEachCluster(t *testing.T) {
+	l := newTimeline(t)
+	for minute := 5; minute <= 15; minute++ {
+		l.Observe(l.send(minute, "east", "v1", true))
+		l.Observe(l.send(minute, "west", "v1", minute < 8))
+	}
+	l.check(l.round(t.Context(), time.Now().Add(time.Minute)))
+	l.expect("f0east 5-15: 5-15[v1]; f0west 5-7: 5-7[v1]")
+
+	l.check(l.Ledger.Expire(0, l.Ledger.entries["f0east"].evidence.Bytes))
+	l.restart()
+	_, east := l.Ledger.Evidence("f0east")
+	if _, west := l.Ledger.Evidence("f0west"); east != nil || !errors.Is(west, ErrGone) {
+		t.Errorf("with room for the newer evidence only: %v and %v", east, west)
+	}
+	l.check(l.Ledger.SetSilence("f0west", &churnv1.Silence{ExpiresUnixNano: time.Now().Add(time.Hour).UnixNano()}))
+	l.check(l.Ledger.Expire(time.Hour, 0))
+	l.restart()
+	l.expect("f0west 5-7: 5-7[v1]")
+	if _, err := l.Ledger.Evidence("f0east"); !errors.Is(err, ErrGone) {
+		t.Errorf("an expired incident's evidence: %v", err)
+	}
+}
+
+func TestAPanicInTheAnalysisIsAnError(t *testing.T) {
+	l := newTimeline(t)
+	l.send(1, "", "v1", true)
+	l.Analyze = func(*capture.Capture) (*report.Report, *report.Detail) { panic("a bug") }
+	if err := l.round(t.Context(), l.at(2)); err == nil || !strings.Contains(err.Error(), "a bug") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestShortenedEvidenceClaimsNoMoreThanItHolds(t *testing.T) {
+	coverage := &churnv1.Record{TimeUnixNano: 1, Signal: &churnv1.Record_Coverage{Coverage: &churnv1.Coverage{EndUnixNano: 100}}}
+	var records []*churnv1.Record
+	for at := range int64(100) {
+		records = append(records, &churnv1.Record{TimeUnixNano: at + 1, Signal: &churnv1.Record_Change{Change: &churnv1.Change{}}})
+	}
+	kept := shorten(append(records, coverage), 50, proto.Size(coverage)+21*proto.Size(records[0]))
+	if len(kept) != 22 || coverage.GetTimeUnixNano() != 39 || coverage.GetCoverage().GetEndUnixNano() != 61 {
+		t.Errorf("kept %d records, and %v", len(kept), coverage)
+	}
+}
