@@ -47,12 +47,8 @@ type Config struct {
 // the ingest streams, which would otherwise hold up a graceful stop for ever.
 func New(ctx context.Context, c Config) *grpc.Server {
 	counters := promauto.With(c.Metrics)
-	gate := &gate{Config: c, requests: counters.NewCounterVec(prometheus.CounterOpts{
-		Name: "churn_grpc_requests_total", Help: "Finished calls, refusals included.",
-	}, []string{"method", "code"})}
 	server := grpc.NewServer(
 		grpc.Creds(split.Credentials()),
-		grpc.StreamInterceptor(gate.intercept),
 		grpc.MaxRecvMsgSize(c.MaxMessageBytes),
 		grpc.MaxHeaderListSize(64<<10),
 		grpc.MaxConcurrentStreams(100),
@@ -63,7 +59,9 @@ func New(ctx context.Context, c Config) *grpc.Server {
 		// The database closes after Stop.
 		grpc.WaitForHandlers(true),
 	)
-	services := streamsOnly{server}
+	services := &gate{Server: server, Config: c, requests: counters.NewCounterVec(prometheus.CounterOpts{
+		Name: "churn_grpc_requests_total", Help: "Finished calls, refusals included.",
+	}, []string{"method", "code"})}
 	churnv1.RegisterIngestServiceServer(services, &ingest{
 		Config: c, stopping: ctx.Done(),
 		records:  counters.NewCounter(prometheus.CounterOpts{Name: "churn_ingest_records_total", Help: "Records acknowledged, resent ones included."}),
@@ -80,6 +78,6 @@ func New(ctx context.Context, c Config) *grpc.Server {
 	}
 	context.AfterFunc(ctx, status.Shutdown)
 	healthv1.RegisterHealthServer(services, status)
-	reflection.Register(server)
+	reflection.Register(services)
 	return server
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"runtime/debug"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
@@ -34,24 +35,52 @@ var rights = map[string]auth.Right{
 	"/grpc.reflection.v1alpha.ServerReflection":          auth.Read,
 }
 
-// gate stands before every call.
+// gate registers services so that it stands before every call.
 type gate struct {
+	*grpc.Server
 	Config
 	requests *prometheus.CounterVec
 }
 
-func (g *gate) intercept(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+// RegisterService wraps each handler, and takes a unary method as a stream of
+// one message. An interceptor would run only after a unary request was read, so
+// a stranger could make the server buffer messages of the full size.
+func (g *gate) RegisterService(desc *grpc.ServiceDesc, service any) {
+	guarded := *desc
+	guarded.Methods, guarded.Streams = nil, slices.Clone(desc.Streams)
+	for _, method := range desc.Methods {
+		guarded.Streams = append(guarded.Streams, grpc.StreamDesc{
+			StreamName: method.MethodName,
+			Handler: func(service any, stream grpc.ServerStream) error {
+				reply, err := method.Handler(service, stream.Context(), stream.RecvMsg, nil)
+				if err != nil {
+					return err
+				}
+				return stream.SendMsg(reply)
+			},
+		})
+	}
+	for i, method := range guarded.Streams {
+		name := "/" + desc.ServiceName + "/" + method.StreamName
+		guarded.Streams[i].Handler = func(service any, stream grpc.ServerStream) error {
+			return g.serve(name, stream, func(stream grpc.ServerStream) error { return method.Handler(service, stream) })
+		}
+	}
+	g.Server.RegisterService(&guarded, service)
+}
+
+func (g *gate) serve(method string, stream grpc.ServerStream, handle func(grpc.ServerStream) error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			g.Log.Error("a call panicked", "method", info.FullMethod, "panic", p, "stack", string(debug.Stack()))
+			g.Log.Error("a call panicked", "method", method, "panic", p, "stack", string(debug.Stack()))
 			err = status.Error(codes.Internal, "the server hit a bug: please report it, with the server's log")
 		}
-		g.requests.WithLabelValues(path.Base(info.FullMethod), status.Code(err).String()).Inc()
+		g.requests.WithLabelValues(path.Base(method), status.Code(err).String()).Inc()
 	}()
-	right, ok := rights[info.FullMethod]
+	right, ok := rights[method]
 	if !ok {
-		if right, ok = rights[path.Dir(info.FullMethod)]; !ok {
-			return status.Errorf(codes.Internal, "%s has no access rule", info.FullMethod)
+		if right, ok = rights[path.Dir(method)]; !ok {
+			return status.Errorf(codes.Internal, "%s has no access rule", method)
 		}
 	}
 	ctx := stream.Context()
@@ -67,7 +96,7 @@ func (g *gate) intercept(service any, stream grpc.ServerStream, info *grpc.Strea
 		}
 		defer end()
 	}
-	return handle(service, admitted{stream, context.WithValue(ctx, scopeKey{}, scope)})
+	return handle(admitted{stream, context.WithValue(ctx, scopeKey{}, scope)})
 }
 
 func credentialOf(ctx context.Context) auth.Credential {
@@ -93,26 +122,3 @@ type admitted struct {
 }
 
 func (a admitted) Context() context.Context { return a.ctx }
-
-// streamsOnly registers unary methods as streams of one message, which is the
-// same on the wire. gRPC reads a unary request before any interceptor runs, so
-// a stranger could otherwise make the server buffer messages of the full size.
-type streamsOnly struct{ server *grpc.Server }
-
-func (s streamsOnly) RegisterService(desc *grpc.ServiceDesc, service any) {
-	streams := *desc
-	streams.Methods, streams.Streams = nil, append([]grpc.StreamDesc(nil), desc.Streams...)
-	for _, method := range desc.Methods {
-		streams.Streams = append(streams.Streams, grpc.StreamDesc{
-			StreamName: method.MethodName,
-			Handler: func(service any, stream grpc.ServerStream) error {
-				reply, err := method.Handler(service, stream.Context(), stream.RecvMsg, nil)
-				if err != nil {
-					return err
-				}
-				return stream.SendMsg(reply)
-			},
-		})
-	}
-	s.server.RegisterService(&streams, service)
-}
