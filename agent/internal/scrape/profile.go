@@ -65,7 +65,7 @@ func readProfile(body io.Reader) ([]byte, error) {
 		return nil, errNotProfile
 	}
 	if n, err := io.CopyN(io.Discard, unzip, maxUnzipped); !errors.Is(err, io.EOF) || n == 0 {
-		return nil, errNotProfile
+		return nil, fmt.Errorf("its profile is cut or damaged, or expands past %d MiB", maxUnzipped>>20)
 	}
 	return bytes.Clone(buffer.Bytes()), nil
 }

@@ -75,8 +75,8 @@ func (s *Scraper) digest(raw rawTrace, interrupted bool) {
 	switch {
 	case trace.GetDurationNano() > 0:
 		s.meter.traced(trace)
-		if len(trace.GetSamples()) == 0 {
-			// Nobody was profiling, or the process is idle and asking costs nothing.
+		// An idle process has no samples, but its trace still names the profiler's goroutine.
+		if len(trace.GetSamples()) == 0 && !bytes.Contains(raw.data, []byte("runtime/pprof.profileWriter")) {
 			s.setTaken(false)
 		}
 		s.emit(raw.at, &churnv1.Record{Signal: &churnv1.Record_Trace{Trace: trace}})

@@ -1,0 +1,283 @@
+package scrape
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	httppprof "net/http/pprof"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/churnctl/churnctl/agent/internal/reach"
+	"github.com/churnctl/churnctl/agent/internal/target"
+	"github.com/churnctl/churnctl/internal/redact"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A real profile, to serve where this process's one CPU profiler would be in the way.
+var someProfile = func() []byte {
+	var b bytes.Buffer
+	_ = pprof.Lookup("goroutine").WriteTo(&b, 0)
+	return b.Bytes()
+}()
+
+func canned(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(someProfile) }
+
+func endless(start []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		_, err := w.Write(start)
+		for filler := bytes.Repeat([]byte("a\n"), 32<<10); err == nil; {
+			_, err = w.Write(filler)
+		}
+	}
+}
+
+// rig is a scraper with its pod and all that it emitted.
+type rig struct {
+	*Scraper
+	mu      sync.Mutex
+	pod     *corev1.Pod
+	records []*churnv1.Record
+}
+
+func newRig(t *testing.T, pages map[string]http.HandlerFunc) *rig {
+	mux := http.NewServeMux()
+	for path, handler := range pages {
+		mux.Handle(path, handler)
+	}
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	port := server.Listener.Addr().(*net.TCPAddr).Port
+	r := &rig{pod: &corev1.Pod{
+		Spec:   corev1.PodSpec{Containers: []corev1.Container{{Name: "c"}}},
+		Status: corev1.PodStatus{PodIP: "127.0.0.1", ContainerStatuses: []corev1.ContainerStatus{{Name: "c", Ready: true}}},
+	}}
+	r.Scraper = New(target.Of(r.pod, target.Overrides{Pprof: port, Metrics: port})[0], Options{
+		Routes: reach.Routes{Direct: true}, Redactor: redact.Random(),
+		Emit: func(record *churnv1.Record) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.records = append(r.records, record)
+		},
+		Pod: func(context.Context, *target.Target) (*corev1.Pod, error) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return r.pod.DeepCopy(), nil
+		},
+	})
+	t.Cleanup(r.Close)
+	return r
+}
+
+func (r *rig) count(is func(*churnv1.Record) bool) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(slices.DeleteFunc(slices.Clone(r.records), func(record *churnv1.Record) bool { return !is(record) }))
+}
+
+func isCPU(r *churnv1.Record) bool     { return r.GetProfile().GetKind() == churnv1.Profile_KIND_CPU }
+func isTrace(r *churnv1.Record) bool   { return r.GetTrace() != nil }
+func isMetrics(r *churnv1.Record) bool { return r.GetMetrics() != nil }
+
+func (r *rig) burst(t *testing.T, d time.Duration) Problem {
+	r.Find(t.Context())
+	return r.Burst(t.Context(), d)
+}
+
+func (r *rig) wantFailure(t *testing.T, sig signal, words string) {
+	t.Helper()
+	if s := r.status.scrapes[sig]; !strings.Contains(s.GetError(), words) || s.GetAdvice() == "" {
+		t.Errorf("want %q and advice, got %v", words, s)
+	}
+}
+
+func TestBadRepliesAreRefusedWithAReason(t *testing.T) {
+	t.Parallel()
+	for want, reply := range map[string]http.HandlerFunc{
+		"not a profile":   func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>\xff\x1b[2J") },
+		"cut or damaged": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(someProfile[:len(someProfile)/2]) },
+		"larger than":     endless(someProfile),
+		"was closed":      func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"503":             func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) },
+	} {
+		r := newRig(t, map[string]http.HandlerFunc{"/debug/pprof/goroutine": canned, "/debug/pprof/profile": reply})
+		r.Find(t.Context())
+		if r.cpu(t.Context(), time.Second, false) || r.count(isCPU) > 0 {
+			t.Errorf("%s: the reply was taken", want)
+		}
+		r.wantFailure(t, cpuSignal, want)
+	}
+}
+
+func TestEndlessMetricsAndTracesEnd(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, map[string]http.HandlerFunc{
+		"/debug/pprof/": canned, "/debug/pprof/trace": endless([]byte("go 1.26 trace\x00\x00\x00")),
+		"/metrics": endless([]byte("process_cpu_seconds_total 1\n")),
+	})
+	r.burst(t, time.Second)
+	r.wantFailure(t, traceSignal, "passed 16 MiB")
+	r.wantFailure(t, metricsSignal, "metrics on port")
+	if r.count(isTrace)+r.count(isMetrics) > 0 {
+		t.Error("an endless reply was kept")
+	}
+}
+
+func TestAHungPprofHoldsUpNeitherMetricsNorOtherTargets(t *testing.T) {
+	t.Parallel()
+	var hangs atomic.Int32
+	metrics := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "workqueue_adds_total 1") }
+	hung := newRig(t, map[string]http.HandlerFunc{"/metrics": metrics, "/debug/pprof/goroutine": canned, "/debug/pprof/profile": func(_ http.ResponseWriter, r *http.Request) {
+		hangs.Add(1)
+		<-r.Context().Done()
+	}})
+	sound := newRig(t, map[string]http.HandlerFunc{"/metrics": metrics, "/debug/pprof/": canned})
+	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer stop()
+	for _, r := range []*rig{hung, sound} {
+		wg.Go(func() {
+			r.Run(ctx, Schedule{Metrics: 20 * time.Millisecond, Profile: 50 * time.Millisecond, ProfileLength: time.Second, Status: time.Hour})
+		})
+	}
+	for hangs.Load() == 0 && sleep(ctx, 10*time.Millisecond) {
+	}
+	scrapes, profiles := hung.count(isMetrics), sound.count(isCPU)
+	for hung.count(isMetrics) < scrapes+3 || sound.count(isCPU) == profiles {
+		if !sleep(ctx, 10*time.Millisecond) {
+			t.Fatal("collection stalled")
+		}
+	}
+	if hangs.Load() != 1 {
+		t.Error("collection went on only after the hung request had timed out")
+	}
+}
+
+func TestNoTraceOfAPodAtRisk(t *testing.T) {
+	t.Parallel()
+	for want, endanger := range map[string]func(*corev1.Pod){
+		"not ready": func(p *corev1.Pod) { p.Status.ContainerStatuses[0].Ready = false },
+		"memory limit": func(p *corev1.Pod) {
+			p.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("100M")}
+		},
+	} {
+		r := newRig(t, map[string]http.HandlerFunc{
+			"/debug/pprof/":      canned,
+			"/debug/pprof/trace": func(http.ResponseWriter, *http.Request) { t.Error("traced a pod despite its " + want) },
+			"/metrics":           func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "process_resident_memory_bytes 95e6") },
+		})
+		endanger(r.pod)
+		r.burst(t, time.Second)
+		r.wantFailure(t, traceSignal, want)
+	}
+}
+
+func TestARestartEndsProfiling(t *testing.T) {
+	t.Parallel()
+	var r *rig
+	r = newRig(t, map[string]http.HandlerFunc{"/debug/pprof/": canned, "/debug/pprof/profile": func(w http.ResponseWriter, req *http.Request) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.pod.Status.ContainerStatuses[0].RestartCount++
+		canned(w, req)
+	}})
+	r.Target.Pod = r.pod.DeepCopy()
+	if died := r.burst(t, 2*time.Second); !strings.Contains(died.Advice, "--previous") || r.count(isCPU) != 1 {
+		t.Errorf("%d profiles, and %+v", r.count(isCPU), died)
+	}
+}
+
+func TestATargetWithoutMetricsIsMeasuredByItsTrace(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, map[string]http.HandlerFunc{
+		"/debug/pprof/": httppprof.Index, "/debug/pprof/profile": httppprof.Profile, "/debug/pprof/trace": httppprof.Trace,
+	})
+	r.Find(t.Context())
+	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer stop()
+	go func() {
+		for n := 0; ctx.Err() == nil; n++ {
+			_ = fmt.Sprint(n)
+		}
+	}()
+	for a, _ := r.Activity(); a.Cores == 0; a, _ = r.Activity() {
+		if r.routine(ctx, time.Second); ctx.Err() != nil {
+			t.Fatalf("no activity after %d traces", r.count(isTrace))
+		}
+	}
+}
+
+func TestWhatIsBusy(t *testing.T) {
+	put := map[string]string{"method": "PUT"}
+	for _, c := range []struct {
+		series    string
+		labels    map[string]string
+		perSecond float64
+		want      bool
+	}{
+		{"process_cpu_seconds_total", nil, 0.02, false},
+		{"process_cpu_seconds_total", nil, 0.045, true},
+		{"process_cpu_seconds_total", nil, -5, false},
+		{"workqueue_adds_total", nil, 0.2, false},
+		{"workqueue_adds_total", nil, 3, true},
+		{"rest_client_requests_total", put, 0.5, false},
+		{"rest_client_requests_total", put, 5, true},
+		{"rest_client_requests_total", map[string]string{"method": "GET"}, 5, false},
+	} {
+		limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m")}
+		s := &Scraper{Target: &target.Target{Container: &corev1.Container{Resources: corev1.ResourceRequirements{Limits: limits}}}}
+		for _, second := range []int64{10, 20} {
+			series := &churnv1.Metrics_Series{Name: c.series, Labels: c.labels, Value: 1000 + c.perSecond*float64(second)}
+			s.meter.scraped(time.Unix(second, 0), &churnv1.Metrics{Series: []*churnv1.Metrics_Series{series}})
+		}
+		if _, busy := s.Activity(); busy != c.want {
+			t.Errorf("%+v: busy is %v", c, busy)
+		}
+	}
+}
+
+type fixedSampler struct{}
+
+func (fixedSampler) String() string { return "the kernel" }
+
+func (fixedSampler) Profile(context.Context, *target.Target, time.Duration, bool) (*churnv1.Profile, error) {
+	return &churnv1.Profile{Kind: churnv1.Profile_KIND_CPU, Source: churnv1.Profile_SOURCE_PERF, Pprof: someProfile}, nil
+}
+
+func TestTheSamplerStandsInOnlyForAbsentPprof(t *testing.T) {
+	t.Parallel()
+	for want, page := range map[string]http.HandlerFunc{"the kernel": http.NotFound, "pprof on port": canned} {
+		r := newRig(t, map[string]http.HandlerFunc{"/debug/pprof/": page})
+		r.o.Sampler, r.o.NoTrace = fixedSampler{}, true
+		r.burst(t, time.Second)
+		if s := r.status.scrapes[cpuSignal]; r.count(isCPU) != 1 || !strings.HasPrefix(s.GetSource(), want) || s.GetError() != "" {
+			t.Errorf("%d profiles, status %v", r.count(isCPU), s)
+		}
+	}
+}
+
+func FuzzReadProfile(f *testing.F) {
+	f.Add(someProfile)
+	f.Add(someProfile[:20])
+	f.Fuzz(func(t *testing.T, reply []byte) {
+		if data, err := readProfile(bytes.NewReader(reply)); err == nil && !bytes.Equal(data, reply) {
+			t.Error("a profile did not pass through unchanged")
+		}
+	})
+}
