@@ -97,7 +97,7 @@ func write(w io.Writer, name string, page any) error {
 		"style":   func() template.CSS { return template.CSS(style) }, //nolint:gosec // Embedded.
 		"script":  func() template.JS { return template.JS(script) },  //nolint:gosec // Embedded.
 		"version": version.String,
-		"short":   stacks.Short, "place": phrase.Place, "site": phrase.Site, "subject": phrase.Subject,
+		"short":   stacks.Short, "place": phrase.Place, "site": phrase.Site, "fork": phrase.Fork, "subject": phrase.Subject,
 		"trigger": phrase.Trigger, "involvement": phrase.Involvement, "process": phrase.Process,
 		"cores": phrase.CoreCount, "delta": phrase.Delta, "rate": phrase.Rate, "percent": phrase.Percent,
 		"seconds": phrase.Seconds, "window": phrase.Window, "split": phrase.Split, "versions": phrase.Versions,
