@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+
+	"github.com/churnctl/churnctl/bench/internal/proc"
+	"github.com/churnctl/churnctl/bench/internal/synth"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+// dimension is one way in which an input can grow.
+type dimension struct {
+	name, unit string
+	usual      int
+	// write makes an input of that size.
+	write func(path string, size int) error
+	// finds holds of a report that has done the work that is being measured.
+	finds func(*report.Report) bool
+}
+
+func init() {
+	loop := func(r *report.Report) bool { return len(r.Findings) > 0 }
+	line := func(r *report.Report) bool { return loop(r) && len(r.Findings[0].RootCause) > 0 }
+	for i, d := range []dimension{
+		{"targets", "targets", 20, func(path string, n int) error { return synth.WriteProfiles(path, n, 4) }, nil},
+		{"profiles", "profiles", 144, func(path string, n int) error { return synth.WriteProfiles(path, 1, n) }, nil},
+		{"changes", "changes", 3000, func(path string, n int) error { return synth.WriteWatch(path, n, 10, 10) }, loop},
+		{"object", "fields in an object", 1000, func(path string, n int) error { return synth.WriteWatch(path, 100, n, 10) }, loop},
+		{"list", "items in a list", 1000, func(path string, n int) error { return synth.WriteWatch(path, 60, 10, n) }, loop},
+		{"trace", "wake-ups in a trace", 50_000, synth.WriteTrace, nil},
+		{"log", "log lines", 10_000, synth.WriteLog, nil},
+		{"join", "calls joined to as many changes", 10_000, synth.WriteJoin, line},
+	} {
+		register(row{"scale-" + d.name, 100 + i, d.run})
+	}
+}
+
+// A fifth above ten leaves room for noise, caches and a sort. Quadratic work would give a hundred.
+const linear = 12
+
+func (d dimension) run(ctx context.Context, e *env) ([]result, error) {
+	idle, _, err := e.churnctl(ctx, "version")
+	if err != nil {
+		return nil, err
+	}
+	small, err := d.analyze(ctx, e, d.usual)
+	if err != nil {
+		return nil, err
+	}
+	large, err := d.analyze(ctx, e, 10*d.usual)
+	if err != nil {
+		return nil, err
+	}
+	time := float64(large.CPU-idle.CPU) / float64(small.CPU-idle.CPU)
+	memory := float64(large.PeakBytes) / float64(small.PeakBytes)
+	return []result{{
+		measure: fmt.Sprintf("analyze of %d %s", 10*d.usual, d.unit), target: fmt.Sprintf("linear: at most %d times a tenth's", linear),
+		got:    fmt.Sprintf("%s of CPU, %.1f times; %s, %.1f times", seconds(large.CPU), time, mebibytes(large.PeakBytes), memory),
+		beside: fmt.Sprintf("a tenth: %s of CPU, %s", seconds(small.CPU), mebibytes(small.PeakBytes)),
+		met:    time > 0 && time <= linear && memory <= linear,
+	}}, nil
+}
+
+func (d dimension) analyze(ctx context.Context, e *env, size int) (proc.Usage, error) {
+	dir, err := e.tempDir(fmt.Sprint(d.name, "-", size))
+	if err != nil {
+		return proc.Usage{}, err
+	}
+	path := filepath.Join(dir, "input")
+	if err := d.write(path, size); err != nil {
+		return proc.Usage{}, err
+	}
+	u, out, err := e.churnctl(ctx, "analyze", "-o", "json", path)
+	if err != nil {
+		return proc.Usage{}, err
+	}
+	var r report.Report
+	if err := json.Unmarshal(out, &r); err != nil {
+		return proc.Usage{}, err
+	}
+	if d.finds != nil && !d.finds(&r) {
+		return proc.Usage{}, fmt.Errorf("with %d %s, the analysis misses the loop: %s", size, d.unit, r.Summary)
+	}
+	return u, nil
+}
