@@ -1,6 +1,7 @@
 rule_files: [rules.yaml]
 tests:
   - name: only a sure, unsilenced incident with impact alerts
+    interval: 1m
     input_series:
       - {series: 'churn_incident_open{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 1x10 stale}
       - {series: 'churn_incident_cores{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 0.5x10 stale}
@@ -43,6 +44,7 @@ tests:
                 To accept it for a while: churnctl silence muted --for 24h
 
   - name: the server's own faults begin after an hour
+    interval: 1m
     input_series:
       - {series: churn_analysis_last_success_timestamp_seconds, values: 0+60x60 3600x60}
       - {series: churn_analysis_period_seconds, values: 60x120}

@@ -16,14 +16,14 @@ func TestParseTokens(t *testing.T) {
 		t.Errorf("got %v, %v", table, err)
 	}
 	for text, advice := range map[string]string{
-		secret:                             "want TOKEN NAME",
-		"short team read":                  "16 characters",
-		secret + " team reader":            "third column",
-		secret + " team read, write":       "no space after a comma",
-		secret + " team read *":            "leave the column out",
-		secret + " team read shop,":        "name each namespace",
-		secret + " team write shop":        "cannot be limited",
-		"a-rather-long-name read " + secret: "third column",
+		secret:                                     "want TOKEN NAME",
+		"short team read":                          "16 characters",
+		secret + " team reader":                    "third column",
+		secret + " team read, write":               "no space after a comma",
+		secret + " team read *":                    "leave the column out",
+		secret + " team read shop,":                "name each namespace",
+		secret + " team write shop":                "cannot be limited",
+		"a-rather-long-name read " + secret:        "third column",
 		secret + " a read\n" + secret + " b write": "line 2",
 	} {
 		if _, err := parseTokens(text); err == nil || !strings.Contains(err.Error(), advice) || strings.Contains(err.Error(), secret) {

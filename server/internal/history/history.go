@@ -64,11 +64,7 @@ func (h *History) evidence(scope *auth.Scope, fingerprint string, emit func(*chu
 	if err != nil {
 		return err
 	}
-	records, err := h.Ledger.Evidence(in.GetFingerprint())
-	for i := 0; i < len(records) && err == nil; i++ {
-		err = emit(records[i])
-	}
-	return err
+	return h.Ledger.Evidence(in.GetFingerprint(), emit)
 }
 
 // checkPeriod counts only the time for which there are records, so "everything" is fine while it is little.

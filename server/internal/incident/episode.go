@@ -102,7 +102,9 @@ func addEpisode(in *churnv1.Incident, s sighting, slack int64) {
 	}
 	addImages(s.image)
 	in.EpisodeCount++
-	slices.SortFunc(episodes, func(a, b *churnv1.Incident_Episode) int { return cmp.Compare(a.GetStartUnixNano(), b.GetStartUnixNano()) })
+	slices.SortFunc(episodes, func(a, b *churnv1.Incident_Episode) int {
+		return cmp.Compare(a.GetStartUnixNano(), b.GetStartUnixNano())
+	})
 	in.StartUnixNano = min(cmp.Or(in.GetStartUnixNano(), s.start), s.start)
 	in.Episodes = episodes[max(0, len(episodes)-maxEpisodes):]
 }

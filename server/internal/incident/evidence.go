@@ -1,11 +1,13 @@
 package incident
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/churnctl/churnctl/internal/report"
@@ -57,9 +59,11 @@ func (l *Ledger) wantsEvidence(s sighting) bool {
 }
 
 func (l *Ledger) keepEvidence(s sighting, records []*churnv1.Record) error {
-	value, err := proto.Marshal(&churnv1.QueryResponse{Records: records})
-	if err != nil {
-		return err
+	var value bytes.Buffer
+	for _, r := range records {
+		if _, err := protodelim.MarshalTo(&value, r); err != nil {
+			return err
+		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -67,11 +71,11 @@ func (l *Ledger) keepEvidence(s sighting, records []*churnv1.Record) error {
 	if e == nil {
 		return nil
 	}
-	if err := blob.Put(l.store, evidenceCollection, s.finding.Fingerprint, value); err != nil {
+	if err := blob.Put(l.store, evidenceCollection, s.finding.Fingerprint, value.Bytes()); err != nil {
 		return err
 	}
 	e.evidence = rate(s)
-	e.evidence.Bytes = int64(len(value))
+	e.evidence.Bytes = int64(value.Len())
 	return l.save(e)
 }
 
@@ -84,20 +88,20 @@ func (l *Ledger) dropEvidence(e *entry) error {
 	return l.save(e)
 }
 
-// Evidence returns the records that are kept for an incident.
-func (l *Ledger) Evidence(fingerprint string) ([]*churnv1.Record, error) {
+// Evidence passes the records that are kept for an incident to emit.
+func (l *Ledger) Evidence(fingerprint string, emit func(*churnv1.Record) error) error {
 	value, err := blob.Get(l.store, evidenceCollection, fingerprint)
 	if errors.Is(err, storage.ErrNotFound) {
-		return nil, ErrGone
+		return ErrGone
 	}
-	if err != nil {
-		return nil, err
+	for kept := bytes.NewReader(value); err == nil && kept.Len() > 0; {
+		r := &churnv1.Record{}
+		if (protodelim.UnmarshalOptions{MaxSize: maxEvidenceBytes}).UnmarshalFrom(kept, r) != nil {
+			return blob.Damaged(evidenceCollection, fingerprint)
+		}
+		err = emit(r)
 	}
-	var kept churnv1.QueryResponse
-	if proto.Unmarshal(value, &kept) != nil {
-		return nil, blob.Damaged(evidenceCollection, fingerprint)
-	}
-	return kept.GetRecords(), nil
+	return err
 }
 
 // relevant leaves out the bulky signals of the pods that no finding involves.

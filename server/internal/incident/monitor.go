@@ -239,15 +239,12 @@ func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s sigh
 
 // inDoubt tells whether a report without the finding may merely lack the data to show it.
 func inDoubt(r *report.Report, in *churnv1.Incident) bool {
-	var verdicts []report.Verdict
-	for _, p := range r.Processes {
-		if p.Namespace == in.GetNamespace() && (p.Pod == in.GetPod() || p.Workload != "" && p.Workload == in.GetWorkload()) {
-			verdicts = append(verdicts, p.Verdict)
-		}
+	if in.GetPod() == "" {
+		return r.Verdict == report.Inconclusive
 	}
-	if len(verdicts) == 0 {
-		// Its agent may be down, as well as its pod gone.
-		return in.GetPod() != "" || r.Verdict == report.Inconclusive
-	}
-	return slices.Contains(verdicts, report.Inconclusive)
+	// With no word on the workload, its agent may be down as well as its pods gone.
+	return !slices.ContainsFunc(r.Processes, func(p report.Process) bool {
+		same := p.Namespace == in.GetNamespace() && (p.Pod == in.GetPod() || p.Workload != "" && p.Workload == in.GetWorkload())
+		return same && p.Verdict != report.Inconclusive
+	})
 }

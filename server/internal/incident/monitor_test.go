@@ -153,15 +153,16 @@ func TestLateDataIsAnalysedInEachCluster(t *testing.T) {
 
 	l.check(l.Ledger.Expire(0, l.Ledger.entries["f0east"].evidence.Bytes))
 	l.restart()
-	_, east := l.Ledger.Evidence("f0east")
-	if _, west := l.Ledger.Evidence("f0west"); east != nil || !errors.Is(west, ErrGone) {
+	discard := func(*churnv1.Record) error { return nil }
+	east := l.Ledger.Evidence("f0east", discard)
+	if west := l.Ledger.Evidence("f0west", discard); east != nil || !errors.Is(west, ErrGone) {
 		t.Errorf("with room for the newer evidence only: %v and %v", east, west)
 	}
 	l.check(l.Ledger.SetSilence("f0west", &churnv1.Silence{ExpiresUnixNano: time.Now().Add(time.Hour).UnixNano()}))
 	l.check(l.Ledger.Expire(time.Hour, 0))
 	l.restart()
 	l.expect("f0west 5-7: 5-7[v1]")
-	if _, err := l.Ledger.Evidence("f0east"); !errors.Is(err, ErrGone) {
+	if err := l.Ledger.Evidence("f0east", discard); !errors.Is(err, ErrGone) {
 		t.Errorf("an expired incident's evidence: %v", err)
 	}
 }

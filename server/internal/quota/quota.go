@@ -16,7 +16,7 @@ const (
 	// burstSeconds is how much unused allowance a caller can save up.
 	burstSeconds = 5
 	// maxActive bounds the memory that one reader's unfinished requests hold.
-	maxActive  = 16
+	maxActive  = 8
 	maxCallers = 4096
 )
 

@@ -17,6 +17,9 @@ type Scope interface {
 	Allows(namespace string) bool
 }
 
+// maxHeld bounds the coverage that waits. What leaves early may claim too little, never too much.
+const maxHeld = 1000
+
 type kind struct{ cluster, group, resource, kind string }
 
 // Filter narrows a stream of records, which it may modify. It also narrows
@@ -43,6 +46,9 @@ func (f *Filter) Add(r *churnv1.Record) error {
 	if f.scope.All() || f.narrow(r) {
 		return f.emit(r)
 	}
+	if len(f.coverage) >= maxHeld {
+		return f.flushCoverage()
+	}
 	return nil
 }
 
@@ -56,7 +62,7 @@ func (f *Filter) sees(namespace string) bool {
 
 // narrow lists the signals one by one, so that a new one stays hidden until it is thought about.
 func (f *Filter) narrow(r *churnv1.Record) bool {
-	if r.GetTimeUnixNano() >= f.last.GetTimeUnixNano() {
+	if f.last == nil || r.GetTimeUnixNano() > f.last.GetTimeUnixNano() {
 		f.last = &churnv1.Record{Cluster: r.GetCluster(), TimeUnixNano: r.GetTimeUnixNano()}
 	}
 	if r.GetTarget() != nil && !f.sees(r.GetTarget().GetNamespace()) {
@@ -94,11 +100,7 @@ func (f *Filter) narrow(r *churnv1.Record) bool {
 	return false
 }
 
-// Close passes on the narrowed coverage, and a gap that says what was withheld.
-func (f *Filter) Close() error {
-	if f.last == nil {
-		return nil
-	}
+func (f *Filter) flushCoverage() error {
 	for _, r := range f.coverage {
 		if !f.narrowCoverage(r.GetCluster(), r.GetCoverage()) {
 			continue
@@ -107,8 +109,14 @@ func (f *Filter) Close() error {
 			return err
 		}
 	}
-	if len(f.namespaces) == 0 {
-		return nil
+	f.coverage = nil
+	return nil
+}
+
+// Close passes on the narrowed coverage, and a gap that says what was withheld.
+func (f *Filter) Close() error {
+	if err := f.flushCoverage(); err != nil || len(f.namespaces) == 0 {
+		return err
 	}
 	f.last.Signal = &churnv1.Record_Gap{Gap: &churnv1.Gap{
 		Stage:  churnv1.Gap_STAGE_MASK,

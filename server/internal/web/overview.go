@@ -100,7 +100,16 @@ func (o *operator) note(scrape *churnv1.TargetStatus_Scrape) {
 	if i < 0 {
 		i, o.Problems = len(o.Problems), append(o.Problems, problem{Error: scrape.GetError(), Advice: scrape.GetAdvice()})
 	}
-	o.Problems[i].Signals = including(o.Problems[i].Signals, strings.ToLower(strings.TrimPrefix(scrape.GetSignal().String(), "SIGNAL_")))
+	o.Problems[i].Signals = including(o.Problems[i].Signals, signalNames[scrape.GetSignal()])
+}
+
+var signalNames = map[churnv1.TargetStatus_Signal]string{
+	churnv1.TargetStatus_SIGNAL_CPU:       "CPU profile",
+	churnv1.TargetStatus_SIGNAL_GOROUTINE: "goroutine profile",
+	churnv1.TargetStatus_SIGNAL_HEAP:      "heap profile",
+	churnv1.TargetStatus_SIGNAL_TRACE:     "trace",
+	churnv1.TargetStatus_SIGNAL_METRICS:   "metrics",
+	churnv1.TargetStatus_SIGNAL_LOGS:      "logs",
 }
 
 func including(list []string, item string) []string {
