@@ -1,0 +1,288 @@
+//go:build linux
+
+package chart
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/lab/cluster"
+	"github.com/churnctl/churnctl/lab/operator/api"
+	"github.com/churnctl/churnctl/lab/scenario"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	must(t, err)
+	return string(data)
+}
+
+func TestAlertRulesAreTheServers(t *testing.T) {
+	if read(t, chartDir+"/files/rules.yaml") != read(t, "../../server/alerts/rules.yaml") {
+		t.Error("run: cp server/alerts/rules.yaml deploy/chart/files/")
+	}
+}
+
+// installation is the running chart, as a reader and Prometheus see it.
+type installation struct {
+	*release
+	server           *cluster.Pod
+	agents, watchers []*cluster.Pod
+	conn             *grpc.ClientConn
+	metricsToken     string
+}
+
+func install(t *testing.T) (*installation, *scenario.Lab) {
+	need(t, "helm")
+	need(t, "promtool")
+	ctx, bin := t.Context(), t.TempDir()
+	for _, name := range []string{"churn-agent", "churn-server"} {
+		_, err := scenario.Build(ctx, bin, name, "cmd/"+name)
+		must(t, err)
+	}
+	operator, err := scenario.BuildOperator(ctx, bin)
+	must(t, err)
+	c, err := cluster.Start(ctx, cluster.Options{Nodes: 3})
+	must(t, err)
+	t.Cleanup(c.Stop)
+	must(t, c.Apply(ctx, "", read(t, "testdata/setup.yaml")))
+	lab, err := scenario.Install(ctx, c, operator)
+	must(t, err)
+	eventually(t, func() error {
+		_, err := c.Client.Discovery().ServerResourcesForGroupVersion(api.GroupVersion.String())
+		return err
+	})
+
+	in := &installation{release: &release{c, bin}}
+	in.helm(t, "install", "-f", "testdata/values.yaml")
+	in.server = in.run(t, "server", c.Nodes()[0], nil)
+	for _, node := range c.Nodes() {
+		in.agents = append(in.agents, in.run(t, "agent", node, in.server))
+	}
+	for _, node := range c.Nodes()[:2] {
+		in.watchers = append(in.watchers, in.run(t, "watcher", node, in.server))
+	}
+
+	reader, err := c.ServiceAccount(ctx, "default", "reader")
+	must(t, err)
+	found, err := client.Discover(ctx, reader, "")
+	must(t, err)
+	in.conn, err = client.Dial(found)
+	must(t, err)
+	t.Cleanup(func() { _ = in.conn.Close() })
+	prometheus, err := c.ServiceAccount(ctx, "default", "prometheus")
+	must(t, err)
+	must(t, c.GrantClusterWide(ctx, "default", "prometheus", rbacv1.PolicyRule{NonResourceURLs: []string{"/metrics"}, Verbs: []string{"get"}}))
+	in.metricsToken = prometheus.BearerToken
+	return in, lab
+}
+
+// The steps build on one another, so the first failure ends the test.
+func TestChart(t *testing.T) {
+	in, lab := install(t)
+	loop, err := lab.Start(t.Context(), "self-changing-value", scenario.Options{Replicas: 3})
+	must(t, err)
+	step := func(name string, f func(*testing.T)) {
+		if !t.Run(name, f) {
+			t.FailNow()
+		}
+	}
+	step("least privilege", in.leastPrivilege)
+	step("each target is scraped once", func(t *testing.T) { in.scrapedOnce(t, loop.Pods[scenario.Operator]) })
+	step("the loop becomes an incident and an alert", func(t *testing.T) {
+		eventually(t, func() error { return in.incident(t, loop.Namespace, true) })
+		eventually(t, func() error { return in.alerts(t, 1) })
+	})
+	must(t, loop.SetPaused(true))
+	step("each change is stored once, across a takeover", in.storedOnce)
+	step("it ends with the fault", func(t *testing.T) {
+		eventually(t, func() error { return in.incident(t, loop.Namespace, false) })
+		must(t, in.alerts(t, 0))
+	})
+	step("a group added later", in.laterGroup)
+	step("the other values", in.otherValues)
+}
+
+func (in *installation) records(t *testing.T) (records []*churnv1.Record) {
+	t.Helper()
+	must(t, client.Query(t.Context(), in.conn, &churnv1.QueryRequest{}, func(r *churnv1.Record) error {
+		records = append(records, r)
+		return nil
+	}))
+	return records
+}
+
+func (in *installation) leastPrivilege(t *testing.T) {
+	for _, denied := range [][4]string{
+		{"agent", "list", "", "configmaps"},
+		{"agent", "list", api.GroupVersion.Group, "apps"},
+		{"agent", "get", "churnctl.io", "records"},
+		{"agent", "create", "", "pods/portforward"},
+		{"agent", "create", "", "serviceaccounts/token"},
+		{"watcher", "list", "", "secrets"},
+		{"watcher", "get", "churnctl.io", "records"},
+		{"server", "list", "", "pods"},
+		{"metrics", "get", "", "pods"},
+	} {
+		if in.may(t, denied[0], denied[1], denied[2], denied[3]) {
+			t.Errorf("%v is allowed", denied)
+		}
+	}
+	for _, component := range []string{"agent", "watcher", "server"} {
+		if spec := in.template(t, component).Spec; spec.SecurityContext.RunAsUser != nil || spec.Containers[0].SecurityContext.RunAsUser != nil {
+			t.Errorf("the %s has a fixed UID", component)
+		}
+	}
+}
+
+func (in *installation) scrapedOnce(t *testing.T, targets []*cluster.Pod) {
+	eventually(t, func() error {
+		records := in.records(t)
+		for _, pod := range targets {
+			if !slices.ContainsFunc(records, func(r *churnv1.Record) bool {
+				return r.GetProfile() != nil && r.GetTarget().GetPod() == pod.Name && r.GetCluster() == "lab"
+			}) {
+				return fmt.Errorf("no profile of %s", pod.Name)
+			}
+		}
+		return nil
+	})
+	// Three targets were profiled, so one each leaves no room for a second scraper.
+	for want, pods := range [][]*cluster.Pod{in.watchers, in.agents} {
+		for _, pod := range pods {
+			metrics, err := in.get(t, "http://"+pod.Address(agentPort)+"/metrics", "")
+			if must(t, err); !strings.Contains(metrics, fmt.Sprintf("\nchurn_agent_targets %d\n", want)) {
+				t.Errorf("%s does not have %d targets", pod.Name, want)
+			}
+			if strings.Contains(pod.Log(), "forbidden") {
+				t.Errorf("%s lacks a right", pod.Name)
+			}
+		}
+	}
+	for _, r := range in.records(t) {
+		if gap := r.GetGap(); gap != nil {
+			t.Errorf("there is a gap: %v", gap)
+		}
+		for _, u := range r.GetCoverage().GetUnwatched() {
+			if u.GetReason() == "forbidden" && u.GetResource() != "secrets" {
+				t.Errorf("the watcher may not watch %v", u)
+			}
+		}
+	}
+}
+
+func (in *installation) incident(t *testing.T, namespace string, open bool) error {
+	list, err := churnv1.NewIncidentServiceClient(in.conn).ListIncidents(t.Context(), &churnv1.ListIncidentsRequest{})
+	must(t, err)
+	if all := list.GetIncidents(); len(all) != 1 || all[0].GetCause() != "self-changing-value" || all[0].GetNamespace() != namespace ||
+		all[0].GetWorkload() != "Deployment/"+scenario.Operator || all[0].GetEndUnixNano() == 0 != open {
+		return fmt.Errorf("the incidents are %v", all)
+	}
+	return nil
+}
+
+// watching waits for one of the watchers to work.
+func (in *installation) watching(t *testing.T) (leader int) {
+	eventually(t, func() error {
+		leader = slices.IndexFunc(in.watchers, func(pod *cluster.Pod) bool {
+			metrics, _ := in.get(t, "http://"+pod.Address(agentPort)+"/metrics", "")
+			return strings.Contains(metrics, "\nchurn_agent_watching 1\n")
+		})
+		if leader < 0 {
+			return errors.New("nobody watches")
+		}
+		return nil
+	})
+	return leader
+}
+
+func (in *installation) storedOnce(t *testing.T) {
+	stored := map[string]int{}
+	write := func(prefix string) {
+		var versions []string
+		for range 20 {
+			object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix}}
+			object, err := in.Client.CoreV1().ConfigMaps("default").Create(t.Context(), object, metav1.CreateOptions{})
+			must(t, err)
+			versions = append(versions, object.ResourceVersion)
+		}
+		eventually(t, func() error {
+			clear(stored)
+			for _, r := range in.records(t) {
+				if c := r.GetChange(); c != nil {
+					stored[c.GetResourceVersion()]++
+				}
+			}
+			if i := slices.IndexFunc(versions, func(v string) bool { return stored[v] == 0 }); i >= 0 {
+				return fmt.Errorf("version %s of %s is not stored", versions[i], prefix)
+			}
+			return nil
+		})
+	}
+	leader := in.watching(t)
+	write("before-")
+	must(t, in.watchers[leader].Kill(t.Context()))
+	in.watching(t)
+	write("after-")
+	for version, n := range stored {
+		if n > 1 {
+			t.Errorf("version %s is stored %d times", version, n)
+		}
+	}
+}
+
+func (in *installation) laterGroup(t *testing.T) {
+	const command = "helm upgrade churnctl CHART -n churnctl --reuse-values"
+	must(t, in.Apply(t.Context(), "", read(t, "testdata/late.yaml")))
+	eventually(t, func() error {
+		if !slices.ContainsFunc(in.records(t), func(r *churnv1.Record) bool {
+			return strings.Contains(r.GetGap().GetReason(), "late.example.com") && strings.Contains(r.GetGap().GetAdvice(), command)
+		}) {
+			return errors.New("no gap names the group and the command")
+		}
+		return nil
+	})
+	authority := in.authority(t)
+	in.helm(t, "upgrade", "--reuse-values")
+	eventually(t, func() error {
+		if !in.may(t, "watcher", "watch", "late.example.com", "things") {
+			return errors.New("the upgrade did not grant the group")
+		}
+		return nil
+	})
+	if in.authority(t) != authority {
+		t.Error("the upgrade replaced the certificate")
+	}
+}
+
+func (in *installation) otherValues(t *testing.T) {
+	notes := in.helm(t, "upgrade", "--reuse-values", "--set", strings.Join([]string{
+		"watcher.onDaemonSet=true", "watcher.rbac.wildcard=true", "server.persistence.enabled=false",
+		"agent.portForward=true", "agent.logs=false", "agent.traces=false", "agent.namespaces={a,b}", "agent.excludeNamespaces={c}",
+		"agent.namespaceSelector=team", "agent.selector=app=a", "agent.excludeSelector=app=b",
+	}, ","))
+	if !strings.Contains(notes, "READ EVERY SECRET") {
+		t.Errorf("the notes do not warn:\n%s", notes)
+	}
+	must(t, in.agents[0].Delete(t.Context()))
+	for _, pod := range in.watchers {
+		must(t, pod.Delete(t.Context()))
+	}
+	in.watchers = []*cluster.Pod{in.run(t, "agent", in.agents[0].Node, in.server)}
+	in.watching(t)
+	if !in.may(t, "agent", "watch", "", "secrets") {
+		t.Error("the wildcard is not the DaemonSet's")
+	}
+}

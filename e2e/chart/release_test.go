@@ -1,0 +1,211 @@
+//go:build linux
+
+package chart
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/churnctl/churnctl/lab/cluster"
+)
+
+const (
+	chartDir   = "../../deploy/chart"
+	namespace  = "churnctl"
+	serverHost = "churnctl-server.churnctl.svc"
+	serverPort = 7443
+	agentPort  = 7444
+)
+
+// release is the chart in a cluster. It does the part of the workload
+// controllers, and the kubelet's work on volumes.
+type release struct {
+	*cluster.Cluster
+	// bin holds what the image would.
+	bin string
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// eventually waits until check returns nil.
+func eventually(t *testing.T, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(2 * time.Minute)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+		time.Sleep(250 * time.Millisecond)
+	}
+}
+
+func need(t *testing.T, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
+		t.Skip(err)
+	}
+}
+
+func (r *release) helm(t *testing.T, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "helm", append(args, "churnctl", chartDir, "-n", namespace, "--kubeconfig", r.Kubeconfig())...)
+	home := t.TempDir()
+	cmd.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+	out, err := cmd.CombinedOutput()
+	// The API server warns of a workload whose pods it would refuse.
+	if err != nil || strings.Contains(string(out), "Warning:") {
+		t.Fatalf("helm %v: %v\n%s", args, err, out)
+	}
+	return string(out)
+}
+
+func (r *release) may(t *testing.T, account, verb, group, resource string) bool {
+	t.Helper()
+	resource, subresource, _ := strings.Cut(resource, "/")
+	review, err := r.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               "system:serviceaccount:churnctl:churnctl-" + account,
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Subresource: subresource},
+		},
+	}, metav1.CreateOptions{})
+	must(t, err)
+	return review.Status.Allowed
+}
+
+func (r *release) template(t *testing.T, component string) corev1.PodTemplateSpec {
+	t.Helper()
+	if component == "agent" {
+		set, err := r.Client.AppsV1().DaemonSets(namespace).Get(t.Context(), "churnctl-agent", metav1.GetOptions{})
+		must(t, err)
+		return set.Spec.Template
+	}
+	deployment, err := r.Client.AppsV1().Deployments(namespace).Get(t.Context(), "churnctl-"+component, metav1.GetOptions{})
+	must(t, err)
+	return deployment.Spec.Template
+}
+
+// run creates a component's pod and runs it with the chart's arguments. Only
+// paths and addresses change, since there are no containers and no DNS.
+func (r *release) run(t *testing.T, component, node string, server *cluster.Pod) *cluster.Pod {
+	t.Helper()
+	template := r.template(t, component)
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Name, pod.Spec.NodeName = component+"-"+node, node
+	pod, err := r.Client.CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{})
+	must(t, err)
+
+	container := &pod.Spec.Containers[0]
+	local := []string{"--listen=:", "--listen=$(POD_IP):"}
+	for _, mount := range container.VolumeMounts {
+		if mount.MountPath != "/tmp" {
+			local = append(local, "="+mount.MountPath, "="+r.mount(t, pod, mount.Name))
+		}
+	}
+	if server != nil {
+		local = append(local, "--server="+serverHost, "--server="+server.IP)
+		container.Args = append(container.Args, "--server-name="+serverHost)
+	}
+	for i, arg := range container.Args {
+		container.Args[i] = strings.NewReplacer(local...).Replace(arg)
+	}
+	if server == nil {
+		container.Args = append(container.Args, "--kubeconfig=$(KUBECONFIG)")
+	}
+	running, err := r.RunPod(t.Context(), pod, cluster.Runtime{
+		Program: filepath.Join(r.bin, container.Command[0]), ReadyPort: int(container.Ports[0].ContainerPort),
+	})
+	must(t, err)
+	t.Cleanup(func() {
+		if running.Process().Kill(); t.Failed() {
+			t.Logf("%s:\n%s", running.Name, running.Log())
+		}
+	})
+	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+		if probe != nil {
+			url := fmt.Sprintf("%s://%s%s", strings.ToLower(string(probe.HTTPGet.Scheme)), running.Address(int(container.Ports[0].ContainerPort)), probe.HTTPGet.Path)
+			eventually(t, func() error { _, err := r.get(t, url, ""); return err })
+		}
+	}
+	return running
+}
+
+// mount returns a folder with a volume's files.
+func (r *release) mount(t *testing.T, pod *corev1.Pod, name string) string {
+	t.Helper()
+	dir, core := t.TempDir(), r.Client.CoreV1()
+	write := func(file string, data []byte) { must(t, os.WriteFile(filepath.Join(dir, file), data, 0o600)) }
+	for _, volume := range pod.Spec.Volumes {
+		switch {
+		case volume.Name != name:
+		case volume.PersistentVolumeClaim != nil:
+			_, err := core.PersistentVolumeClaims(namespace).Get(t.Context(), volume.PersistentVolumeClaim.ClaimName, metav1.GetOptions{})
+			must(t, err)
+		case volume.Secret != nil:
+			secret, err := core.Secrets(namespace).Get(t.Context(), volume.Secret.SecretName, metav1.GetOptions{})
+			must(t, err)
+			for file, data := range secret.Data {
+				write(file, data)
+			}
+		case volume.Projected != nil && name == "server":
+			source := volume.Projected.Sources[0].ServiceAccountToken
+			request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{source.Audience}}}
+			token, err := core.ServiceAccounts(namespace).CreateToken(t.Context(), pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+			must(t, err)
+			write(source.Path, []byte(token.Status.Token))
+			configMap, err := core.ConfigMaps(namespace).Get(t.Context(), volume.Projected.Sources[1].ConfigMap.Name, metav1.GetOptions{})
+			must(t, err)
+			for file, data := range configMap.Data {
+				write(file, []byte(data))
+			}
+		}
+	}
+	return dir
+}
+
+func (r *release) authority(t *testing.T) string {
+	t.Helper()
+	configMap, err := r.Client.CoreV1().ConfigMaps(namespace).Get(t.Context(), "churnctl-server-ca", metav1.GetOptions{})
+	must(t, err)
+	return configMap.Data["ca.crt"]
+}
+
+// get fetches a page, and trusts only the chart's authority.
+func (r *release) get(t *testing.T, url, token string) (string, error) {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(r.authority(t)))
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: serverHost}, DisableKeepAlives: true}
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	must(t, err)
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if resp.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("%s: %s: %s", url, resp.Status, body)
+	}
+	return string(body), err
+}
