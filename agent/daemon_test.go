@@ -110,9 +110,9 @@ func TestDaemonShowsPodsOnlyTheMetricsToken(t *testing.T) {
 	guarded.Listener, guarded.TLS = must(net.Listen("tcp", ip+":8443"))(t), &tls.Config{}
 	guarded.StartTLS()
 	t.Cleanup(guarded.Close)
-	// The pod's pprof is reachable by port-forward alone, like one bound to localhost.
-	hidden := deploy(t, onNode("node-2", operator("guarded-backing", "process")))[0]
-	w := cluster.Workload{Namespace: ns, Name: "shop", Runtime: cluster.Runtime{IP: ip, Forward: map[int]string{6060: hidden.Address(pprofPort)}}}
+	// Port 6060 is reachable by port-forward alone, like one bound to localhost.
+	w := operator(ns, "shop")
+	w.IP, w.Forward = ip, map[int]string{6060: fmt.Sprint(ip, ":", pprofPort)}
 	w.Template.Spec.Containers = []corev1.Container{{
 		Name: "manager", Image: "example.com/operator:1", Args: []string{"--metrics-bind-address=:8443", "--pprof-bind-address=localhost:6060"},
 		Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},

@@ -17,14 +17,19 @@ import (
 const hintTimeout = 30 * time.Second
 
 // readHints keeps what it knew while the API server is unwell: that is when targets matter most.
-func (f *fleet) readHints(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, hintTimeout)
+func (f *fleet) readHints(parent context.Context) {
+	ctx, cancel := context.WithTimeout(parent, hintTimeout)
 	defer cancel()
+	warn := func(message string, err error) {
+		if parent.Err() == nil {
+			f.Logger.Warn(message, "error", err)
+		}
+	}
 	hints, labelled := f.hints, f.labelled
 	if selector := f.Filter.NamespaceSelector; selector != nil {
 		list, err := f.Client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: selector.String(), ResourceVersion: "0"})
 		if err != nil {
-			f.Logger.Warn("cannot list namespaces for --namespace-selector", "error", err)
+			warn("cannot list namespaces for --namespace-selector", err)
 		} else {
 			labelled = nil
 			for _, namespace := range list.Items {
@@ -36,7 +41,7 @@ func (f *fleet) readHints(ctx context.Context) {
 	if len(namespaces) > 0 {
 		leases, err := target.ReadLeases(ctx, f.Client, namespaces)
 		if err != nil {
-			f.Logger.Warn("cannot list Leases, so leaders and some operators go unnoticed", "error", err)
+			warn("cannot list Leases, so leaders and some operators go unnoticed", err)
 		}
 		if err == nil || apierrors.IsForbidden(err) {
 			hints.Leases = slices.DeleteFunc(leases, func(l coordinationv1.Lease) bool { return l.Name == f.OwnLease })

@@ -1,0 +1,208 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/churnctl/churnctl/bench/internal/proc"
+	"github.com/churnctl/churnctl/lab/cluster"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+func init() {
+	register(row{"agent-quiet", 50, agentQuiet})
+	register(row{"agent-scrape", 51, agentScrape})
+}
+
+// agentQuiet runs the default schedule ten times as fast, so that half a minute
+// holds a whole cycle. Its CPU is reported as measured, and so is an upper bound.
+func agentQuiet(ctx context.Context, e *env) ([]result, error) {
+	const targets = 10
+	cpu, err := e.replies("incidents/operator-controller-quiet/capture/*/cpu-*")
+	if err != nil {
+		return nil, err
+	}
+	m, err := e.scrapeReplay(ctx, targets, cpu, scale(e, 32*time.Second, 4*time.Second),
+		"--metrics-interval", "1.5s", "--profile-interval", "30s", "--discovery-interval", "6s", "--context-interval", "30s")
+	if err != nil {
+		return nil, err
+	}
+	return []result{{
+		measure: "Agent with 10 quiet targets", target: "under 0.01 core and 48 MiB", met: m.cores < 0.01 && m.PeakBytes < 48<<20,
+		got:    fmt.Sprintf("%.4f, %s", m.cores, mebibytes(m.PeakBytes)),
+		beside: fmt.Sprintf("at 10 times the default rate: %d scrapes, %d profiles; %s without mapped files", m.scrapes, m.profiles, mebibytes(m.HeapBytes)),
+	}}, nil
+}
+
+// agentScrape takes a CPU and a goroutine profile of each target about every second.
+func agentScrape(ctx context.Context, e *env) ([]result, error) {
+	const targets = 64
+	series, err := e.series()
+	if err != nil {
+		return nil, err
+	}
+	m, err := e.scrapeReplay(ctx, targets, series, scale(e, 15*time.Second, 4*time.Second), "--profile-interval", "1s", "--profile-duration", "1s")
+	if err != nil {
+		return nil, err
+	}
+	rate := float64(m.profiles) / m.span.Seconds()
+	return []result{{
+		measure: "Agent scraping 100 profiles a second", target: "under 0.3 core and 128 MiB", met: rate >= 100 && m.cores < 0.3 && m.PeakBytes < 128<<20,
+		got: fmt.Sprintf("%.3f, %s", m.cores, mebibytes(m.PeakBytes)), beside: fmt.Sprintf("%.0f a second, replayed on loopback", rate),
+	}}, nil
+}
+
+// scraping is what an agent used over a span, and what the server got from it.
+type scraping struct {
+	proc.Usage
+	span              time.Duration
+	cores             float64
+	profiles, scrapes int
+}
+
+// scrapeReplay measures an agent on a real API server, whose pods replay a real operator's replies.
+func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span time.Duration, args ...string) (m scraping, err error) {
+	handler, err := e.replay(cpu)
+	if err != nil {
+		return m, err
+	}
+	c, err := cluster.Start(ctx, cluster.Options{})
+	if err != nil {
+		return m, err
+	}
+	e.onCleanup(c.Stop)
+	w := cluster.Workload{Namespace: "bench", Name: "operator", Replicas: targets}
+	w.Template.Spec.Containers = []corev1.Container{{Name: "manager", Image: "example.com/operator", Args: []string{"--leader-elect", "--metrics-bind-address=:8080"}}}
+	pods, err := c.Deploy(ctx, w)
+	if err != nil {
+		return m, err
+	}
+	replaying := &http.Server{Handler: handler}
+	e.onCleanup(func() { replaying.Close() })
+	for _, pod := range pods {
+		listener, err := net.Listen("tcp", pod.Address(8080))
+		if err != nil {
+			return m, err
+		}
+		go func() { _ = replaying.Serve(listener) }()
+	}
+	s, agent, err := e.startScraper(ctx, c, args...)
+	if err != nil {
+		return m, err
+	}
+	began := time.Now()
+	err = awaitStored(ctx, s, began.Add(-time.Minute), targets, func(r *churnv1.Record) bool { return r.GetObject().GetRef().GetKind() == "Pod" })
+	if err != nil {
+		return m, fmt.Errorf("%w\n%s", err, agent.Output())
+	}
+
+	since := time.Now()
+	before, err := agent.Usage()
+	if err != nil {
+		return m, err
+	}
+	if err := pause(ctx, span); err != nil {
+		return m, err
+	}
+	if m.Usage, err = agent.Usage(); err != nil {
+		return m, err
+	}
+	until := time.Now()
+	m.span = until.Sub(since)
+	m.cores = (m.CPU - before.CPU).Seconds() / m.span.Seconds()
+	agent.Stop()
+	inSpan := func(r *churnv1.Record) bool { return r.GetTimeUnixNano() >= since.UnixNano() }
+	if m.profiles, err = s.count(ctx, since, until, func(r *churnv1.Record) bool { return inSpan(r) && isProfile(r) }); err != nil {
+		return m, err
+	}
+	m.scrapes, err = s.count(ctx, since, until, func(r *churnv1.Record) bool { return r.GetMetrics() != nil })
+	if err == nil && m.scrapes == 0 {
+		err = fmt.Errorf("the agent scraped nothing:\n%s", agent.Output())
+	}
+	return m, err
+}
+
+// startScraper runs a server, and an agent for the first node with its spool on disk.
+func (e *env) startScraper(ctx context.Context, c *cluster.Cluster, args ...string) (*server, *proc.Process, error) {
+	s, err := e.startServer(ctx, "--max-ingest-rate", "0", "--analysis-period", "0")
+	if err != nil {
+		return nil, nil, err
+	}
+	spool, err := e.tempDir("spool")
+	if err != nil {
+		return nil, nil, err
+	}
+	agent, err := e.start(ctx, "./cmd/churn-agent", append([]string{
+		"--kubeconfig", c.Kubeconfig(), "--roles", "scrape", "--node", c.Nodes()[0], "--server", s.address, "--insecure", "--spool-dir", spool,
+	}, args...)...)
+	return s, agent, err
+}
+
+// awaitStored waits until the server has n matching records.
+func awaitStored(ctx context.Context, s *server, since time.Time, n int, match func(*churnv1.Record) bool) error {
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); {
+		if got, err := s.count(ctx, since, time.Now(), match); err != nil || got >= n {
+			return err
+		}
+		if err := pause(ctx, 200*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("the server never got %d of the records awaited", n)
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}
+
+func (e *env) replies(pattern string) (replies [][]byte, err error) {
+	paths, err := e.recorded(pattern)
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		replies = append(replies, data)
+	}
+	return replies, err
+}
+
+// replay serves the CPU profiles, and a quiet operator's metrics and goroutine profiles.
+func (e *env) replay(cpu [][]byte) (http.Handler, error) {
+	const quiet = "incidents/operator-controller-quiet/capture/*/"
+	goroutines, err := e.replies(quiet + "goroutine-*")
+	if err != nil {
+		return nil, err
+	}
+	pages, err := e.replies(quiet + "metrics-*")
+	if err != nil {
+		return nil, err
+	}
+	page, err := gunzip(pages[0])
+	inTurn := func(replies ...[]byte) http.HandlerFunc {
+		var next atomic.Int64
+		return func(w http.ResponseWriter, r *http.Request) {
+			seconds, _ := strconv.Atoi(r.FormValue("seconds"))
+			if pause(r.Context(), time.Duration(seconds)*time.Second) == nil {
+				_, _ = w.Write(replies[next.Add(1)%int64(len(replies))])
+			}
+		}
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", inTurn(page))
+	mux.Handle("/debug/pprof/goroutine", inTurn(goroutines...))
+	mux.Handle("/debug/pprof/profile", inTurn(cpu...))
+	return mux, err
+}
