@@ -100,14 +100,14 @@ func (w *watch) document(doc document.Document) {
 		}
 		return true
 	})
-	o := object{json: doc.JSON, line: doc.Line, mayBeCut: doc.Unended, at: cmp.Or(eventTime(top.time), arrival(doc.Prefix))}
+	o := object{json: doc.JSON, line: doc.Line, mayBeCut: doc.MayBeCut, at: cmp.Or(eventTime(top.time), arrival(doc.Prefix))}
 	isEvent := top.object.IsObject() && !top.metadata.Exists() && (top.event.Str == strings.ToUpper(top.event.Str))
 	switch {
 	case top.audit.Exists(), strings.HasPrefix(top.apiVersion.Str, "audit.k8s.io/") && top.kind.Str != "Policy":
 	case top.items.IsArray() && !top.metadata.Get("name").Exists():
 		items := top.items.Array()
 		// kubectl prints a list's kind after its items.
-		if doc.Err != nil || doc.Unended && !top.kind.Exists() {
+		if doc.Err != nil || doc.MayBeCut && !top.kind.Exists() {
 			items = items[:max(0, len(items)-1)]
 			w.lost.add(doc.Line, cmp.Or(doc.Err, document.ErrCut))
 		}
@@ -123,7 +123,7 @@ func (w *watch) document(doc document.Document) {
 		}
 	case isEvent:
 		w.event(o, top.event.Str, top.object.Raw)
-	case top.metadata.IsObject() && top.kind.Str != "Status", top.apiVersion.Exists() && doc.Unended:
+	case top.metadata.IsObject() && top.kind.Str != "Status", top.apiVersion.Exists() && doc.MayBeCut:
 		w.add(o)
 	}
 }

@@ -3,7 +3,6 @@ package files
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/churnctl/churnctl/internal/files/internal/document"
@@ -110,6 +109,9 @@ func isRepeat(last, o *object) bool {
 }
 
 func (w *watch) change(h *history, o object) error {
+	if o.mayBeCut {
+		return document.ErrCut // What it has lost would read as a change.
+	}
 	if !h.tracked && h.latest.json != "" {
 		// A first version that cannot be decoded leaves the change without fields.
 		_ = w.tracker.Seed(objdiff.Event{JSON: []byte(h.latest.json), Ref: h.latest.hint()})
@@ -126,9 +128,6 @@ func (w *watch) change(h *history, o object) error {
 	if err != nil {
 		return errNotJSON
 	}
-	if o.mayBeCut && slices.ContainsFunc(change.GetFields(), looksCut) {
-		return document.ErrCut
-	}
 	// Without events, a deletion shows as one more sight of the object, unchanged.
 	if o.event == churnv1.Change_TYPE_UNSPECIFIED && reborn && h.last != nil && len(h.last.change.GetFields()) == 0 {
 		h.last.change.Type = churnv1.Change_TYPE_DELETED
@@ -141,12 +140,6 @@ func (w *watch) change(h *history, o object) error {
 	}
 	h.latest, w.held = o, w.held+len(o.json)
 	return nil
-}
-
-// looksCut reports a difference that losing the end of a YAML document would make.
-func looksCut(f *churnv1.FieldChange) bool {
-	return f.GetOp() == churnv1.FieldChange_OP_REMOVE || f.GetAfter().GetText() == "null" ||
-		f.GetOp() == churnv1.FieldChange_OP_REPLACE && strings.HasPrefix(f.GetBefore().GetText(), f.GetAfter().GetText())
 }
 
 func (w *watch) finish() error {

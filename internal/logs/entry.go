@@ -143,7 +143,7 @@ func (e *entry) cutFields(s string) (head string, ok bool) {
 			return strings.TrimRight(s[:equals], " \t"), true
 		}
 	}
-	return s, brace < 0 || strings.Count(s, "{") <= strings.Count(s, "}")
+	return s, brace < 0 && !strings.HasSuffix(s, "{") || strings.Count(s, "{") <= strings.Count(s, "}")
 }
 
 func isCaller(word string) bool { return strings.Contains(word, ".go:") }

@@ -65,7 +65,7 @@ func (n *names) learn(r role, s string) string {
 }
 
 func (n *names) learnWords(s string) {
-	if strings.ToUpper(s) == s && strings.Contains(s, "_") {
+	if strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == "" && strings.ToLower(s) != s {
 		return // An env variable.
 	}
 	outside(s, func(part string) string {

@@ -64,6 +64,9 @@ func gradeOf(key string) grade {
 		if !endsIn(key, e.suffix) {
 			continue
 		}
+		if strings.Contains(key, "checksum") {
+			return plain
+		}
 		if e.grade == unlessName && !strings.ContainsFunc(key, isLower) {
 			return unlessPath // A variable such as JWT_SECRET holds the thing itself.
 		}

@@ -23,6 +23,8 @@ func (r *Redactor) Text(s string) string {
 			found = urlPassword(s, i+3)
 		case c == ':' || c == '=':
 			found = assigned(s, i)
+		case c == '@' && (strings.HasPrefix(s[i:], "@tcp(") || strings.HasPrefix(s[i:], "@unix(")):
+			found = mysqlPassword(s, max(done, i-2*maxKey), i)
 		case i == 0 || !isWord(s[i-1]):
 			found = wellKnown(s, i)
 		}
@@ -55,6 +57,15 @@ func urlPassword(s string, i int) span {
 	}
 	if at >= 16 {
 		return span{i, i + at}
+	}
+	return span{}
+}
+
+// mysqlPassword finds the password in s[from:at], which ends in "user:password".
+func mysqlPassword(s string, from, at int) span {
+	from += strings.LastIndexAny(s[from:at], " \t\n\"'") + 1
+	if colon := strings.IndexByte(s[from:at], ':'); colon >= 0 {
+		return span{from + colon + 1, at}
 	}
 	return span{}
 }
@@ -111,7 +122,7 @@ func nameBefore(s string, i int) string {
 // valueAt finds the quoted or bare value at s[i:], past an HTTP scheme.
 func valueAt(s string, i int) (v span, quoted bool) {
 	spaced := i < len(s) && s[i] == ' '
-	for i < len(s) && s[i] == ' ' {
+	for i < len(s) && (s[i] == ' ' || s[i] == '\t' && s[i-1] != '=') {
 		i++
 	}
 	if spaced && i > 1 && emptyAssignment(s, i) {

@@ -23,14 +23,14 @@ type Document struct {
 	Prefix string
 	// Err says what is wrong with the document. JSON then holds what could be read, if anything.
 	Err error
-	// Unended marks YAML that ends without a line feed, and so may be cut.
-	Unended bool
+	// MayBeCut marks YAML that ends without a line feed, and not as any document before it did.
+	MayBeCut bool
 }
 
 // All yields the documents of a reader from text.NewReader. An error comes last.
 func All(r io.Reader) iter.Seq2[Document, error] {
 	return func(yield func(Document, error) bool) {
-		s := &splitter{yield: yield}
+		s := &splitter{yield: yield, endings: map[string]bool{}}
 		for line, err := range text.Lines(r) {
 			if err != nil {
 				s.fail(err)
@@ -51,6 +51,7 @@ type splitter struct {
 	yaml    yamlState
 	yield   func(Document, error) bool
 	stopped bool
+	endings map[string]bool
 }
 
 func (s *splitter) send(d Document) { s.stopped = s.stopped || !s.yield(d, nil) }

@@ -70,7 +70,9 @@ func (s *splitter) endYAML() {
 		s.fail(limit.Exceeded("dump it with -o json", "the aliases in the YAML document at line %d could expand past the limit of %d MiB", y.line, limit.ItemBytes>>20))
 		return
 	}
-	doc := Document{Line: y.line, Unended: y.unended}
+	ending := endingOf(y.buf)
+	doc := Document{Line: y.line, MayBeCut: y.unended && !s.endings[ending]}
+	s.endings[ending] = true
 	data, err := yaml.YAMLToJSON(y.buf)
 	if err != nil && y.unended {
 		data, doc.Err = withoutLastLines(y.buf), ErrCut
@@ -91,6 +93,17 @@ func (s *splitter) endYAML() {
 		doc.JSON = item.Raw
 		s.send(doc)
 	}
+}
+
+// endingOf returns a document's last line, blind to its digits.
+func endingOf(buf []byte) string {
+	buf = bytes.TrimSpace(buf)
+	return string(bytes.Map(func(c rune) rune {
+		if '0' <= c && c <= '9' {
+			return '0'
+		}
+		return c
+	}, buf[bytes.LastIndexByte(buf, '\n')+1:]))
 }
 
 // withoutLastLines decodes a cut document. A quoted string may span a few lines.
