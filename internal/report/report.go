@@ -150,6 +150,8 @@ type Process struct {
 	ImageDigest string  `json:"imageDigest,omitempty"`
 	Leader      bool    `json:"leader,omitempty"`
 	Verdict     Verdict `json:"verdict"`
+	// Window runs from its first signal to its last.
+	Window Window `json:"window,omitzero"`
 	// Causes are those of the findings in this process.
 	Causes          []string `json:"causes,omitempty"`
 	Cores           float64  `json:"cores"`

@@ -1,0 +1,90 @@
+package cause
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+const (
+	// dearPass is CPU seconds a pass. One that reads a cache and writes a few objects takes about a hundredth.
+	dearPass = 0.05
+	// dearCores is the least that a controller which cannot keep up must use for CPU to be the reason.
+	dearCores = 0.15
+	// neverResting is the share of time in passes from which a queue does not keep up.
+	neverResting = 0.8
+)
+
+var costlyReconcile = detector{
+	Cause: report.Cause{
+		Name:  "costly-reconcile",
+		Title: "costly reconcile",
+		Explanation: "The passes are asked for, but each does too much: it lists and copies a whole kind, renders a chart or parses a schema. " +
+			"New keys come faster than the workers finish them.",
+		Signature: "A pass takes 50 ms of CPU or more, one call path has most of it, and the workers never rest.",
+		LookAlike: "The burst after a restart, whose queue drains.",
+		Fix:       "Do the named work once and keep the result, or skip it when its inputs have not changed. List through an index.",
+		Now:       "Give the operator more CPU and workers, which restarts it, or send it fewer changes. Until then its objects lag.",
+	},
+	process: func(q *inquiry, p *process.Process) []*Finding {
+		var found []*Finding
+		for _, c := range p.Controllers {
+			// A queue that gets few new keys is draining a backlog.
+			draining := c.Adds.Known() && c.Adds.Rate() < 0.5*c.Rate() && c.Depth.Last() < c.Depth.First() || !p.Usage.Steady()
+			if c.Busy >= neverResting && !draining && (c.Rate() > 0 && (c.Depth.Mean() >= 0.5 || !c.OnTimer()) || c.Longest > 60) {
+				found = append(found, q.dear(p, c, c.Rate()))
+			}
+		}
+		// Without metrics, real changes stand for the passes, and goroutine profiles for the workers.
+		if passes := p.Split.Parts(code.Pass); len(p.Controllers) == 0 && len(passes) > 0 && len(p.Goroutines) > 2 && p.Usage.Steady() {
+			if load := q.Load(p, nil); load > 0.2 && alwaysThere(q.Code, p, passes[0]) {
+				found = append(found, q.dear(p, nil, load))
+			}
+		}
+		return found
+	},
+}
+
+func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) *Finding {
+	if source := q.driving(p, c); source != nil && (source.Churn == nil || source.Process != p) {
+		return nil
+	}
+	f := newFinding(p, c, report.High)
+	f.Follows = q.driving(p, c)
+	f.setReconciler(q.Code)
+	cores := p.Cores * shareOf(f, []*Finding{f})
+	// Under a tight limit a modest pass takes long, and the limit is the cause.
+	floor := map[bool]float64{true: 5 * dearPass, false: dearPass}[isPinned(p)]
+	if cores < dearCores || cores < floor*rate || f.Follows != nil && cores < 10*dearPass*rate || f.Follows == nil && q.Blind() && !q.Sight.Wide() && q.Load(p, c) < 0.2*rate {
+		return nil
+	}
+	f.Candidates = nil
+	f.setBurn(q.Code, p.Split.In(f.Parts...))
+	f.Summary = fmt.Sprintf("%s cannot keep up: a pass takes %.0f ms of CPU", named(c), 1000*cores/max(rate, 1/q.History.Seconds()))
+	if len(f.RootCause) > 0 {
+		f.Summary += ", most of it in " + f.where()
+	}
+	f.Summary += "."
+	if c == nil {
+		f.atMost(report.Medium)
+		f.evidence("it is in a pass in all %d goroutine profiles, for %s real changes a second", len(p.Goroutines), perSecond(rate))
+	} else {
+		f.evidence("its workers are busy %.0f%% of the time, and its queue went from %.0f to %.0f keys", 100*min(1, c.Busy), c.Depth.First(), c.Depth.Last())
+	}
+	if f.Follows == nil {
+		kind := q.KindOf(c)
+		for _, o := range q.Concerning(p, c) {
+			if o.Kind == kind && len(f.Objects) < maxObjects {
+				f.Objects = append(f.Objects, Changed(o, q.Audit))
+			}
+		}
+		slices.SortStableFunc(f.Objects, func(a, b report.Object) int { return b.Changes - a.Changes })
+		if len(f.Objects) == 0 {
+			f.Objects = q.reconciled(p, c, linesOf(c, p.Reconciled()))
+		}
+	}
+	return f
+}

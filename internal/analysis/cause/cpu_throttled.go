@@ -1,0 +1,72 @@
+package cause
+
+import (
+	"fmt"
+
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+const (
+	// throttledShare is the share of the scheduler's periods that must end in throttling. Bursts leave far fewer.
+	throttledShare = 0.5
+	// Without counters, use must be this near the limit. Well above it, the limit is not enforced.
+	atLimit, overLimit = 0.85, 1.1
+)
+
+var cpuThrottled = detector{
+	Cause: report.Cause{
+		Name:  "cpu-throttled",
+		Title: "pinned at its CPU limit",
+		Explanation: "The container uses all that its limit allows, and the kernel stops it for the rest of each period. " +
+			"Passes, probes and lease renewals all wait.",
+		Signature: "Half or more of the scheduler's periods are throttled or, without those counters, use stays at the limit.",
+		LookAlike: "Brief bursts that touch the limit.",
+		Fix:       "Raise or remove the CPU limit where it is set, and keep a request that matches the real use.",
+		Now:       "Raise the limit at its source. That restarts the pod, and lets any loop in it run faster.",
+	},
+	process: func(q *inquiry, p *process.Process) []*Finding {
+		if !isPinned(p) {
+			return nil
+		}
+		f := newFinding(p, nil, report.High)
+		f.Follows, f.priced, f.Cores = q.explaining(p), true, p.Cores
+		f.Summary = "It is pinned at its CPU limit"
+		if limit := p.Pod.LimitCores; limit > 0 {
+			source := q.Inventory.LimitSource(p.Pod)
+			f.Summary += fmt.Sprintf(" of %.0fm, which comes from %s", 1000*limit, source.Where)
+			f.Fix = fmt.Sprintf("Raise or remove the CPU limit in %s, and keep a request that matches the real use.", source.Where)
+			f.Objects = []report.Object{objectOf(source.Object)}
+			if f.Objects[0].Fields = []string{source.Field}; source.Object != p.Pod.Workload {
+				f.Objects = append(f.Objects, objectOf(p.Pod.Workload))
+			}
+		}
+		f.Summary += "."
+		if throttled, periods := throttling(p); periods.Known() {
+			f.evidence("%.0f of %.0f scheduler periods were throttled, at %.2f cores", throttled.Increase(), periods.Increase(), p.Cores)
+		} else {
+			f.atMost(report.Medium)
+			f.evidence("it uses %.2f of %.2f cores all the time; the throttling counters were not readable", p.Cores, p.Pod.LimitCores)
+		}
+		if f.Follows != nil {
+			f.Fix = "Fix the cause of the CPU use first; a higher limit would only feed it."
+			return []*Finding{f}
+		}
+		f.Parts = p.Split.Work()
+		f.setBurn(q.Code, p.Split.In(f.Parts...))
+		return []*Finding{f}
+	},
+}
+
+func throttling(p *process.Process) (throttled, periods process.Series) {
+	return p.Meter.Sum("container_cpu_cfs_throttled_periods_total", nil), p.Meter.Sum("container_cpu_cfs_periods_total", nil)
+}
+
+func isPinned(p *process.Process) bool {
+	if throttled, periods := throttling(p); periods.Known() {
+		// Periods in which the container sleeps are not counted, and there are ten a second.
+		return throttled.Increase() >= throttledShare*max(periods.Increase(), 5*periods.Seconds()) && throttled.Steady()
+	}
+	limit := p.Pod.LimitCores
+	return limit > 0 && p.Usage.Known() && p.Usage.Rate() >= atLimit*limit && p.Usage.Rate() <= overLimit*limit && p.Usage.Steady()
+}

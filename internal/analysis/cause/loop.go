@@ -1,0 +1,235 @@
+package cause
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/timing"
+	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/stacks"
+)
+
+// maxObjects bounds the objects that a finding lists.
+const maxObjects = 50
+
+// writeLoop starts the finding for a loop of writes that has one of the
+// patterns. A loop that no captured process can be in is left to the remarks,
+// and one that only wakes a captured process to noisyTrigger.
+func (q *inquiry) writeLoop(l *scene.Loop, patterns ...churn.Pattern) *Finding {
+	if !l.Alive || !slices.Contains(patterns, l.Pattern) {
+		return nil
+	}
+	t := l.Writer
+	if t == nil {
+		if len(l.Rivals) == 0 && (len(l.Woken) > 0 || len(q.Processes) > 0 && !slices.ContainsFunc(q.Processes, l.MayInvolve)) {
+			return nil
+		}
+		f := newFinding(nil, nil, report.Medium)
+		f.describeChurn(q, l)
+		return f
+	}
+	f := newFinding(t.Process, t.Controller, report.High)
+	f.describeChurn(q, l)
+	f.setLine(q.Code, t.Line)
+	if !t.Firm() {
+		f.atMost(report.Medium)
+	}
+	f.Loop = q.closing(l)
+	return f
+}
+
+// describeChurn fills in a loop's objects, fields and writers.
+func (f *Finding) describeChurn(q *inquiry, l *scene.Loop) {
+	f.Churn, f.ChangesPerSecond = l, l.TotalRate()
+	var identities []string
+	first, last := l.Steps[0], l.Steps[len(l.Steps)-1]
+	for _, twin := range l.WithTwins() {
+		writers := writersOf(twin)
+		for _, m := range twin.Members[:min(len(twin.Members), maxObjects)] {
+			o := ObjectOf(m.Object)
+			o.Fields, o.Writers, o.Users, o.Changes = twin.Fields, writers, q.Audit.Users(m.Object), m.Count
+			f.Objects = append(f.Objects, o)
+		}
+		identity := twin.Kind()
+		if twin.Pattern > churn.Runaway {
+			identity += " " + twin.Fields[0]
+		}
+		identities = append(identities, identity)
+	}
+	f.Objects, f.Identity = f.Objects[:min(len(f.Objects), maxObjects)], slices.Min(identities)
+	if first.At != 0 {
+		f.Window = report.Window{Start: time.Unix(0, first.At).UTC(), End: time.Unix(0, last.At).UTC()}
+	}
+	for _, step := range l.Steps {
+		if step.Object == l.Members[0].Object && step.Field != nil {
+			f.Change = &report.Change{Field: step.Field.GetPath(), Before: step.Field.GetBefore().GetText(), After: step.Field.GetAfter().GetText()}
+			break
+		}
+	}
+}
+
+// ObjectOf names a changed object for a report.
+func ObjectOf(o *churn.Object) report.Object {
+	out := objectOf(o.Key)
+	out.APIVersion = strings.TrimPrefix(o.Ref.GetGroup()+"/"+o.Ref.GetVersion(), "/")
+	if o.Owner != nil {
+		out.Owner = o.Owner.Kind + "/" + o.Owner.Name
+	}
+	return out
+}
+
+// inferredWriter returns who is taken for the side that leaves no mark in managedFields.
+func inferredWriter(l *scene.Loop) string {
+	if t := l.Writer; t != nil && t.Inferred {
+		return t.Manager
+	}
+	unknown := slices.ContainsFunc(l.Sides(), func(s churn.Side) bool { return s.Writer == "" })
+	if suspects := l.Suspects(); unknown && l.Pattern > churn.Runaway && len(suspects) == 1 {
+		return suspects[0]
+	}
+	return ""
+}
+
+func writersOf(l *scene.Loop) []string {
+	writers := l.Writers()
+	if name := inferredWriter(l); name != "" && !slices.Contains(writers, name) {
+		writers = append(writers, name)
+		slices.Sort(writers)
+	}
+	return writers
+}
+
+// subject names a loop's objects: "ConfigMap a/b", or "57 Notebook objects".
+func subject(l *scene.Loop) string {
+	var kinds []string
+	objects := map[*churn.Object]bool{}
+	for _, twin := range l.WithTwins() {
+		if !slices.Contains(kinds, twin.Kind()) {
+			kinds = append(kinds, twin.Kind())
+		}
+		for _, m := range twin.Members {
+			objects[m.Object] = true
+		}
+	}
+	if len(objects) == 1 {
+		return l.Members[0].String()
+	}
+	return fmt.Sprintf("%d %s objects", len(objects), list(kinds))
+}
+
+// writer names who writes a loop.
+func writer(l *scene.Loop) string { return cmp.Or(list(writersOf(l)), "an unknown writer") }
+
+// counts returns a loop's steps and the compared changes of its objects, twins included.
+func counts(l *scene.Loop) (steps, changes int) {
+	for _, twin := range l.WithTwins() {
+		steps, changes = steps+len(twin.Steps), changes+twin.Compared()
+	}
+	return steps, changes
+}
+
+// support adds the evidence that all loops of writes share, after the detector's own.
+func (f *Finding) support(l *scene.Loop) *Finding {
+	t := l.Writer
+	if t != nil && t.Fit.Matched > 0 && t.Basis != "" && t.Fit.Events > 0 && strings.Contains(t.Basis, "events") {
+		f.evidence("%d of %d events arrive within %s of that call's return; chance would give %.0f; the clocks differ by %s",
+			t.Fit.Matched, t.Fit.Events, timing.Tolerance, t.Fit.Chance, time.Duration(t.Fit.Offset).Round(time.Millisecond))
+	}
+	if name := inferredWriter(l); name != "" && !slices.Contains(l.Writers(), name) {
+		f.evidence("the writer %s is inferred: removing or reordering a field leaves no mark in managedFields", name)
+	}
+	if t == nil {
+		f.unlinked(l)
+		return f
+	}
+	if l.Why != "" {
+		f.evidence("each write brings on the next: %s", l.Why)
+	}
+	f.evidence("the pod is the writer: %s", strings.Join(t.Reasons, "; "))
+	if n := len(t.Partners); n > 0 {
+		f.evidence("the first %d of the candidates also write these changes", n)
+	}
+	for _, other := range l.Accomplices {
+		f.addVictim(other.Process)
+		f.evidence("%s also writes in this loop, at %.2f cores", other.Process.Name(), other.Process.Cores)
+	}
+	for _, w := range l.Woken {
+		f.addVictim(w.Process)
+		f.evidence("it also wakes %s, which is not at fault and uses %.2f cores", w.Process.Name(), w.Process.Cores)
+	}
+	for _, echo := range l.Echoes {
+		f.evidence("%s of %s only follows from it", cmp.Or(list(echo.Fields), "the churn"), subject(echo))
+	}
+	return f
+}
+
+func (f *Finding) unlinked(l *scene.Loop) {
+	var names []string
+	for _, p := range l.Rivals {
+		f.addVictim(p)
+		names = append(names, p.Name())
+	}
+	if f.Victims = nil; len(names) > 0 {
+		f.evidence("the writer is one of %s; the data cannot tell which", list(names))
+	} else {
+		f.evidence("nothing ties the writer to a captured pod")
+	}
+}
+
+// closing lists the steps by which a loop closes.
+func (q *inquiry) closing(l *scene.Loop) []string {
+	t := l.Writer
+	start, write := "pass", "write"
+	if t.Site != nil {
+		start, write = strings.TrimPrefix(path.Ext(stacks.Short(q.Code.Last(t.Site.Entry).Function)), "."), cmp.Or(t.Site.Call(), write)
+	} else if t.Side.Steps[0].ViaStatus() {
+		write = "status write"
+	}
+	steps := []string{start, write + " " + l.Kind()}
+	for _, name := range l.Writers() {
+		if name != t.Manager {
+			steps = append(steps, name+" writes")
+		}
+	}
+	return append(steps, route(t.Process, l, t.Controller, t.Site))
+}
+
+// route says how a loop's events reach a controller, where the data shows it.
+func route(p *process.Process, l *scene.Loop, c *process.Controller, site *process.Site) string {
+	names := map[code.Wake]string{
+		code.ByOwnObject: "watch event on its own object", code.ByOwnedObject: "watch event on an owned object",
+		code.ByMappedWatch: "watch event through a mapped watch", code.ByHandler: "watch event through a handler",
+	}
+	m := l.Members[0]
+	switch {
+	case site != nil && site.Part.Kind == code.Informers:
+		return "watch event, handled in place"
+	case site != nil && site.Part.Kind == code.Goroutine:
+		return "watch event, with no queue"
+	case c != nil && c.OnTimer() && !c.Saturated() && p.EventWakes() == 0:
+		return "requeue timer"
+	}
+	best := code.ByOwnObject
+	for wake := code.ByOwnObject; wake.IsEvent(); wake++ {
+		if p.Wakes[wake] > p.Wakes[best] {
+			best = wake
+		}
+	}
+	switch {
+	case c != nil && c.Serves(m.Kind):
+		return names[code.ByOwnObject]
+	case p.Wakes[best] > 0:
+		return names[best]
+	case c != nil && m.Owner != nil && c.Serves(m.Owner.Kind) && p.Mentions(m.Key) == 0:
+		return names[code.ByOwnedObject]
+	}
+	return "watch event"
+}

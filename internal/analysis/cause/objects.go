@@ -1,0 +1,108 @@
+package cause
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+// Changed describes an object by the fields and writers of most of its changes.
+func Changed(o *churn.Object, audit *scene.Audit) report.Object {
+	const shown = 4
+	fields, writers := map[string]int{}, map[string]int{}
+	for _, e := range o.Events {
+		for _, f := range e.GetFields() {
+			fields[f.GetPath()]++
+		}
+		for _, w := range e.Writers() {
+			writers[w]++
+		}
+	}
+	out := ObjectOf(o)
+	for _, path := range commonest(fields) {
+		if path = churn.General(path); len(out.Fields) < shown && !slices.Contains(out.Fields, path) {
+			out.Fields = append(out.Fields, path)
+		}
+	}
+	out.Writers, out.Users, out.Changes = commonest(writers), audit.Users(o), len(o.Events)
+	return out
+}
+
+func commonest(counts map[string]int) []string {
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
+}
+
+// loggedKeys returns the keys that a log names often. kind stands in where the log gives none.
+func loggedKeys(tallies []process.Tally, kind string) []report.Object {
+	var objects []report.Object
+	for _, t := range tallies {
+		if t.Key.Name != "" && 10*len(t.Lines) >= len(tallies[0].Lines) && len(objects) < maxObjects {
+			t.Key.Kind = cmp.Or(t.Key.Kind, kind)
+			objects = append(objects, objectOf(t.Key))
+		}
+	}
+	return objects
+}
+
+// reconciled returns the objects that a controller keeps passing over: those its log names, else those of its kind at hand.
+func (q *inquiry) reconciled(p *process.Process, c *process.Controller, tallies []process.Tally) []report.Object {
+	kind := q.KindOf(c)
+	objects := loggedKeys(tallies, kind)
+	for i, o := range objects {
+		objects[i].Kind = cmp.Or(o.Kind, q.kindOfName(o))
+	}
+	if len(objects) == 0 && kind != "" {
+		for _, o := range q.Inventory.Kinds()[kind] {
+			if o.Key() != p.Pod.Workload && o.Key().Name != p.Target.GetPod() && len(objects) < maxObjects {
+				objects = append(objects, objectOf(o.Key()))
+			}
+		}
+	}
+	return objects
+}
+
+// kindOfName returns the kind of the only ownerless object at hand that has a key's name.
+func (q *inquiry) kindOfName(o report.Object) string {
+	var found []string
+	for kind := range q.Inventory.Kinds() {
+		if object := q.Inventory.Get(inventory.Key{Kind: kind, Namespace: o.Namespace, Name: o.Name}); object != nil && len(object.Meta.OwnerReferences) == 0 {
+			found = append(found, kind)
+		}
+	}
+	if len(found) != 1 {
+		return ""
+	}
+	return found[0]
+}
+
+// kindOfResource spells an audit log's resource as a kind, if the capture has one for it.
+func (q *inquiry) kindOfResource(resource string) string {
+	kinds := slices.Concat(slices.Sorted(maps.Keys(q.Inventory.Kinds())), q.Sight.Kinds, builtinKinds)
+	if i := slices.IndexFunc(kinds, func(kind string) bool { return inventory.IsResourceOf(resource, kind) }); i >= 0 {
+		return kinds[i]
+	}
+	return resource
+}
+
+// builtinKinds are those that operators commonly manage.
+var builtinKinds = []string{
+	"ClusterRole", "ClusterRoleBinding", "ConfigMap", "CronJob", "DaemonSet", "Deployment", "Ingress", "Job", "Namespace", "NetworkPolicy",
+	"Node", "Pod", "PodDisruptionBudget", "Role", "RoleBinding", "Secret", "Service", "ServiceAccount", "StatefulSet",
+}
+
+// linesOf keeps the tallies whose lines are a controller's, if the log tells.
+func linesOf(c *process.Controller, tallies []process.Tally) []process.Tally {
+	own := slices.DeleteFunc(slices.Clone(tallies), func(t process.Tally) bool {
+		return c == nil || !process.NamedAfter(t.Lines[0].GetController(), c.Name) && t.Lines[0].GetController() != c.Name && !c.Serves(t.Key.Kind)
+	})
+	if len(own) == 0 {
+		return tallies
+	}
+	return own
+}

@@ -1,0 +1,134 @@
+package cause
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+const (
+	// tightPeriod is, in seconds, the longest period that is polling and not a resync.
+	tightPeriod = 2
+	// tightRate is the fewest passes a second that cost anything worth a report.
+	tightRate = 3
+	// unprompted is the most events there may be for each pass.
+	unprompted = 0.2
+)
+
+var tightRequeue = detector{
+	Cause: report.Cause{
+		Name:  "tight-requeue",
+		Title: "tight requeue",
+		Explanation: "The operator polls: each pass asks for the next after a moment, or an informer resyncs that often. " +
+			"A RequeueAfter without its unit, so in nanoseconds, is the classic.",
+		Signature: "Each key gets a pass every two seconds or sooner, with no event and no error behind it.",
+		LookAlike: "Many objects on a long period.",
+		Fix:       "Watch what the pass is waiting for instead of polling, and keep RequeueAfter and resync periods at minutes. Check the duration's unit.",
+		Now:       "Raise the operator's requeue or resync interval if it has a flag for that, or settle what the objects wait for. Drift is then noticed later.",
+	},
+	process: func(q *inquiry, p *process.Process) []*Finding {
+		var found []*Finding
+		for _, c := range p.Controllers {
+			if q.driving(p, c) == nil {
+				found = append(found, q.polling(p, c))
+			}
+		}
+		if len(p.Controllers) == 0 && q.explaining(p) == nil {
+			found = append(found, q.polling(p, nil))
+		}
+		return found
+	},
+}
+
+// pace is how often passes come, and whether a timer is seen to bring them.
+type pace struct {
+	rate     float64
+	timer    bool
+	evidence string
+}
+
+func paceOf(p *process.Process, c *process.Controller, logged []process.Tally) pace {
+	switch timers := p.Wakes[code.ByTimer]; {
+	case c != nil && (c.Errors.Rate() > unprompted*c.Rate() || !c.Passes.Steady()):
+		return pace{}
+	case c != nil && c.OnTimer():
+		return pace{c.Rate(), true, fmt.Sprintf("%.0f passes in %.0f s, and %.0f%% of them asked for the next", c.Passes.Increase(), c.Passes.Seconds(), 100*min(1, c.Requeues/c.Rate()))}
+	case c != nil:
+		return pace{c.Rate(), false, fmt.Sprintf("%.0f passes in %.0f s, none of them a requeue: a resync or a channel brings them", c.Passes.Increase(), c.Passes.Seconds())}
+	case timers > 0 && p.Wakes[code.ByFailure] == 0:
+		// Setting a timer wakes the queue's goroutine, and its firing wakes the worker.
+		return pace{float64(timers) / 2 / p.TracedSeconds(), true, fmt.Sprintf("the trace has %d wake-ups by the queue's timer and %d by events", timers, p.EventWakes())}
+	}
+	var rate float64
+	for _, t := range logged {
+		rate += t.Rate()
+	}
+	return pace{rate, false, fmt.Sprintf("its log shows %s passes a second", perSecond(rate))}
+}
+
+func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
+	logged := linesOf(c, p.Reconciled())
+	pace := paceOf(p, c, logged)
+	if pace.rate < tightRate || !q.Sight.Watched {
+		return nil
+	}
+	// A timer explains passes whatever else changes. Without one, any change may, through a mapped watch.
+	events := q.Events(p, c)
+	if !pace.timer {
+		events = q.Events(p, nil)
+	}
+	keys, counted := q.keysOf(c, logged)
+	period := float64(keys) / pace.rate
+	if events > unprompted*pace.rate || period > tightPeriod || q.Blind() && !timerExplains(p, c, pace) {
+		return nil
+	}
+	f := newFinding(p, c, report.High)
+	f.PassesPerSecond, f.Objects = pace.rate, q.reconciled(p, c, logged)
+	f.setReconciler(q.Code)
+	f.Summary = fmt.Sprintf("%s makes %s passes a second over%s with nothing to react to.", named(c), perSecond(pace.rate), cmp.Or(objectsPhrase(f.Objects), " its objects"))
+	f.Loop = []string{"pass", map[bool]string{true: "requeue timer", false: "resync"}[pace.timer]}
+	f.Evidence = append(f.Evidence, pace.evidence)
+	f.evidence("%s changes a second could have woken it", perSecond(events))
+	if counted {
+		f.evidence("with %d keys, each gets a pass every %s", keys, time.Duration(period*1e9).Round(time.Duration(period*1e8)/10+1))
+	} else {
+		f.atMost(report.Medium)
+		f.evidence("the number of keys is unknown: with over %.0f, this would be an ordinary resync", tightPeriod*pace.rate)
+	}
+	return f
+}
+
+// keysOf returns how many keys a controller has at least, and whether they were counted.
+func (q *inquiry) keysOf(c *process.Controller, logged []process.Tally) (keys int, counted bool) {
+	kind := q.KindOf(c)
+	if len(logged) > 0 {
+		var rate float64
+		for _, t := range logged {
+			rate += t.Rate()
+		}
+		// A few keys that spin stand out among many that do not.
+		if t := logged[0]; len(t.Lines) >= 5 && t.Rate() > 0 && (c == nil || rate >= 0.1*c.Rate()) {
+			return max(1, int(rate/t.Rate()+0.5)), true
+		}
+	}
+	keys = max(1, len(logged), q.Sight.Census[kind], len(q.Inventory.Kinds()[kind]))
+	if c != nil {
+		keys = max(keys, int(c.Depth.Mean()))
+	}
+	return keys, q.Sight.Census[kind] > 0
+}
+
+// timerExplains reports whether a change out of sight can be ruled out as what wakes a controller.
+// A loop through the API server needs a write each pass, and leaves no time to wait for a timer.
+func timerExplains(p *process.Process, c *process.Controller, pace pace) bool {
+	if !pace.timer {
+		return false
+	}
+	writes := p.Requests(process.Succeeded, process.Writes...)
+	traced := p.Wakes[code.ByTimer] > 0 && float64(p.EventWakes()) < unprompted*pace.rate*p.TracedSeconds()
+	return c == nil && traced || c != nil && (!c.Saturated() && (traced || len(p.Traces) == 0) || writes.Known() && writes.Rate() < unprompted*pace.rate || traced && c.Depth.Mean() < 1 && c.Busy < 0.8)
+}

@@ -1,0 +1,138 @@
+package churn
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+const (
+	// minSteps is three turns of A, B. Less can be a repair, or settling after an upgrade.
+	minSteps = 6
+	// A loop spread over at least this many objects shows in two events of each.
+	spreadThin = 10
+	// lasting is a length of time, in seconds, that no settling takes.
+	lasting = 30
+	// riding is the share of a field's steps that must fall on another's for it to be the same loop.
+	riding = 0.6
+)
+
+// group is the series of one general path, kind and set of writers.
+type group struct {
+	groupKey
+	steps []Step
+}
+
+type groupKey struct {
+	pattern                    Pattern
+	kind, owner, path, writers string
+}
+
+func (h *History) findLoops() {
+	h.Loops = append(h.recreations(), h.runaways()...)
+	var all []*series
+	for _, o := range h.Objects {
+		if !o.isEvent() && !slices.ContainsFunc(o.Events, func(e *Event) bool { return e.Loop != nil }) {
+			all = append(all, seriesOf(o)...)
+		}
+	}
+	for _, s := range all {
+		for _, step := range s.steps {
+			if s.pattern != Drift && len(s.steps) > 1 {
+				step.idle++
+			}
+		}
+	}
+	groups := groupSeries(all)
+	for _, g := range groups {
+		if l := ridesOn(g); l != nil {
+			l.Fields = append(l.Fields, g.path)
+			// A time or an order that moves along with real content is only part of that change.
+			if g.pattern == Drift && isSubstantive(g.path) && l.Pattern > Reorder {
+				l.Pattern, l.Substantive = Drift, true
+			}
+		} else if l := h.loopOf(g); l != nil {
+			h.Loops = append(h.Loops, l)
+		}
+	}
+	slices.SortStableFunc(h.Loops, func(a, b *Loop) int { return cmp.Compare(len(b.Steps), len(a.Steps)) })
+}
+
+// groupSeries returns the groups that nobody provoked, causes before their riders.
+func groupSeries(all []*series) []*group {
+	news := newsOf(all)
+	var groups []*group
+	byKey := map[groupKey]*group{}
+	for _, s := range all {
+		if len(s.object.Events) < 2 || s.provoked(news) {
+			continue
+		}
+		key := groupKey{pattern: s.pattern, kind: s.object.Kind, path: General(s.path), writers: strings.Join(distinct(slices.Clone(s.writers)), "\n")}
+		if owner := s.object.Owner; owner != nil {
+			key.owner = owner.Kind
+		}
+		if byKey[key] == nil {
+			byKey[key] = &group{groupKey: key}
+			groups = append(groups, byKey[key])
+		}
+		byKey[key].steps = append(byKey[key].steps, s.steps...)
+	}
+	most := map[string]int{}
+	for _, g := range groups {
+		seen := make(map[*Event]bool, len(g.steps))
+		g.steps = slices.DeleteFunc(g.steps, func(s Step) bool {
+			again := seen[s.Event]
+			seen[s.Event] = true
+			return again
+		})
+		most[g.kind] = max(most[g.kind], len(g.steps))
+	}
+	// A field that moves in few of its kind's events does not define their loop, whatever its pattern.
+	minor := func(g *group) int { return 1 - min(1, 2*len(g.steps)/most[g.kind]) }
+	slices.SortStableFunc(groups, func(a, b *group) int {
+		return cmp.Or(cmp.Compare(minor(a), minor(b)), cmp.Compare(a.pattern, b.pattern), cmp.Compare(a.path, b.path))
+	})
+	return groups
+}
+
+func ridesOn(g *group) *Loop {
+	shared := map[*Loop]int{}
+	for _, step := range g.steps {
+		if step.Loop == nil {
+			continue
+		}
+		if shared[step.Loop]++; float64(shared[step.Loop]) >= riding*float64(len(g.steps)) {
+			return step.Loop
+		}
+	}
+	return nil
+}
+
+func (h *History) loopOf(g *group) *Loop {
+	steps := slices.DeleteFunc(g.steps, func(s Step) bool { return s.Loop != nil })
+	objects := map[*Object]bool{}
+	for _, step := range steps {
+		objects[step.Object] = true
+	}
+	if len(objects) < spreadThin {
+		steps = slices.DeleteFunc(steps, func(s Step) bool { return len(s.Object.Events) < 4 })
+	}
+	if !h.goesOn(steps) {
+		return nil
+	}
+	return (&Loop{Pattern: g.pattern, Steps: steps, Fields: []string{g.path}, Substantive: isSubstantive(g.path)}).finish()
+}
+
+// goesOn tells a loop from a burst: it has enough steps, and either lasts long or has not stopped.
+func (h *History) goesOn(steps []Step) bool {
+	if len(steps) < minSteps {
+		return false
+	}
+	byTime := func(a, b Step) int { return cmp.Compare(a.At, b.At) }
+	first, last := slices.MinFunc(steps, byTime), slices.MaxFunc(steps, byTime)
+	if !first.Timed {
+		return true
+	}
+	span, silence := float64(last.At-first.At)/1e9, float64(h.end-last.At)/1e9
+	return span >= lasting || span >= min(2, h.Seconds()/3) && silence <= max(1.5, span/2)
+}

@@ -1,0 +1,89 @@
+package code
+
+import (
+	"github.com/churnctl/churnctl/internal/stacks"
+)
+
+// Index answers questions about a table's stacks, and remembers the answers.
+type Index struct {
+	*stacks.Table
+	traits map[stacks.FrameID]traits
+	facts  map[stacks.ID]facts
+	sites  map[stacks.ID]Site
+	// workers are the functions that were seen waiting on a work queue.
+	workers map[string]bool
+}
+
+// facts sums up a stack. They follow from its caller's facts and its last frame.
+type facts struct {
+	own   stacks.ID
+	depth int
+	seen  traits
+	// entry is the own stack as far as the reconciler, or as far as its first frame outside a pass.
+	entry stacks.ID
+	// entered says that entry is a reconciler.
+	entered bool
+}
+
+// NewIndex returns an index. parked are stacks from goroutine profiles, which
+// show the queue workers of controllers that follow no naming convention.
+func NewIndex(t *stacks.Table, parked []stacks.ID) *Index {
+	x := &Index{Table: t, traits: map[stacks.FrameID]traits{}, facts: map[stacks.ID]facts{}, sites: map[stacks.ID]Site{}, workers: map[string]bool{}}
+	seen := map[stacks.ID]bool{}
+	for _, id := range parked {
+		for ; id != 0 && !seen[id]; id, _ = t.Pop(id) {
+			seen[id] = true
+			caller, frame := t.Pop(id)
+			name := t.Frame(frame).Function
+			if caller != 0 && containsAny(name, "client-go/util/workqueue.") && method(name) == "Get" {
+				x.workers[x.Last(caller).Function] = true
+			}
+		}
+	}
+	return x
+}
+
+// Last returns the innermost frame of a stack that is not empty.
+func (x *Index) Last(id stacks.ID) stacks.Frame {
+	_, frame := x.Pop(id)
+	return x.Frame(frame)
+}
+
+// Own returns a stack without its plumbing.
+func (x *Index) Own(id stacks.ID) stacks.ID { return x.factsOf(id).own }
+
+// Entry returns a stack's own frames as far as the reconciler or, outside a pass, the first.
+func (x *Index) Entry(id stacks.ID) stacks.ID { return x.factsOf(id).entry }
+
+// Collects reports whether a stack does the garbage collector's work, also as an allocator's assist.
+func (x *Index) Collects(id stacks.ID) bool { return x.factsOf(id).seen&(collecting|assisting) != 0 }
+
+// Allocates reports whether a stack is in the allocator.
+func (x *Index) Allocates(id stacks.ID) bool { return x.factsOf(id).seen&allocating != 0 }
+
+func (x *Index) factsOf(id stacks.ID) facts {
+	if id == 0 {
+		return facts{}
+	}
+	f, ok := x.facts[id]
+	if ok {
+		return f
+	}
+	caller, frame := x.Pop(id)
+	f = x.factsOf(caller)
+	t := x.traitsOf(frame)
+	f.depth++
+	if t&operator != 0 {
+		f.own = x.Push(f.own, frame)
+		switch inPass := f.seen&working != 0; {
+		case f.entered:
+		case inPass && t&working == 0:
+			f.entry, f.entered = f.own, true
+		case f.entry == 0 || t&working != 0:
+			f.entry = f.own
+		}
+	}
+	f.seen |= t
+	x.facts[id] = f
+	return f
+}

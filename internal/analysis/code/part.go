@@ -1,0 +1,146 @@
+package code
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/churnctl/churnctl/internal/stacks"
+)
+
+// traits are what a frame says about the stacks that it is in.
+type traits uint16
+
+const (
+	operator traits = 1 << iota // the operator's own code
+	library                     // anything but the runtime
+	working                     // a queue's worker
+	informing
+	serving
+	collecting
+	assisting
+	allocating
+	observing // serving our own scrape
+	elided    // stands for the unknown middle of a cut stack
+)
+
+// workerName is how client-go's sample controller, and most that copied it, name the worker's step.
+var workerName = regexp.MustCompile(`(?i)^(processNext|process\w*Work_?Item)`)
+
+func (x *Index) traitsOf(id stacks.FrameID) traits {
+	t, ok := x.traits[id]
+	if ok {
+		return t
+	}
+	name := x.Frame(id).Function
+	switch {
+	case name == ellipsis:
+		t = elided
+	case !isPlumbing(name):
+		t = operator | library
+		if outer, _, _ := strings.Cut(name, ".func"); x.workers[name] || x.workers[outer] || workerName.MatchString(method(name)) {
+			t |= working
+		}
+	default:
+		t = plumbingTraits(name)
+	}
+	x.traits[id] = t
+	return t
+}
+
+func plumbingTraits(name string) traits {
+	switch {
+	case strings.Contains(name, "/internal/controller.(*Controller") && containsAny(name, "processNextWorkItem", "reconcileHandler", ").Reconcile"):
+		return library | working
+	case containsAny(name, "client-go/tools/cache.(*Reflector)", "client-go/tools/cache.(*processorListener)", "client-go/tools/cache.(*controller)",
+		"watch.(*StreamWatcher)", ").waitingLoop", ").updateUnfinishedWork", "/priorityqueue.(*priorityqueue"):
+		return library | informing
+	case containsAny(name, "net/http/pprof.", "runtime/pprof.profileWriter", "runtime/trace.", "runtime.traceAdvance", "runtime.ReadTrace",
+		"runtime.traceStartReadCPU", "promhttp.HandlerFor", "prometheus.(*Registry).Gather"):
+		return library | observing
+	case containsAny(name, "net/http.(*conn).serve", "serverConn).", "controller-runtime/pkg/webhook"):
+		return library | serving
+	}
+	switch name {
+	case "runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge", "runtime._GC", "runtime.forcegchelper":
+		return collecting
+	case "runtime.gcAssistAlloc", "runtime.gcStart", "runtime.GC":
+		return assisting
+	case "runtime.mallocgc":
+		return allocating
+	}
+	if pkg := stacks.Package(name); pkg == "runtime" || pkg == name || containsAny(pkg, "internal/runtime", "runtime/internal") {
+		return 0
+	}
+	return library
+}
+
+// Kind is a use of CPU.
+type Kind int
+
+// The uses of CPU. The first three are work; the rest follows from it.
+const (
+	// Pass is a reconciler, called by a queue's worker.
+	Pass Kind = iota
+	// Goroutine is the operator's own code outside any queue.
+	Goroutine
+	// Serving is an HTTP server: webhooks, mostly.
+	Serving
+	Informers
+	Client
+	Collector
+	Runtime
+	// Cut stacks lost their root and could not be grafted.
+	Cut
+	// Scrape is the cost of being observed.
+	Scrape
+)
+
+// Part is what CPU is spent for.
+type Part struct {
+	Kind Kind
+	// Function is the reconciler of a Pass, and the outermost own function of a Goroutine.
+	Function string
+}
+
+// IsWork reports whether a part is work of its own rather than the overhead of some.
+func (p Part) IsWork() bool { return p.Kind <= Serving }
+
+func (p Part) String() string {
+	if p.Function != "" {
+		return stacks.Short(p.Function)
+	}
+	return [...]string{
+		Pass: "controller", Goroutine: "goroutine", Serving: "webhooks and other requests", Informers: "informers and queues",
+		Client: "API client", Collector: "garbage collection", Runtime: "Go runtime", Cut: "stacks without a root", Scrape: "this capture",
+	}[p.Kind]
+}
+
+// PartOf returns the use of a stack that is whole, or as whole as Graft could make it.
+func (x *Index) PartOf(id stacks.ID) Part {
+	switch f := x.factsOf(id); {
+	case f.seen&observing != 0:
+		return Part{Kind: Scrape}
+	case f.seen&collecting != 0:
+		return Part{Kind: Collector}
+	case f.seen&working != 0 && f.entry != 0:
+		return Part{Pass, x.Last(f.entry).Function}
+	case f.seen&(informing|working) != 0:
+		return Part{Kind: Informers}
+	case f.seen&serving != 0:
+		return Part{Kind: Serving}
+	case f.seen&elided != 0 && x.root(id).Function == ellipsis:
+		return Part{Kind: Cut}
+	case f.entry != 0:
+		return Part{Goroutine, x.Last(f.entry).Function}
+	case f.seen&library != 0:
+		return Part{Kind: Client}
+	}
+	return Part{Kind: Runtime}
+}
+
+func (x *Index) root(id stacks.ID) stacks.Frame {
+	for caller, _ := x.Pop(id); caller != 0; caller, _ = x.Pop(id) {
+		id = caller
+	}
+	return x.Last(id)
+}

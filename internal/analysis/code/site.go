@@ -1,0 +1,144 @@
+package code
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/churnctl/churnctl/internal/stacks"
+)
+
+// Verb is an HTTP method, as the client's request counters spell it.
+type Verb string
+
+// The verbs. Unknown is a request whose stack does not tell.
+const (
+	Unknown Verb = ""
+	Get     Verb = "GET"
+	Post    Verb = "POST"
+	Put     Verb = "PUT"
+	Patch   Verb = "PATCH"
+	Delete  Verb = "DELETE"
+)
+
+var verbs = map[string]Verb{
+	"Get": Get, "List": Get, "Watch": Get, "Create": Post,
+	"Update": Put, "UpdateStatus": Put, "UpdateScale": Put, "Replace": Put,
+	"Patch": Patch, "Apply": Patch, "ApplyStatus": Patch,
+	"Delete": Delete, "DeleteCollection": Delete, "DeleteAllOf": Delete, "DeleteWithOptions": Delete,
+}
+
+// Reach is which part of an object a call can write.
+type Reach int
+
+// A patch through client-go takes its subresource as an argument, so it may reach Either.
+const (
+	Either Reach = iota
+	Body
+	Status
+)
+
+// Site is a line of the operator that makes a request.
+type Site struct {
+	// Stack holds the operator's own frames as far as the call.
+	Stack stacks.ID
+	Part  Part
+	// Entry holds them as far as the reconciler.
+	Entry stacks.ID
+	Verb  Verb
+	Reach Reach
+	// Resource is set by a generated client that names it, in lower case.
+	Resource string
+	// External is a request that does not go through Kubernetes' REST client.
+	External bool
+	// Retried says that the call is under client-go's retry helper.
+	Retried bool
+}
+
+// Writes reports whether the site may change an object.
+func (s Site) Writes() bool { return s.Verb != Get && !s.External }
+
+// Call names the request as the client's method would.
+func (s Site) Call() string {
+	name := map[Verb]string{Get: "Get", Post: "Create", Put: "Update", Patch: "Patch", Delete: "Delete"}[s.Verb]
+	switch {
+	case s.External:
+		return "HTTP request"
+	case s.Reach == Status:
+		return name + "Status"
+	}
+	return name
+}
+
+// SiteOf returns the request that a stack is making. Leader election and event
+// recording are nobody's site.
+func (x *Index) SiteOf(id stacks.ID) (Site, bool) {
+	site, ok := x.sites[id]
+	if !ok {
+		site = x.findSite(id)
+		x.sites[id] = site
+	}
+	return site, site.Stack != 0
+}
+
+func (x *Index) findSite(id stacks.ID) Site {
+	if x.Own(id) == 0 {
+		return Site{}
+	}
+	var site Site
+	frames := x.Frames(id)
+	for i, f := range frames {
+		name := f.Function
+		switch {
+		case containsAny(name, "tryAcquireOrRenew", "client-go/tools/record.", "client-go/tools/events.", "cache.(*Reflector)", "client-go/discovery"):
+			return Site{}
+		case strings.Contains(name, "client-go/util/retry."):
+			site.Retried = true
+			continue
+		case isClient(name) && verbs[method(name)] != Unknown:
+			site.Verb, site.Reach, site.Resource = verbs[method(name)], reachOf(frames[i:]), resourceOf(name)
+		case strings.Contains(name, "client-go/rest.(*Request).") && i > 0:
+			site.Verb = verbs[method(frames[i-1].Function)]
+		case strings.HasPrefix(name, "net/http.(*Client)."):
+			site.External = true
+		default:
+			continue
+		}
+		for range len(frames) - i {
+			id, _ = x.Pop(id)
+		}
+		site.Stack, site.Part, site.Entry = x.Own(id), x.PartOf(id), x.Entry(id)
+		return site
+	}
+	return Site{}
+}
+
+func isClient(function string) bool {
+	pkg := stacks.Package(function)
+	return isGeneratedClient(pkg) || slices.Contains([]string{
+		"sigs.k8s.io/controller-runtime/pkg/client", "k8s.io/cli-runtime/pkg/resource",
+		"k8s.io/client-go/gentype", "k8s.io/client-go/dynamic", "k8s.io/client-go/metadata",
+	}, pkg)
+}
+
+func reachOf(client []stacks.Frame) Reach {
+	name := client[0].Function
+	if slices.ContainsFunc(client, func(f stacks.Frame) bool {
+		return isClient(f.Function) && containsAny(f.Function, "Status", "statusWriter", "SubResource", "subResource")
+	}) {
+		return Status
+	}
+	if !strings.Contains(name, "controller-runtime/") && (verbs[method(name)] == Patch || !isGeneratedClient(stacks.Package(name)) && !strings.Contains(name, "/gentype.")) {
+		return Either
+	}
+	return Body
+}
+
+// resourceOf reads "v1.(*serviceAccounts).Create". Newer generated clients share one generic type.
+func resourceOf(function string) string {
+	if !isGeneratedClient(stacks.Package(function)) {
+		return ""
+	}
+	_, receiver, _ := strings.Cut(function, "(*")
+	receiver, _, _ = strings.Cut(receiver, ")")
+	return strings.ToLower(receiver)
+}

@@ -1,0 +1,114 @@
+// Package inventory reads the whole objects of a capture: pods and their
+// owners, limits and where they come from, leaders and webhooks.
+package inventory
+
+import (
+	"encoding/json"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// Key names an object. Kinds of one name in two groups are too rare to tell apart.
+type Key struct{ Kind, Namespace, Name string }
+
+// KeyOf returns a reference's key.
+func KeyOf(ref *churnv1.ObjectRef) Key { return Key{ref.GetKind(), ref.GetNamespace(), ref.GetName()} }
+
+func (k Key) String() string {
+	return strings.TrimSpace(k.Kind + " " + strings.TrimPrefix(k.Namespace+"/"+k.Name, "/"))
+}
+
+// Object is a whole object with its metadata decoded.
+type Object struct {
+	*churnv1.Object
+	Meta metav1.ObjectMeta
+}
+
+// Key returns the object's key.
+func (o *Object) Key() Key { return KeyOf(o.GetRef()) }
+
+// decode reads as much of an object as fits T. A nil object gives the zero T.
+func decode[T any](o *Object) T {
+	var v T
+	if o != nil {
+		// A field of the wrong type is left out, and the rest is still of use.
+		_ = json.Unmarshal(o.GetJson(), &v)
+	}
+	return v
+}
+
+// Inventory holds a capture's objects.
+type Inventory struct {
+	byKey  map[Key]*Object
+	byKind map[string][]*Object
+}
+
+// New indexes objects.
+func New(objects []*churnv1.Object) *Inventory {
+	inv := &Inventory{byKey: map[Key]*Object{}, byKind: map[string][]*Object{}}
+	for _, raw := range objects {
+		o := &Object{Object: raw}
+		o.Meta = decode[struct{ Metadata metav1.ObjectMeta }](o).Metadata
+		inv.byKey[o.Key()] = o
+		inv.byKind[o.Key().Kind] = append(inv.byKind[o.Key().Kind], o)
+	}
+	return inv
+}
+
+// Get returns an object, or nil. An owner's key has its child's namespace even if it has none itself.
+func (inv *Inventory) Get(k Key) *Object {
+	if o := inv.byKey[k]; o != nil {
+		return o
+	}
+	return inv.byKey[Key{k.Kind, "", k.Name}]
+}
+
+// Kinds returns the objects of each kind.
+func (inv *Inventory) Kinds() map[string][]*Object { return inv.byKind }
+
+// OwnerKey returns the key of an object's controller, or else of its first owner.
+func (o *Object) OwnerKey() (Key, bool) {
+	if o == nil || len(o.Meta.OwnerReferences) == 0 {
+		return Key{}, false
+	}
+	ref := metav1.GetControllerOfNoCopy(&o.Meta)
+	if ref == nil {
+		ref = &o.Meta.OwnerReferences[0]
+	}
+	return Key{ref.Kind, o.Meta.Namespace, ref.Name}, true
+}
+
+// Bound returns the largest number of children that an object's spec asks for, or zero.
+func (o *Object) Bound() int {
+	return bound(decode[struct{ Spec json.RawMessage }](o).Spec, 3)
+}
+
+func bound(spec json.RawMessage, depth int) int {
+	var fields map[string]json.RawMessage
+	if depth == 0 || json.Unmarshal(spec, &fields) != nil {
+		return 0
+	}
+	most := 0
+	for name, value := range fields {
+		var n int
+		if json.Unmarshal(value, &n) != nil {
+			n = bound(value, depth-1)
+		} else if !countsChildren(strings.ToLower(name)) {
+			continue
+		}
+		most = max(most, n)
+	}
+	return most
+}
+
+func countsChildren(field string) bool {
+	for _, word := range []string{"replicas", "count", "size", "completions", "parallelism", "shards", "instances", "members", "nodes", "workers"} {
+		if strings.HasSuffix(field, word) {
+			return true
+		}
+	}
+	return false
+}

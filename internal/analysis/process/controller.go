@@ -1,0 +1,107 @@
+package process
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/churnctl/churnctl/internal/analysis/code"
+)
+
+// Controller is one work queue, as the metrics show it. Rates are a second.
+type Controller struct {
+	Name string
+	// Passes counts all passes, and Errors those that failed.
+	Passes, Errors Series
+	// Requeues is the rate of passes that asked for another: after a delay or, in a plain queue, also after a failure.
+	Requeues float64
+	// HasResults says that the metrics tell failures from requeues.
+	HasResults bool
+	// Busy is the share of time in which its workers were in a pass.
+	Busy        float64
+	Adds, Depth Series
+	// Longest is the age in seconds of its oldest unfinished pass.
+	Longest float64
+}
+
+// Rate returns the passes a second.
+func (c *Controller) Rate() float64 { return c.Passes.Rate() }
+
+// OnTimer reports whether nearly every pass asks for the next.
+func (c *Controller) OnTimer() bool { return c.Rate() > 0 && c.Requeues >= 0.8*c.Rate() }
+
+// Saturated reports whether the next pass starts about when the last ends. A
+// loop that wakes itself waits only for its event to come back.
+func (c *Controller) Saturated() bool { return c.Busy >= 0.4 }
+
+// Serves reports whether the controller is named after a kind, as they are by default.
+func (c *Controller) Serves(kind string) bool { return NamedAfter(c.Name, kind) }
+
+// Runs reports whether a reconciler's type or package is named after the controller.
+func (c *Controller) Runs(part code.Part) bool {
+	own := slices.DeleteFunc(Words(c.Name), func(w string) bool { return w == "controller" || w == "reconciler" })
+	return NamedAfter(part.String(), strings.Join(own, ""))
+}
+
+// NamedAfter reports whether some run of a name's words spells a kind, or its plural.
+func NamedAfter(name, kind string) bool {
+	words := Words(name)
+	for i := range words {
+		for j := i + 1; j <= len(words); j++ {
+			if run := strings.Join(words[i:j], ""); kind != "" && (strings.EqualFold(run, kind) || strings.EqualFold(run, kind+"s")) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Words splits a name at punctuation and at capitals, in lower case.
+func Words(name string) []string {
+	var b strings.Builder
+	runes := []rune(name)
+	for i, r := range runes {
+		startsWord := unicode.IsUpper(r) && i > 0 && (unicode.IsLower(runes[i-1]) || i+1 < len(runes) && unicode.IsLower(runes[i+1]))
+		if startsWord {
+			b.WriteByte(' ')
+		}
+		b.WriteRune(unicode.ToLower(r))
+	}
+	return strings.FieldsFunc(b.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+// controllers returns them busiest first.
+func controllers(m Meter) []*Controller {
+	const reconciles = "controller_runtime_reconcile_total"
+	names := m.Values(reconciles, "controller")
+	var all []*Controller
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(m.Values("workqueue_adds_total", "name"), names...)))) {
+		queue := Where("name", name)
+		c := &Controller{
+			Name: name, Passes: m.Sum("workqueue_work_duration_seconds_count", queue), Requeues: m.Sum("workqueue_retries_total", queue).Rate(),
+			Busy: m.Sum("workqueue_work_duration_seconds_sum", queue).Rate(), Adds: m.Sum("workqueue_adds_total", queue),
+			Depth: m.Sum("workqueue_depth", queue), Longest: m.Sum("workqueue_longest_running_processor_seconds", queue).Last(),
+		}
+		if slices.Contains(names, name) {
+			own := Where("controller", name)
+			results := func(values ...string) Series {
+				return m.Sum(reconciles, func(l map[string]string) bool { return own(l) && slices.Contains(values, l["result"]) })
+			}
+			c.Passes, c.Errors, c.Requeues, c.HasResults = m.Sum(reconciles, own), results("error"), results("requeue", "requeue_after").Rate(), true
+			// A pass is timed when it ends, so a long one shows only in the gauge.
+			c.Busy = m.Sum("controller_runtime_reconcile_time_seconds_sum", own).Rate()
+			if active := m.Sum("controller_runtime_active_workers", own); c.Passes.Increase() < float64(2*len(active)) && active.Mean() >= 1 {
+				c.Busy = max(c.Busy, active.Mean())
+			}
+			c.Busy /= max(1, m.Sum("controller_runtime_max_concurrent_reconciles", own).Last())
+		}
+		if c.Passes.Known() {
+			all = append(all, c)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *Controller) int {
+		return cmp.Or(cmp.Compare(b.Busy, a.Busy), cmp.Compare(b.Rate(), a.Rate()))
+	})
+	return all
+}

@@ -1,0 +1,132 @@
+package process
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/churnctl/churnctl/internal/capture"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// Reading is a value at a time in Unix nanoseconds.
+type Reading struct {
+	At    int64
+	Value float64
+}
+
+// Series is a metric over time, in order. Its methods return zero when it is too short to tell.
+type Series []Reading
+
+// Known reports whether the series spans any time.
+func (s Series) Known() bool { return s.Seconds() > 0 }
+
+// Seconds returns the span.
+func (s Series) Seconds() float64 {
+	if len(s) < 2 {
+		return 0
+	}
+	return float64(s[len(s)-1].At-s[0].At) / 1e9
+}
+
+// Increase returns how much a counter rose, across restarts.
+func (s Series) Increase() float64 {
+	var sum float64
+	for i := 1; i < len(s); i++ {
+		if sum += s[i].Value; s[i].Value >= s[i-1].Value {
+			sum -= s[i-1].Value
+		}
+	}
+	return sum
+}
+
+// Rate returns a counter's rise a second.
+func (s Series) Rate() float64 {
+	if !s.Known() {
+		return 0
+	}
+	return s.Increase() / s.Seconds()
+}
+
+// Steady reports whether a counter still rises near the end at over half its
+// average rate, which tells a state from a burst.
+func (s Series) Steady() bool {
+	if len(s) < 3 {
+		return true
+	}
+	return s[min(len(s)*2/3, len(s)-2):].Rate() > 0.5*s.Rate()
+}
+
+// First returns a gauge's first value.
+func (s Series) First() float64 {
+	if len(s) == 0 {
+		return 0
+	}
+	return s[0].Value
+}
+
+// Last returns a gauge's last value.
+func (s Series) Last() float64 { return s[max(len(s)-1, 0):].First() }
+
+// Mean returns a gauge's average.
+func (s Series) Mean() float64 {
+	var sum float64
+	for _, r := range s {
+		sum += r.Value / float64(len(s))
+	}
+	return sum
+}
+
+// Meter reads a process's scrapes.
+type Meter []capture.Timed[*churnv1.Metrics]
+
+// Labels picks series. Nil picks all.
+type Labels func(map[string]string) bool
+
+// Where picks the series whose label has one of the values.
+func Where(label string, values ...string) Labels {
+	return func(labels map[string]string) bool { return slices.Contains(values, labels[label]) }
+}
+
+// Sum adds up the series of that name, which may follow a prefix of the operator's.
+// A scrape that has the metric but none of the picked series counts as zero.
+func (m Meter) Sum(name string, pick Labels) Series {
+	var sum Series
+	for _, scrape := range m {
+		r, found := Reading{At: scrape.At}, false
+		for _, s := range scrape.V.GetSeries() {
+			if !isNamed(s, name) {
+				continue
+			}
+			found = true
+			if at := s.GetTimeUnixNano(); at != 0 {
+				r.At = at
+			}
+			if pick == nil || pick(s.GetLabels()) {
+				r.Value += s.GetValue()
+			}
+		}
+		if found && r.At != 0 && (len(sum) == 0 || r.At > sum[len(sum)-1].At) {
+			sum = append(sum, r)
+		}
+	}
+	return sum
+}
+
+// Values returns the values that a label has in a metric, in order.
+func (m Meter) Values(name, label string) []string {
+	values := map[string]bool{}
+	for _, scrape := range m {
+		for _, s := range scrape.V.GetSeries() {
+			if v := s.GetLabels()[label]; v != "" && isNamed(s, name) {
+				values[v] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(values))
+}
+
+func isNamed(s *churnv1.Metrics_Series, name string) bool {
+	prefix, ok := strings.CutSuffix(s.GetName(), name)
+	return ok && (prefix == "" || strings.HasSuffix(prefix, "_"))
+}

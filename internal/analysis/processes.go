@@ -1,0 +1,130 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+// maxChurn bounds the list of objects that change most.
+const maxChurn = 20
+
+// processes describes every process, and puts them and the scene's in the same order.
+func (a *analysis) processes() []report.Process {
+	wasted := map[*process.Process]float64{}
+	for _, p := range a.Processes {
+		for _, f := range a.findingsOf(p.Process) {
+			wasted[p] += f.Wasted
+		}
+	}
+	slices.SortStableFunc(a.Processes, func(x, y *process.Process) int {
+		return cmp.Or(cmp.Compare(wasted[y], wasted[x]), cmp.Compare(y.Cores, x.Cores))
+	})
+	var all []report.Process
+	for _, p := range a.Processes {
+		out := report.Process{
+			Namespace: p.Target.GetNamespace(), Pod: p.Target.GetPod(), Container: p.Pod.Container,
+			Image: p.Pod.Image, ImageDigest: p.Pod.Digest, Leader: p.Pod.Leader, Window: window(p.Span()),
+			Cores: p.Cores, WastedCores: wasted[p], LimitCores: p.Pod.LimitCores,
+			Versions: a.versions(p), Signals: signals(p), HotPath: cause.HotPath(a.Code, p, p.Split.Work()),
+		}
+		if w := p.Pod.Workload; w.Kind != "Pod" {
+			out.Workload = w.Kind + "/" + w.Name
+		}
+		out.Verdict, _ = a.judge(p)
+		out.PassesPerSecond, _ = p.Passes()
+		for _, f := range a.findingsOf(p.Process) {
+			out.Causes = append(out.Causes, f.Cause)
+		}
+		for _, part := range p.Split.Parts() {
+			if share := p.Split.Share(part); part.Kind != code.Scrape && share >= 0.01 {
+				out.Split = append(out.Split, report.Part{Name: part.String(), Share: share})
+			}
+		}
+		all = append(all, out)
+	}
+	return all
+}
+
+func signals(p *process.Process) []string {
+	source := "pprof"
+	if p.Sampled {
+		source = "the node's sampler"
+	}
+	var all []string
+	for _, s := range []struct {
+		n          int
+		what, more string
+	}{
+		{len(p.CPU), "CPU profile", " from " + source},
+		{len(p.Traces), "execution trace", ""},
+		{len(p.Goroutines), "goroutine profile", ""},
+		{len(p.Heaps), "heap profile", ""},
+		{len(p.Metrics), "metrics scrape", ""},
+		{len(p.Logs), "log line", ""},
+	} {
+		if s.n == 1 {
+			all = append(all, "1 "+s.what+s.more)
+		} else if s.n > 1 {
+			all = append(all, fmt.Sprintf("%d %ss%s", s.n, s.what, s.more))
+		}
+	}
+	return all
+}
+
+// moduleVersion reads a library's version from its path in the module cache, which binaries keep.
+var moduleVersion = regexp.MustCompile(`(controller-runtime|client-go)@(v[^/]+)/`)
+
+func (a *analysis) versions(p *process.Process) map[string]string {
+	versions := map[string]string{}
+	for _, v := range p.Meter.Values("go_info", "version") {
+		versions["go"] = v
+	}
+	files := map[string]bool{}
+	samples := p.Split.Samples[:min(len(p.Split.Samples), 2000)]
+	for _, s := range samples {
+		for _, f := range a.Code.Frames(s.Stack) {
+			files[f.File] = true
+		}
+	}
+	for _, profile := range p.Goroutines[:min(1, len(p.Goroutines))] {
+		for _, s := range profile.V.Samples {
+			for _, f := range a.Code.Frames(s.Stack) {
+				files[f.File] = true
+			}
+		}
+	}
+	for file := range files {
+		if m := moduleVersion.FindStringSubmatch(file); m != nil {
+			versions[m[1]] = max(versions[m[1]], m[2])
+		}
+	}
+	return versions
+}
+
+// churn lists the objects that changed most.
+func (a *analysis) churn() []report.Churn {
+	objects := slices.DeleteFunc(slices.Clone(a.History.Objects), func(o *churn.Object) bool { return len(o.Events) < 3 || o.IsBookkeeping() })
+	slices.SortStableFunc(objects, func(x, y *churn.Object) int { return cmp.Compare(len(y.Events), len(x.Events)) })
+	var all []report.Churn
+	for _, o := range objects[:min(len(objects), maxChurn)] {
+		out := report.Churn{Object: cause.Changed(o, a.Audit)}
+		if o.Events[0].Timed {
+			out.ChangesPerSecond = float64(len(o.Events)) / a.History.Seconds()
+		}
+		for _, f := range slices.Backward(a.findings) {
+			if i := slices.IndexFunc(f.Objects, func(x report.Object) bool { return x.Kind == o.Kind && x.Namespace == o.Namespace && x.Name == o.Name }); i >= 0 && f.Follows == nil {
+				out.Cause, out.Writers = f.Cause, f.Objects[i].Writers
+			}
+		}
+		all = append(all, out)
+	}
+	return all
+}

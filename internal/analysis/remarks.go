@@ -1,0 +1,83 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// remarks lists what is worth knowing and accuses nobody.
+func (a *analysis) remarks() []string {
+	var lines []string
+	if len(a.findings) == 0 {
+		lines = a.repeats()
+	}
+	for _, l := range a.Loops {
+		reported := slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Churn != nil && f.Churn.Members[0].Key == l.Members[0].Key })
+		if l.Alive && !reported {
+			lines = append(lines, fmt.Sprintf("%s changes in a loop (%s, %.1f times a second), but no captured pod writes it or is woken by it.",
+				l.Members[0], few(slices.Concat(l.Fields, l.Writers())), l.TotalRate()))
+		}
+	}
+	for _, p := range a.Processes {
+		if throttled := p.Tallies(churnv1.LogLine_KIND_THROTTLED); len(throttled) > 0 {
+			lines = append(lines, fmt.Sprintf("%s logs waits for its client's rate limiter, so it would use more CPU if it were allowed more requests.", nameOf(p)))
+		}
+		if p.Split.FromTrace {
+			lines = append(lines, fmt.Sprintf("The CPU samples of %s come from an execution trace, since another scraper holds its profiler.", nameOf(p)))
+		}
+	}
+	if a.Sight.Assumed && a.Sight.Everything {
+		lines = append(lines, "The watch file has Leases in it, so it is taken as a watch on everything but Secrets.")
+	}
+	for _, g := range a.capture.Gaps {
+		if g.GetStage() == churnv1.Gap_STAGE_MASK || g.GetStage() == churnv1.Gap_STAGE_READ {
+			lines = append(lines, gapLine(g.Pod, g.Gap))
+		}
+	}
+	return distinct(lines)
+}
+
+// repeats says what the logs show again and again, for when they are the best there is.
+func (a *analysis) repeats() []string {
+	var lines []string
+	for _, p := range a.Processes {
+		if p.HasCores && a.Sight.Watched {
+			continue
+		}
+		if keys, rate := repeating(p.Reconciled()); len(keys) > 0 {
+			lines = append(lines, fmt.Sprintf("%s reconciles %s over and over%s.", nameOf(p), few(keys), rate))
+		}
+	}
+	for _, p := range a.Processes {
+		admitted := p.Tallies(churnv1.LogLine_KIND_ADMISSION)
+		if keys, rate := repeating(admitted); len(keys) > 0 && (!p.HasCores || !a.Sight.Watched) {
+			var all []*churnv1.LogLine
+			for _, t := range admitted {
+				all = append(all, t.Lines...)
+			}
+			caller := process.Commonest(all, (*churnv1.LogLine).GetUser)
+			lines = append(lines, fmt.Sprintf("%s admits writes of %s over and over%s%s.", nameOf(p), few(keys), rate, strings.TrimSuffix(", sent by "+caller, ", sent by ")))
+		}
+	}
+	return lines
+}
+
+// repeating returns the keys that come up more than once, and a phrase for their rate together.
+func repeating(tallies []process.Tally) (keys []string, rate string) {
+	var all process.Tally
+	for _, t := range tallies {
+		if len(t.Lines) > 1 && t.Key.Name != "" {
+			keys, all.Lines = append(keys, t.Key.String()), append(all.Lines, t.Lines...)
+		}
+	}
+	slices.SortStableFunc(all.Lines, func(a, b *churnv1.LogLine) int { return int(min(1, max(-1, a.GetTimeUnixNano()-b.GetTimeUnixNano()))) })
+	if len(keys) > 0 && all.Rate() > 0 {
+		rate = fmt.Sprintf(", %.1f times a second", all.Rate())
+	}
+	return keys, rate
+}

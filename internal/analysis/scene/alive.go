@@ -1,0 +1,105 @@
+package scene
+
+import (
+	"fmt"
+
+	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+)
+
+const (
+	// slowest is the rate, a second, below which even a true fight costs nothing worth a report.
+	slowest = 0.2
+	// backToBack is a period, in seconds, shorter than anybody's heartbeat.
+	backToBack = 0.08
+	// occupied is the share of time from which a goroutine goes from one request to the next.
+	occupied = 0.4
+)
+
+// isAlive tells a loop that keeps itself going from a heartbeat, or from load.
+func (s *Scene) isAlive(l *Loop) (bool, string) {
+	t := l.Writer
+	timed := l.Steps[0].Timed
+	switch {
+	case timed && l.Rate() < slowest:
+		return false, ""
+	case l.Pattern == churn.Runaway:
+		return t != nil && !answersAdmissions(l) && s.wakesForEach(l), ""
+	case l.Pattern <= churn.Duel:
+		return true, ""
+	case l.Pattern == churn.Reorder && (l.Rate() >= 2 || !timed || t != nil && l.Substantive):
+		return true, ""
+	case t != nil && l.Pattern == churn.Flip && l.Substantive:
+		return true, ""
+	case t != nil:
+		return s.wakesWriter(l)
+	}
+	// Without the writer, only the rhythm tells. New content is somebody's work.
+	if l.Pattern == churn.Drift && (l.Substantive || !l.InStatus()) || l.Ticks() && l.Period() > backToBack {
+		return false, ""
+	}
+	return l.Period() < 0.25 || l.Rate() >= 5 && l.Pattern != churn.Drift, ""
+}
+
+// answersAdmissions reports whether a webhook server makes an object for each request that it serves.
+func answersAdmissions(l *Loop) bool {
+	t := l.Writer
+	return t.Process.Admissions() >= keepsUp*l.Rate() && (t.Site == nil || t.Site.Part.Kind != code.Pass) || t.Site != nil && t.Site.Part.Kind == code.Serving
+}
+
+// wakesForEach tells children made one a pass from a batch, and from one child for each outside change.
+func (s *Scene) wakesForEach(l *Loop) bool {
+	t := l.Writer
+	if c := t.Controller; c != nil && c.Rate() < 0.1*l.Rate() {
+		return false
+	}
+	return l.Members[0].Owner != nil || s.Load(t.Process, t.Controller) < keepsUp*l.Rate()
+}
+
+// wakesWriter reports whether each write brings on the next. Then the writer is
+// never idle, while a heartbeat's spends nearly all its time waiting for a timer.
+func (s *Scene) wakesWriter(l *Loop) (bool, string) {
+	t := l.Writer
+	p, c, period := t.Process, t.Controller, l.Period()
+	if c != nil && c.Rate()*period >= 0.3 {
+		timerOnly := c.OnTimer() && p.Wakes[code.ByTimer] > 0 && p.EventWakes() == 0 && c.Depth.Mean() < 1
+		switch {
+		case c.Saturated() && !timerOnly:
+			return true, fmt.Sprintf("controller %s is in a pass %.0f%% of the time", c.Name, 100*min(1, c.Busy))
+		case c.OnTimer():
+			return p.EventWakes() > 0 && period < backToBack && 4*p.EventWakes() > 3*eventsIn(p, t.Side.Times()), "its own events wake it before its timer does"
+		}
+		// A rate limiter between the event and the pass leaves the worker idle.
+		held := l.Rate() >= 2 && c.Rate() <= 3*l.Rate() && (period < 0.5 || !l.Ticks())
+		return held, fmt.Sprintf("controller %s makes %.3g passes a second without a timer", c.Name, c.Rate())
+	}
+	if t.Site == nil {
+		return period < 0.25 && !l.Ticks() || period < backToBack && (c == nil || !c.Saturated()), "the writes follow one another without a pause"
+	}
+	if c != nil && t.Site.Part.Kind == code.Pass {
+		// One long pass that reports its progress.
+		return false, ""
+	}
+	duty := dutyOf(s.Code, p, t.Site.Part)
+	woken := 2*p.EventWakes() > eventsIn(p, t.Side.Times()) && l.Rate() >= 2 && p.Wakes[code.ByTimer] == 0
+	return duty >= occupied && (!l.Ticks() || duty > 0.8) || woken && t.Site.Part.Kind == code.Pass, fmt.Sprintf("%s is busy %.0f%% of the time", t.Site.Part, 100*min(1, duty))
+}
+
+// dutyOf returns the share of time in which a part is in a request or on a CPU.
+func dutyOf(x *code.Index, p *process.Process, part code.Part) float64 {
+	var waiting float64
+	for _, t := range p.Traces {
+		for _, call := range t.V.GetCalls() {
+			if site, _ := x.SiteOf(t.V.IDs[call.GetStack()]); site.Part == part {
+				waiting += float64(call.GetEndOffsetNano()-call.GetStartOffsetNano()+call.GetThrottledNano()) / 1e9 / p.TracedSeconds()
+			}
+		}
+	}
+	for _, site := range p.Sites {
+		if len(p.Traces) == 0 && site.Part == part && site.Snapshots > 0 {
+			waiting += float64(site.Snapshots) / float64(len(p.Goroutines))
+		}
+	}
+	return waiting + p.Cores*p.Split.Share(part)
+}

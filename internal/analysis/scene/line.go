@@ -1,0 +1,201 @@
+package scene
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/timing"
+	"github.com/churnctl/churnctl/internal/capture"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+const (
+	// locked is the score at which timing is no accident. The search tries some
+	// thousands of offsets, which buys chance about 8; this leaves 1 in 1,000 beyond that.
+	locked = 15
+	// distinct is the lead in score, about 150 to 1, by which one site rules another out.
+	distinct = 5
+	// Fewer events than this in a trace prove nothing by their absence of fit.
+	enoughEvents = 15
+)
+
+// Line is the call site of some requests, as far as the data tells.
+type Line struct {
+	// Site is the likeliest, or nil if no stack shows one.
+	Site *process.Site
+	// Candidates are the others that cannot be ruled out.
+	Candidates []*process.Site
+	// Partners also write in the loop.
+	Partners []*process.Site
+	// Basis says how Site was found, and Proven that a trace singles it out.
+	Basis  string
+	Proven bool
+	Fit    timing.Fit
+}
+
+// ByElimination returns the line that the signals suggest when timing does not
+// tell. sites are those that fit, the likeliest first.
+func ByElimination(p *process.Process, sites []*process.Site) Line {
+	if len(sites) == 0 {
+		return Line{}
+	}
+	line := Line{Site: sites[0], Candidates: sites[1:], Proven: len(sites) == 1 && sites[0].Calls > 0}
+	switch site := sites[0]; {
+	case site.Calls > 0:
+		line.Basis = fmt.Sprintf("%d calls in %.0f s of trace", site.Calls, p.TracedSeconds())
+	case site.Snapshots > 0:
+		line.Basis = fmt.Sprintf("seen %d times in %d goroutine profiles", site.Snapshots, len(p.Goroutines))
+	default:
+		line.Basis = fmt.Sprintf("%.1f%% of the CPU samples", 100*p.Split.ShareOf(site.Nanos))
+	}
+	if len(sites) == 1 {
+		line.Basis += ", the only such call seen"
+	}
+	return line
+}
+
+// canWrite reports whether a site's request can be the one behind a side's events.
+func canWrite(site *process.Site, side churn.Side) bool {
+	step := side.Steps[0]
+	if !site.Writes() || site.Verb != code.Unknown && !slices.Contains(verbsOf(side), site.Verb) {
+		return false
+	}
+	if site.Resource != "" && site.Resource != step.GetObject().GetResource() && !inventory.IsResourceOf(site.Resource, step.Object.Kind) {
+		return false
+	}
+	if step.ViaStatus() {
+		return site.Reach != code.Body
+	}
+	// Without managedFields, nothing tells whether the kind has a status subresource.
+	return site.Reach != code.Status || step.GetType() == churnv1.Change_TYPE_MODIFIED && len(step.GetManagers()) == 0 && churn.IsStatus(step.Field.GetPath())
+}
+
+// weighLine finds the site behind a side's events, and weighs what that says of the process.
+func (t *Tie) weighLine(x *code.Index, l *Loop) {
+	p, events := t.Process, t.Side.Times()
+	sites := slices.DeleteFunc(slices.Clone(p.Sites), func(s *process.Site) bool { return !canWrite(s, t.Side) })
+	traced := slices.DeleteFunc(slices.Clone(sites), func(s *process.Site) bool { return s.Calls == 0 })
+	expected := eventsIn(p, events)
+	if len(traced) == 0 {
+		t.Line = ByElimination(p, preferKind(sites, l))
+		switch {
+		case expected >= enoughEvents && slices.ContainsFunc(p.Sites, func(s *process.Site) bool { return s.Calls > 0 }):
+			t.add(-conclusive, "")
+		case len(sites) > 0:
+			t.add(hint, "its profiles show such a write")
+		}
+		return
+	}
+	fits := map[*process.Site]timing.Fit{}
+	for _, site := range traced {
+		fits[site] = align(p, events, func(tr *capture.Trace) []int64 { return callMarks(x, tr, site, (*churnv1.Trace_Call).GetEndOffsetNano) })
+	}
+	slices.SortStableFunc(traced, func(a, b *process.Site) int { return cmp.Compare(fits[b].Score, fits[a].Score) })
+	best := fits[traced[0]]
+	if best.Score < locked {
+		t.Line = ByElimination(p, preferKind(traced, l))
+		t.Fit = best
+		if expected >= 2*enoughEvents {
+			t.Proven = false
+			t.add(-hint, "")
+		} else {
+			t.add(hint, "its trace shows such a write")
+		}
+		return
+	}
+	t.Line = Line{Site: traced[0], Fit: best, Basis: fmt.Sprintf("%d calls and %d events in %.0f s of trace", best.Marks, best.Events, p.TracedSeconds())}
+	for _, site := range traced[1:] {
+		if t.sharesEvents(x, site, events) {
+			t.Partners = append(t.Partners, site)
+		} else if fits[site].Score > best.Score-max(distinct, 0.05*best.Score) {
+			t.Candidates = append(t.Candidates, site)
+		}
+	}
+	t.Proven = len(t.Candidates) == 0
+	// A call that an event sets off starts in step with it, and ends when it ends.
+	starts := align(p, events, func(tr *capture.Trace) []int64 {
+		return callMarks(x, tr, t.Site, (*churnv1.Trace_Call).GetStartOffsetNano)
+	})
+	if t.odds < telling && starts.Score > best.Score {
+		return
+	}
+	t.add(telling, "its traced calls return as the events arrive")
+}
+
+// sharesEvents reports whether a second site explains, at the same offset, many events that the first does not.
+func (t *Tie) sharesEvents(x *code.Index, site *process.Site, events []int64) bool {
+	tr := t.Process.Traces[0]
+	first := marksOf(tr, callMarks(x, tr.V, t.Site, (*churnv1.Trace_Call).GetEndOffsetNano))
+	second := marksOf(tr, callMarks(x, tr.V, site, (*churnv1.Trace_Call).GetEndOffsetNano))
+	fit := timing.Align(first, events)
+	rest := slices.DeleteFunc(slices.Clone(timing.Between(events, first.Start+fit.Offset, first.End+fit.Offset)), func(at int64) bool { return first.Matches(at - fit.Offset) })
+	return len(second.At) > 0 && 4*len(rest) >= fit.Events && timing.At(second, rest, fit.Offset).Score >= locked
+}
+
+// preferKind puts first the sites whose reconciler is named after the loop's kind or an owner's.
+func preferKind(sites []*process.Site, l *Loop) []*process.Site {
+	named := func(s *process.Site) int {
+		if slices.ContainsFunc(l.Members[0].Lineage(), func(o *churn.Object) bool { return process.NamedAfter(s.Part.String(), o.Kind) }) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(sites, func(a, b *process.Site) int { return cmp.Compare(named(a), named(b)) })
+	return sites
+}
+
+// eventsIn counts the events that fall in a process's traces, if the clocks agree.
+func eventsIn(p *process.Process, events []int64) int {
+	n := 0
+	for _, t := range p.Traces {
+		n += len(timing.Between(events, t.At, t.At+t.V.GetDurationNano()))
+	}
+	return n
+}
+
+func callMarks(x *code.Index, t *capture.Trace, site *process.Site, moment func(*churnv1.Trace_Call) int64) []int64 {
+	var offsets []int64
+	for _, call := range t.GetCalls() {
+		if site.Is(x, t.IDs[call.GetStack()]) {
+			offsets = append(offsets, moment(call))
+		}
+	}
+	return offsets
+}
+
+// marksOf puts a trace's offsets on the collector's clock, which is known only as well as the request's latency.
+func marksOf(t capture.Timed[*capture.Trace], offsets []int64) timing.Marks {
+	m := timing.Marks{Start: t.At, End: t.At + t.V.GetDurationNano(), Agreed: t.V.GetStartUnixNano() - t.At}
+	if m.HasClock = t.V.GetStartUnixNano() != 0 && math.Abs(float64(m.Agreed)) < float64(timing.MaxSkew); !m.HasClock {
+		m.Agreed = 0
+	}
+	for _, offset := range offsets {
+		m.At = append(m.At, t.At+offset)
+	}
+	slices.Sort(m.At)
+	return m
+}
+
+// align adds up the fits of all of a process's traces. Its offset is against the process's own clock, where it has one.
+func align(p *process.Process, events []int64, offsets func(*capture.Trace) []int64) timing.Fit {
+	var sum timing.Fit
+	best := math.Inf(-1)
+	for _, t := range p.Traces {
+		m := marksOf(t, offsets(t.V))
+		fit := timing.Align(m, events)
+		if fit.Score > best {
+			best, sum.Offset = fit.Score, fit.Offset-m.Agreed
+		}
+		// Each further search for an offset is a further chance to be lucky.
+		sum.Score += max(0, fit.Score-locked/2)
+		sum.Marks, sum.Events, sum.Matched, sum.Chance = sum.Marks+fit.Marks, sum.Events+fit.Events, sum.Matched+fit.Matched, sum.Chance+fit.Chance
+	}
+	sum.Score += min(best, locked/2)
+	return sum
+}

@@ -1,0 +1,82 @@
+// Package scene joins the loops among objects with the processes that were
+// captured: who writes each, from which line, and whom it wakes.
+package scene
+
+import (
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/capture"
+)
+
+// Scene holds the facts from which detectors draw findings.
+type Scene struct {
+	Code      *code.Index
+	Inventory *inventory.Inventory
+	History   *churn.History
+	Audit     *Audit
+	Sight     Sight
+	Processes []*process.Process
+	// Loops come busiest first, each with its echoes folded in.
+	Loops []*Loop
+}
+
+// Loop is a loop among objects, with the processes in it.
+type Loop struct {
+	*churn.Loop
+	// Writer is the captured process that keeps it going, or nil.
+	Writer *Tie
+	// Accomplices are other captured processes that write in it.
+	Accomplices []*Tie
+	// Rivals are the processes of which one writes, if the data cannot tell which.
+	Rivals []*process.Process
+	// Woken are the processes that only react to it.
+	Woken []*Woken
+	// Alive says that it keeps itself going. A heartbeat does not; Why gives the evidence.
+	Alive bool
+	Why   string
+	// Twins are the same loop on other kinds. Echoes are changes that only follow from it.
+	Twins, Echoes []*Loop
+}
+
+// New works a capture's facts out.
+func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
+	s := &Scene{Code: x, Inventory: inv, Sight: sightOf(c.Coverage), Audit: readAudit(c.Audit)}
+	s.History = churn.Read(c.Changes, inv, s.Sight.Start, s.Sight.End)
+	for _, p := range c.Processes {
+		s.Processes = append(s.Processes, process.New(x, inv, p))
+	}
+	for _, found := range s.History.Loops {
+		l := &Loop{Loop: found}
+		if !found.Members[0].IsBookkeeping() {
+			s.findWriter(l)
+			l.Alive, l.Why = s.isAlive(l)
+		}
+		s.Loops = append(s.Loops, l)
+	}
+	s.fold()
+	for _, l := range s.Loops {
+		s.findWoken(l)
+	}
+	return s
+}
+
+// Writes reports whether a process is one of the loop's writers.
+func (l *Loop) Writes(p *process.Process) bool {
+	return l.Writer != nil && l.Writer.Process == p || slices.ContainsFunc(l.Accomplices, func(t *Tie) bool { return t.Process == p })
+}
+
+// WithTwins returns the loop and its twins.
+func (l *Loop) WithTwins() []*Loop { return append([]*Loop{l}, l.Twins...) }
+
+// TotalRate returns the changes a second of the loop and its twins.
+func (l *Loop) TotalRate() float64 {
+	var rate float64
+	for _, twin := range l.WithTwins() {
+		rate += twin.Rate()
+	}
+	return rate
+}

@@ -1,0 +1,238 @@
+package scene
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// Evidence that a process is a writer is weighed in these steps. Each sort
+// misleads alone, so a tie takes one telling piece or several lesser ones.
+const (
+	hint       = 1
+	likely     = 2
+	telling    = 3
+	conclusive = 5
+	// keepsUp is the share of a rate that another must reach to account for it; windows differ a little.
+	keepsUp = 0.5
+)
+
+// Tie links one side of a loop to a process.
+type Tie struct {
+	Process *process.Process
+	Side    churn.Side
+	// Manager is the side's field manager. Inferred says that managedFields do not show it.
+	Manager  string
+	Inferred bool
+	// Reasons say why the process is taken for the writer.
+	Reasons []string
+	// Controller is the queue that the writes come from, if the metrics show one.
+	Controller *process.Controller
+	Line
+	odds int
+}
+
+// Firm reports whether more than one sort of evidence holds the tie.
+func (t *Tie) Firm() bool { return t.odds >= conclusive }
+
+func (t *Tie) add(odds int, reason string) {
+	t.odds += odds
+	if reason != "" && odds > 0 {
+		t.Reasons = append(t.Reasons, reason)
+	}
+}
+
+func (s *Scene) findWriter(l *Loop) {
+	var ties []*Tie
+	sides := l.Sides()
+	for _, p := range s.Processes {
+		var best *Tie
+		for _, side := range sides {
+			if t := s.tie(l, side, p); t != nil && t.odds >= telling && (best == nil || outranks(t, best)) {
+				best = t
+			}
+		}
+		if best != nil {
+			ties = append(ties, best)
+		}
+	}
+	if len(ties) == 0 {
+		return
+	}
+	slices.SortStableFunc(ties, func(a, b *Tie) int {
+		return cmp.Or(cmp.Compare(b.odds, a.odds), cmp.Compare(b.Process.Cores, a.Process.Cores))
+	})
+	first := ties[0]
+	for _, t := range ties[1:] {
+		replica := t.Process.Pod.Workload == first.Process.Pod.Workload
+		switch sameSide := t.Side.Writer == first.Side.Writer; {
+		case !sameSide && t.Firm(), replica && t.Firm() && t.odds >= first.odds-hint:
+			l.Accomplices = append(l.Accomplices, t)
+		case sameSide && !replica && t.odds == first.odds:
+			l.Rivals = append(l.Rivals, t.Process)
+		}
+	}
+	if len(l.Rivals) > 0 {
+		l.Rivals = append(l.Rivals, first.Process)
+		return
+	}
+	l.Writer = first
+}
+
+// outranks picks among one process's sides. Of a re-creation, the deletion is the mistake.
+func outranks(a, b *Tie) bool {
+	deletes := func(t *Tie) bool { return t.Side.Steps[0].GetType() == churnv1.Change_TYPE_DELETED && t.Site != nil }
+	if deletes(a) != deletes(b) {
+		return deletes(a)
+	}
+	return cmp.Or(cmp.Compare(a.odds, b.odds), cmp.Compare(a.Fit.Score, b.Fit.Score)) > 0
+}
+
+// tie weighs the evidence that a process is one side of a loop. It returns nil if it cannot be.
+func (s *Scene) tie(l *Loop, side churn.Side, p *process.Process) *Tie {
+	rate := l.Rate() * float64(len(side.Steps)) / float64(len(l.Steps))
+	sent := p.Requests(process.Succeeded, verbsOf(side)...)
+	if sent.Known() && sent.Increase() < keepsUp*rate*min(sent.Seconds(), l.Seconds()) || rate >= 1 && p.HasCores && p.Cores < rate*minCPUPerWrite {
+		return nil
+	}
+	t := &Tie{Process: p, Side: side, Manager: side.Writer}
+	t.weighName(l)
+	t.weighAudit(l, s.Audit)
+	if sent.Known() {
+		t.add(hint, fmt.Sprintf("it sends %.3g such writes a second", sent.Rate()))
+	}
+	if reason := LogsName(p, l.Loop); reason != "" {
+		t.add(hint, reason)
+	}
+	if t.Controller = ControllerOf(p, l.Loop); t.Controller != nil {
+		t.add(hint, "its controller "+t.Controller.Name+" is named after them or their owner")
+		// A status belongs to its kind's controller, and a child to its owner's.
+		if m := l.Members[0]; l.InStatus() && t.Controller.Serves(m.Kind) || m.Owner != nil && t.Controller.Serves(m.Owner.Kind) && len(l.Suspects()) == 0 && len(l.Writers()) == 1 {
+			t.add(hint, "")
+		}
+	}
+	// No trace can make up for this, and the search is the costly part.
+	if t.odds < 0 {
+		return nil
+	}
+	t.weighLine(s.Code, l)
+	if t.Site != nil {
+		t.Controller = cmp.Or(controllerAt(p, t.Site.Part), t.Controller)
+	}
+	if t.Controller == nil && len(p.Controllers) > 0 && (t.Site == nil || t.Site.Part.Kind == code.Pass) {
+		t.Controller = p.Controllers[0]
+	}
+	return t
+}
+
+// minCPUPerWrite is, in seconds, less than any client needs to send a request.
+const minCPUPerWrite = 100e-6
+
+func verbsOf(side churn.Side) []code.Verb {
+	switch step := side.Steps[0]; {
+	case step.GetType() == churnv1.Change_TYPE_DELETED:
+		return []code.Verb{code.Delete}
+	case step.Applied():
+		return []code.Verb{code.Patch}
+	case step.GetType() == churnv1.Change_TYPE_ADDED:
+		return []code.Verb{code.Post}
+	}
+	return []code.Verb{code.Put, code.Patch}
+}
+
+func (t *Tie) weighName(l *Loop) {
+	suspects := l.Suspects()
+	if t.Side.Writer != "" {
+		t.add(nameOdds(t.Side.Writer, slices.Concat(suspects, l.Writers(), allManagers(l)), t.Process))
+		return
+	}
+	// The unknown side is likeliest one of the object's other managers, or else a known side again.
+	best, why := 0, ""
+	for _, name := range slices.Concat(suspects, l.Writers()) {
+		if odds, reason := nameOdds(name, nil, t.Process); odds > best {
+			best, why, t.Manager = odds, reason, name
+		}
+	}
+	t.Inferred = true
+	t.add(best, why)
+	if names := Names(t.Process); t.Manager == "" && len(names) > 0 {
+		t.Manager = names[0]
+	}
+}
+
+func allManagers(l *Loop) []string {
+	var names []string
+	for _, m := range l.Members[0].Managers() {
+		names = append(names, m.GetName())
+	}
+	return names
+}
+
+func (t *Tie) weighAudit(l *Loop, audit *Audit) {
+	step, writes := t.Side.Steps[0], 0
+	verbs := map[code.Verb]string{code.Post: "create", code.Put: "update", code.Patch: "patch", code.Delete: "delete"}
+	var others bool
+	for _, m := range l.Members {
+		for _, w := range audit.To(m.Object) {
+			if (w.Subresource == "status") != step.ViaStatus() || !slices.ContainsFunc(verbsOf(t.Side), func(v code.Verb) bool { return verbs[v] == w.Verb }) {
+				continue
+			}
+			switch isSide := w.Manager == t.Side.Writer || t.Side.Writer == "" && !slices.Contains(l.Writers(), w.Manager); {
+			case !w.IsBy(t.Process):
+				others = others || isSide && w.Succeeded > 1
+			case isSide || !others && !slices.Contains(l.Writers(), w.Manager):
+				writes += w.Succeeded - w.Repeats
+			}
+		}
+	}
+	if float64(writes) >= keepsUp*min(float64(len(t.Side.Steps)), l.Rate()*audit.Seconds/2) && writes > 0 {
+		t.add(telling, fmt.Sprintf("the audit log has %d such writes by its service account", writes))
+	} else if others {
+		// It may still be the process: operators impersonate, and borrow tokens.
+		t.add(-hint, "")
+	}
+}
+
+// LogsName says so if a process's log keeps naming a loop's objects or their owners.
+func LogsName(p *process.Process, l *churn.Loop) string {
+	n := 0
+	counted := map[*churn.Object]bool{}
+	for _, m := range l.Members {
+		for _, o := range m.Lineage() {
+			if !counted[o] {
+				counted[o], n = true, n+p.Mentions(o.Key)
+			}
+		}
+	}
+	if n < 3 || n < len(l.Steps)/20 {
+		return ""
+	}
+	return fmt.Sprintf("its log names them or their owner %d times", n)
+}
+
+// ControllerOf returns a process's active controller that is named after a loop's kind or an owner's.
+func ControllerOf(p *process.Process, l *churn.Loop) *process.Controller {
+	for _, o := range l.Members[0].Lineage() {
+		for _, c := range p.Controllers {
+			if c.Serves(o.Kind) && (c.Rate() > 0 || c.Saturated()) {
+				return c
+			}
+		}
+	}
+	return nil
+}
+
+// controllerAt returns the controller that a reconciler's type is named after.
+func controllerAt(p *process.Process, part code.Part) *process.Controller {
+	for _, c := range p.Controllers {
+		if part.Kind == code.Pass && c.Rate() > 0 && c.Runs(part) {
+			return c
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package analysis
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+// tidy makes a report fit for scripts: a list is never null, and a number has no more digits than mean something.
+func tidy(r *report.Report) {
+	fill(&r.Findings)
+	fill(&r.Processes)
+	fill(&r.Churn)
+	fill(&r.Missing, &r.Remarks)
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		round(&f.Cores, &f.PassesPerSecond, &f.SecondsPerPass, &f.ChangesPerSecond)
+		fill(&f.Objects)
+		fill(&f.RootCause)
+		fill(&f.Candidates)
+		fill(&f.HotPath)
+		fill(&f.Evidence)
+		for j := range f.Objects {
+			fill(&f.Objects[j].Fields, &f.Objects[j].Writers)
+		}
+		roundShares(f.HotPath)
+	}
+	for i := range r.Processes {
+		p := &r.Processes[i]
+		round(&p.Cores, &p.WastedCores, &p.PassesPerSecond)
+		fill(&p.Signals)
+		roundShares(p.HotPath)
+		for j := range p.Split {
+			round(&p.Split[j].Share)
+		}
+	}
+	for i := range r.Churn {
+		round(&r.Churn[i].ChangesPerSecond)
+		fill(&r.Churn[i].Fields, &r.Churn[i].Writers)
+	}
+}
+
+func fill[T any](lists ...*[]T) {
+	for _, list := range lists {
+		if *list == nil {
+			*list = []T{}
+		}
+	}
+}
+
+// round also clears what JSON cannot hold, which a metric of NaN would bring.
+func round(numbers ...*float64) {
+	for _, n := range numbers {
+		if *n = math.Round(*n*1e4) / 1e4; math.IsNaN(*n) || math.IsInf(*n, 0) {
+			*n = 0
+		}
+	}
+}
+
+func roundShares(path []report.HotFrame) {
+	for i := range path {
+		round(&path[i].Share)
+	}
+}
+
+func window(start, end int64) report.Window {
+	if start == 0 {
+		return report.Window{}
+	}
+	return report.Window{Start: time.Unix(0, start).UTC(), End: time.Unix(0, end).UTC()}
+}
+
+// distinct drops repeated lines and keeps the order.
+func distinct(lines []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(lines, func(line string) bool {
+		again := seen[line]
+		seen[line] = true
+		return again
+	})
+}
+
+func mapped[T any](items []T, value func(T) string) []string {
+	values := make([]string, len(items))
+	for i, item := range items {
+		values[i] = value(item)
+	}
+	return values
+}
+
+// few lists the first names and counts the rest.
+func few(names []string) string {
+	const shown = 6
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,135 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+const (
+	// passesPerChange is how many passes one real change may fairly bring, with its echoes.
+	passesPerChange = 5
+	// notable is the CPU, in cores, that must have a reason before its process is called healthy.
+	notable = 0.2
+)
+
+// judge returns the verdict on one process, and why.
+func (a *analysis) judge(p *process.Process) (report.Verdict, string) {
+	if len(a.findingsOf(p.Process)) > 0 {
+		return report.Unhealthy, ""
+	}
+	if slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Involves(p) }) {
+		return report.Inconclusive, "is caught up in another's loop"
+	}
+	passes, counted := p.Passes()
+	switch {
+	case !p.HasCores && !counted:
+		return report.Inconclusive, "gave neither metrics nor a CPU profile"
+	case p.Idle() && (counted || len(p.Traces) > 0 || a.Sight.Wide()):
+		return report.Healthy, "is idle"
+	case !a.Sight.Watched:
+		return report.Inconclusive, fmt.Sprintf("uses %.2f cores, and without watch events nothing tells what wakes it", p.Cores)
+	}
+	if reason := a.reasonToWork(p); reason != "" {
+		return report.Healthy, reason
+	}
+	if a.Blind() && (passes >= 1 || !counted || p.Requests(nil, process.Writes...).Rate() >= 1 || p.Cores >= notable) {
+		return report.Inconclusive, "is busy, and what wakes it may lie outside what was watched"
+	}
+	if p.Cores >= notable || passes >= 5 {
+		return report.Inconclusive, fmt.Sprintf("uses %.2f cores, and no change, timer or known fault accounts for that", p.Cores)
+	}
+	return report.Healthy, "does little, and nothing loops"
+}
+
+// reasonToWork says what a busy process is rightly busy with, if the data shows it.
+func (a *analysis) reasonToWork(p *process.Process) string {
+	if !p.Usage.Steady() {
+		return "had a burst of work that has ended"
+	}
+	load := a.Load(p, nil)
+	reason, busy := "", 0.0
+	for _, c := range p.Controllers {
+		own := a.Load(p, c)
+		// Where everything was in sight, a mapped watch may stand behind the passes.
+		if a.Sight.Wide() && !a.Blind() {
+			own = load
+		}
+		switch {
+		case c.Rate() < 1 && !c.Saturated():
+			continue
+		case own > 0 && c.Rate() <= passesPerChange*own+c.Requeues && !c.OnTimer():
+			reason = "is busy with real changes"
+		case c.Depth.Last() < c.Depth.First() && c.Adds.Rate() < 0.5*c.Rate() || !c.Passes.Steady():
+			reason = "is working off a backlog"
+		case c.Errors.Rate() >= 0.5*c.Rate() && c.Rate() > 0:
+			reason = "has failing passes that back off"
+		case c.OnTimer() && (!c.Saturated() || !a.Blind() || p.Requests(process.Succeeded, process.Writes...).Rate() < 0.2*c.Rate()):
+			reason = "runs on a timer, at a fair period"
+		case c.Rate() == 0 && p.Requests(process.Succeeded, process.Writes...).Rate() <= 2*a.OwnChanges(p):
+			reason = "is in one long pass"
+		default:
+			return ""
+		}
+		busy += c.Busy
+	}
+	switch {
+	case reason != "" && (p.Cores < notable+2*busy || p.Split.Share(code.Part{Kind: code.Informers}) > 0.3):
+		return reason
+	case p.Admissions() >= 1 && p.Admissions() <= passesPerChange*load:
+		return "admits real changes"
+	case reason == "" && load >= 0.5 && p.Cores <= 0.05*load && p.TracedRate(p.Sites) <= 10*passesPerChange*load:
+		return "is busy with real changes"
+	}
+	return ""
+}
+
+// verdict returns the verdict on the whole capture, and why.
+func (a *analysis) verdict(processes []report.Process) (report.Verdict, string) {
+	if len(a.findings) > 0 {
+		return report.Unhealthy, a.findings[0].Summary
+	}
+	if len(processes) == 0 {
+		if a.Sight.Watched {
+			return report.Inconclusive, "No object changes in a loop, but nothing was captured from an operator."
+		}
+		return report.Inconclusive, "The input has no watch events and nothing from an operator."
+	}
+	// One process that gave no signal, such as a sidecar, does not outweigh those that did.
+	measured := slices.ContainsFunc(a.Processes, func(p *process.Process) bool { return p.HasCores })
+	var healthy *process.Process
+	for _, p := range a.Processes {
+		switch verdict, why := a.judge(p); {
+		case verdict == report.Healthy:
+			if healthy == nil || p.Cores > healthy.Cores {
+				healthy = p
+			}
+		case p.HasCores || len(p.Logs) > 0 || !measured:
+			return verdict, a.logsAlone(p, nameOf(p)+" "+why+".")
+		}
+	}
+	_, why := a.judge(healthy)
+	if len(a.Processes) > 1 {
+		return report.Healthy, fmt.Sprintf("No loop. The busiest of %d pods, %s, %s.", len(a.Processes), nameOf(healthy), why)
+	}
+	return report.Healthy, fmt.Sprintf("No loop. %s %s.", nameOf(healthy), why)
+}
+
+// logsAlone puts what repeats in the logs into the summary, when they are all there is.
+func (a *analysis) logsAlone(p *process.Process, otherwise string) string {
+	if repeats := a.repeats(); !p.HasCores && !a.Sight.Watched && len(repeats) > 0 {
+		return "Logs alone cannot tell a loop from load, but: " + repeats[0]
+	}
+	return otherwise
+}
+
+func nameOf(p *process.Process) string {
+	if p.Target.GetPod() == "" {
+		return "The process"
+	}
+	return p.Name()
+}
