@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/churnctl/churnctl/internal/timestamp"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -146,16 +147,7 @@ func nested(v gjson.Result) gjson.Result {
 }
 
 func timeOf(v gjson.Result) time.Time {
-	at, err := time.Parse(time.RFC3339, v.Str)
-	if err != nil {
-		at, _ = time.Parse(time.DateTime, v.Str)
-	}
-	if v.Type == gjson.Number { // CloudWatch counts milliseconds.
-		at = time.UnixMilli(v.Int())
-	}
-	if at.Year() < 2000 || at.Year() > 2200 {
-		return time.Time{}
-	}
+	at, _ := timestamp.Parse(v.String())
 	return at
 }
 

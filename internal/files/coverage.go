@@ -32,7 +32,7 @@ func (w *watch) coverage() *churnv1.Record {
 			kinds[key] = &churnv1.Coverage_Resource{Group: o.group, Kind: o.kind, Resource: plural.Resource, ClusterScoped: o.namespace == ""}
 		}
 	}
-	c := &churnv1.Coverage{EndUnixNano: last, Assumed: true, Everything: kinds["coordination.k8s.io/Lease"] != nil}
+	c := &churnv1.Coverage{EndUnixNano: last, Assumed: true, Everything: w.events && kinds["coordination.k8s.io/Lease"] != nil}
 	for _, key := range slices.Sorted(maps.Keys(kinds)) {
 		c.Watched = append(c.Watched, kinds[key])
 	}

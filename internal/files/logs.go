@@ -2,10 +2,13 @@ package files
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/churnctl/churnctl/internal/files/internal/document"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
@@ -24,7 +27,33 @@ const (
 
 func isLogLine(l text.Line) bool {
 	_, ok := logs.Recognizes(l.Text)
-	return ok
+	return ok || strings.HasPrefix(l.Text, `"msg": "`)
+}
+
+// compacted joins the lines of each JSON object that jq has spread out.
+func compacted(lines iter.Seq2[text.Line, error]) iter.Seq2[text.Line, error] {
+	return func(yield func(text.Line, error) bool) {
+		var object []byte
+		var closer string
+		for line, err := range lines {
+			body := strings.TrimSpace(line.Text)
+			switch {
+			case object == nil && body == "{":
+				object, closer = []byte(body), strings.Replace(strings.TrimRight(line.Text, " "), "{", "}", 1)
+				continue
+			case object != nil && strings.TrimRight(line.Text, ", ") == closer:
+				line.Text, object = string(object)+"}", nil
+			case object != nil && (body == "" || isIndented(line.Text)) && len(object) < maxPieces && err == nil:
+				object = append(object, body...)
+				continue
+			default:
+				object = nil
+			}
+			if !yield(line, err) {
+				return
+			}
+		}
+	}
 }
 
 // logReader gathers a file's lines by the container that wrote them.
@@ -46,7 +75,7 @@ func readLogs(j *job) error {
 			r.line(line)
 		}
 	}
-	for line, err := range text.Lines(j.in) {
+	for line, err := range compacted(text.Lines(j.in)) {
 		switch {
 		case err != nil:
 			return err
@@ -94,6 +123,8 @@ func (r *logReader) line(line text.Line) {
 		r.lost.add(line.Number, document.ErrCut)
 	case l != nil:
 		r.lines[at] = append(r.lines[at], l)
+	case strings.HasPrefix(body, `{"`) && !r.nests && !gjson.Valid(body):
+		r.lost.add(line.Number, errNotJSON)
 	}
 }
 

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/churnctl/churnctl/internal/files/internal/document"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/timestamp"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -37,7 +37,7 @@ func isObjectLine(l text.Line) bool {
 }
 
 func arrival(s string) int64 {
-	at, _ := time.Parse(time.RFC3339, s)
+	at, _ := timestamp.Parse(s)
 	return unixNano(at)
 }
 
@@ -53,6 +53,7 @@ type object struct {
 	revision    string
 	created     int64
 	line        int
+	inList      bool
 	mayBeCut    bool
 	inheritKind bool
 
@@ -100,7 +101,7 @@ func (w *watch) document(doc document.Document) {
 		}
 		return true
 	})
-	o := object{json: doc.JSON, line: doc.Line, mayBeCut: doc.MayBeCut, at: cmp.Or(eventTime(top.time), arrival(doc.Prefix))}
+	o := object{json: doc.JSON, line: doc.Line, mayBeCut: doc.MayBeCut, at: cmp.Or(arrival(top.time.String()), arrival(doc.Prefix))}
 	isEvent := top.object.IsObject() && !top.metadata.Exists() && (top.event.Str == strings.ToUpper(top.event.Str))
 	switch {
 	case top.audit.Exists(), strings.HasPrefix(top.apiVersion.Str, "audit.k8s.io/") && top.kind.Str != "Policy":
@@ -111,7 +112,7 @@ func (w *watch) document(doc document.Document) {
 			items = items[:max(0, len(items)-1)]
 			w.lost.add(doc.Line, cmp.Or(doc.Err, document.ErrCut))
 		}
-		o.mayBeCut, o.kind = false, strings.TrimSuffix(top.kind.Str, "List")
+		o.inList, o.mayBeCut, o.kind = true, false, strings.TrimSuffix(top.kind.Str, "List")
 		o.group, o.version = splitAPIVersion(top.apiVersion.Str)
 		for _, item := range items {
 			o.json = item.Raw
@@ -138,13 +139,6 @@ func (w *watch) event(o object, kind, body string) {
 	case kind != "BOOKMARK" && len(w.formats) == 1:
 		w.lost.add(o.line, document.ErrCut)
 	}
-}
-
-func eventTime(v gjson.Result) int64 {
-	if v.Type == gjson.Number && v.Num > 1e9 && v.Num < 4e9 { // jq's now
-		return int64(v.Num*1e6) * 1e3
-	}
-	return arrival(v.Str)
 }
 
 // identify fills in the object's names. The items of an API server's list have only the list's kind.

@@ -96,6 +96,16 @@ func TestNewestFirst(t *testing.T) {
 	same(t, "records", readText(t, strings.Join(lines, "")).records, readText(t, logText).records)
 }
 
+func TestJSONLogsInOtherLayouts(t *testing.T) {
+	docs := []string{`{"level":"info","msg":"Reconciling","Widget":{"name":"cart"}}`, `{"level":"info","msg":"Reconciling","name":"till"}`}
+	array := "[" + strings.Join(docs, ",\n") + "]"
+	for _, text := range []string{array, pretty(t, docs), pretty(t, []string{array})} {
+		got := readText(t, text)
+		same(t, text, append(got.summary(), got.gaps...), []string{"log cart", "log till"})
+	}
+	mentions(t, strings.Join(readText(t, docs[0][:30]+"\n"+docs[1]).gaps, ""), "the log line at line 1 was left out")
+}
+
 func TestAPasteOfSeveralPods(t *testing.T) {
 	got := readText(t, `The operator does this all day:
 + op-0 › manager

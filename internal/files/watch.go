@@ -22,7 +22,8 @@ const (
 )
 
 // watch follows the objects of one file. The file is a watch if it has events, or
-// two versions of one object; otherwise it is a dump.
+// two versions of an object outside lists. Lists that are polled give changes
+// but no coverage, and anything else is a dump.
 type watch struct {
 	*job
 	tracker *objdiff.Tracker
@@ -32,10 +33,10 @@ type watch struct {
 	lost    losses
 
 	// listing holds, for each kind, the last key of the sorted list that starts a watch.
-	listing  map[[2]string]string
-	listed   bool
-	watching bool
-	held     int
+	listing                  map[[2]string]string
+	listed                   bool
+	watching, events, polled bool
+	held                     int
 }
 
 // history is what has been seen of one name.
@@ -66,10 +67,12 @@ func (w *watch) add(o object) {
 		return
 	}
 	w.cluster.learn(&o)
-	w.watching = w.watching || o.event != churnv1.Change_TYPE_UNSPECIFIED
+	if o.event != churnv1.Change_TYPE_UNSPECIFIED {
+		w.watching, w.events = true, true
+	}
 	h := w.objects[o.objectKey]
 	if h == nil {
-		h = &history{listed: w.isListed(&o)}
+		h = &history{listed: o.inList || w.isListed(&o)}
 		w.objects[o.objectKey], w.order = h, append(w.order, h)
 		if h.listed || o.event == churnv1.Change_TYPE_UNSPECIFIED {
 			if h.latest = o; !h.listed {
@@ -133,8 +136,10 @@ func (w *watch) change(h *history, o object) error {
 		h.last.change.Type = churnv1.Change_TYPE_DELETED
 	}
 	h.last = &step{at: o.at, change: change}
-	w.steps, w.watching = append(w.steps, h.last), true
+	w.steps = append(w.steps, h.last)
 	h.changes++
+	// Two dumps in one file may overlap by chance.
+	w.watching, w.polled = w.watching || !o.inList && !h.latest.inList, w.polled || h.changes > 1
 	if w.held -= len(h.latest.json); w.held > sampleBytes && !h.listed && h.changes < hotChanges {
 		o.json = ""
 	}
@@ -156,11 +161,11 @@ func (w *watch) finish() error {
 	if len(w.order) == 0 && w.lost.n == 0 && len(w.formats) == 1 {
 		w.note("it holds no objects with a kind and a name", "")
 	}
-	if !w.watching || len(w.order) == 0 {
+	if !w.watching && !w.polled || len(w.order) == 0 {
 		return nil
 	}
 	for _, s := range w.steps {
-		if s.first != nil {
+		if s.first != nil && w.watching {
 			s.change, _ = objdiff.NewTracker(w.redactor, 0).Observe(objdiff.Event{Type: churnv1.Change_TYPE_ADDED, JSON: []byte(s.first.json), Ref: s.first.hint()})
 		}
 		if s.change == nil {
@@ -169,6 +174,9 @@ func (w *watch) finish() error {
 		if err := w.emit(&churnv1.Record{TimeUnixNano: s.at, Signal: &churnv1.Record_Change{Change: s.change}}); err != nil {
 			return err
 		}
+	}
+	if !w.watching {
+		return nil
 	}
 	return w.emit(w.coverage())
 }

@@ -53,6 +53,10 @@ func TestEveryFormOfAWatch(t *testing.T) {
 
 func TestADumpIsNoWatch(t *testing.T) {
 	same(t, "documents", readText(t, asYAML(t, []string{versions[1], versions[0]})).summary(), []string{"Widget till", "Widget cart"})
+	list := func(item string) string { return `{"apiVersion":"v1","kind":"List","items":[` + item + "]}\n" }
+	overlap := list(versions[0]) + list(versions[2])
+	same(t, "lists that overlap", readText(t, overlap).summary(), []string{"Widget cart"})
+	same(t, "lists that are polled", readText(t, overlap+list(versions[6])).summary(), []string{"Widget cart", "MODIFIED cart status.phase=Waiting", "MODIFIED cart status.phase=Ready"})
 	typed := `{"kind":"SecretList","apiVersion":"v1","metadata":{},"items":[{"metadata":{"name":"db"},"data":{"k":"cGxhbnRlZA=="}}]}`
 	got := readText(t, typed)
 	same(t, "a list of the API server", got.summary(), []string{"Secret db"})

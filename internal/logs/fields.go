@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/churnctl/churnctl/internal/timestamp"
 )
 
 // field is a key and its value. A nested value stays JSON.
@@ -148,7 +150,7 @@ func (e *entry) text(keys ...string) string {
 // liftFields fills in what the line's header did not give.
 func (e *entry) liftFields() {
 	if e.time.IsZero() {
-		if at, ok := parseTime(e.text("ts", "time", "timestamp", "t", "eventtime")); ok {
+		if at, ok := timestamp.Parse(e.text("ts", "time", "timestamp", "t", "eventtime")); ok {
 			e.time = at
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/churnctl/churnctl/internal/timestamp"
 )
 
 // Prefix is what kubectl, stern, a container runtime or a log shipper put around a line.
@@ -26,7 +28,11 @@ func SplitPrefix(line string) (Prefix, string) {
 	}
 	line = strings.TrimLeft(strings.ReplaceAll(line, "\u00a0", " "), " \t>`")
 	var p Prefix
-	if strings.HasPrefix(line, "{") {
+	if strings.HasPrefix(line, "{") || strings.HasPrefix(line, `[{"`) {
+		// It may be an item of an array.
+		if item := strings.Trim(line, "[], "); strings.HasSuffix(item, "}") {
+			line = item
+		}
 		return p.envelope(line)
 	}
 	line = p.names(line)
@@ -92,7 +98,7 @@ func (p Prefix) envelope(line string) (Prefix, string) {
 	switch {
 	case text("log") != "" && (text("stream") != "" || text("kubernetes.pod_name") != ""):
 		p.Namespace, p.Pod, p.Container = text("kubernetes.namespace_name"), text("kubernetes.pod_name"), text("kubernetes.container_name")
-		p.Time, _ = parseTime(cmp.Or(text("time"), text("\\@timestamp")))
+		p.Time, _ = timestamp.Parse(cmp.Or(text("time"), text("\\@timestamp")))
 		return p, text("log")
 	case text("message") != "" && text("podName") != "" && text("containerName") != "":
 		p.Namespace, p.Pod, p.Container = text("namespace"), text("podName"), text("containerName")

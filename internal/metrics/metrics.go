@@ -10,10 +10,10 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/timestamp"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -153,10 +153,10 @@ func dateOf(line string) (time.Time, bool) {
 	if len(line) < 10 || len(line) > 40 || strings.Contains(line, "_") {
 		return time.Time{}, false
 	}
-	if sec, err := strconv.ParseFloat(line, 64); err == nil && sec > 1e9 && sec < 4e9 {
-		return time.UnixMilli(int64(sec * 1e3)), true
+	if at, ok := timestamp.Parse(line); ok {
+		return at, true
 	}
-	for _, layout := range []string{time.RFC3339, time.UnixDate, time.RFC1123, time.DateTime} {
+	for _, layout := range []string{time.UnixDate, time.RFC1123} {
 		if at, err := time.ParseInLocation(layout, line, time.UTC); err == nil {
 			return at, true
 		}
