@@ -82,6 +82,9 @@ func steps(path []*flame.Node) []Step {
 	}
 	var out []Step
 	for i, n := range path {
+		if len(out) > 0 && out[len(out)-1].Function == n.Function {
+			continue // Recursion adds nothing.
+		}
 		if n.Kind == flame.Own || i == lastOwn+1 || lastOwn < 0 && i == len(path)-1 {
 			out = append(out, Step{n.Function, n.File, n.Before, n.Weight})
 		}

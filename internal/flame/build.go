@@ -73,26 +73,21 @@ type builder struct {
 	*Tree
 	table   *stacks.Table
 	origins origins
-	placed  map[start]position
+	// placed holds, by ID, where each stack was last hung.
+	placed []position
 }
 
-// start is a stack that hangs from a node.
-type start struct {
-	top   *Node
-	stack stacks.ID
-}
-
-// position is where a stack ends, and how many frames of the root cause it has passed.
+// position is where a stack starts and ends, and how many frames of the root cause it has passed.
 type position struct {
-	node   *Node
-	passed int
+	top, node *Node
+	passed    int
 }
 
 // astray stands in for the count of a stack that has left the root-cause path.
 const astray = -1
 
 func newBuilder(d *report.Detail) *builder {
-	return &builder{Tree: newTree(), table: d.Stacks, origins: origins{}, placed: map[start]position{}}
+	return &builder{Tree: newTree(), table: d.Stacks, origins: origins{}, placed: make([]position, d.Stacks.Len())}
 }
 
 func (b *builder) trigger(r *report.Report, s report.Sample) *Node {
@@ -113,9 +108,9 @@ func (n *Node) add(nanos int64, perNano float64) {
 // call is marked under the guilty one alone.
 func (b *builder) place(top *Node, f *report.Finding, stack stacks.ID) position {
 	if stack == 0 {
-		return position{node: top}
+		return position{top: top, node: top}
 	}
-	if at, ok := b.placed[start{top, stack}]; ok {
+	if at := b.placed[stack]; at.top == top {
 		return at
 	}
 	caller, id := b.table.Pop(stack)
@@ -138,7 +133,7 @@ func (b *builder) place(top *Node, f *report.Finding, stack stacks.ID) position 
 		}
 	}
 	at.node = b.child(at.node, frame, kind, step)
-	b.placed[start{top, stack}] = at
+	b.placed[stack] = at
 	return at
 }
 

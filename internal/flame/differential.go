@@ -42,11 +42,12 @@ func (t *Tree) addSide(r *report.Report, d *report.Detail, add func(*Node, float
 		node *Node
 		own  bool
 	}
-	placed, known := map[stacks.ID]spot{0: {node: t.Root}}, origins{}
+	placed, known := make([]spot, d.Stacks.Len()), origins{}
+	placed[0].node = t.Root
 	var place func(stacks.ID) spot
 	place = func(stack stacks.ID) spot {
-		at, ok := placed[stack]
-		if !ok {
+		at := placed[stack]
+		if at.node == nil {
 			caller, id := d.Stacks.Pop(stack)
 			at = place(caller)
 			frame, kind := known.of(d.Stacks, id)

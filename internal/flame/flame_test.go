@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/churnctl/churnctl/internal/render/fixture"
+	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/stacks"
 )
 
@@ -72,15 +73,26 @@ func TestProfileOfUnknownLengthWeighsSeconds(t *testing.T) {
 	}
 }
 
+func TestManyCalleesMergeByFunction(t *testing.T) {
+	r, d := fixture.Healthy()
+	for i := range 100 {
+		fixture.Add(d, report.NoFinding, "", fmt.Sprintf("shop.Sync shop.f%d:%d", i%50, i), 1)
+	}
+	callees := Raw(r, d).Root.Children[0].Children
+	if len(callees) != 50 || math.Abs(callees[49].Weight-2) > 1e-9 {
+		t.Errorf("got %q, want 50 of 2 cores each", describe(callees))
+	}
+}
+
 func TestOrigin(t *testing.T) {
 	for f, want := range map[stacks.Frame]Kind{
-		{Function: "main.main", File: "/src/main.go"}:                                    Own,
-		{Function: "myoperator/controllers.Sync", File: "myoperator/controllers/a.go"}:   Own,
+		{Function: "main.main", File: "/src/main.go"}:                                     Own,
+		{Function: "myoperator/controllers.Sync", File: "myoperator/controllers/a.go"}:    Own,
 		{Function: "example.org/kit.Do", File: "/go/pkg/mod/example.org/kit@v1.0.0/a.go"}: Library,
-		{Function: "example.org/kit.Do", File: "/src/vendor/example.org/kit/a.go"}:       Library,
-		{Function: "k8s.io/client-go/rest.(*Request).Do"}:                                Library,
-		{Function: "net/http.(*conn).serve"}:                                             Runtime,
-		{Function: "aeshashbody"}:                                                        Runtime,
+		{Function: "example.org/kit.Do", File: "/src/vendor/example.org/kit/a.go"}:        Library,
+		{Function: "k8s.io/client-go/rest.(*Request).Do"}:                                 Library,
+		{Function: "net/http.(*conn).serve"}:                                              Runtime,
+		{Function: "aeshashbody"}:                                                         Runtime,
 	} {
 		if got := origin(f); got != want {
 			t.Errorf("origin(%v) = %d, want %d", f, got, want)

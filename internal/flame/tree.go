@@ -81,13 +81,24 @@ func newTree() *Tree {
 	return &Tree{Root: &Node{Frame: stacks.Frame{Function: "all"}}, nodes: map[edge]*Node{}}
 }
 
+// fewChildren is how many of a node's children are searched in place. Most
+// nodes have one, so only those past it are worth a map.
+const fewChildren = 16
+
 // child returns the callee of parent with that name and step, which is added if it is new.
 func (t *Tree) child(parent *Node, f stacks.Frame, kind Kind, step int) *Node {
-	key := edge{parent, f.Function, step}
-	n := t.nodes[key]
-	if n == nil {
-		n = &Node{Frame: stacks.Frame{Function: f.Function, File: f.File}, Kind: kind, Step: step, parent: parent}
-		parent.Children = append(parent.Children, n)
+	for _, n := range parent.Children[:min(len(parent.Children), fewChildren)] {
+		if n.Function == f.Function && n.Step == step {
+			return n
+		}
+	}
+	key, crowded := edge{parent, f.Function, step}, len(parent.Children) >= fewChildren
+	if crowded && t.nodes[key] != nil {
+		return t.nodes[key]
+	}
+	n := &Node{Frame: stacks.Frame{Function: f.Function, File: f.File}, Kind: kind, Step: step, parent: parent}
+	parent.Children = append(parent.Children, n)
+	if crowded {
 		t.nodes[key] = n
 	}
 	return n

@@ -54,7 +54,7 @@ func startBrowser(t *testing.T) context.Context {
 // tab is an open export. Its test fails on any request, dialog or console message.
 type tab struct {
 	*testing.T
-	ctx context.Context //nolint:containedctx // It is chromedp's handle on the tab.
+	ctx context.Context // It is chromedp's handle on the tab.
 }
 
 func open(browser context.Context, t *testing.T, format Format, content string, scripts bool) tab {

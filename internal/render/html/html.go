@@ -88,14 +88,14 @@ type diffPage struct {
 }
 
 func markup(g svg.Graph) template.HTML {
-	return template.HTML(g.Element()) //nolint:gosec // Package svg escapes every name.
+	return template.HTML(g.Element()) // Package svg escapes every name.
 }
 
 func write(w io.Writer, name string, page any) error {
 	t, err := template.New(name).Funcs(template.FuncMap{
 		"policy":  Policy,
-		"style":   func() template.CSS { return template.CSS(style) }, //nolint:gosec // Embedded.
-		"script":  func() template.JS { return template.JS(script) },  //nolint:gosec // Embedded.
+		"style":   func() template.CSS { return template.CSS(style) },
+		"script":  func() template.JS { return template.JS(script) },
 		"version": version.String,
 		"short":   stacks.Short, "place": phrase.Place, "site": phrase.Site, "fork": phrase.Fork, "subject": phrase.Subject,
 		"trigger": phrase.Trigger, "involvement": phrase.Involvement, "process": phrase.Process,

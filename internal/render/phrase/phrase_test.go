@@ -9,11 +9,23 @@ import (
 
 func TestFiguresNeverRoundToNothing(t *testing.T) {
 	for _, c := range [][2]string{
-		{CoreCount(0.504), "0.50"}, {CoreCount(0.004), "0.004"}, {CoreCount(0.0001), "<0.001"}, {CoreCount(0), "0"},
-		{Delta(-0.25), "-0.25"}, {Delta(0.004), "+0.004"}, {Delta(-0.0001), "0"},
-		{Rate(9.97), "10"}, {Rate(7), "7.0"}, {Rate(0.03), "0.03"}, {Rate(0.001), "<0.01"},
-		{Percent(0.025), "2.5%"}, {Percent(0.0999), "10%"},
-		{Seconds(0.0004), "0.4 ms"}, {Seconds(0.9999), "1.0 s"}, {Seconds(600), "10 min"}, {Seconds(86400), "24 h"},
+		{CoreCount(0.504), "0.50"},
+		{CoreCount(0.004), "0.004"},
+		{CoreCount(0.0001), "<0.001"},
+		{CoreCount(0), "0"},
+		{Delta(-0.25), "-0.25"},
+		{Delta(0.004), "+0.004"},
+		{Delta(-0.0001), "0"},
+		{Rate(9.97), "10"},
+		{Rate(7), "7.0"},
+		{Rate(0.03), "0.03"},
+		{Rate(0.001), "<0.01"},
+		{Percent(0.025), "2.5%"},
+		{Percent(0.0999), "10%"},
+		{Seconds(0.0004), "0.4 ms"},
+		{Seconds(0.9999), "1.0 s"},
+		{Seconds(600), "10 min"},
+		{Seconds(86400), "24 h"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])

@@ -5,6 +5,7 @@ for (const svg of document.querySelectorAll("svg.flame")) {
   const data = JSON.parse(svg.querySelector("metadata").textContent);
   const { top, pageWidth, left, span, rowHeight, charWidth, minDrawn, minPinned, minDeep, maxRows } = data.layout;
   const graph = svg.querySelector(".graph");
+  const deeper = graph.querySelector(".note");
   const help = "Click a frame to zoom. In the graph, arrow keys move, Enter zooms and Escape resets.";
 
   const path = [];
@@ -92,6 +93,7 @@ for (const svg of document.querySelectorAll("svg.flame")) {
       }
     })(zoomed, left);
     graph.replaceChildren(plain, pinned);
+    if (deeper && zoomed === root) graph.append(deeper);
     graph.classList.toggle("searching", search.value !== "");
     const height = top + (rows + 1) * rowHeight;
     svg.setAttribute("height", height);

@@ -53,12 +53,14 @@ func (g Graph) drawFrames(c *canvas, pins map[*flame.Node]int) {
 	if root.Width() > 0 {
 		scale = span / root.Width()
 	}
-	rows := 1
+	rows, cut := 1, false
 	g.tree.Walk(func(path []*flame.Node) bool {
 		n := path[len(path)-1]
 		deep := n.Pinned || n.Width()*scale >= minDeep && len(path) <= maxRows
 		if deep {
 			rows = max(rows, len(path))
+		} else if n.Width()*scale >= minDeep {
+			cut = true
 		}
 		return deep
 	})
@@ -85,6 +87,9 @@ func (g Graph) drawFrames(c *canvas, pins map[*flame.Node]int) {
 	}
 	fmt.Fprintf(c, `<g class="graph" transform="translate(0,%d)">`+"\n", c.y)
 	draw(root, left, 0)
+	if cut {
+		fmt.Fprintf(c, `<text class="note" x="%d" y="%d">%s</text>`+"\n", left, rows*rowHeight+11, "Deeper frames appear on zoom.")
+	}
 	// JSON spells out <, > and &, so it is plain text in XML and HTML alike.
 	encoded, _ := json.Marshal(g.data(c.y, pins)) // Every number in it is finite.
 	fmt.Fprintf(c, "%s</g>\n<metadata>%s</metadata>\n", pinned.String(), encoded)

@@ -120,8 +120,13 @@ func (g Graph) drawLegend(c *canvas) {
 	switch {
 	case g.differential:
 		legend = []swatch{
-			{"grew3", "new"}, {"grew2", "more than doubled"}, {"grew1", "grew"}, {"same", "no clear change"},
-			{"shrank1", "shrank"}, {"shrank2", "more than halved"}, {"shrank3", "gone"},
+			{"grew3", "new"},
+			{"grew2", "more than doubled"},
+			{"grew1", "grew"},
+			{"same", "no clear change"},
+			{"shrank1", "shrank"},
+			{"shrank2", "more than halved"},
+			{"shrank3", "gone"},
 		}
 		width = "Width is cores before plus after."
 	case len(g.tree.Root.Children) > 0 && g.tree.Root.Children[0].Kind < flame.Own:
@@ -138,7 +143,7 @@ func (g Graph) drawLegend(c *canvas) {
 	for _, s := range legend {
 		fmt.Fprintf(c, `<g class="%s"><rect x="%d" y="%d" width="12" height="12" rx="2"/></g><text class="note" x="%d" y="%d">%s</text>`+"\n",
 			s.class, x, c.y-10, x+17, c.y, escape(s.meaning))
-		x += 32 + len(s.meaning)*6
+		x += 28 + len(s.meaning)*7
 	}
 	fmt.Fprintf(c, `<text class="note end" x="%d" y="%d">%s</text>`+"\n", left+span, c.y, escape(width))
 }
