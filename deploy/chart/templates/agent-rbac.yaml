@@ -14,7 +14,7 @@ rules:
   # Which pods are operators.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes, services], verbs: [get]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], verbs: [list]}
   # Their workloads, their use of CPU, and where their limits come from.
   - {apiGroups: [apps], resources: [replicasets, statefulsets, daemonsets], verbs: [get]}
