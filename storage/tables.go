@@ -63,7 +63,7 @@ func (t *table) extend(b *bucket, delta []byte) error {
 
 const (
 	// packersBytes bounds the tables that ingest keeps in memory.
-	packersBytes = 48 << 20
+	packersBytes = 64 << 20
 	// A partition is closed when one of its tables takes this much memory,
 	// which bounds what a query has to load.
 	fullTableBytes = 24 << 20
@@ -110,7 +110,7 @@ func (c *packers) get(b *bucket, key packerKey) (*packer, error) {
 	return p, nil
 }
 
-// trim forgets the tables of closed partitions, then the least recently used.
+// trim forgets the tables of closed partitions, then others until the rest fit.
 // Their deltas must have been written.
 func (c *packers) trim(open func(partition int64) bool) {
 	size := 0
@@ -122,13 +122,19 @@ func (c *packers) trim(open func(partition int64) bool) {
 		}
 	}
 	for size > packersBytes {
-		var oldest packerKey
-		for key, p := range c.open {
-			if o := c.open[oldest]; o == nil || p.used < o.used {
-				oldest = key
-			}
-		}
-		size -= c.open[oldest].Size()
-		delete(c.open, oldest)
+		key := c.victim()
+		size -= c.open[key].Size()
+		delete(c.open, key)
 	}
+}
+
+// victim returns a table that has fallen out of use, or else any. Workloads are
+// scraped in turn, so the least recently used is the very next to be needed.
+func (c *packers) victim() (key packerKey) {
+	for key = range c.open {
+		if c.clock-c.open[key].used > 4*uint64(len(c.open)) {
+			break
+		}
+	}
+	return key
 }

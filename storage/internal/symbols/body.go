@@ -80,7 +80,7 @@ func (t *Table) Parse(data []byte, base int64) (*Body, error) {
 	values := make([]int64, p.columns*len(p.samples))
 	var stack uint32
 	for i := range p.samples {
-		stack = r.Check(int64(stack)+int64(r.Uint()), len(t.stacks))
+		stack = r.Check(int64(stack)+int64(r.Uint()), t.stacks.len())
 		p.samples[i] = sample{stack: stack, values: values[i*p.columns:][:p.columns]}
 	}
 	for column := range p.columns {
@@ -89,7 +89,7 @@ func (t *Table) Parse(data []byte, base int64) (*Body, error) {
 			values[i*p.columns+column] = r.Int() * unit
 		}
 	}
-	text := func() pprofwire.String { return pprofwire.String(r.Index(len(t.strings))) }
+	text := func() pprofwire.String { return pprofwire.String(r.Index(t.strings.len())) }
 	var number int64
 	for i := range p.samples {
 		for range r.Count() {
@@ -130,7 +130,7 @@ func encodeHeader(p *pprofwire.Profile, intern func(pprofwire.String) pprofwire.
 
 func (t *Table) decodeHeader(header []byte, p *pprofwire.Profile, intern func(pprofwire.String) pprofwire.String) error {
 	r := wire.NewReader(header)
-	text := func() pprofwire.String { return intern(pprofwire.String(r.Index(len(t.strings)))) }
+	text := func() pprofwire.String { return intern(pprofwire.String(r.Index(t.strings.len()))) }
 	for range r.Count() {
 		p.SampleTypes = append(p.SampleTypes, pprofwire.ValueType{Type: text(), Unit: text()})
 	}

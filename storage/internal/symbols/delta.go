@@ -14,9 +14,9 @@ import (
 func (t *Table) encodeDelta(from marks, calls []call) []byte {
 	var numbers, text, ranks wire.Buffer
 
-	numbers.Len(len(t.strings) - from.strings)
-	for i := from.strings; i < len(t.strings); i++ {
-		rest := t.strings[i][len(t.strings[t.prefixes[i]]):]
+	numbers.Len(t.strings.len() - from.strings)
+	for i := from.strings; i < t.strings.len(); i++ {
+		rest := t.strings.at(uint32(i))[len(t.strings.at(t.prefixes[i])):]
 		numbers.Uint(uint64(t.prefixes[i]))
 		numbers.Len(len(rest))
 		text = append(text, rest...)
@@ -52,10 +52,10 @@ func (t *Table) encodeDelta(from marks, calls []call) []byte {
 		previous = c
 	}
 
-	numbers.Len(len(t.stacks) - from.stacks)
-	last := ""
-	for _, path := range t.stacks[from.stacks:] {
-		shared := 0
+	numbers.Len(t.stacks.len() - from.stacks)
+	var last []byte
+	for i := from.stacks; i < t.stacks.len(); i++ {
+		path, shared := t.stacks.at(uint32(i)), 0
 		for shared < min(len(last), len(path)) && last[shared] == path[shared] {
 			shared++
 		}
@@ -107,17 +107,17 @@ func (t *Table) Apply(delta []byte) error {
 	from := t.marks()
 
 	for range numbers.Count() {
-		prefix := numbers.Index(len(t.strings))
-		t.addString(t.strings[prefix]+string(text.Take(numbers.Uint())), prefix)
+		prefix := numbers.Index(t.strings.len())
+		t.addString(prefix, text.Take(numbers.Uint()))
 	}
 
 	name := uint32(from.strings)
 	for range numbers.Count() {
-		name = numbers.Check(int64(name)+numbers.Int(), len(t.strings))
+		name = numbers.Check(int64(name)+numbers.Int(), t.strings.len())
 		t.addFunction(pprofwire.Function{
 			Name:       pprofwire.String(name),
-			SystemName: pprofwire.String(numbers.Check(int64(name)+numbers.Int(), len(t.strings))),
-			File:       pprofwire.String(numbers.Index(len(t.strings))),
+			SystemName: pprofwire.String(numbers.Check(int64(name)+numbers.Int(), t.strings.len())),
+			File:       pprofwire.String(numbers.Index(t.strings.len())),
 			StartLine:  numbers.Int(),
 		})
 	}
@@ -144,7 +144,7 @@ func (t *Table) Apply(delta []byte) error {
 	for range numbers.Count() {
 		shared := numbers.Index(len(path) + 1)
 		path = append(path[:shared], ranks.Take(numbers.Uint()-uint64(shared))...)
-		t.addStack(string(path))
+		t.addStack(path)
 	}
 	return errors.Join(frames.Err(), numbers.Err(), text.Err(), ranks.Err())
 }

@@ -18,13 +18,13 @@ func (t *Table) Expand(body *Body) ([]byte, error) {
 	}
 	size := 0
 	for _, s := range body.samples {
-		size += len(t.stacks[s.stack])
+		size += len(t.stacks.at(s.stack))
 	}
 	e.frames = slices.Grow(e.frames, size)
 	for _, s := range body.samples {
 		out := pprofwire.Sample{Values: s.values}
 		var err error
-		if out.Locations, err = e.stack(t.stacks[s.stack]); err != nil {
+		if out.Locations, err = e.stack(t.stacks.at(s.stack)); err != nil {
 			return nil, err
 		}
 		for _, l := range s.labels {
@@ -33,7 +33,7 @@ func (t *Table) Expand(body *Body) ([]byte, error) {
 		}
 		p.Samples = append(p.Samples, out)
 	}
-	size = 2*len(e.frames) + 16*len(p.Samples) + 32*len(p.Locations) + 16*len(p.Functions) + 2*len(p.Strings) + len(e.text)
+	size = 2*len(e.frames) + 16*len(p.Samples) + 32*len(p.Locations) + 16*len(p.Functions) + 80*len(p.Strings)
 	return p.Append(make([]byte, 0, size)), nil
 }
 
@@ -46,25 +46,24 @@ type expander struct {
 
 	frames []uint32
 	lines  []pprofwire.Line
-	text   []byte
 }
 
 func (e *expander) reset(t *Table) {
 	e.t = t
 	e.out.Reset()
-	e.strings.reset(len(t.strings))
+	e.strings.reset(t.strings.len())
 	e.functions.reset(len(t.functions))
 	e.locations.reset(len(t.locations))
-	e.frames, e.lines, e.text = e.frames[:0], e.lines[:0], e.text[:0]
+	e.frames, e.lines = e.frames[:0], e.lines[:0]
 	e.string(0)
 }
 
-func (e *expander) stack(path string) ([]uint32, error) {
+func (e *expander) stack(path []byte) ([]uint32, error) {
 	first := len(e.frames)
 	var node, rank, shift uint32
-	for i := range len(path) {
-		rank |= uint32(path[i]&0x7f) << shift
-		if path[i] >= 0x80 {
+	for _, b := range path {
+		rank |= uint32(b&0x7f) << shift
+		if b >= 0x80 {
 			shift += 7
 			continue
 		}
@@ -111,9 +110,7 @@ func (e *expander) location(l pprofwire.Location) error {
 func (e *expander) string(s pprofwire.String) pprofwire.String {
 	index, fresh := e.strings.index(uint32(s))
 	if fresh {
-		first := len(e.text)
-		e.text = append(e.text, e.t.strings[s]...)
-		e.out.Strings = append(e.out.Strings, e.text[first:])
+		e.out.Strings = append(e.out.Strings, e.t.strings.at(uint32(s)))
 	}
 	return pprofwire.String(index)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 
-func seed(n uint64) []byte { return pproftest.Bytes(pproftest.Random(rand.New(rand.NewPCG(n, 0)))) }
+func random(n uint64) []byte { return pproftest.Bytes(pproftest.Random(rand.New(rand.NewPCG(n, 0)))) }
 
 func pack(t testing.TB, data []byte) (p *pprofwire.Profile, delta, body []byte) {
 	t.Helper()
@@ -39,7 +39,7 @@ func unpack(delta, body []byte) ([]byte, error) {
 // FuzzPack holds that whatever the decoder accepts survives packing.
 func FuzzPack(f *testing.F) {
 	for n := range uint64(6) {
-		p, _, _ := pack(f, seed(n))
+		p, _, _ := pack(f, random(n))
 		f.Add(p.Append(nil))
 	}
 	f.Add((&pprofwire.Profile{Strings: [][]byte{nil}, Samples: make([]pprofwire.Sample, 3)}).Append(nil))
@@ -60,7 +60,7 @@ func FuzzPack(f *testing.F) {
 // FuzzUnpack holds that any stored bytes give an error or a sound profile.
 func FuzzUnpack(f *testing.F) {
 	for n := range uint64(6) {
-		_, delta, body := pack(f, seed(n))
+		_, delta, body := pack(f, random(n))
 		var sections [3][]byte
 		frames := wire.NewReader(delta)
 		for i := range sections {

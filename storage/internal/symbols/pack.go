@@ -20,11 +20,11 @@ const (
 // Packer adds profiles to a table.
 type Packer struct {
 	*Table
-	stringIDs   map[string]uint32
-	functionIDs map[pprofwire.Function]uint32
-	locationIDs map[string]uint32
-	ranks       map[call]uint32
-	stackIDs    map[string]uint32
+	stringIDs, locationIDs, stackIDs index
+	// locationKeys holds an encoding of each location, to find it by.
+	locationKeys list
+	functionIDs  map[pprofwire.Function]uint32
+	ranks        map[call]uint32
 
 	saved marks
 	calls []call
@@ -34,28 +34,21 @@ type Packer struct {
 func NewPacker(t *Table) *Packer {
 	k := &Packer{
 		Table: t, saved: t.marks(),
-		stringIDs:   make(map[string]uint32, len(t.strings)),
 		functionIDs: make(map[pprofwire.Function]uint32, len(t.functions)),
-		locationIDs: make(map[string]uint32, len(t.locations)),
 		ranks:       map[call]uint32{},
-		stackIDs:    make(map[string]uint32, len(t.stacks)),
-	}
-	for i, s := range t.strings {
-		k.stringIDs[s] = uint32(i)
 	}
 	for i, f := range t.functions {
 		k.functionIDs[f] = uint32(i)
 	}
-	for i, l := range t.locations {
-		k.locationIDs[string(locationKey(nil, l))] = uint32(i)
+	var key wire.Buffer
+	for _, l := range t.locations {
+		key = locationKey(key[:0], l)
+		k.locationKeys.add(key, nil)
 	}
 	for caller, callees := range t.callees {
 		for rank := scannedCallees; rank < len(callees); rank++ {
 			k.ranks[call{uint32(caller), callees[rank]}] = uint32(rank)
 		}
-	}
-	for i, path := range t.stacks {
-		k.stackIDs[path] = uint32(i)
 	}
 	return k
 }
@@ -73,21 +66,24 @@ func (k *Packer) Delta() []byte {
 
 // Pack returns p's body. Its time is stored as a difference from base.
 func (k *Packer) Pack(p *pprofwire.Profile, base int64) []byte {
-	in := &packing{Packer: k, p: p, functions: make([]uint32, len(p.Functions)), nodes: make([]uint32, len(p.Locations))}
+	in := &packing{
+		Packer: k, p: p,
+		stringOf: make([]uint32, len(p.Strings)), functionOf: make([]uint32, len(p.Functions)), nodeOf: make([]uint32, len(p.Locations)),
+	}
 	body := Body{time: p.TimeNanos, duration: p.DurationNanos, columns: len(p.SampleTypes), samples: make([]sample, len(p.Samples))}
 	body.header = encodeHeader(p, in.string)
 
 	type newStack struct {
-		path   string
+		path   []byte
 		sample int
 	}
 	var added []newStack
 	var path []byte
 	for i, s := range p.Samples {
 		path = in.appendPath(path[:0], s.Locations)
-		id, ok := k.stackIDs[string(path)]
+		id, ok := k.stackIDs.find(&k.stacks, path)
 		if !ok {
-			added = append(added, newStack{string(path), i})
+			added = append(added, newStack{bytes.Clone(path), i})
 		}
 		body.samples[i] = sample{stack: id, values: s.Values}
 		for _, l := range s.Labels {
@@ -96,20 +92,19 @@ func (k *Packer) Pack(p *pprofwire.Profile, base int64) []byte {
 		}
 	}
 	// In this order, a stack has the most in common with the one before it.
-	slices.SortFunc(added, func(a, b newStack) int { return cmp.Compare(a.path, b.path) })
+	slices.SortFunc(added, func(a, b newStack) int { return bytes.Compare(a.path, b.path) })
 	for i, s := range added {
-		if i == 0 || s.path != added[i-1].path {
-			k.stackIDs[s.path] = uint32(len(k.stacks))
+		if i == 0 || !bytes.Equal(s.path, added[i-1].path) {
 			k.addStack(s.path)
 		}
-		body.samples[s.sample].stack = uint32(len(k.stacks) - 1)
+		body.samples[s.sample].stack = uint32(k.stacks.len() - 1)
 	}
 	slices.SortFunc(body.samples, func(a, b sample) int { return cmp.Compare(a.stack, b.stack) })
 	return body.encode(base)
 }
 
 func (k *Packer) internString(s []byte) uint32 {
-	id, ok := k.stringIDs[string(s)]
+	id, ok := k.stringIDs.find(&k.strings, s)
 	if ok {
 		return id
 	}
@@ -117,10 +112,8 @@ func (k *Packer) internString(s []byte) uint32 {
 	if len(s) <= longestSplit {
 		prefix = k.internString(s[:bytes.LastIndexAny(s[:len(s)-1], "./")+1])
 	}
-	id = uint32(len(k.strings))
-	k.addString(string(s), prefix)
-	k.stringIDs[k.strings[id]] = id
-	return id
+	k.addString(prefix, s[len(k.strings.at(prefix)):])
+	return uint32(k.strings.len() - 1)
 }
 
 func (k *Packer) rank(c call) uint32 {
@@ -156,24 +149,27 @@ type packing struct {
 	*Packer
 	p *pprofwire.Profile
 	// These hold the table's index plus one, or zero.
-	functions, nodes []uint32
+	stringOf, functionOf, nodeOf []uint32
 
 	lines []pprofwire.Line
 	key   wire.Buffer
 }
 
 func (in *packing) string(s pprofwire.String) pprofwire.String {
-	return pprofwire.String(in.internString(in.p.Strings[s]))
+	if in.stringOf[s] == 0 {
+		in.stringOf[s] = in.internString(in.p.Strings[s]) + 1
+	}
+	return pprofwire.String(in.stringOf[s] - 1)
 }
 
 func (in *packing) appendPath(path []byte, locations []uint32) []byte {
 	var node uint32
 	for _, l := range slices.Backward(locations) {
-		if in.nodes[l] == 0 {
-			in.nodes[l] = in.location(in.p.Locations[l]) + 1
+		if in.nodeOf[l] == 0 {
+			in.nodeOf[l] = in.location(in.p.Locations[l]) + 1
 		}
-		path = binary.AppendUvarint(path, uint64(in.rank(call{node, in.nodes[l]})))
-		node = in.nodes[l]
+		path = binary.AppendUvarint(path, uint64(in.rank(call{node, in.nodeOf[l]})))
+		node = in.nodeOf[l]
 	}
 	return path
 }
@@ -185,16 +181,16 @@ func (in *packing) location(l pprofwire.Location) uint32 {
 	in.lines = append(in.lines[:0], l.Lines...)
 	l.Lines = in.lines
 	for i, line := range l.Lines {
-		if in.functions[line.Function] == 0 {
-			in.functions[line.Function] = in.function(in.p.Functions[line.Function]) + 1
+		if in.functionOf[line.Function] == 0 {
+			in.functionOf[line.Function] = in.function(in.p.Functions[line.Function]) + 1
 		}
-		l.Lines[i].Function = in.functions[line.Function] - 1
+		l.Lines[i].Function = in.functionOf[line.Function] - 1
 	}
 	in.key = locationKey(in.key[:0], l)
-	id, ok := in.locationIDs[string(in.key)]
+	id, ok := in.locationIDs.find(&in.locationKeys, in.key)
 	if !ok {
 		id, l.Lines = uint32(len(in.locations)), slices.Clone(l.Lines)
-		in.locationIDs[string(in.key)] = id
+		in.locationKeys.add(in.key, nil)
 		in.addLocation(l)
 	}
 	return id

@@ -42,7 +42,7 @@ func (r *RollUp) Add(p *Body) {
 			r.index[key] = int32(len(r.sum.samples))
 			s.values = append([]int64(nil), s.values...)
 			r.sum.samples = append(r.sum.samples, s)
-			r.size += 2*len(r.t.stacks[s.stack]) + 8*len(s.values) + 24*len(s.labels)
+			r.size += 2*len(r.t.stacks.at(s.stack)) + 8*len(s.values) + 24*len(s.labels)
 			continue
 		}
 		for column, v := range s.values {

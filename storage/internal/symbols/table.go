@@ -14,7 +14,7 @@ import (
 // Table is what a workload's profiles have in common. It is not safe for concurrent use.
 type Table struct {
 	// A string is stored as an earlier one, its prefix, and the rest.
-	strings  []string
+	strings  list
 	prefixes []uint32
 
 	functions []pprofwire.Function
@@ -24,7 +24,7 @@ type Table struct {
 	// callees is indexed by node: zero is the root, and a location's node is its index plus one.
 	callees [][]uint32
 	// stacks holds paths of ranks, as varints, outermost first.
-	stacks []string
+	stacks list
 
 	// lastAddress holds each function's latest location, which predicts its next.
 	lastAddress []uint64
@@ -35,18 +35,16 @@ type Table struct {
 
 // NewTable returns an empty table.
 func NewTable() *Table {
-	return &Table{strings: []string{""}, prefixes: []uint32{0}, callees: [][]uint32{nil}}
+	return &Table{strings: list{ends: []uint32{0}}, prefixes: []uint32{0}, callees: [][]uint32{nil}}
 }
-
-// Stacks returns the number of stacks.
-func (t *Table) Stacks() int { return len(t.stacks) }
 
 // Size estimates the memory of the table and of a Packer's indexes, in bytes.
 func (t *Table) Size() int { return t.bytes }
 
-func (t *Table) addString(s string, prefix uint32) {
-	t.strings, t.prefixes = append(t.strings, s), append(t.prefixes, prefix)
-	t.bytes += len(s) + 64
+func (t *Table) addString(prefix uint32, rest []byte) {
+	t.strings.add(t.strings.at(prefix), rest)
+	t.prefixes = append(t.prefixes, prefix)
+	t.bytes += len(t.strings.at(prefix)) + len(rest) + 32
 }
 
 func (t *Table) addFunction(f pprofwire.Function) {
@@ -56,7 +54,7 @@ func (t *Table) addFunction(f pprofwire.Function) {
 
 func (t *Table) addLocation(l pprofwire.Location) {
 	t.locations, t.callees = append(t.locations, l), append(t.callees, nil)
-	t.bytes += 128 + 32*len(l.Lines)
+	t.bytes += 104 + 32*len(l.Lines)
 }
 
 func (t *Table) addCall(c call) {
@@ -64,9 +62,9 @@ func (t *Table) addCall(c call) {
 	t.bytes += 16
 }
 
-func (t *Table) addStack(path string) {
-	t.stacks = append(t.stacks, path)
-	t.bytes += len(path) + 64
+func (t *Table) addStack(path []byte) {
+	t.stacks.add(path, nil)
+	t.bytes += len(path) + 24
 }
 
 // call is an edge between two nodes.
@@ -76,5 +74,5 @@ type call struct{ caller, callee uint32 }
 type marks struct{ strings, functions, locations, stacks int }
 
 func (t *Table) marks() marks {
-	return marks{len(t.strings), len(t.functions), len(t.locations), len(t.stacks)}
+	return marks{t.strings.len(), len(t.functions), len(t.locations), t.stacks.len()}
 }

@@ -106,7 +106,7 @@ func (r *Reader) Bytes() []byte { return r.Take(r.Uint()) }
 // checksum because every stored value has one.
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false),
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
 			zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true))
 		return e
 	})
