@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -22,23 +23,23 @@ func init() {
 	register(row{"agent-scrape", 51, agentScrape})
 }
 
-// agentQuiet runs the default schedule ten times as fast, so that half a minute
-// holds a whole cycle. Its CPU is reported as measured, and so is an upper bound.
+// agentQuiet runs the default schedule. Routine profiles start at random moments, so
+// any span holds its share; the two slow chores are brought forward into the span.
 func agentQuiet(ctx context.Context, e *env) ([]result, error) {
 	const targets = 10
 	cpu, err := e.replies("incidents/operator-controller-quiet/capture/*/cpu-*")
 	if err != nil {
 		return nil, err
 	}
-	m, err := e.scrapeReplay(ctx, targets, cpu, scale(e, 32*time.Second, 4*time.Second),
-		"--metrics-interval", "1.5s", "--profile-interval", "30s", "--discovery-interval", "6s", "--context-interval", "30s")
+	m, err := e.scrapeReplay(ctx, targets, cpu, scale(e, 45*time.Second, 15*time.Second),
+		"--discovery-interval", "40s", "--context-interval", "40s")
 	if err != nil {
 		return nil, err
 	}
 	return []result{{
 		measure: "Agent with 10 quiet targets", target: "under 0.01 core and 48 MiB", met: m.cores < 0.01 && m.PeakBytes < 48<<20,
 		got:    fmt.Sprintf("%.4f, %s", m.cores, mebibytes(m.PeakBytes)),
-		beside: fmt.Sprintf("at 10 times the default rate: %d scrapes, %d profiles; %s without mapped files", m.scrapes, m.profiles, mebibytes(m.HeapBytes)),
+		beside: fmt.Sprintf("%d scrapes, %d profiles; %s without mapped files", m.scrapes, m.profiles, mebibytes(m.HeapBytes)),
 	}}, nil
 }
 
@@ -101,7 +102,7 @@ func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span 
 	began := time.Now()
 	err = awaitStored(ctx, s, began.Add(-time.Minute), targets, func(r *churnv1.Record) bool { return r.GetObject().GetRef().GetKind() == "Pod" })
 	if err != nil {
-		return m, fmt.Errorf("%w\n%s", err, agent.Output())
+		return m, fmt.Errorf("%w; the agent said: %.1000s", err, agent.Output())
 	}
 
 	since := time.Now()
@@ -118,6 +119,11 @@ func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span 
 	until := time.Now()
 	m.span = until.Sub(since)
 	m.cores = (m.CPU - before.CPU).Seconds() / m.span.Seconds()
+	// Records arrive in order, so a later one shows that the span's are all there.
+	later := func(r *churnv1.Record) bool { return r.GetMetrics() != nil && r.GetTimeUnixNano() > until.UnixNano() }
+	if err := awaitStored(ctx, s, until, 1, later); err != nil {
+		return m, err
+	}
 	agent.Stop()
 	inSpan := func(r *churnv1.Record) bool { return r.GetTimeUnixNano() >= since.UnixNano() }
 	if m.profiles, err = s.count(ctx, since, until, func(r *churnv1.Record) bool { return inSpan(r) && isProfile(r) }); err != nil {
@@ -125,7 +131,7 @@ func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span 
 	}
 	m.scrapes, err = s.count(ctx, since, until, func(r *churnv1.Record) bool { return r.GetMetrics() != nil })
 	if err == nil && m.scrapes == 0 {
-		err = fmt.Errorf("the agent scraped nothing:\n%s", agent.Output())
+		err = errors.New("the agent scraped nothing")
 	}
 	return m, err
 }
