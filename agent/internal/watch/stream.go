@@ -4,14 +4,15 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/churnctl/churnctl/agent/internal/watch/policy"
@@ -96,44 +97,47 @@ func (s *stream) line() (line []byte, err error) {
 	}
 }
 
-// parseEvent reads as much of an event as the policy needs. A bookmark has no type.
+// parseEvent reads as much of an event as the policy needs, and leaves it to
+// the tracker to validate the rest. A bookmark has no type.
 func parseEvent(line []byte) (e policy.Event, version string, err error) {
-	var envelope struct {
-		Type   string          `json:"type"`
-		Object json.RawMessage `json:"object"`
-	}
-	var head struct {
-		Kind     string `json:"kind"`
-		Metadata struct {
-			Name            string         `json:"name"`
-			Namespace       string         `json:"namespace"`
-			ResourceVersion string         `json:"resourceVersion"`
-			OwnerReferences []policy.Owner `json:"ownerReferences"`
-		} `json:"metadata"`
-	}
-	if json.Unmarshal(line, &envelope) != nil || json.Unmarshal(envelope.Object, &head) != nil {
-		// The decoder's message may quote the object, and so a credential.
+	text := string(line)
+	eventType, object := gjson.Get(text, "type").Str, gjson.Get(text, "object")
+	if eventType == "" || !object.IsObject() {
 		return e, "", errGarbled
 	}
-	if envelope.Type == "ERROR" {
-		refused := &apiError{}
-		if json.Unmarshal(envelope.Object, refused) != nil {
-			return e, "", errGarbled
+	if eventType == "ERROR" {
+		return e, "", &apiError{Code: int(object.Get("code").Int()), Message: object.Get("message").Str}
+	}
+	e.Type, e.JSON = eventTypes[eventType], line[object.Index:][:len(object.Raw)]
+	e.Whole = gjson.Get(object.Raw, "kind").Str != "PartialObjectMetadata"
+	// The policy remembers names, which must not hold on to the whole line.
+	gjson.Get(object.Raw, "metadata").ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "name":
+			e.Name = strings.Clone(value.Str)
+		case "namespace":
+			e.Namespace = strings.Clone(value.Str)
+		case "resourceVersion":
+			version = strings.Clone(value.Str)
+		case "ownerReferences":
+			e.Owner = ownerIn(value)
 		}
-		return e, "", refused
-	}
-	meta := head.Metadata
-	e = policy.Event{
-		Type: eventTypes[envelope.Type], Namespace: meta.Namespace, Name: meta.Name,
-		JSON: envelope.Object, Whole: head.Kind != "PartialObjectMetadata",
-	}
-	if n, err := strconv.ParseUint(meta.ResourceVersion, 10, 64); err == nil {
+		return true
+	})
+	if n, err := strconv.ParseUint(version, 10, 64); err == nil {
 		e.Version = n
 	}
-	for i, owner := range meta.OwnerReferences {
-		if i == 0 || owner.Controller {
-			e.Owner = owner
+	return e, version, nil
+}
+
+// ownerIn returns the controller among owner references, else the first.
+func ownerIn(references gjson.Result) (owner policy.Owner) {
+	references.ForEach(func(_, ref gjson.Result) bool {
+		if owner.Name == "" || ref.Get("controller").Bool() {
+			field := func(name string) string { return strings.Clone(gjson.Get(ref.Raw, name).Str) }
+			owner = policy.Owner{APIVersion: field("apiVersion"), Kind: field("kind"), Name: field("name")}
 		}
-	}
-	return e, meta.ResourceVersion, nil
+		return true
+	})
+	return owner
 }

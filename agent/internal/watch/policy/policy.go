@@ -54,12 +54,7 @@ type Event struct {
 }
 
 // Owner is an owner reference.
-type Owner struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Name       string `json:"name"`
-	Controller bool   `json:"controller"`
-}
+type Owner struct{ APIVersion, Kind, Name string }
 
 // Actions carry out the decisions about one feed. They must not call back into the policy.
 type Actions interface {
