@@ -120,7 +120,7 @@ func (a *analysis) interest(r *churnv1.Coverage_Resource) int {
 		}
 	}
 	switch group := r.GetGroup(); {
-	case strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io"):
+	case scene.IsCustom(r):
 		return 2
 	case group == "rbac.authorization.k8s.io" || group == "admissionregistration.k8s.io":
 		return 1

@@ -75,7 +75,8 @@ func withinRequest(name string, callees []frame) role {
 		callee = callees[0].function
 	}
 	http1 := name == "net/http.(*persistConn).roundTrip"
-	http2 := strings.HasSuffix(name, "ClientConn).roundTrip") || strings.HasSuffix(name, "ClientConn).RoundTrip")
+	// The method has had three names, in x/net and in the standard library's copy.
+	http2 := strings.Contains(name, "ClientConn).") && strings.HasSuffix(name, "oundTrip")
 	switch {
 	case callee == "runtime.selectgo" && (http1 || http2 || name == "net/http.(*Transport).getConn"):
 		return awaiting

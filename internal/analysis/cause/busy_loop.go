@@ -7,6 +7,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/stacks"
 )
 
 // spinning is the CPU, in cores, of a goroutine that never blocks. It would be one on an idle node; a crowded one gives it less.
@@ -49,7 +50,7 @@ func (q *inquiry) spins(p *process.Process, part code.Part) *Finding {
 	claimed := slices.ContainsFunc(q.found, func(f *Finding) bool {
 		return f.Process == p && (slices.Contains(f.Parts, part) || f.Cause == gcPressure.Name)
 	})
-	if claimed || share < 0.4 || !enough(p, p.Cores*share, spinning) {
+	if claimed || share < 0.4 || !enough(p, p.Cores*share, spinning) && !neverBlocks(q.Code, p, part) {
 		return nil
 	}
 	// Passes on a raw watch, a pass's helpers and a webhook's are goroutines too, and somebody asks for their work.
@@ -71,6 +72,20 @@ func (q *inquiry) spins(p *process.Process, part code.Part) *Finding {
 		f.evidence("the controllers make %s passes a second", perSecond(passes))
 	}
 	return f
+}
+
+// neverBlocks reports whether nearly every goroutine profile finds a part
+// running or ready to. That holds however little CPU a crowded node gives it.
+func neverBlocks(x *code.Index, p *process.Process, part code.Part) bool {
+	ready := 0
+	for _, profile := range p.Goroutines {
+		// A dump made from text does not show who is parked.
+		tells := slices.ContainsFunc(profile.V.Samples, func(s stacks.Sample) bool { return x.Blocks(s.Stack) })
+		if tells && slices.ContainsFunc(profile.V.Samples, func(s stacks.Sample) bool { return x.PartOf(s.Stack) == part && !x.Blocks(s.Stack) }) {
+			ready++
+		}
+	}
+	return ready >= 5 && 10*ready >= 7*len(p.Goroutines) && p.Cores*p.Split.Share(part) >= 0.04
 }
 
 // alwaysThere reports whether no goroutine profile lacks a part.

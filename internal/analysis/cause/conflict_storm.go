@@ -116,6 +116,9 @@ func (q *inquiry) storm(p *process.Process, storm conflicts) *Finding {
 	f.Evidence = append(f.Evidence, storm.evidence)
 	f.setLine(q.Code, q.refusedLine(p, storm, contended))
 	f.Loop = []string{"read", "work", cmp.Or(f.Call, "update"), "409 Conflict", "retry"}
+	if len(f.Parts) == 0 {
+		f.Parts = p.Split.Work()[:min(1, len(p.Split.Work()))]
+	}
 	f.redone(q.Code)
 	return f
 }
@@ -123,16 +126,18 @@ func (q *inquiry) storm(p *process.Process, storm conflicts) *Finding {
 // redone names the work that each attempt repeats, if that is where the CPU goes.
 func (f *Finding) redone(x *code.Index) {
 	hot := HotPath(x, f.Process, f.Parts)
-	for i := len(hot) - 1; i >= 0; i-- {
-		inPath := slices.ContainsFunc(f.RootCause, func(frame stacks.Frame) bool { return frame.Function == hot[i].Function })
-		if inPath && i+1 < len(hot) && hot[i+1].Share >= 0.25 {
-			name := stacks.Short(hot[i+1].Function)
-			f.Summary += fmt.Sprintf(" Each attempt runs %s again, which is %.0f%% of its CPU.", name, 100*hot[i+1].Share)
-			f.Fix = fmt.Sprintf("Run %s once, before the read that the write depends on, and patch the fields instead of updating the object.", name)
-		}
-		if inPath {
-			return
-		}
+	onPath := func(h report.HotFrame) bool {
+		return slices.ContainsFunc(f.RootCause, func(frame stacks.Frame) bool { return frame.Function == h.Function })
+	}
+	// The work is where the hot path leaves the write's or, without that, where it ends.
+	i := slices.IndexFunc(hot, func(h report.HotFrame) bool { return !onPath(h) })
+	if len(f.RootCause) == 0 {
+		i = len(hot) - 1
+	}
+	if i > 0 && hot[i].Share >= 0.25 {
+		name := stacks.Short(hot[i].Function)
+		f.Summary += fmt.Sprintf(" Each attempt runs %s again, which is %.0f%% of its CPU.", name, 100*hot[i].Share)
+		f.Fix = fmt.Sprintf("Run %s once, before the read that the write depends on, and patch the fields instead of updating the object.", name)
 	}
 }
 

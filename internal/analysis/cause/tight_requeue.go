@@ -94,7 +94,7 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 	f.Evidence = append(f.Evidence, pace.evidence)
 	f.evidence("%s changes a second could have woken it", perSecond(events))
 	if counted {
-		f.evidence("with %d keys, each gets a pass every %s", keys, time.Duration(period*1e9).Round(time.Duration(period*1e8)/10+1))
+		f.evidence("it has at most %d keys, so each gets a pass every %s or sooner", keys, time.Duration(period*1e9).Round(time.Duration(period*1e8)/10+1))
 	} else {
 		f.atMost(report.Medium)
 		f.evidence("the number of keys is unknown: with over %.0f, this would be an ordinary resync", tightPeriod*pace.rate)
@@ -102,7 +102,7 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 	return f
 }
 
-// keysOf returns how many keys a controller has at least, and whether they were counted.
+// keysOf returns how many keys a controller has. If they were not counted, it has at least so many.
 func (q *inquiry) keysOf(c *process.Controller, logged []process.Tally) (keys int, counted bool) {
 	kind := q.KindOf(c)
 	if len(logged) > 0 {
@@ -114,6 +114,10 @@ func (q *inquiry) keysOf(c *process.Controller, logged []process.Tally) (keys in
 		if t := logged[0]; len(t.Lines) >= 5 && t.Rate() > 0 && (c == nil || rate >= 0.1*c.Rate()) {
 			return max(1, int(rate/t.Rate()+0.5)), true
 		}
+	}
+	if kind == "" && len(q.Sight.Census) > 0 {
+		// Whatever its kind is, it has no more keys than the commonest custom kind has objects.
+		return max(1, len(logged), q.Sight.MostCustom), true
 	}
 	keys = max(1, len(logged), q.Sight.Census[kind], len(q.Inventory.Kinds()[kind]))
 	if c != nil {

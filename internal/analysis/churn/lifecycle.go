@@ -59,7 +59,8 @@ func (l *Loop) addLives(o *Object) {
 			step.Writer = writerOf(e, step.Field)
 		}
 		for _, f := range e.GetFields() {
-			if path := General(f.GetPath()); isOwnEdit(f) && !slices.Contains(l.Fields, path) {
+			copiesUID := strings.Contains(f.GetAfter().GetText(), e.GetObject().GetUid())
+			if path := General(f.GetPath()); isOwnEdit(f) && !copiesUID && !slices.Contains(l.Fields, path) {
 				l.Fields = append(l.Fields, path)
 			}
 		}

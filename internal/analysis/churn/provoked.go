@@ -50,7 +50,7 @@ func (s *series) provoked(news *news) bool {
 	// A status sums up the children.
 	for _, child := range s.object.children {
 		for _, e := range child.Events {
-			if status && !e.isIdle() && !child.IsBookkeeping() {
+			if status && e.Loop == nil && !e.isIdle() && !child.IsBookkeeping() {
 				causes++
 			}
 		}

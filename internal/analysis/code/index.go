@@ -58,6 +58,9 @@ func (x *Index) Entry(id stacks.ID) stacks.ID { return x.factsOf(id).entry }
 // Collects reports whether a stack does the garbage collector's work, also as an allocator's assist.
 func (x *Index) Collects(id stacks.ID) bool { return x.factsOf(id).seen&(collecting|assisting) != 0 }
 
+// Blocks reports whether a goroutine profile's stack is parked.
+func (x *Index) Blocks(id stacks.ID) bool { return id != 0 && x.Last(id).Function == "runtime.gopark" }
+
 // Allocates reports whether a stack is in the allocator.
 func (x *Index) Allocates(id stacks.ID) bool { return x.factsOf(id).seen&allocating != 0 }
 

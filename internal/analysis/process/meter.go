@@ -48,13 +48,13 @@ func (s Series) Rate() float64 {
 	return s.Increase() / s.Seconds()
 }
 
-// Steady reports whether a counter still rises near the end at over half its
-// average rate, which tells a state from a burst.
+// Steady reports whether a counter still rises near the end at a fair part
+// of its average rate, which tells a state from a burst.
 func (s Series) Steady() bool {
 	if len(s) < 3 {
 		return true
 	}
-	return s[min(len(s)*2/3, len(s)-2):].Rate() > 0.5*s.Rate()
+	return s[min(len(s)*2/3, len(s)-2):].Rate() > 0.4*s.Rate()
 }
 
 // First returns a gauge's first value.

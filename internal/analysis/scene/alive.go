@@ -36,10 +36,10 @@ func (s *Scene) isAlive(l *Loop) (bool, string) {
 		return s.wakesWriter(l)
 	}
 	// Without the writer, only the rhythm tells. New content is somebody's work.
-	if l.Pattern == churn.Drift && (l.Substantive || !l.InStatus()) || l.Ticks() && l.Period() > backToBack {
+	if l.Pattern == churn.Drift || l.Ticks() && l.Period() > backToBack {
 		return false, ""
 	}
-	return l.Period() < 0.25 || l.Rate() >= 5 && l.Pattern != churn.Drift, ""
+	return l.Period() < 0.25 || l.Rate() >= 5, ""
 }
 
 // answersAdmissions reports whether a webhook server makes an object for each request that it serves.
@@ -96,8 +96,9 @@ func dutyOf(x *code.Index, p *process.Process, part code.Part) float64 {
 			}
 		}
 	}
+	traced := waiting > 0
 	for _, site := range p.Sites {
-		if len(p.Traces) == 0 && site.Part == part && site.Snapshots > 0 {
+		if !traced && site.Part == part && site.Snapshots > 0 {
 			waiting += float64(site.Snapshots) / float64(len(p.Goroutines))
 		}
 	}

@@ -108,6 +108,12 @@ func (l *Loop) MayInvolve(p *process.Process) bool {
 	if p.Idle() || slices.ContainsFunc(p.Sites, func(s *process.Site) bool { return s.Calls > 0 }) {
 		return false
 	}
+	if !slices.ContainsFunc(l.Sides(), func(s churn.Side) bool {
+		odds, _ := nameOdds(s.Writer, allManagers(l), p)
+		return s.Writer == "" || odds > -telling
+	}) {
+		return false
+	}
 	sent := p.Requests(process.Succeeded, process.Writes...)
 	return !sent.Known() || sent.Rate() >= keepsUp*l.Rate()/float64(len(l.Sides()))
 }

@@ -64,5 +64,6 @@ func nameOdds(manager string, others []string, p *process.Process) (odds int, re
 	case resembles(manager, p):
 		return likely, "the name " + manager + " resembles its own"
 	}
-	return -hint, ""
+	// It may be a field owner of the operator's choosing, but mostly it is somebody else.
+	return -likely, ""
 }

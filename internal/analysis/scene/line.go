@@ -104,7 +104,7 @@ func (t *Tie) weighLine(x *code.Index, l *Loop) {
 		if expected >= 2*enoughEvents {
 			t.Proven = false
 			t.add(-hint, "")
-		} else {
+		} else if expected < enoughEvents {
 			t.add(hint, "its trace shows such a write")
 		}
 		return
@@ -122,10 +122,10 @@ func (t *Tie) weighLine(x *code.Index, l *Loop) {
 	starts := align(p, events, func(tr *capture.Trace) []int64 {
 		return callMarks(x, tr, t.Site, (*churnv1.Trace_Call).GetStartOffsetNano)
 	})
-	if t.odds < telling && starts.Score > best.Score {
+	if t.odds < likely && starts.Score > best.Score {
 		return
 	}
-	t.add(telling, "its traced calls return as the events arrive")
+	t.add(telling+hint, "its traced calls return as the events arrive")
 }
 
 // sharesEvents reports whether a second site explains, at the same offset, many events that the first does not.

@@ -3,6 +3,7 @@ package scene
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/churnctl/churnctl/internal/capture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -21,7 +22,9 @@ type Sight struct {
 	Namespaces []string
 	Assumed    bool
 	// Census counts each kind's objects, where the watcher could.
-	Census map[string]int
+	// MostCustom is the largest count of a kind that is not Kubernetes' own.
+	Census     map[string]int
+	MostCustom int
 }
 
 func sightOf(coverage []capture.Timed[*churnv1.Coverage]) Sight {
@@ -39,6 +42,9 @@ func sightOf(coverage []capture.Timed[*churnv1.Coverage]) Sight {
 			s.Kinds = append(s.Kinds, r.GetKind())
 			if n := int(r.GetObjects()); n > s.Census[r.GetKind()] {
 				s.Census[r.GetKind()] = n
+			}
+			if IsCustom(r) {
+				s.MostCustom = max(s.MostCustom, int(r.GetObjects()))
 			}
 		}
 		if !c.V.GetEverything() {
@@ -66,6 +72,11 @@ func sightOf(coverage []capture.Timed[*churnv1.Coverage]) Sight {
 // IsSecrets reports whether a resource is the core group's Secrets.
 func IsSecrets(r *churnv1.Coverage_Resource) bool {
 	return r.GetGroup() == "" && r.GetResource() == "secrets"
+}
+
+// IsCustom reports whether a resource is not one of Kubernetes' own.
+func IsCustom(r *churnv1.Coverage_Resource) bool {
+	return strings.Contains(r.GetGroup(), ".") && !strings.HasSuffix(r.GetGroup(), ".k8s.io")
 }
 
 // Wide reports whether everything was in sight, except perhaps Secrets.

@@ -106,18 +106,9 @@ func (s *Scene) tie(l *Loop, side churn.Side, p *process.Process) *Tie {
 	if sent.Known() {
 		t.add(hint, fmt.Sprintf("it sends %.3g such writes a second", sent.Rate()))
 	}
-	if reason := LogsName(p, l.Loop); reason != "" {
-		t.add(hint, reason)
-	}
-	if t.Controller = ControllerOf(p, l.Loop); t.Controller != nil {
-		t.add(hint, "its controller "+t.Controller.Name+" is named after them or their owner")
-		// A status belongs to its kind's controller, and a child to its owner's.
-		if m := l.Members[0]; l.InStatus() && t.Controller.Serves(m.Kind) || m.Owner != nil && t.Controller.Serves(m.Owner.Kind) && len(l.Suspects()) == 0 && len(l.Writers()) == 1 {
-			t.add(hint, "")
-		}
-	}
+	t.weighConcern(l)
 	// No trace can make up for this, and the search is the costly part.
-	if t.odds < 0 {
+	if t.odds < -hint {
 		return nil
 	}
 	t.weighLine(s.Code, l)
@@ -162,6 +153,24 @@ func (t *Tie) weighName(l *Loop) {
 	t.add(best, why)
 	if names := Names(t.Process); t.Manager == "" && len(names) > 0 {
 		t.Manager = names[0]
+	}
+}
+
+// weighConcern looks for signs that the process deals with the objects at all, as their writer or not.
+func (t *Tie) weighConcern(l *Loop) {
+	p, m := t.Process, l.Members[0]
+	if reason := LogsName(p, l.Loop); reason != "" {
+		t.add(hint, reason)
+	}
+	if t.Controller = ControllerOf(p, l.Loop); t.Controller != nil {
+		t.add(hint, "its controller "+t.Controller.Name+" is named after them or their owner")
+	}
+	reconciles := func(o *churn.Object) bool {
+		return o != nil && (t.Controller != nil && t.Controller.Serves(o.Kind) || p.Mentions(o.Key) >= 3)
+	}
+	// A status belongs to its kind's controller, and a child that has one manager to its owner's.
+	if l.InStatus() && reconciles(m.Object) && m.Owner == nil || reconciles(m.Owner) && len(l.Suspects()) == 0 && len(l.Writers()) == 1 && !l.InStatus() {
+		t.add(likely, "")
 	}
 }
 
