@@ -12,8 +12,8 @@ import (
 // rewrites its pages anyway, and records compress far better together than by
 // the batch, with no compaction to run later.
 const (
-	// With its last batch, a full block then just about fills a page.
-	fullBlockBytes = 3700
+	// With its last batch, a full block then just about fills three pieces.
+	fullBlockBytes = 5400
 	fullBlockPlain = 128 << 10
 	// maxValueBytes limits a record and a blob.
 	maxValueBytes = 128 << 20
