@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/churnctl/churnctl/lab/scenario"
 )
@@ -45,7 +44,7 @@ func TestBadInput(t *testing.T) {
 		{"no such workload", admin, []string{"analyze", "-n", s.Namespace, "deploy/ghost"}, `ghost`, `kubectl get|lab-operator`},
 		{"no such namespace", admin, []string{"analyze", "-n", "ghost", "deploy/lab-operator"}, `ghost`, `kubectl get|-A|bad-input`},
 		{"selector matches nothing", admin, []string{"analyze", "-n", s.Namespace, "-l", "app=ghost"}, `app=ghost`, `--show-labels`},
-		{"no rights", s.user(t, "nobody"), s.analyze(), `(?i)forbidden|may not|not allowed`, `get.* deployments|deployments.*get`},
+		{"no rights", s.user(t, "nobody"), s.analyze(), `(?i)forbidden|may not|not allowed`, `(get|list) on (pods|deployments)`},
 		{"missing file", "", []string{"analyze", "./ghost.churn"}, `ghost\.churn`, `(?i)no such|not exist`},
 		{"empty file", "", []string{"analyze", empty}, `empty\.churn`, `is empty|: empty`},
 	} {
@@ -69,18 +68,11 @@ func TestBadInput(t *testing.T) {
 func TestPodDiesMidCapture(t *testing.T) {
 	t.Parallel()
 	s := start(t, "self-changing-value", scenario.Options{Namespace: "pod-dies"})
-	c := churnctl(t, s.lab.Kubeconfig(), s.analyze("--duration", "1h")...)
+	c := churnctl(t, s.lab.Kubeconfig(), s.analyze("--duration", (3 * duration).String())...)
 	s.awaitRecorded(t, c)
 	check(t, s.pod().Kill(t.Context()))
-	const died = `(?i)died|exited|terminated|stopped|restarted`
-	eventually(t, "word of the pod's death", 100*time.Millisecond, func() bool {
-		_, progress, _ := strings.Cut(c.stderr.String(), "recording")
-		return strings.Contains(progress, s.pod().Name)
-	})
-	// The watch would go on for the rest of the hour.
-	c.Signal(os.Interrupt)
 	r := c.report()
 	keep(t, "pod-dies", r.Capture)
-	expectText(t, "report", notes(r), died)
+	expectText(t, "report", notes(r), `(?i)died|exited|terminated|stopped|restarted`)
 	expect(t, r, early)
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/churnctl/churnctl/lab/cluster"
 	"github.com/churnctl/churnctl/lab/scenario"
@@ -29,6 +31,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // The kubelet logs each port-forward that is cut.
 	var err error
 	if duration, err = time.ParseDuration(cmp.Or(os.Getenv("LAB_DURATION"), "5s")); err == nil {
 		binDir, err = os.MkdirTemp("", "churn-e2e-")

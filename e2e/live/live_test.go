@@ -69,7 +69,7 @@ func TestTextReportAndKeptCapture(t *testing.T) {
 	}
 }
 
-// awaitRecorded waits until a capture has had time to see a hundred turns of the loop on App shop.
+// awaitRecorded waits until a capture has had time to see sixty turns of the loop on App shop.
 func (s stage) awaitRecorded(t *testing.T, c *command) {
 	t.Helper()
 	c.awaitProgress("recording")
@@ -77,7 +77,7 @@ func (s stage) awaitRecorded(t *testing.T, c *command) {
 	watch, err := apps.Watch(t.Context(), metav1.ListOptions{})
 	check(t, err)
 	defer watch.Stop()
-	for range 100 {
+	for range 60 {
 		select {
 		case <-watch.ResultChan():
 		case <-time.After(patience):

@@ -42,7 +42,7 @@ var costs = []Scenario{
 		Name: "restart-burst", LooksLike: "costly-reconcile",
 		About: "the same dear pass, once for each App after a restart",
 		setUp: func(r *Run) {
-			r.apps(20, 48)
+			r.apps(12, 48)
 			r.deploy(operator{controllers: "policy", faulty: "policy"})
 			r.awaitPasses(1)
 		},

@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 )
 
@@ -134,11 +133,11 @@ func (r *Run) upgradeDatabase(version, faulty string) {
 		annotations: map[string]string{"meta.helm.sh/release-name": "database-operator", "meta.helm.sh/release-namespace": r.Namespace},
 	})
 	r.await("the first host's upgrade", func() bool { return r.field(databases, "orders", "status", "hostsUpgraded") != "" })
-	// Backups end at random moments, so a slow write still wins now and then.
-	random := rand.New(rand.NewPCG(1, 1))
-	r.every(0, func(n int) {
+	r.every(150*time.Millisecond, func(n int) {
 		r.patch("backup-agent", databases.status(), "orders", `{"status":{"lastBackup":"part-%s"}}`, commit(n))
-		r.sleep(time.Duration(random.ExpFloat64() * float64(70*time.Millisecond)))
+		if n%12 == 0 {
+			r.sleep(800 * time.Millisecond) // Between two backups a slow write can win.
+		}
 	})
 }
 
