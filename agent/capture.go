@@ -83,6 +83,7 @@ func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)
 			round.Pod(ctx, pod, c.hints.Held(pod))
 		}
 		round.MutatingWebhooks(ctx)
+		round.MissedLeases(ctx, c.leaseErr)
 		round.Close()
 	})
 	// The watch outlives ctx by the scrapers' last words, so that it covers all that they saw.

@@ -162,7 +162,7 @@ func TestCaptureWithRightsInOneNamespaceAndNoPprof(t *testing.T) {
 	if len(own.series("process_cpu_seconds_total")) < 2 {
 		t.Error("no metrics came through SPDY, which is all that the verb create allows")
 	}
-	if len(all.gaps("replicasets")) != 1 || !slices.ContainsFunc(all, func(r *churnv1.Record) bool { return slices.Contains(r.GetCoverage().GetNamespaces(), "narrow") }) {
+	if len(all.gaps("leases, mutatingwebhookconfigurations, replicasets")) != 1 || !slices.ContainsFunc(all, func(r *churnv1.Record) bool { return slices.Contains(r.GetCoverage().GetNamespaces(), "narrow") }) {
 		t.Error("the capture does not say what it could and could not see")
 	}
 }

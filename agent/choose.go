@@ -24,6 +24,8 @@ type choice struct {
 	pods    []*corev1.Pod
 	targets []*target.Target
 	hints   target.Hints
+	// leaseErr says why leaders may have gone unmarked.
+	leaseErr error
 	// skipped are the pods that were asked for and are not running.
 	skipped []*corev1.Pod
 }
@@ -44,8 +46,7 @@ func (l *live) choose(ctx context.Context) (*choice, error) {
 			c.skipped = append(c.skipped, pod)
 		}
 	}
-	// Without Leases the leader goes unmarked, and the report says what was not watched.
-	c.hints.Leases, _ = target.ReadLeases(ctx, l.typed, target.Namespaces(c.pods))
+	c.hints.Leases, c.leaseErr = target.ReadLeases(ctx, l.typed, target.Namespaces(c.pods))
 	if len(l.workloads) == 0 && l.selector.Empty() {
 		c.hints.Webhooks = target.ReadWebhooks(ctx, l.typed, target.Namespaces(c.pods))
 		if c.pods, c.skipped = l.operators(ctx, c.pods, c.hints), nil; len(c.pods) == 0 {

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -103,13 +102,9 @@ func podsByName(ctx context.Context, c kubernetes.Interface, scope Scope, w Work
 	}
 	// Scaffolded operators share one selector, so a match is not enough.
 	return ListPods(ctx, c, scope, selector, func(pod *corev1.Pod) bool {
-		top := WorkloadOf(pod)
-		untold := top.Kind == "ReplicaSet" && w.Kind == "Deployment" && strings.HasPrefix(top.Name, w.Name)
-		return w.owns(pod) || untold || !slices.ContainsFunc(pod.OwnerReferences, isController)
+		return w.owns(pod) || metav1.GetControllerOfNoCopy(pod) == nil
 	})
 }
-
-func isController(ref metav1.OwnerReference) bool { return ref.Controller != nil && *ref.Controller }
 
 func selectorOf(ctx context.Context, c kubernetes.Interface, namespace string, w Workload) (*metav1.LabelSelector, error) {
 	// A typed client returns an empty object, not nil, with its error.

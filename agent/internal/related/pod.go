@@ -3,6 +3,7 @@ package related
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -62,12 +63,7 @@ func (r *Round) Pod(ctx context.Context, pod *corev1.Pod, held []*coordinationv1
 }
 
 func hasCPULimit(pod *corev1.Pod) bool {
-	for _, c := range pod.Spec.Containers {
-		if !c.Resources.Limits.Cpu().IsZero() {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return !c.Resources.Limits.Cpu().IsZero() })
 }
 
 // olm follows a workload to its Subscription, whose settings reach every Deployment of the same CSV.
@@ -100,6 +96,9 @@ func (r *Round) webhooks(ctx context.Context, pod *corev1.Pod) {
 		}
 	}
 }
+
+// MissedLeases adds the caller's failure to list Leases, if it had one, to the round's gap.
+func (r *Round) MissedLeases(ctx context.Context, err error) { r.check(ctx, leases, err) }
 
 // MutatingWebhooks emits them all: any of them may be the writer that managedFields does not show.
 func (r *Round) MutatingWebhooks(ctx context.Context) { r.sendAll(ctx, webhooks[0], "", "") }

@@ -3,6 +3,7 @@ package scrape
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
@@ -219,6 +221,23 @@ func TestATargetWithoutMetricsIsMeasuredByItsTrace(t *testing.T) {
 	for a, _ := r.Activity(); a.Cores == 0; a, _ = r.Activity() {
 		if r.routine(ctx, time.Second); ctx.Err() != nil {
 			t.Fatalf("no activity after %d traces", r.count(isTrace))
+		}
+	}
+}
+
+func TestAdviceNamesTheRemedy(t *testing.T) {
+	r := newRig(t, nil)
+	for want, f := range map[string]reach.Failure{
+		"NetworkPolicy":           {Kind: reach.Blocked, Guess: true},
+		"--scrape-cert-file":      {Kind: reach.Denied, Guess: true},
+		"--scrape-ca-file":        {Kind: reach.Untrusted},
+		"churnctl.io/pprof-port":  {Kind: reach.Absent},
+		"`kubectl port-forward` ": {Kind: reach.NoTunnel},
+	} {
+		f.Err = errors.New("token=hunter2secret \xff")
+		p := r.explainSearch(t.Context(), "pprof", r.Target.Pprof, &f)
+		if !strings.Contains(p.Advice, want) || strings.Contains(p.Reason, "hunter2secret") || !utf8.ValidString(p.Reason) {
+			t.Errorf("want %s, got %+q", want, p)
 		}
 	}
 }
