@@ -9,10 +9,14 @@ import (
 )
 
 // Build returns the tree whose levels are the trigger, the controller and then
-// the stack, with each finding's root-cause path marked.
+// the stack, with the root-cause path of each finding marked, unless it is the result of another.
 func Build(r *report.Report, d *report.Detail) *Tree {
 	b := newBuilder(d)
 	perNano, cores := scales(r, d)
+	marked := make([]bool, len(r.Findings))
+	for i, f := range r.Findings {
+		marked[i] = len(f.RootCause) > 0 && phrase.Source(r, f) == 0
+	}
 	type group struct {
 		process, finding int
 		part             string
@@ -24,14 +28,14 @@ func Build(r *report.Report, d *report.Detail) *Tree {
 			parts[g] = b.child(b.trigger(r, s), stacks.Frame{Function: PartName(s)}, Part, 0)
 		}
 		var f *report.Finding
-		if s.Finding != report.NoFinding {
+		if s.Finding != report.NoFinding && marked[s.Finding] {
 			f = &r.Findings[s.Finding]
 		}
 		b.place(parts[g], f, s.Whole).node.add(s.Nanos, perNano[s.Process])
 	}
 	b.Root.sum()
 	for i, f := range r.Findings {
-		if len(f.RootCause) > 0 {
+		if marked[i] {
 			b.pin(i, f, b.trigger(r, report.Sample{Finding: i}))
 		}
 	}
@@ -118,7 +122,7 @@ func (b *builder) place(top *Node, f *report.Finding, stack stacks.ID) position 
 	frame, kind := b.origins.of(b.table, id)
 	step := 0
 	switch {
-	case f == nil || len(f.RootCause) == 0 || at.passed == astray:
+	case f == nil || at.passed == astray:
 	case at.passed == len(f.RootCause):
 		if f.Call != "" && kind != Runtime {
 			step = at.passed + 1

@@ -49,6 +49,10 @@ func TestRootCauseWithoutSamplesIsStillShown(t *testing.T) {
 	r, d := fixture.Loop()
 	r.Findings[0].RootCause = fixture.Stack("shop.(*Reconciler).Reconcile:60 shop.wait:5")
 	r.Findings[1].RootCause = fixture.Stack("shop.serve:1")
+	if paths := Build(r, d).Paths; len(paths) != 1 {
+		t.Errorf("%d paths are marked, though the second finding is a victim", len(paths))
+	}
+	r.Findings[1].Source = ""
 	tree := Build(r, d)
 	got := append(describe(tree.Paths[0].Steps), describe(tree.Paths[1].Steps)...)
 	want := []string{"shop.(*Reconciler).Reconcile 0.380", "shop.wait 0.000", "UpdateStatus 0.000", "shop.serve 0.000"}
@@ -81,6 +85,21 @@ func TestManyCalleesMergeByFunction(t *testing.T) {
 	callees := Raw(r, d).Root.Children[0].Children
 	if len(callees) != 50 || math.Abs(callees[49].Weight-2) > 1e-9 {
 		t.Errorf("got %q, want 50 of 2 cores each", describe(callees))
+	}
+}
+
+func TestPodsThatFollowOneAnotherDoNotAddUp(t *testing.T) {
+	r, d := fixture.Healthy()
+	r.Processes[0].Window = r.Window
+	r.Processes, d.Profiled = append(r.Processes, r.Processes[0]), append(d.Profiled, d.Profiled[0])
+	d.Samples = append(d.Samples, d.Samples[0])
+	d.Samples[1].Process = 1
+	if got := Build(r, d).Root.Weight; math.Abs(got-0.04) > 1e-9 {
+		t.Errorf("two replicas weigh %v cores, want 0.04", got)
+	}
+	r.Processes[1].Window = report.Window{Start: r.Window.End, End: r.Window.End.Add(d.Profiled[0])}
+	if got := Build(r, d).Root.Weight; math.Abs(got-0.02) > 1e-9 {
+		t.Errorf("a pod and its successor weigh %v cores, want 0.02", got)
 	}
 }
 

@@ -1,6 +1,7 @@
 package flame
 
 import (
+	"slices"
 	"time"
 
 	"github.com/churnctl/churnctl/internal/report"
@@ -30,5 +31,26 @@ func scales(r *report.Report, d *report.Detail) (perNano []float64, cores bool) 
 // Presence is the share of its workload's time for which process i ran.
 // Weighted by it, replicas add up and pods that followed one another do not.
 func Presence(r *report.Report, i int) float64 {
-	return 1
+	p := r.Processes[i]
+	if p.Workload == "" || !p.Window.End.After(p.Window.Start) {
+		return 1
+	}
+	var windows []report.Window
+	for _, q := range r.Processes {
+		if q.Namespace == p.Namespace && q.Workload == p.Workload && q.Container == p.Container && !q.Window.Start.IsZero() {
+			windows = append(windows, q.Window)
+		}
+	}
+	slices.SortFunc(windows, func(a, b report.Window) int { return a.Start.Compare(b.Start) })
+	var covered time.Duration
+	var until time.Time
+	for _, w := range windows {
+		if w.Start.After(until) {
+			until = w.Start
+		}
+		if w.End.After(until) {
+			covered, until = covered+w.End.Sub(until), w.End
+		}
+	}
+	return p.Window.End.Sub(p.Window.Start).Seconds() / covered.Seconds()
 }

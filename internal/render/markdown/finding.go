@@ -121,7 +121,7 @@ func (d *document) hotPath(path []report.HotFrame) {
 		return
 	}
 	var lines []string
-	for i, f := range path {
+	for i, f := range phrase.HotPath(path) {
 		lines = append(lines, fmt.Sprintf("%4s  %s%s", phrase.Percent(f.Share), strings.Repeat(" ", i),
 			phrase.Join("  ", stacks.Short(f.Function), phrase.Place(f.Frame))))
 	}

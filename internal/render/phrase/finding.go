@@ -58,7 +58,16 @@ func Trigger(f report.Finding) string {
 	if len(f.Objects) > 1 {
 		name += fmt.Sprintf(" and %d more", len(f.Objects)-1)
 	}
-	return Join(", ", name, List(first.Fields, 1), writtenBy(first.Writers, 3))
+	return Join(", ", name, Write(first))
+}
+
+// Write is an object's first field and its writers.
+func Write(o report.Object) string {
+	field := List(o.Fields, 1)
+	if len(o.Fields) > 1 {
+		field = o.Fields[0] + " and " + Count(len(o.Fields)-1, "more field")
+	}
+	return Join(", ", field, writtenBy(o.Writers, 3))
 }
 
 // Involvement is all that is known of one object's part in a finding.
@@ -169,11 +178,16 @@ func Split(parts []report.Part, least float64) string {
 	return strings.Join(out, ", ")
 }
 
+// HotPath returns path without the repeats of a recursion.
+func HotPath(path []report.HotFrame) []report.HotFrame {
+	return slices.CompactFunc(slices.Clone(path), func(a, b report.HotFrame) bool { return a.Function == b.Function })
+}
+
 // Versions is "client-go v0.24.0, go 1.26".
 func Versions(p report.Process) string {
 	var out []string
 	for _, name := range slices.Sorted(maps.Keys(p.Versions)) {
-		out = append(out, name+" "+p.Versions[name])
+		out = append(out, name+" "+strings.TrimPrefix(p.Versions[name], name))
 	}
 	return strings.Join(out, ", ")
 }

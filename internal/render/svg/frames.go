@@ -25,7 +25,7 @@ const (
 	// The graph ends below the deepest frame of minDeep, and unzoomed at maxRows:
 	// thin towers would take most of the picture and say nothing.
 	minDeep = 10.0
-	maxRows = 40
+	maxRows = 32
 	// maxNodes bounds the file's size. The narrowest frames are left out.
 	maxNodes = 20000
 )
@@ -130,9 +130,9 @@ func (g Graph) class(n *flame.Node) string {
 	switch {
 	case g.differential:
 		return g.changeClass(n)
-	case n.Step > 0 && n.Weight == 0:
+	case n.Pinned && n.Step > 0 && n.Weight == 0:
 		return "unsampled"
-	case n.Step > 0:
+	case n.Pinned && n.Step > 0:
 		return "cause"
 	}
 	return classes[n.Kind]

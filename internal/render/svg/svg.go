@@ -49,7 +49,7 @@ func ForDiff(d *compare.Diff) Graph {
 // Document returns the graph as a file of its own.
 func (g Graph) Document() string {
 	c := &canvas{y: 12}
-	c.prose("title", g.title, 24, 2, 116)
+	c.prose("title", g.title, 24, 2, 102)
 	c.prose("note", g.subtitle, 18, 3, 152)
 	g.draw(c)
 	return `<?xml version="1.0" encoding="UTF-8"?>` + "\n" + c.open(g.title) +
@@ -76,8 +76,11 @@ func (g Graph) draw(c *canvas) {
 	g.drawFrames(c, pins)
 }
 
-// maxPaths is the number of root-cause paths that are spelled out. All are coloured.
-const maxPaths = 3
+// So many root-cause paths, and steps of each, are spelled out. All are coloured.
+const (
+	maxPaths = 3
+	maxSteps = 9
+)
 
 // drawPaths lists the root-cause paths, since their frames are often too narrow
 // for a name, and returns the number that each step's pin bears.
@@ -86,7 +89,7 @@ func (g Graph) drawPaths(c *canvas) map[*flame.Node]int {
 	for _, path := range g.tree.Paths[:min(len(g.tree.Paths), maxPaths)] {
 		f := g.findings[path.Finding]
 		heading := "Root-cause call path"
-		if len(g.findings) > 1 {
+		if len(g.tree.Paths) > 1 {
 			heading += " of " + f.Cause
 		}
 		if f.Basis != "" {
@@ -94,7 +97,15 @@ func (g Graph) drawPaths(c *canvas) map[*flame.Node]int {
 		}
 		c.y += 10
 		c.prose("heading", heading, 18, 1, 140)
-		for _, n := range path.Steps {
+		skipped := len(path.Steps) - maxSteps + 1
+		for i, n := range path.Steps {
+			if skipped > 1 && i >= 1 && i <= skipped {
+				if i == 1 {
+					c.y += rowHeight + 1
+					fmt.Fprintf(c, `<text class="note" x="%d" y="%d">%d more calls</text>`+"\n", left+104, c.y, skipped)
+				}
+				continue
+			}
 			pins[n] = len(pins) + 1
 			name, cost := stacks.Short(n.Function), "no samples"
 			if n.Step <= len(f.RootCause) {
@@ -168,7 +179,7 @@ func (c *canvas) open(label string) string {
 
 // prose writes at most the given number of lines, each of at most so many characters.
 func (c *canvas) prose(class, text string, lineHeight, lines, chars int) {
-	wrapped := safetext.Wrap(safetext.Line(text), chars)
+	wrapped := safetext.Wrap(safetext.Line(strings.ReplaceAll(text, "`", "")), chars)
 	if len(wrapped) > lines {
 		wrapped = append(wrapped[:lines-1], strings.Join(wrapped[lines-1:], " "))
 	}

@@ -35,7 +35,7 @@ func Causes(w io.Writer, causes []report.Cause, o Options) error {
 	for _, c := range causes {
 		rows = append(rows, []string{c.Name, c.Title})
 	}
-	s.table([]string{"CAUSE", "WHAT HAPPENS"}, rows, nil)
+	s.table([]string{"CAUSE", "WHAT HAPPENS"}, rows)
 	s.gap()
 	s.paragraph(0, plain, "Run `"+s.command("explain", "CAUSE")+"` for its signature and fix.")
 	return s.flush(w)

@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/render/phrase"
@@ -10,13 +11,16 @@ import (
 	"github.com/churnctl/churnctl/internal/stacks"
 )
 
-// minorPart is the share of CPU below which a part is not worth a mention.
-const minorPart = 0.05
+// The split of a process's CPU names its few main parts, and none below the minor share.
+const (
+	mainParts = 3
+	minorPart = 0.05
+)
 
 // finding writes the answer, then why it holds, then what to do.
 func (p *page) finding(f report.Finding) {
-	p.field("Cause", bold, fmt.Sprintf("%s (confidence: %s)", f.Cause, f.Confidence))
-	p.field("Trigger", plain, phrase.Trigger(f))
+	p.field("Cause", bold, phrase.Join(": ", fmt.Sprintf("%s (%s confidence)", f.Cause, f.Confidence), phrase.Cost(f)))
+	p.field("Trigger", plain, p.trigger(f))
 	p.field("Code", plain, phrase.Site(f.RootCause, f.Call))
 	if len(f.Objects) > 0 || len(f.RootCause) > 0 {
 		p.gap()
@@ -45,6 +49,27 @@ func (p *page) finding(f report.Finding) {
 	if p.Verbose {
 		p.field("Seen", faint, phrase.Window(f.Window))
 		p.field("ID", faint, f.Fingerprint)
+	}
+}
+
+// trigger drops the start of a long field path until the trigger takes two
+// lines, so that the line of code is among the first five.
+func (p *page) trigger(f report.Finding) string {
+	whole := phrase.Trigger(f)
+	if p.Verbose || len(f.Objects) == 0 || len(f.Objects[0].Fields) == 0 {
+		return whole
+	}
+	field := f.Objects[0].Fields[0]
+	for text, tail := whole, field; ; text = strings.Replace(whole, ", "+field, ", …"+tail, 1) {
+		if len(safetext.Wrap(safetext.Line(text), p.room())) <= 2 {
+			p.cut = p.cut || text != whole
+			return text
+		}
+		dropped, rest, _ := strings.Cut(tail, ".")
+		if !strings.Contains(rest, ".") || strings.Contains(dropped, `["`) {
+			return whole
+		}
+		tail = rest
 	}
 }
 
@@ -144,6 +169,7 @@ func (p *page) hotPath(path []report.HotFrame, perPass string, split []report.Pa
 	if len(path) == 0 {
 		return
 	}
+	path = phrase.HotPath(path)
 	p.label = "CPU"
 	p.cut = p.cut || len(path) > p.hot
 	var rows [][2]string
@@ -152,13 +178,14 @@ func (p *page) hotPath(path []report.HotFrame, perPass string, split []report.Pa
 		rows = append(rows, [2]string{name, phrase.Place(f.Frame)})
 	}
 	p.columns(rows)
-	p.wrap(faint, phrase.Join("; ", perPass, phrase.Split(split, minorPart)))
+	split = slices.DeleteFunc(slices.Clone(split), func(part report.Part) bool { return part.Name == stacks.Short(path[0].Function) })
+	p.wrap(faint, phrase.Join("; ", perPass, phrase.Split(first(split, mainParts), minorPart)))
 }
 
 // thin drops, until n are left, the frames that tell least: those that pass
 // nearly all their CPU on to the next. The last frame always stays.
 func thin(path []report.HotFrame, n int) []report.HotFrame {
-	path = append([]report.HotFrame(nil), path...)
+	path = slices.Clone(path)
 	for len(path) > n {
 		drop := 0
 		if len(path) > 2 {
@@ -174,6 +201,9 @@ func thin(path []report.HotFrame, n int) []report.HotFrame {
 	return path
 }
 
+// minFunction is the width below which a function's name is wrapped rather than cut.
+const minFunction = 40
+
 // columns continues the current field with functions and their places, aligned where there is room.
 func (s *screen) columns(rows [][2]string) {
 	left, right := 0, 0
@@ -183,6 +213,9 @@ func (s *screen) columns(rows [][2]string) {
 	}
 	left = min(left, s.room()-2-right)
 	for _, r := range rows {
+		if room := s.room() - 2 - safetext.Width(r[1]); room >= minFunction && !s.Verbose {
+			r[0] = shorten(r[0], room)
+		}
 		s.wrap(plain, strings.TrimRight(pad(r[0], left)+"  "+r[1], " "))
 	}
 }

@@ -16,20 +16,20 @@ const screenLines = 40
 
 // limits say how many of each thing a report shows.
 type limits struct {
-	evidence, frames, hot, candidates, findings, processes, missing, remarks int
+	evidence, frames, hot, candidates, findings, processes, missing, remarks, churn int
 	// change shows a sample of the change; others, the summaries of further findings.
 	change, others bool
 }
 
 var everything = limits{
 	evidence: math.MaxInt, frames: math.MaxInt, hot: math.MaxInt, candidates: math.MaxInt, findings: math.MaxInt,
-	processes: math.MaxInt, missing: math.MaxInt, remarks: math.MaxInt, change: true, others: true,
+	processes: math.MaxInt, missing: math.MaxInt, remarks: math.MaxInt, churn: math.MaxInt, change: true, others: true,
 }
 
 // cuts are tried in turn until a report fits. The answer and the advice are never cut.
 var cuts = []limits{
-	{evidence: 5, frames: 8, hot: 6, candidates: 3, findings: 5, processes: 12, missing: 6, remarks: 4, change: true, others: true},
-	{evidence: 3, frames: 6, hot: 4, candidates: 3, findings: 4, processes: 8, missing: 3, remarks: 2, change: true, others: true},
+	{evidence: 5, frames: 8, hot: 6, candidates: 3, findings: 5, processes: 12, missing: 6, remarks: 4, churn: 3, change: true, others: true},
+	{evidence: 3, frames: 6, hot: 4, candidates: 3, findings: 4, processes: 8, missing: 3, remarks: 2, churn: 2, change: true, others: true},
 	{evidence: 3, frames: 5, hot: 3, candidates: 2, findings: 3, processes: 4, missing: 2, remarks: 0, change: true, others: true},
 	{evidence: 2, frames: 4, hot: 3, candidates: 2, findings: 3, processes: 3, missing: 1, remarks: 0, others: true},
 	{evidence: 2, frames: 4, hot: 2, candidates: 1, findings: 3, processes: 2, missing: 1, remarks: 0},
@@ -66,7 +66,7 @@ func (p *page) write() {
 	if len(r.Findings) == 0 {
 		p.verdict()
 	} else {
-		p.paragraph(0, red, "Unhealthy: "+subject(r.Findings[0]))
+		p.paragraph(0, red, "Unhealthy: "+p.subject(r.Findings[0]))
 		p.finding(r.Findings[0])
 		p.furtherFindings()
 		p.gap()
@@ -79,9 +79,9 @@ func (p *page) write() {
 	p.next()
 }
 
-func subject(f report.Finding) string {
-	if cost := phrase.Cost(f); cost != "" {
-		return phrase.Subject(f) + " (" + cost + ")"
+func (p *page) subject(f report.Finding) string {
+	if proc, _ := phrase.ProcessOf(p.report, f); proc.Leader {
+		return phrase.Subject(f) + " (leader)"
 	}
 	return phrase.Subject(f)
 }
@@ -111,8 +111,12 @@ func (p *page) verdict() {
 	}
 	p.gap()
 	var churn []string
-	for _, c := range shown(p, r.Churn, p.evidence) {
-		churn = append(churn, phrase.Involvement(c.Object))
+	for _, c := range shown(p, r.Churn, p.churn) {
+		if p.Verbose {
+			churn = append(churn, phrase.Involvement(c.Object))
+		} else {
+			churn = append(churn, phrase.Join(", ", phrase.Object(c.Object), changeRate(c), phrase.Write(c.Object)))
+		}
 	}
 	p.list("Changing", churn)
 	if r.Verdict != report.Inconclusive {
@@ -141,7 +145,7 @@ func (p *page) furtherFindings() {
 		}
 		if p.Verbose {
 			p.gap()
-			p.paragraph(0, red, fmt.Sprintf("Finding %d: %s", i+2, subject(f)))
+			p.paragraph(0, red, fmt.Sprintf("Finding %d: %s", i+2, p.subject(f)))
 			p.field("Source", plain, source)
 			p.finding(f)
 			continue
@@ -150,7 +154,11 @@ func (p *page) furtherFindings() {
 		if phrase.Source(p.report, f) == 1 {
 			source = "a result of the above"
 		}
-		p.field(fmt.Sprintf("Also (%d)", i+2), bold, phrase.Join(", ", phrase.Headline(f), source))
+		headline := phrase.Headline(f)
+		if phrase.Subject(f) == phrase.Subject(p.report.Findings[0]) {
+			headline = phrase.Join(": ", f.Cause, phrase.Cost(f))
+		}
+		p.field(fmt.Sprintf("Also (%d)", i+2), bold, phrase.Join(", ", headline, source))
 		if p.others {
 			p.wrap(plain, f.Summary)
 			p.wrap(plain, phrase.Site(f.RootCause, f.Call))
@@ -163,8 +171,12 @@ func (p *page) furtherFindings() {
 
 func (p *page) pods() {
 	all := p.report.Processes
+	limit := p.processes
+	if len(all)-1 == limit {
+		limit++ // The last pod takes no more room than saying that it is left out.
+	}
 	p.label = "Pods"
-	for _, proc := range shown(p, all, p.processes) {
+	for _, proc := range shown(p, all, limit) {
 		name := phrase.Process(proc, all)
 		if proc.Leader {
 			name += " (leader)"
@@ -179,8 +191,8 @@ func (p *page) pods() {
 			p.wrap(faint, strings.Join(proc.Signals, ", "))
 		}
 	}
-	if len(all) > p.processes {
-		p.wrap(plain, "and "+phrase.Count(len(all)-p.processes, "more pod"))
+	if len(all) > limit {
+		p.wrap(plain, "and "+phrase.Count(len(all)-limit, "more pod"))
 	}
 }
 

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -11,54 +12,41 @@ import (
 // Table writes rows in aligned columns. Nothing is cut or wrapped, so that it can be piped.
 func Table(w io.Writer, header []string, rows [][]string, o Options) error {
 	s := newScreen(o)
-	s.table(header, rows, nil)
+	s.table(header, rows)
 	return s.flush(w)
 }
 
-// minColumn is the width below which cutting a column makes it useless.
-const minColumn = 14
-
-// table cuts the widest of the elastic columns until it fits the screen.
-func (s *screen) table(header []string, rows [][]string, elastic []int) {
+// table writes a line for the header and for each row, and returns their greatest width.
+func (s *screen) table(header []string, rows [][]string) int {
 	cells := make([][]string, 0, 1+len(rows))
 	var widths []int
 	for _, row := range append([][]string{header}, rows...) {
 		row = slices.Clone(row)
 		for i, cell := range row {
-			if cell == "" {
-				cell = "-"
-			}
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			row[i] = safetext.Line(cell)
+			row[i] = safetext.Line(cmp.Or(cell, "-"))
 			widths[i] = max(widths[i], safetext.Width(row[i]))
 		}
 		cells = append(cells, row)
 	}
-	excess := -s.Width - 2
-	for _, w := range widths {
-		excess += w + 2
-	}
-	for ; excess > 0 && len(elastic) > 0 && !s.Verbose; excess-- {
-		widest := slices.MaxFunc(elastic, func(a, b int) int { return widths[a] - widths[b] })
-		if widths[widest] <= minColumn {
-			break
-		}
-		widths[widest]--
-	}
 	for n, row := range cells {
 		var line strings.Builder
 		for i, cell := range row {
-			cell = shorten(cell, widths[i])
 			line.WriteString(s.paint(cellStyle(n, cell), cell))
 			line.WriteString(strings.Repeat(" ", widths[i]+2-safetext.Width(cell)))
 		}
 		s.lines = append(s.lines, strings.TrimRight(line.String(), " "))
 	}
+	total := -2
+	for _, w := range widths {
+		total += w + 2
+	}
+	return total
 }
 
-// shorten cuts out the middle, because the ends of names and field paths tell them apart.
+// shorten cuts out the middle, because the ends of names tell them apart.
 func shorten(cell string, width int) string {
 	if safetext.Width(cell) <= width {
 		return cell

@@ -31,6 +31,7 @@ func views(suffix string) map[string]view {
 		"healthy":      func(w io.Writer, o Options) error { return Report(w, healthy.Report, o) },
 		"inconclusive": func(w io.Writer, o Options) error { return Report(w, blind.Report, o) },
 		"top":          func(w io.Writer, o Options) error { return Top(w, loop.Report, o) },
+		"top-narrow":   func(w io.Writer, o Options) error { o.Width = 66; return Top(w, loop.Report, o) },
 		"diff":         func(w io.Writer, o Options) error { return Diff(w, compare.Run(loop, healthy), o) },
 		"cause":        func(w io.Writer, o Options) error { return Cause(w, cause, o) },
 		"causes":       func(w io.Writer, o Options) error { return Causes(w, []report.Cause{cause}, o) },
@@ -88,6 +89,8 @@ func TestAllButCommandsWraps(t *testing.T) {
 func TestLargeReportFitsOneScreenAnswerFirst(t *testing.T) {
 	r, _ := fixture.Loop()
 	f := &r.Findings[0]
+	f.Objects[0].Name += strings.Repeat("-long", 9)
+	f.Objects[0].Fields[0] = strings.Repeat("nested.", 10) + f.Objects[0].Fields[0]
 	for i := range 30 {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Evidence %d %s.", i, strings.Repeat("at length ", 12)))
 		f.RootCause = slices.Insert(f.RootCause, 1, fixture.Stack("shop.step:1")...)

@@ -7,44 +7,38 @@ import (
 
 	"github.com/churnctl/churnctl/internal/render/phrase"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/safetext"
 )
 
-// topRows is the length of each table, so that both fit one screen.
-const topRows = 12
+// topRows is the length of each ranking, so that both fit one screen.
+const topRows = 8
 
 // Top writes the operators by wasted CPU, then the objects that change most.
 func Top(w io.Writer, r *report.Report, o Options) error {
 	p := &page{screen: newScreen(o), report: r}
-	limit := topRows
-	if o.Verbose {
-		limit = len(r.Processes) + len(r.Churn)
-	}
-	var rows [][]string
-	for _, proc := range shown(p, r.Processes, limit) {
-		name := phrase.Process(proc, r.Processes)
-		if proc.Leader {
-			name += " (leader)"
+	var pods, objects []entry
+	for _, proc := range r.Processes {
+		var wasted, leader string
+		if proc.WastedCores > 0 || proc.Cores > 0 && proc.Verdict == report.Healthy {
+			wasted = phrase.CoreCount(proc.WastedCores)
 		}
-		rows = append(rows, []string{
-			name, string(proc.Verdict), known(proc.WastedCores, phrase.CoreCount), known(proc.Cores, phrase.CoreCount),
-			known(proc.PassesPerSecond, phrase.Rate), strings.Join(proc.Causes, ","),
+		if proc.Leader {
+			leader = " (leader)"
+		}
+		causes := strings.Join(proc.Causes, ", ")
+		pods = append(pods, entry{[]string{
+			wasted, known(proc.Cores, phrase.CoreCount), known(proc.PassesPerSecond, phrase.Rate), string(proc.Verdict),
+			phrase.Process(proc, r.Processes) + leader, causes,
+		}, causes})
+	}
+	for _, c := range r.Churn {
+		objects = append(objects, entry{
+			[]string{changeRate(c), phrase.Object(c.Object), strings.Join(c.Fields, ", "), strings.Join(c.Writers, ", "), c.Cause},
+			phrase.Join(": ", c.Cause, phrase.Write(c.Object)),
 		})
 	}
-	p.ranking([]string{"POD", "VERDICT", "WASTED", "CORES", "PASSES/S", "CAUSE"}, rows, []int{0, 5},
-		len(r.Processes), "No process was captured.")
-
-	rows = nil
-	for _, c := range shown(p, r.Churn, limit) {
-		rate := known(c.ChangesPerSecond, phrase.Rate)
-		if rate == "" {
-			rate = phrase.Count(c.Changes, "time")
-		} else {
-			rate += "/s"
-		}
-		rows = append(rows, []string{phrase.Object(c.Object), rate, strings.Join(c.Fields, ","), strings.Join(c.Writers, ","), c.Cause})
-	}
-	p.ranking([]string{"OBJECT", "CHANGES", "FIELD", "WRITER", "CAUSE"}, rows, []int{0, 2, 3},
-		len(r.Churn), "No object was seen to change.")
+	p.ranking([]string{"WASTED", "CORES", "PASSES/S", "VERDICT", "POD", "CAUSE"}, 5, pods, "No process was captured.")
+	p.ranking([]string{"CHANGES", "OBJECT", "FIELD", "WRITER", "CAUSE"}, 2, objects, "No object was seen to change.")
 
 	p.field("Verdict", verdictStyle(r.Verdict), phrase.Join(": ", string(r.Verdict), r.Summary))
 	p.field("Window", plain, p.window())
@@ -61,16 +55,58 @@ func Top(w io.Writer, r *report.Report, o Options) error {
 	return p.flush(w)
 }
 
-func (p *page) ranking(header []string, rows [][]string, elastic []int, total int, empty string) {
-	if total == 0 {
+// entry is a row of a ranking, and the same as a note for the cells that a narrow screen has no room for.
+type entry struct {
+	cells []string
+	note  string
+}
+
+// ranking writes a table. If it is too wide, it keeps the first narrow columns and puts the rest in a note under each row.
+func (p *page) ranking(header []string, narrow int, entries []entry, empty string) {
+	defer p.gap()
+	if len(entries) == 0 {
 		p.paragraph(0, plain, empty)
+		return
+	}
+	total := len(entries)
+	if !p.Verbose {
+		entries = first(entries, topRows)
+	}
+	layout := func(columns int) (*screen, int) {
+		var rows [][]string
+		for _, e := range entries {
+			rows = append(rows, e.cells[:columns])
+		}
+		s := newScreen(p.Options)
+		return s, s.table(header[:columns], rows)
+	}
+	if wide, width := layout(len(header)); width <= p.Width {
+		p.lines = append(p.lines, wide.lines...)
 	} else {
-		p.table(header, rows, elastic)
+		_, indent := layout(narrow - 1)
+		indent = min(indent+2, p.Width/2)
+		for _, e := range entries {
+			if name := &e.cells[narrow-1]; !p.Verbose {
+				*name = shorten(safetext.Line(*name), p.Width-indent)
+			}
+		}
+		s, _ := layout(narrow)
+		p.lines = append(p.lines, s.lines[0])
+		for i, e := range entries {
+			p.lines = append(p.lines, s.lines[i+1])
+			p.paragraph(indent+2, faint, e.note)
+		}
 	}
-	if total > len(rows) {
-		p.paragraph(0, faint, phrase.Count(total-len(rows), "more row")+" with --verbose")
+	if total > len(entries) {
+		p.paragraph(0, faint, phrase.Count(total-len(entries), "more row")+" with --verbose")
 	}
-	p.gap()
+}
+
+func changeRate(c report.Churn) string {
+	if c.ChangesPerSecond == 0 {
+		return phrase.Count(c.Changes, "time")
+	}
+	return phrase.Rate(c.ChangesPerSecond) + "/s"
 }
 
 // known formats a figure, unless it is zero, which stands for unknown.
