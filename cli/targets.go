@@ -134,7 +134,7 @@ func (l *targetList) writeText(a *app) error {
 		notes = append(notes, t.problems()...)
 	}
 	if len(rows) == 0 {
-		a.notice("No targets. The annotation churnctl.io/scrape=true makes a pod one.")
+		a.notice("No targets. The annotation churnctl.io/scrape=true makes a pod one, and --since lists a server's past and imported ones.")
 	} else {
 		header := []string{"NAMESPACE", "POD", "CONTAINER", "LEADER", "LAST-SCRAPE", "CPU-FROM", "WORKING", "FAILING"}
 		if err := text.Table(a.stdout, header, rows, a.textOptions()); err != nil {

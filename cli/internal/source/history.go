@@ -14,8 +14,12 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// defaultPeriod is how much history is read without --since.
-const defaultPeriod = time.Hour
+const (
+	// defaultPeriod is how much history is read without --since.
+	defaultPeriod = time.Hour
+	// longestScrape is how far a profile may reach past its record's time.
+	longestScrape = time.Minute
+)
 
 // Resolution is how finely CPU profiles must be placed in time.
 type Resolution int
@@ -153,7 +157,7 @@ func (s *Source) settlePeriod(ctx context.Context, conn *grpc.ClientConn) (image
 		newest = max(newest, p.GetEndUnixNano())
 	}
 	if at := time.Unix(0, newest); newest != 0 && now.Sub(at) > defaultPeriod/2 {
-		h.until = at.Add(time.Minute)
+		h.until = at.Add(longestScrape)
 		s.flags.env.Progress(fmt.Sprintf("The server's newest data%s is from %s. Reading the hour before that.", s.about(), stamp(at)))
 	}
 	if h.until.IsZero() {
@@ -166,48 +170,4 @@ func (s *Source) settlePeriod(ctx context.Context, conn *grpc.ClientConn) (image
 		return nil, fmt.Errorf("the period starts at %s, in the future: check --since and its time zone", stamp(h.since))
 	}
 	return nil, nil
-}
-
-// settleVersion narrows the period to the last time that the version ran within it.
-func (s *Source) settleVersion(periods []*churnv1.ImagePeriod) ([]string, error) {
-	h := s.history
-	var last *churnv1.ImagePeriod
-	var others []string
-	for _, p := range periods {
-		switch {
-		case p.GetEndUnixNano() < unixNano(h.since) || !h.until.IsZero() && p.GetStartUnixNano() > unixNano(h.until):
-		case !isVersion(p.GetImage(), h.version):
-			others = append(others, p.GetImage())
-		case last != nil && (last.GetNamespace() != p.GetNamespace() || last.GetWorkload() != p.GetWorkload()):
-			return nil, fmt.Errorf("both %s and %s ran the version %s: name one, as in -n NAMESPACE deploy/NAME@%[3]s",
-				last.GetNamespace()+"/"+last.GetWorkload(), p.GetNamespace()+"/"+p.GetWorkload(), h.version)
-		default:
-			last = p
-		}
-	}
-	if last == nil {
-		slices.Sort(others)
-		if len(others) == 0 {
-			return nil, fmt.Errorf("the server knows no image%s: see what it scrapes with `churnctl targets`", s.about())
-		}
-		return nil, fmt.Errorf("no image%s has the version %s: name one of %s, or a period such as @3h..2h", s.about(), h.version, list(slices.Compact(others)))
-	}
-	since, until := time.Unix(0, last.GetStartUnixNano()), time.Unix(0, last.GetEndUnixNano()+1)
-	if h.until.IsZero() || until.Before(h.until) {
-		h.until = until
-	}
-	if h.since.IsZero() {
-		h.since = h.until.Add(-24 * time.Hour)
-	}
-	if since.After(h.since) {
-		h.since = since
-	}
-	return []string{last.GetImage()}, nil
-}
-
-// isVersion tells whether an image has that tag, that digest, or that whole name.
-func isVersion(image, version string) bool {
-	name, digest, _ := strings.Cut(image, "@")
-	return image == version || name == version || strings.HasSuffix(name, ":"+version) || strings.HasSuffix(name, "/"+version) ||
-		strings.HasPrefix(version, "sha256:") && strings.HasPrefix(digest, version)
 }
