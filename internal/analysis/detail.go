@@ -20,9 +20,12 @@ func (a *analysis) detail() *report.Detail {
 	d := &report.Detail{Stacks: a.capture.Stacks}
 	for i, p := range a.Processes {
 		d.Profiled = append(d.Profiled, p.Split.Profiled)
-		owners := a.owners(p)
+		owners, names := a.owners(p), map[code.Part]string{}
+		for part := range owners {
+			names[part] = p.PartName(part)
+		}
 		for _, s := range p.Split.Samples {
-			d.Samples = append(d.Samples, report.Sample{Process: i, Finding: owners[s.Part], Part: s.Part.String(), Stack: s.Stack, Whole: s.Whole, Nanos: s.Nanos})
+			d.Samples = append(d.Samples, report.Sample{Process: i, Finding: owners[s.Part], Part: names[s.Part], Stack: s.Stack, Whole: s.Whole, Nanos: s.Nanos})
 		}
 	}
 	for _, f := range a.findings {

@@ -45,7 +45,7 @@ func (a *analysis) processes() []report.Process {
 		}
 		for _, part := range p.Split.Parts() {
 			if share := p.Split.Share(part); part.Kind != code.Scrape && share >= 0.01 {
-				out.Split = append(out.Split, report.Part{Name: part.String(), Share: share})
+				out.Split = append(out.Split, report.Part{Name: p.PartName(part), Share: share})
 			}
 		}
 		all = append(all, out)

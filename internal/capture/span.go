@@ -55,7 +55,10 @@ func (c *Capture) Span() (start, end int64) {
 		s.add(coverage.At, coverage.V.GetEndUnixNano())
 	}
 	addAll(&s, c.Changes)
-	addAll(&s, c.Audit)
+	// An audit log dates a watch from when it was opened, which may be long before.
+	if s.start == 0 {
+		addAll(&s, c.Audit)
+	}
 	return s.start, s.end
 }
 

@@ -72,7 +72,7 @@ func (d *differ) compareByKey(key string, before, after *node) {
 func (d *differ) addReorder(before, after *node, from int) {
 	if f := d.add(before, after); f != nil {
 		f.Op = churnv1.FieldChange_OP_REORDER
-		f.Before.Text, f.After.Text = showOrder(before.kids, from), showOrder(after.kids, from)
+		f.Before.Text, f.After.Text = showOrder(before.kids, after.kids, from)
 		d.own(f, nil, nil)
 	}
 }

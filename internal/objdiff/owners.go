@@ -1,6 +1,7 @@
 package objdiff
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -13,14 +14,13 @@ import (
 // maxOwnedItems bounds the items of a list whose managers are looked up.
 const maxOwnedItems = 8
 
-// claim is how firmly a manager's field set holds a path.
+// claim is how many steps of a path a manager's field set follows. A set ends
+// early at an atomic list or map, and also at a map whose fields went to others.
 type claim int
 
 const (
-	unclaimed claim = iota
-	// enclosing: the set ends above the path, as it does at an atomic list or map.
-	enclosing
-	exact
+	unclaimed claim = 0
+	exact     claim = math.MaxInt
 )
 
 // managers lists a version's managedFields, and marks what was stamped since previous.
@@ -52,7 +52,7 @@ func unixSeconds(stamp string) int64 {
 // side says which of a step's items belongs to this version.
 func (v *version) owners(path []step, side int, items []*node) []string {
 	var names []string
-	best := enclosing
+	best := unclaimed + 1
 	for _, entry := range v.managed.children() {
 		switch c := claimOn(entry.get("fieldsV1"), path, side, items); {
 		case c > best:
@@ -71,7 +71,7 @@ func claimOn(set *node, path []step, side int, items []*node) claim {
 		case set == nil:
 			return unclaimed
 		case len(set.kids) == 0 && i > 0:
-			return enclosing
+			return claim(i)
 		case s.label == "":
 			set = set.get("f:" + s.field)
 		default:
@@ -86,7 +86,7 @@ func claimOn(set *node, path []step, side int, items []*node) claim {
 		return exact
 	}
 	if len(set.kids) == 0 {
-		return enclosing
+		return claim(len(path))
 	}
 	return unclaimed
 }

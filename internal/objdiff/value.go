@@ -88,25 +88,31 @@ func showItems(items []*node) string {
 	return shorten(string(append(b, ']')))
 }
 
-// showOrder returns the first few items from an index on, by name where they have one.
-func showOrder(items []node, from int) string {
+// showOrder returns the same few items as they stand in two orders, which first differ at from.
+func showOrder(before, after []node, from int) (was, now string) {
 	const shown = 4
-	var names []string
-	if from > 0 {
-		names = append(names, "…")
+	picked := map[uint64]bool{after[from].unordered(false): true}
+	for i := from; i < min(len(before), from+shown); i++ {
+		picked[before[i].unordered(false)] = true
 	}
-	for i := from; i < min(len(items), from+shown); i++ {
-		name := items[i].show(nil)
-		for _, key := range listKeys {
-			if s := items[i].str(key); s != "" {
-				name = s
-				break
+	show := func(items []node) string {
+		var names []*node
+		for i := from; i < len(items) && len(names) < len(picked); i++ {
+			if picked[items[i].unordered(false)] {
+				names = append(names, nameOf(&items[i]))
 			}
 		}
-		names = append(names, name)
+		return showItems(names)
 	}
-	if len(items) > from+shown {
-		names = append(names, "…")
+	return show(before), show(after)
+}
+
+// nameOf returns an item's name where it has one, else the item.
+func nameOf(item *node) *node {
+	for _, key := range listKeys {
+		if name := item.get(key); name != nil {
+			return name
+		}
 	}
-	return shorten("[" + strings.Join(names, ", ") + "]")
+	return item
 }

@@ -91,6 +91,8 @@ type Finding struct {
 	ChangesPerSecond float64 `json:"changesPerSecond,omitempty"`
 
 	Objects []Object `json:"objects"`
+	// MoreObjects counts those that Objects has no room for.
+	MoreObjects int `json:"moreObjects,omitempty"`
 	// Change is one typical change of the first object.
 	Change *Change `json:"change,omitempty"`
 	// Loop lists the steps by which the loop closes; the last leads back to the first.

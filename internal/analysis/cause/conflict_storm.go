@@ -110,7 +110,7 @@ func (q *inquiry) storm(p *process.Process, storm conflicts) *Finding {
 	}
 	f.Summary += cmp.Or(objectsPhrase(f.Objects), " its objects")
 	if rivals = slices.Compact(slices.Sorted(slices.Values(rivals))); len(rivals) > 0 {
-		f.Summary += " to " + list(rivals)
+		f.Summary += " to " + managers(rivals)
 	}
 	f.Summary += fmt.Sprintf(" and retries, %s times a second.", perSecond(storm.rate))
 	f.Evidence = append(f.Evidence, storm.evidence)

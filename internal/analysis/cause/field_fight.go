@@ -28,8 +28,12 @@ var fieldFight = detector{
 		steps, changes := counts(l)
 		f.evidence("%d of %d changes take %s back and forth between the same values", steps, changes, l.Fields[0])
 		if writers := writersOf(l); len(writers) > 1 {
-			f.Summary = fmt.Sprintf("%s keep undoing each other's %s on %s, %s times a second.", list(writers), l.Fields[0], subject(l), perSecond(l.TotalRate()))
-			f.Fix = fmt.Sprintf("Give %s one owner: in the other writer, leave it out of the desired state or carry the live value over.", l.Fields[0])
+			f.Summary = fmt.Sprintf("%s keep undoing each other's %s on %s, %s times a second.", managers(writers), l.Fields[0], subject(l), perSecond(l.TotalRate()))
+			side := "one of them"
+			if l.Writer != nil {
+				side = managers([]string{l.Writer.Manager})
+			}
+			f.Fix = fmt.Sprintf("Give %s one owner. In %s, leave it out of the desired state or carry the live value over, unless the other side is wrong to set it.", l.Fields[0], side)
 			return f.support(l)
 		}
 		f.Summary = fmt.Sprintf("%s keeps flipping %s of %s between desired states, %s times a second.", writer(l), l.Fields[0], subject(l), perSecond(l.TotalRate()))

@@ -18,7 +18,7 @@ import (
 )
 
 // maxObjects bounds the objects that a finding lists.
-const maxObjects = 50
+const maxObjects = 100
 
 // writeLoop starts the finding for a loop of writes that has one of the
 // patterns. A loop that no captured process can be in is left to the remarks,
@@ -43,6 +43,10 @@ func (q *inquiry) writeLoop(l *scene.Loop, patterns ...churn.Pattern) *Finding {
 		f.atMost(report.Medium)
 	}
 	f.Loop = q.closing(l)
+	// Without metrics: a pass that writes its own object's status does so once.
+	if l.InStatus() && l.Pattern != churn.Flip && l.Pattern != churn.Duel {
+		f.PassesPerSecond = l.Rate()
+	}
 	return f
 }
 
@@ -50,13 +54,23 @@ func (q *inquiry) writeLoop(l *scene.Loop, patterns ...churn.Pattern) *Finding {
 func (f *Finding) describeChurn(q *inquiry, l *scene.Loop) {
 	f.Churn, f.ChangesPerSecond = l, l.TotalRate()
 	var identities []string
+	listed := map[*churn.Object]int{}
 	first, last := l.Steps[0], l.Steps[len(l.Steps)-1]
 	for _, twin := range l.WithTwins() {
 		writers := writersOf(twin)
-		for _, m := range twin.Members[:min(len(twin.Members), maxObjects)] {
-			o := ObjectOf(m.Object)
-			o.Fields, o.Writers, o.Users, o.Changes = twin.Fields, writers, q.Audit.Users(m.Object), m.Count
-			f.Objects = append(f.Objects, o)
+		for _, m := range twin.Members {
+			switch i, again := listed[m.Object]; {
+			case again && i >= 0:
+				f.Objects[i].Fields, f.Objects[i].Changes = slices.Concat(f.Objects[i].Fields, twin.Fields), f.Objects[i].Changes+m.Count
+			case again:
+			case len(f.Objects) == maxObjects:
+				listed[m.Object] = -1
+				f.MoreObjects++
+			default:
+				o := ObjectOf(m.Object)
+				o.Fields, o.Writers, o.Users, o.Changes = twin.Fields, writers, q.Audit.Users(m.Object), m.Count
+				listed[m.Object], f.Objects = len(f.Objects), append(f.Objects, o)
+			}
 		}
 		identity := twin.Kind()
 		if twin.Pattern > churn.Runaway {
@@ -64,7 +78,7 @@ func (f *Finding) describeChurn(q *inquiry, l *scene.Loop) {
 		}
 		identities = append(identities, identity)
 	}
-	f.Objects, f.Identity = f.Objects[:min(len(f.Objects), maxObjects)], slices.Min(identities)
+	f.Identity = slices.Min(identities)
 	if first.At != 0 {
 		f.Window = report.Window{Start: time.Unix(0, first.At).UTC(), End: time.Unix(0, last.At).UTC()}
 	}
@@ -126,7 +140,16 @@ func subject(l *scene.Loop) string {
 }
 
 // writer names who writes a loop.
-func writer(l *scene.Loop) string { return cmp.Or(list(writersOf(l)), "an unknown writer") }
+func writer(l *scene.Loop) string { return cmp.Or(managers(writersOf(l)), "an unknown writer") }
+
+// managers lists field managers as code, since most are called by a common noun.
+func managers(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = "`" + name + "`"
+	}
+	return list(quoted)
+}
 
 // counts returns a loop's steps and the compared changes of its objects, twins included.
 func counts(l *scene.Loop) (steps, changes int) {
@@ -139,12 +162,16 @@ func counts(l *scene.Loop) (steps, changes int) {
 // support adds the evidence that all loops of writes share, after the detector's own.
 func (f *Finding) support(l *scene.Loop) *Finding {
 	t := l.Writer
-	if t != nil && t.Fit.Matched > 0 && t.Basis != "" && t.Fit.Events > 0 && strings.Contains(t.Basis, "events") {
-		f.evidence("%d of %d events arrive within %s of that call's return; chance would give %.0f; the clocks differ by %s",
-			t.Fit.Matched, t.Fit.Events, timing.Tolerance, t.Fit.Chance, time.Duration(t.Fit.Offset).Round(time.Millisecond))
+	if t != nil && t.Locked() {
+		var skew string
+		if offset := time.Duration(t.Fit.Offset).Abs(); offset > 100*time.Millisecond {
+			skew = fmt.Sprintf(", with the clocks %.1f s apart", offset.Seconds())
+		}
+		f.evidence("%d of %d events arrive within %d ms of the return of the %s at line %d%s; chance would give %.0f",
+			t.Fit.Matched, t.Fit.Events, timing.Tolerance.Milliseconds(), cmp.Or(f.Call, "call"), f.RootCause[len(f.RootCause)-1].Line, skew, t.Fit.Chance)
 	}
 	if name := inferredWriter(l); name != "" && !slices.Contains(l.Writers(), name) {
-		f.evidence("the writer %s is inferred: removing or reordering a field leaves no mark in managedFields", name)
+		f.evidence("the writer `%s` is inferred: removing or reordering a field leaves no mark in managedFields", name)
 	}
 	if t == nil {
 		f.unlinked(l)
@@ -153,7 +180,7 @@ func (f *Finding) support(l *scene.Loop) *Finding {
 	if l.Why != "" {
 		f.evidence("each write brings on the next: %s", l.Why)
 	}
-	f.evidence("the pod is the writer: %s", strings.Join(t.Reasons, "; "))
+	f.evidence("the pod is the writer: %s", strings.Join(t.Reasons(), ", and "))
 	if n := len(t.Partners); n > 0 {
 		f.evidence("the first %d of the candidates also write these changes", n)
 	}

@@ -52,7 +52,7 @@ func (q *inquiry) noise(l *scene.Loop, w *scene.Woken) *Finding {
 	f.Summary = fmt.Sprintf("%s is woken %s times a second by %s, who keeps changing %s of %s to no purpose.",
 		named(w.Controller), perSecond(l.TotalRate()), writer(l), fields, subject(l))
 	f.Fix = fmt.Sprintf("Add a predicate to the watch on %s that ignores changes of %s. Ask the owner of %s to write only on a real change.", l.Kind(), fields, writer(l))
-	f.Loop = []string{writer(l) + " writes " + l.Kind(), route(w.Process, l, w.Controller, nil), "pass"}
+	f.Loop = []string{cmp.Or(list(writersOf(l)), "someone") + " writes " + l.Kind(), route(w.Process, l, w.Controller, nil), "pass"}
 	steps, changes := counts(l)
 	f.evidence("%d of %d changes %s", steps, changes, what)
 	f.evidence("they wake this pod: %s", strings.Join(w.Reasons, "; "))

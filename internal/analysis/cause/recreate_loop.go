@@ -40,7 +40,7 @@ var recreateLoop = detector{
 			f.Summary = fmt.Sprintf("%s are deleted and made again, %d times in all", subject(l), births)
 		}
 		if editor != "" {
-			f.Summary += fmt.Sprintf(", each time after %s sets %s", editor, list(l.Fields))
+			f.Summary += fmt.Sprintf(", each time after `%s` sets %s", editor, list(l.Fields))
 			f.Fix = fmt.Sprintf("Tolerate what others put in %s: compare only the fields that the operator sets, and update rather than replace.", list(l.Fields))
 		}
 		f.Summary += "."

@@ -12,101 +12,110 @@ const (
 	// ellipsis stands for the frames of a cut stack that cannot be known.
 	ellipsis = "…"
 	// overlap is how many of a cut stack's outermost frames are sought in whole ones.
-	overlap = 3
+	overlap = 24
 )
 
-// joint is a run of frames, outermost first, padded with noFrame.
-type joint [overlap]stacks.FrameID
-
-const noFrame = ^stacks.FrameID(0)
-
-// callers sums up the places where a joint was seen.
-type callers struct {
-	common stacks.ID
-	unique bool
+// joint is a run of frames that some cut stack begins with.
+type joint struct {
+	next map[stacks.FrameID]*joint
+	// caller is what all whole stacks with this run have before it; unique says that they have nothing else.
+	caller       stacks.ID
+	seen, unique bool
 }
 
-// Graft returns whole stacks for those of ids that were cut. The root is what
-// all uncut stacks through the same frames agree on; where they part, an
-// ellipsis marks the unknown rest.
-func (x *Index) Graft(ids []stacks.ID) map[stacks.ID]stacks.ID {
-	var cut []stacks.ID
-	seen := map[joint]callers{}
-	walked := map[stacks.ID]bool{}
+// Graft returns whole stacks for those of ids that were cut. The root comes from
+// the whole stacks, among ids and others, that share most of a cut one's
+// outermost frames. Where those disagree, an ellipsis marks the unknown rest.
+func (x *Index) Graft(ids, others []stacks.ID) map[stacks.ID]stacks.ID {
+	joints, whole := &joint{}, map[stacks.ID]stacks.ID{}
+	// A deep stack is whole all the same if it begins where shallow ones do, as the kernel's samples may.
+	roots := map[string]bool{}
 	for _, id := range ids {
-		if x.isCut(id) {
-			cut = append(cut, id)
+		if depth := x.factsOf(id).depth; depth > 0 && depth < cutDepth {
+			roots[x.root(id).Function] = true
 		}
 	}
-	if len(cut) == 0 {
+	for _, id := range ids {
+		if x.factsOf(id).depth >= cutDepth && !roots[x.root(id).Function] {
+			whole[id] = id
+			joints.insert(x.frameIDs(id)[:overlap])
+		}
+	}
+	if len(whole) == 0 {
 		return nil
 	}
-	for _, id := range ids {
-		if x.isCut(id) {
-			continue
-		}
-		for ; id != 0 && !walked[id]; id, _ = x.Pop(id) {
-			walked[id] = true
-			x.noteJoints(id, seen)
+	others = slices.DeleteFunc(slices.Clone(others), func(id stacks.ID) bool { return id == 0 || !roots[x.root(id).Function] })
+	for _, id := range slices.Concat(ids, others) {
+		if _, cut := whole[id]; !cut {
+			x.noteCallers(joints, id)
 		}
 	}
-	whole := make(map[stacks.ID]stacks.ID, len(cut))
-	for _, id := range cut {
-		whole[id] = x.graft(id, seen)
+	for _, id := range ids {
+		if _, cut := whole[id]; cut {
+			whole[id] = x.graft(joints, x.frameIDs(id))
+		}
 	}
 	return whole
 }
 
-// isCut is false for a deep stack that still begins where a goroutine does, as the kernel's and newer tracers' do.
-func (x *Index) isCut(id stacks.ID) bool {
-	f := x.factsOf(id)
-	return f.depth >= cutDepth && f.depth < 2*cutDepth && f.seen&(working|informing|serving|observing) == 0
+func (x *Index) frameIDs(id stacks.ID) []stacks.FrameID {
+	frames := make([]stacks.FrameID, x.factsOf(id).depth)
+	for i := len(frames) - 1; i >= 0; i-- {
+		id, frames[i] = x.Pop(id)
+	}
+	return frames
 }
 
-func (x *Index) noteJoints(id stacks.ID, seen map[joint]callers) {
-	j := joint{noFrame, noFrame, noFrame}
-	for n := 0; n < overlap && id != 0; n++ {
-		copy(j[1:], j[:])
-		id, j[0] = x.Pop(id)
-		c, ok := seen[j]
-		if !ok {
-			seen[j] = callers{id, true}
-		} else if c.common != id {
-			seen[j] = callers{x.commonRoot(c.common, id), false}
+func (j *joint) insert(frames []stacks.FrameID) {
+	for _, frame := range frames {
+		if j.next == nil {
+			j.next = map[stacks.FrameID]*joint{}
+		}
+		if j.next[frame] == nil {
+			j.next[frame] = &joint{}
+		}
+		j = j.next[frame]
+	}
+}
+
+func (x *Index) noteCallers(joints *joint, id stacks.ID) {
+	frames := x.frameIDs(id)
+	for i := len(frames) - 1; i > 0; i-- {
+		id, _ = x.Pop(id)
+		j := joints
+		for _, frame := range frames[i:] {
+			if j = j.next[frame]; j == nil {
+				break
+			}
+			if !j.seen {
+				j.caller, j.seen, j.unique = id, true, true
+			} else if j.caller != id {
+				j.caller, j.unique = x.commonRoot(j.caller, id), false
+			}
 		}
 	}
 }
 
 func (x *Index) commonRoot(a, b stacks.ID) stacks.ID {
-	for a != b {
+	for a != b && a != 0 && b != 0 {
 		if a > b {
 			a, _ = x.Pop(a)
 		} else {
 			b, _ = x.Pop(b)
 		}
 	}
-	return a
+	return min(a, b)
 }
 
-func (x *Index) graft(id stacks.ID, seen map[joint]callers) stacks.ID {
-	var frames []stacks.FrameID
-	for id != 0 {
-		var frame stacks.FrameID
-		id, frame = x.Pop(id)
-		frames = append(frames, frame)
-	}
-	slices.Reverse(frames)
-	var found callers
-	j := joint(frames[:overlap])
-	for n := overlap; n > 0; n-- {
-		if c, ok := seen[j]; ok {
-			found = c
+func (x *Index) graft(j *joint, frames []stacks.FrameID) stacks.ID {
+	for _, frame := range frames[:overlap] {
+		if !j.next[frame].seen {
 			break
 		}
-		j[n-1] = noFrame
+		j = j.next[frame]
 	}
-	id = found.common
-	if !found.unique {
+	id := j.caller
+	if !j.unique {
 		id = x.Push(id, x.InternFrame(stacks.Frame{Function: ellipsis}))
 	}
 	for _, frame := range frames {

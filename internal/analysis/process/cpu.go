@@ -51,7 +51,13 @@ func splitCPU(x *code.Index, p *capture.Process) CPU {
 		}
 	}
 	ids := slices.Sorted(maps.Keys(nanos))
-	whole := x.Graft(ids)
+	var deeper []stacks.ID
+	for _, profile := range slices.Concat(p.Heaps[max(0, len(p.Heaps)-1):], p.Goroutines[:min(len(p.Goroutines), 12)]) {
+		for _, s := range profile.V.Samples {
+			deeper = append(deeper, s.Stack)
+		}
+	}
+	whole := x.Graft(ids, deeper)
 	for _, id := range ids {
 		s := Sample{Stack: id, Whole: cmp.Or(whole[id], id), Nanos: nanos[id]}
 		s.Part = x.PartOf(s.Whole)

@@ -85,6 +85,23 @@ func (p *Process) Name() string {
 	return strings.TrimPrefix(p.Target.GetNamespace()+"/"+p.Target.GetPod(), "/")
 }
 
+// PartName names a use of CPU, by its controller where that is known.
+func (p *Process) PartName(part code.Part) string {
+	if part.Kind != code.Pass {
+		return part.String()
+	}
+	active := slices.DeleteFunc(slices.Clone(p.Controllers), func(c *Controller) bool { return c.Rate() == 0 && !c.Saturated() })
+	for _, c := range active {
+		if c.Runs(part) || len(active) == 1 && len(p.Split.Parts(code.Pass)) == 1 {
+			return "controller " + c.Name
+		}
+	}
+	if fields := strings.FieldsFunc(part.String(), func(r rune) bool { return strings.ContainsRune(".(*)[]", r) }); len(fields) == 3 && fields[2] == "Reconcile" {
+		return fields[1]
+	}
+	return part.String()
+}
+
 // Passes returns the passes a second by the metrics, and whether they tell.
 func (p *Process) Passes() (float64, bool) {
 	var rate float64

@@ -54,8 +54,9 @@ func readAudit(events []capture.Timed[*churnv1.AuditEvent]) *Audit {
 		}
 		byClient[c].count(e.V)
 	}
-	if len(events) > 0 {
-		a.Seconds = max(1, float64(events[len(events)-1].At-events[0].At)/1e9)
+	// A watch is logged when it ends, under the time at which it began.
+	if first := slices.IndexFunc(events, func(e capture.Timed[*churnv1.AuditEvent]) bool { return e.V.GetVerb() != "watch" }); first >= 0 {
+		a.Seconds = max(1, float64(events[len(events)-1].At-events[first].At)/1e9)
 	}
 	slices.SortStableFunc(a.Writes, func(x, y *Writes) int { return cmp.Compare(y.Total(), x.Total()) })
 	return a

@@ -51,9 +51,9 @@ func nameOdds(manager string, others []string, p *process.Process) (odds int, re
 	common := slices.Contains(commonWords, manager)
 	switch {
 	case slices.Contains(names, manager) && common:
-		return likely, "its binary is called " + manager + ", as many are"
+		return likely, "its binary is called `" + manager + "`"
 	case slices.Contains(names, manager):
-		return telling, "it runs under the name " + manager
+		return telling, "it runs under the name `" + manager + "`"
 	case isKubernetes(manager) || churn.IsTool(manager):
 		return -conclusive, ""
 	case manager == "Go-http-client" || manager == "unknown" || common && p.Pod.Binary == "":
@@ -62,7 +62,7 @@ func nameOdds(manager string, others []string, p *process.Process) (odds int, re
 		// The process writes these objects too, under its own name.
 		return -telling, ""
 	case resembles(manager, p):
-		return likely, "the name " + manager + " resembles its own"
+		return likely, "the name `" + manager + "` resembles its own"
 	}
 	// It may be a field owner of the operator's choosing, but mostly it is somebody else.
 	return -likely, ""

@@ -39,6 +39,9 @@ type Line struct {
 	Fit    timing.Fit
 }
 
+// Locked reports whether the site's calls line up with the events beyond chance.
+func (l Line) Locked() bool { return l.Site != nil && l.Fit.Score >= locked }
+
 // ByElimination returns the line that the signals suggest when timing does not
 // tell. sites are those that fit, the likeliest first.
 func ByElimination(p *process.Process, sites []*process.Site) Line {
@@ -110,10 +113,15 @@ func (t *Tie) weighLine(x *code.Index, l *Loop) {
 		return
 	}
 	t.Line = Line{Site: traced[0], Fit: best, Basis: fmt.Sprintf("%d calls and %d events in %.0f s of trace", best.Marks, best.Events, p.TracedSeconds())}
+	// At an offset of its choosing, any call of a steady pass fits fairly well, and only the jitter tells.
+	lead := max(distinct, 0.05*best.Score)
+	if !best.Agreed {
+		lead = max(2*distinct, 0.2*best.Score)
+	}
 	for _, site := range traced[1:] {
 		if t.sharesEvents(x, site, events) {
 			t.Partners = append(t.Partners, site)
-		} else if fits[site].Score > best.Score-max(distinct, 0.05*best.Score) {
+		} else if fits[site].Score > best.Score-lead {
 			t.Candidates = append(t.Candidates, site)
 		}
 	}
@@ -190,7 +198,7 @@ func align(p *process.Process, events []int64, offsets func(*capture.Trace) []in
 		m := marksOf(t, offsets(t.V))
 		fit := timing.Align(m, events)
 		if fit.Score > best {
-			best, sum.Offset = fit.Score, fit.Offset-m.Agreed
+			best, sum.Offset, sum.Agreed = fit.Score, fit.Offset-m.Agreed, fit.Agreed
 		}
 		// Each further search for an offset is a further chance to be lucky.
 		sum.Score += max(0, fit.Score-locked/2)

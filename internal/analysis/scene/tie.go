@@ -29,21 +29,35 @@ type Tie struct {
 	// Manager is the side's field manager. Inferred says that managedFields do not show it.
 	Manager  string
 	Inferred bool
-	// Reasons say why the process is taken for the writer.
-	Reasons []string
 	// Controller is the queue that the writes come from, if the metrics show one.
 	Controller *process.Controller
 	Line
+	odds    int
+	reasons []reason
+}
+
+type reason struct {
 	odds int
+	text string
+}
+
+// Reasons returns the two best reasons to take the process for the writer.
+func (t *Tie) Reasons() []string {
+	slices.SortStableFunc(t.reasons, func(a, b reason) int { return cmp.Compare(b.odds, a.odds) })
+	var texts []string
+	for _, r := range t.reasons[:min(2, len(t.reasons))] {
+		texts = append(texts, r.text)
+	}
+	return texts
 }
 
 // Firm reports whether more than one sort of evidence holds the tie.
 func (t *Tie) Firm() bool { return t.odds >= conclusive }
 
-func (t *Tie) add(odds int, reason string) {
+func (t *Tie) add(odds int, why string) {
 	t.odds += odds
-	if reason != "" && odds > 0 {
-		t.Reasons = append(t.Reasons, reason)
+	if why != "" && odds > 0 {
+		t.reasons = append(t.reasons, reason{odds, why})
 	}
 }
 
@@ -151,6 +165,10 @@ func (t *Tie) weighName(l *Loop) {
 	}
 	t.Inferred = true
 	t.add(best, why)
+	// New content from nobody in particular is far likelier a user's than the operator's.
+	if l.Pattern == churn.Drift && l.Substantive {
+		t.add(-conclusive, "")
+	}
 	if names := Names(t.Process); t.Manager == "" && len(names) > 0 {
 		t.Manager = names[0]
 	}

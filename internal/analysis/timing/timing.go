@@ -44,6 +44,8 @@ type Fit struct {
 	Score float64
 	// Offset is the events' clock less the marks'.
 	Offset int64
+	// Agreed says that the offset is about the one at which the clocks agree.
+	Agreed bool
 	// Marks and Events count those in the trace, and Matched the events within Tolerance of a mark.
 	Marks, Events, Matched int
 	// Chance is how many unrelated events would match.
@@ -82,7 +84,7 @@ func Align(m Marks, events []int64) Fit {
 
 // At returns the fit at one offset.
 func At(m Marks, events []int64, offset int64) Fit {
-	fit := Fit{Score: m.score(events, offset), Offset: offset, Marks: len(m.At)}
+	fit := Fit{Score: m.score(events, offset), Offset: offset, Marks: len(m.At), Agreed: m.HasClock && time.Duration(offset-m.Agreed).Abs() <= Tolerance}
 	for _, e := range Between(events, m.Start+offset, m.End+offset) {
 		fit.Events++
 		if m.Matches(e - offset) {
