@@ -8,7 +8,9 @@ import (
 )
 
 const (
+	// So many paths are listed, but none that is minor beside the first.
 	maxPaths = 3
+	minor    = 0.1
 	// A change counts if it is worth a look, a fair part of the path's CPU, and more than sampling noise.
 	minCores  = 0.005
 	minShare  = 0.05
@@ -68,7 +70,10 @@ func paths(t *flame.Tree, sign float64) []Path {
 		out = append(out, Path{DeltaCores: sign * peak, Steps: steps(path)})
 	}
 	slices.SortStableFunc(out, func(a, b Path) int { return cmp.Compare(sign*b.DeltaCores, sign*a.DeltaCores) })
-	return out[:min(len(out), maxPaths)]
+	for len(out) > maxPaths || len(out) > 1 && out[len(out)-1].DeltaCores/out[0].DeltaCores < minor {
+		out = out[:len(out)-1]
+	}
+	return out
 }
 
 // steps keeps the operator's own functions and the call that the last of them

@@ -101,7 +101,7 @@ func write(w io.Writer, name string, page any) error {
 		"trigger": phrase.Trigger, "involvement": phrase.Involvement, "process": phrase.Process,
 		"cores": phrase.CoreCount, "delta": phrase.Delta, "rate": phrase.Rate, "percent": phrase.Percent,
 		"seconds": phrase.Seconds, "window": phrase.Window, "split": phrase.Split, "versions": phrase.Versions,
-		"hot": phrase.HotPath, "join": strings.Join, "diff": diffLines, "prose": prose,
+		"object": phrase.Object, "write": phrase.Write, "hot": phrase.HotPath, "join": strings.Join, "diff": diffLines, "prose": prose,
 	}).ParseFS(templates, "layout.tmpl", name)
 	if err != nil {
 		return fmt.Errorf("parse page: %w", err)

@@ -59,28 +59,34 @@ func charts(r *report.Report, d *report.Detail, finding int) []chart {
 	return out
 }
 
-// area returns a step curve through the highest value in each column, so that a short burst in a long window shows.
+// area returns a step curve through the highest value in each column, so that a short
+// burst in a long window shows. Columns without data are left blank, unlike zeros.
 func area(points []report.Point, axis report.Window) (path string, peak float64) {
 	column := func(t time.Time) int {
 		return int(chartColumns * t.Sub(axis.Start).Seconds() / axis.End.Sub(axis.Start).Seconds())
 	}
 	var heights [chartColumns]float64
+	var known [chartColumns + 1]bool
 	for _, p := range points {
 		from := min(column(p.Start), chartColumns-1)
 		for x := from; x < max(column(p.End), from+1); x++ {
-			heights[x] = max(heights[x], p.Value)
+			heights[x], known[x] = max(heights[x], p.Value), true
 		}
 		peak = max(peak, p.Value)
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "M0 %d", chartHeight)
-	last := 0.0
-	for x, h := range heights {
-		if h != last {
-			fmt.Fprintf(&b, "H%dV%.1f", x, chartHeight-(chartHeight-2)*h/peak)
-			last = h
+	for x := 0; x < chartColumns; x++ {
+		if !known[x] {
+			continue
 		}
+		fmt.Fprintf(&b, "M%d %d", x, chartHeight)
+		for last := 0.0; known[x]; x++ {
+			if h := heights[x]; h != last {
+				fmt.Fprintf(&b, "H%dV%.1f", x, chartHeight-(chartHeight-2)*h/peak)
+				last = h
+			}
+		}
+		fmt.Fprintf(&b, "H%dV%d", x, chartHeight)
 	}
-	fmt.Fprintf(&b, "H%dV%d", chartColumns, chartHeight)
 	return b.String(), peak
 }

@@ -40,6 +40,10 @@ func (d *document) finding(r *report.Report, f report.Finding, picture string) {
 	if len(f.Objects) > 1 {
 		var objects []string
 		for _, o := range f.Objects {
+			// The trigger has named the first object's field and writers.
+			if phrase.Write(o) == phrase.Write(f.Objects[0]) {
+				o.Fields, o.Writers, o.Users = nil, nil, nil
+			}
 			objects = append(objects, phrase.Involvement(o))
 		}
 		d.list("### Objects", objects)

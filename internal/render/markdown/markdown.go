@@ -56,7 +56,7 @@ func (d *document) findingsOf(r *report.Report, detail *report.Detail, flameFile
 		}
 		var churn []string
 		for _, c := range r.Churn {
-			churn = append(churn, phrase.Involvement(c.Object))
+			churn = append(churn, phrase.Join(", ", phrase.Object(c.Object), phrase.Count(c.Changes, "change"), phrase.Write(c.Object)))
 		}
 		d.list("### What changed most", churn)
 	}
@@ -90,7 +90,7 @@ func (d *document) environment(r *report.Report) {
 			[2]string{"Image", d.code(p.Image)},
 			[2]string{"Digest", d.code(p.ImageDigest)},
 			[2]string{"Versions", d.prose(phrase.Versions(p))},
-			[2]string{"Use", d.prose(phrase.Join("; ", phrase.Use(p), phrase.Split(p.Split, 0.01)))},
+			[2]string{"Use", d.prose(phrase.Join("; ", phrase.Use(p), phrase.Split(p.Split, 0.05)))},
 			[2]string{"Captured", d.prose(strings.Join(p.Signals, ", "))},
 		)
 	}

@@ -32,11 +32,18 @@ type Graph struct {
 	differential    bool
 }
 
+// titleChars is what fits a line of the title in the widest common font.
+const titleChars = 102
+
 // ForReport returns the graph of a tree that was built from r.
 func ForReport(r *report.Report, t *flame.Tree) Graph {
 	g := Graph{tree: t, findings: r.Findings, title: phrase.Join(": ", string(r.Verdict), r.Summary)}
 	if len(r.Findings) > 0 {
-		g.title, g.subtitle = phrase.Headline(r.Findings[0]), r.Findings[0].Summary
+		f := r.Findings[0]
+		g.title, g.subtitle = phrase.Headline(f), f.Summary
+		if len(g.title) > titleChars {
+			g.title, g.subtitle = f.Cause+" in "+phrase.Subject(f), phrase.Join(". ", phrase.Cost(f), f.Summary)
+		}
 	}
 	return g
 }
@@ -49,7 +56,7 @@ func ForDiff(d *compare.Diff) Graph {
 // Document returns the graph as a file of its own.
 func (g Graph) Document() string {
 	c := &canvas{y: 12}
-	c.prose("title", g.title, 24, 2, 102)
+	c.prose("title", g.title, 24, 2, titleChars)
 	c.prose("note", g.subtitle, 18, 3, 152)
 	g.draw(c)
 	return `<?xml version="1.0" encoding="UTF-8"?>` + "\n" + c.open(g.title) +
