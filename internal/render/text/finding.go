@@ -219,3 +219,13 @@ func (s *screen) columns(rows [][2]string) {
 		s.wrap(plain, strings.TrimRight(pad(r[0], left)+"  "+r[1], " "))
 	}
 }
+
+// shorten cuts out the middle, because the ends of names tell them apart.
+func shorten(cell string, width int) string {
+	if safetext.Width(cell) <= width {
+		return cell
+	}
+	runes := []rune(cell)
+	tail := string(runes[len(runes)-min(width/3, len(runes)):])
+	return safetext.Truncate(cell, width-safetext.Width(tail)) + tail
+}

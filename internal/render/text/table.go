@@ -46,16 +46,6 @@ func (s *screen) table(header []string, rows [][]string) int {
 	return total
 }
 
-// shorten cuts out the middle, because the ends of names tell them apart.
-func shorten(cell string, width int) string {
-	if safetext.Width(cell) <= width {
-		return cell
-	}
-	runes := []rune(cell)
-	tail := string(runes[len(runes)-min(width/3, len(runes)):])
-	return safetext.Truncate(cell, width-safetext.Width(tail)) + tail
-}
-
 func cellStyle(row int, cell string) style {
 	if row == 0 {
 		return cyan

@@ -7,7 +7,6 @@ import (
 
 	"github.com/churnctl/churnctl/internal/render/phrase"
 	"github.com/churnctl/churnctl/internal/report"
-	"github.com/churnctl/churnctl/internal/safetext"
 )
 
 // topRows is the length of each ranking, so that both fit one screen.
@@ -85,11 +84,6 @@ func (p *page) ranking(header []string, narrow int, entries []entry, empty strin
 	} else {
 		_, indent := layout(narrow - 1)
 		indent = min(indent+2, p.Width/2)
-		for _, e := range entries {
-			if name := &e.cells[narrow-1]; !p.Verbose {
-				*name = shorten(safetext.Line(*name), p.Width-indent)
-			}
-		}
 		s, _ := layout(narrow)
 		p.lines = append(p.lines, s.lines[0])
 		for i, e := range entries {
