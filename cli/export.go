@@ -141,7 +141,10 @@ func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
 		r.Capture = src.Kept()
 		err = writeJSON(a.stdout, r)
 	} else {
-		_, err = fmt.Fprintf(a.stdout, "Verdict: %s. %s\nWrote %s\n", r.Verdict, safetext.Line(r.Summary), safetext.Line(strings.Join(written, " and ")))
+		if !src.Blurred() {
+			fmt.Fprintf(a.stdout, "Verdict: %s. %s\n", r.Verdict, safetext.Line(r.Summary))
+		}
+		_, err = fmt.Fprintln(a.stdout, "Wrote", safetext.Line(strings.Join(written, " and ")))
 	}
 	if err != nil {
 		return err
@@ -197,10 +200,16 @@ func (o *exportOptions) writeBundle(ctx context.Context, src *source.Source) (r 
 
 func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (r *report.Report, written []string, err error) {
 	kind, _ := export.FormatOf(o.out)
-	if kind != export.HTML && kind != export.Markdown {
-		src.Resolution = source.Hours
+	// Stacks alone need no times, which makes a day's flame graph fast. A verdict needs them.
+	if kind != export.HTML && kind != export.Markdown && !bool(o.gate) && o.output == formatText {
+		src.Resolution = source.Whole
 	}
 	r, detail, err := analyze(ctx, o.read(src))
+	if err == nil && src.Blurred() && !o.raw && len(r.Findings) > 0 {
+		// So does a trigger, or ten minutes of a loop would be charged the whole day's CPU.
+		src.Resolution = source.Minutes
+		r, detail, err = analyze(ctx, o.read(src))
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -27,8 +28,8 @@ type Resolution int
 const (
 	// Minutes is fine enough to find a ten-minute loop in a long period.
 	Minutes Resolution = iota
-	// Hours is enough for a flame graph, and is served from the store's roll-ups.
-	Hours
+	// Whole gives one profile a target for a long period, from the store's roll-ups.
+	Whole
 	// Exact keeps every profile as it was taken.
 	Exact
 )
@@ -38,8 +39,8 @@ func (r Resolution) merge(length time.Duration) time.Duration {
 	switch {
 	case r == Exact || length <= 2*time.Hour:
 		return 0
-	case r == Hours && length > 6*time.Hour:
-		return time.Hour
+	case r == Whole:
+		return math.MaxInt64 / 2
 	}
 	return 5 * time.Minute
 }
@@ -110,6 +111,12 @@ func (s *Source) readHistory(ctx context.Context, emit Emit) error {
 		return fmt.Errorf("the server holds nothing%s from %s: widen the period with --since, or see what it scrapes with `churnctl targets`", s.about(), h.period)
 	}
 	return n.finish()
+}
+
+// Blurred tells, after Read, whether profiles were merged too far to say when their CPU was used.
+func (s *Source) Blurred() bool {
+	h := s.history
+	return h != nil && s.Resolution == Whole && Whole.merge(h.until.Sub(h.since)) > 0
 }
 
 func (s *Source) readIncident(ctx context.Context, conn *grpc.ClientConn, emit Emit) error {
