@@ -50,11 +50,16 @@ func (l *Ledger) note(s sighting, slack int64) (opened bool, err error) {
 	}
 	in.PeakCores = max(in.GetPeakCores(), s.finding.Cores)
 	addEpisode(in, s, slack)
+	absorbed := l.absorb(in, s, slack)
 	in.EndUnixNano = in.GetLastSeenUnixNano()
 	if wasOpen || s.lasting {
 		in.EndUnixNano, lastEpisode(in).EndUnixNano = 0, 0
 	}
-	return !wasOpen && s.lasting, l.save(e)
+	err = l.save(e)
+	for i := 0; i < len(absorbed) && err == nil; i++ {
+		err = l.drop(absorbed[i])
+	}
+	return !wasOpen && s.lasting, err
 }
 
 func lastEpisode(in *churnv1.Incident) *churnv1.Incident_Episode {

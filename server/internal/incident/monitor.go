@@ -134,7 +134,7 @@ func (m *Monitor) examine(ctx context.Context, w window) error {
 		r, _ := m.Analyze(c.builder.Capture())
 		c.report = r
 		for i := range r.Findings {
-			s := m.sight(w, cluster, r, &r.Findings[i])
+			s := m.Ledger.attribute(m.sight(w, cluster, r, &r.Findings[i]))
 			lasting[s.finding.Fingerprint] = lasting[s.finding.Fingerprint] || s.lasting
 			err = errors.Join(err, m.record(ctx, w, r, s))
 		}

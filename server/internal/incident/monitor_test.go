@@ -133,6 +133,31 @@ func TestALoopThatComesAndGoesIsOneIncident(t *testing.T) {
 	}
 }
 
+func TestALoopStaysOneIncidentWhileItsCulpritComesAndGoes(t *testing.T) {
+	l := newTimeline(t)
+	var linked bool
+	l.Analyze = func(c *capture.Capture) (*report.Report, *report.Detail) {
+		r, d := loopInChanges(c)
+		f := &r.Findings[0]
+		f.Objects = []report.Object{{Kind: "Widget", Name: "basket"}}
+		if !linked {
+			f.Fingerprint, f.Namespace, f.Pod = "unlinked", "", ""
+		}
+		return r, d
+	}
+	l.until(15, "v1", true)
+	l.expect("unlinked 1-now: 1-now[]")
+	l.check(l.Ledger.SetSilence("unlinked", &churnv1.Silence{ExpiresUnixNano: time.Now().Add(time.Hour).UnixNano()}))
+	for _, linked = range []bool{true, false, true} {
+		l.until(l.minute+15, "v1", true)
+		l.restart()
+		l.expect("f0 1-now: 1-now[v1]")
+	}
+	if in := l.Ledger.List(nil)[0]; in.GetSilence().GetFingerprint() != "f0" || in.GetPod() != "shop-0" {
+		t.Errorf("got %v", in)
+	}
+}
+
 func TestSilenceOfTheAgentDoesNotEndAnIncidentAtOnce(t *testing.T) {
 	l := newTimeline(t)
 	l.until(3, "v1", true)
