@@ -56,7 +56,7 @@ func (w *Writer) start(m Manifest) error {
 }
 
 func (w *Writer) create(name string) (io.Writer, error) {
-	//nolint:staticcheck // Modified would add a field with a time zone.
+	// Modified would add a field with a time zone.
 	return w.zip.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, ModifiedDate: dosEpoch})
 }
 

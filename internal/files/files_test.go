@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime/pprof"
@@ -174,15 +175,37 @@ func TestTheCallerCanStopIt(t *testing.T) {
 	}
 }
 
-func FuzzRead(f *testing.F) {
+func samples(t testing.TB) []string {
 	small := tree{"a": logText, "b": watchText}
-	for _, s := range []string{podYAML, watchText, auditText, logText, metricsText, dumpText, pprofOf(f, "cpu"), small.zip(f), small.tar(f), utf16Of(logText)} {
+	return []string{podYAML, watchText, auditText, logText, metricsText, dumpText, pprofOf(t, "cpu"), small.zip(t), small.tar(t), utf16Of(logText)}
+}
+
+// readOrRefuse also encodes each record, which fails on text that is not UTF-8.
+func readOrRefuse(t *testing.T, s string) {
+	if r := tryRead(t, s, "-"); r.err == nil && len(r.records)+len(r.gaps) == 0 || r.err != nil && !strings.Contains(r.err.Error(), "standard input") {
+		t.Errorf("%q: %d records, %v", s, len(r.records), r.err)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, s := range samples(f) {
 		f.Add(s)
 	}
-	f.Fuzz(func(t *testing.T, s string) {
-		// tryRead also encodes each record, which fails on text that is not UTF-8.
-		if r := tryRead(t, s, "-"); r.err == nil && len(r.records)+len(r.gaps) == 0 || r.err != nil && !strings.Contains(r.err.Error(), "standard input") {
-			t.Errorf("%d records, %v", len(r.records), r.err)
+	f.Fuzz(readOrRefuse)
+}
+
+// A seeded share of what the fuzzer does, so that every run does some.
+func TestMangledInputIsReadOrRefused(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := strings.Split("{ } [ ] \" \\ : , = - / \n \t \xff \x00 é null", " ")
+	for _, sample := range samples(t) {
+		for range 60 {
+			s := sample
+			for range 1 + random.IntN(4) {
+				i := random.IntN(len(s))
+				s = s[:i] + pieces[random.IntN(len(pieces))] + s[min(len(s), i+random.IntN(6)):]
+			}
+			readOrRefuse(t, s)
 		}
-	})
+	}
 }

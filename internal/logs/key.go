@@ -69,7 +69,7 @@ var apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)
 func splitKey(s string) (namespace, name string, ok bool) {
 	namespace, name, ok = strings.Cut(s, "/")
 	ok = ok && isName(name) && (namespace == "" || isName(namespace) && !strings.Contains(namespace, ".")) &&
-		strings.Trim(s, "0123456789/.-") != "" && !(name[0] == 'v' && apiVersion.MatchString(name))
+		strings.Trim(s, "0123456789/.-") != "" && (name[0] != 'v' || !apiVersion.MatchString(name))
 	return namespace, name, ok
 }
 

@@ -78,7 +78,7 @@ func (e *entry) admission(l *churnv1.LogLine) bool {
 	id := e.text("requestid", "requestuid", "admissionuid", "uid")
 	known := slices.Contains([]string{"CREATE", "UPDATE", "DELETE", "CONNECT"}, operation)
 	hook := e.text("webhook", "webhookkind", "hooktype") != "" || containsAny(strings.ToLower(e.logger), "webhook", "admission")
-	if !(known && (user != "" || hook) || hook && (user != "" || id != "")) || l.Id != "" {
+	if telling := known && (user != "" || hook) || hook && (user != "" || id != ""); !telling || l.Id != "" {
 		return false
 	}
 	l.User, l.Id = user, id

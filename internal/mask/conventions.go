@@ -8,7 +8,7 @@ import (
 // conventions matches what is not replaced word by word: Kubernetes' own names,
 // what the analysis reads, and what has a shape to keep.
 var conventions = regexp.MustCompile(strings.Join([]string{
-	`\b(?:redacted|masked)-[0-9a-f]+\b`,
+	`\b(?:redacted|masked)[#-][0-9a-f]+\b`,
 	`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*Z?`,
 	`\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b`,
 	`\bsha256:[0-9a-f]{8,}`,
@@ -22,13 +22,14 @@ var conventions = regexp.MustCompile(strings.Join([]string{
 	`\b(?:pod-template-hash|controller-revision-hash|before-first-apply|Go-http-client|cluster-admin|cluster\.local)\b`,
 	`\bkube-(?:system|public|node-lease|apiserver|controller-manager|scheduler|proxy|root-ca\.crt|api-access)\b`,
 	`\bkubectl(?:-(?:client-side-apply|last-applied|create|edit|patch|replace|label|annotate|set|scale|rollout|run|expose))?\b`,
-	`\b(?:generic-garbage-collector|(?:deployment|replicaset|statefulset|daemon-set|job|cronjob|endpoint|endpointslice|namespace)-controller)\b`,
+	`\b(?:generic-garbage-collector|(?:deployment|replicaset|statefulset|daemon-set|job|cronjob|endpoint|endpointslice|namespace|clusterrole-aggregation)-controller)\b`,
 	`\bsystem:(?:serviceaccounts?|nodes?|masters|admin|anonymous|authenticated|apiserver)\b`,
 	`Pod resources updated by|LimitRanger plugin set|(?:cpu|memory)(?:, memory)? (?:limit|request)(?: for container)?`,
 }, "|"))
 
 // generic words say nothing of whose name they are in, and keep it readable.
 var generic = set(`default system kube kubernetes kubelet k8s helm controller manager operator webhook admission leader lock
+	controllers main app server deployment bin unknown oc k3s mozilla
 	true false null http https tcp udp grpc svc com org net io sh dev latest linux amd64 arm64 localhost
 	log txt json jsonl yaml yml gz zip tar pb pprof churn standard input`)
 

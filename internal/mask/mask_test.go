@@ -115,7 +115,7 @@ func TestChangedValuesKeepTheirShape(t *testing.T) {
 			}
 		}
 	}
-	if got, want := strings.Join(texts, " "), "masked-5 3 9000 2026-01-02T03:04:02Z masked-1 4 9001 2026-01-02T03:04:03Z"; got != want {
+	if got, want := strings.Join(texts, " "), "masked#5 3 9000 2026-01-02T03:04:02Z masked#1 4 9001 2026-01-02T03:04:03Z"; got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
 	if gap := out[len(out)-1].GetGap(); gap.GetStage() != churnv1.Gap_STAGE_MASK || !strings.Contains(gap.GetReason(), "ConfigMap values") {
@@ -182,19 +182,32 @@ func TestAnonymizeKeepsTheLinks(t *testing.T) {
 	}
 }
 
+func TestStandInsKeepWhatDigitsMean(t *testing.T) {
+	n := newNames()
+	var got []string
+	for _, s := range []string{"web-0", "web1", "web2", "job-x7kqp", "job-29473920"} {
+		got = append(got, n.replace(name, n.learn(name, s)))
+	}
+	got = append(got, n.replace(controller, "job"), n.replace(controller, "sync-web-0"))
+	if want := "anona-0 anona1 anona2 anonb-anon0c anonb-anon0d job sync-anona-0"; strings.Join(got, " ") != want {
+		t.Errorf("got %q\nwant %s", got, want)
+	}
+}
+
 func TestProfiles(t *testing.T) {
 	var buf bytes.Buffer
 	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu"}}, Sample: []*profile.Sample{{Value: []int64{7}, Label: map[string][]string{"tenant": {"zebra"}}}}}
+	p.Mapping = []*profile.Mapping{{ID: 1, File: "/bin/zebra"}}
 	if err := p.WriteUncompressed(&buf); err != nil {
 		t.Fatal(err)
 	}
-	record := &churnv1.Record{Signal: &churnv1.Record_Profile{Profile: &churnv1.Profile{Pprof: buf.Bytes()}}}
+	record := &churnv1.Record{Cluster: "zebra", Signal: &churnv1.Record_Profile{Profile: &churnv1.Profile{Pprof: buf.Bytes()}}}
 	var out []*churnv1.Record
 	if err := New(Options{}, collect(&out)).Add(record); err != nil || len(out) != 1 {
 		t.Errorf("a profile was held: %v", err)
 	}
 	got, err := profile.ParseData(masked(t, []*churnv1.Record{record}, Options{Anonymize: true})[0].GetProfile().GetPprof())
-	if err != nil || len(got.Sample[0].Label) > 0 || got.Sample[0].Value[0] != 7 {
+	if err != nil || len(got.Sample[0].Label) > 0 || got.Sample[0].Value[0] != 7 || got.Mapping[0].File != "/bin/anona" {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -82,7 +82,7 @@ func (n *names) learnWords(s string) {
 
 // replace is the rewriter that anonymizes.
 func (n *names) replace(r role, s string) string {
-	if r == kind || r == fixed || r == field && n.isSchema(s) {
+	if r == kind || r == fixed || r == field && n.isSchema(s) || r == controller && !n.holdsName(s) {
 		return s
 	}
 	out, ok := n.replaced[s]
@@ -110,15 +110,46 @@ func (n *names) compound(c string) string {
 		if !n.private[lower] || n.kinds[lower] {
 			return w
 		}
-		number := strconv.Itoa(n.words.of(lower))
-		switch w {
+		switch standIn := n.standIn(lower); w {
 		case lower:
-			return "anon" + number
+			return standIn
 		case strings.ToUpper(w):
-			return "ANON" + number
+			return strings.ToUpper(standIn)
+		default:
+			return "A" + standIn[1:]
 		}
-		return "Anon" + number
 	})
+}
+
+// standIn counts in letters, since digits have a meaning: a few at the end are
+// an ordinal, as in a scale-up, and others make a word look like a digest.
+func (n *names) standIn(w string) string {
+	stem := strings.TrimRight(w, "0123456789")
+	if len(w)-len(stem) > 4 {
+		stem = w
+	}
+	var letters []byte
+	for i := n.words.of(stem); i > 0; i = (i - 1) / 26 {
+		letters = append(letters, byte('a'+(i-1)%26))
+	}
+	slices.Reverse(letters)
+	if strings.ContainsAny(stem, "0123456789") {
+		return "anon0" + string(letters) + w[len(stem):]
+	}
+	return "anon" + string(letters) + w[len(stem):]
+}
+
+// holdsName reports whether some name is a part of a controller's, as when there is a controller for each object.
+func (n *names) holdsName(s string) bool {
+	words := word.FindAllStringIndex(s, 16)
+	for i, first := range words {
+		for _, last := range words[i:] {
+			if part := s[first[0]:last[1]]; n.learnt[part] && len(words) > 1 && n.replace(name, part) != part {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // special replaces an address or a digest by another of its shape, and keeps a convention.

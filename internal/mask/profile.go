@@ -25,9 +25,9 @@ func (m *Masker) compressed(pprof []byte) []byte {
 	return bytes.Clone(buf.Bytes())
 }
 
-// withoutLabels drops a profile's text labels and comments, in which a program
-// may have put any name. The analysis reads neither. p may be nil.
-func withoutLabels(p *churnv1.Profile) error {
+// replaceIn renames a profile's binary, which is also its field manager, and drops
+// its text labels and comments, in which a program may have put any name. p may be nil.
+func (n *names) replaceIn(p *churnv1.Profile) error {
 	if p == nil {
 		return nil
 	}
@@ -37,6 +37,10 @@ func withoutLabels(p *churnv1.Profile) error {
 	}
 	found := len(parsed.Comments) > 0
 	parsed.Comments = nil
+	for _, m := range parsed.Mapping {
+		file := n.replace(name, m.File)
+		found, m.File = found || file != m.File, file
+	}
 	for _, s := range parsed.Sample {
 		found, s.Label = found || len(s.Label) > 0, nil
 	}

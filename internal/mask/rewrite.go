@@ -24,6 +24,8 @@ const (
 	// kind is a kind or a resource, and fixed is any other part of the API's vocabulary.
 	kind
 	fixed
+	// controller is a name in the operator's code, which ties its metrics to its stacks.
+	controller
 	// field is a key in an object, which is the schema's or the user's.
 	field
 )
@@ -102,6 +104,8 @@ func (f rewriter) text(fieldName, s string) string {
 		return f(name, head) + "/" + f(prose, tail)
 	case nameFields[fieldName], fieldName == "user_agent":
 		return f(name, s)
+	case fieldName == "controller":
+		return f(controller, s)
 	case kindFields[fieldName]:
 		return f(kind, s)
 	case fixedFields[fieldName]:
@@ -116,6 +120,8 @@ func (f rewriter) series(s *churnv1.Metrics_Series) {
 		switch {
 		case fixedLabels[label]:
 			r = fixed
+		case label == "controller", label == "name" && strings.Contains(s.GetName(), "workqueue_"):
+			r = controller
 		case nameLabels[label], strings.HasSuffix(label, "_namespace"), strings.HasSuffix(label, "_name"),
 			label == "name" && strings.HasPrefix(s.GetName(), "apiserver_"):
 			r = name

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -29,20 +28,20 @@ var (
 // credentials, so that not even their key could confirm a guess.
 func (v *values) scrubber(names map[string]bool) rewriter {
 	public := suffixarray.New([]byte(strings.Join(slices.Collect(maps.Keys(names)), "\n")))
-	sought := map[string]int{}
+	sought := map[string]string{}
 	for _, value := range slices.Sorted(maps.Keys(v.masked)) {
 		if !v.counts[env][value] && !v.counts[configMap][value] {
 			continue
 		}
 		for _, part := range partsOf(value) {
-			if distinctive(part) && len(public.Lookup([]byte(part), 1)) == 0 && (sought[part] == 0 || part == value) {
-				sought[part] = v.masked[value]
+			if distinctive(part) && len(public.Lookup([]byte(part), 1)) == 0 && (sought[part] == "" || part == value) {
+				sought[part] = v.standIn(value)
 			}
 		}
 	}
 	var pairs []string
 	for _, part := range slices.SortedFunc(maps.Keys(sought), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
-		pairs = append(pairs, part, "masked-"+strconv.Itoa(sought[part]))
+		pairs = append(pairs, part, sought[part])
 	}
 	replacer, tokens := strings.NewReplacer(pairs...), numbers{}
 	return func(r role, s string) string {
@@ -75,5 +74,5 @@ func partsOf(value string) []string {
 // distinctive tells a value that can be found again from one, like "info" or "8080", that is everywhere.
 func distinctive(s string) bool {
 	word := !strings.ContainsFunc(s, func(c rune) bool { return !unicode.IsLetter(c) && c != ' ' })
-	return len(s) >= 6 && len(s) <= maxSought && (!word || len(s) >= 12) && !measure.MatchString(s) && !strings.HasPrefix(s, "masked-")
+	return len(s) >= 6 && len(s) <= maxSought && (!word || len(s) >= 12) && !measure.MatchString(s) && !strings.HasPrefix(s, "masked")
 }

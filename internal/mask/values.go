@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/timestamp"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -76,7 +77,17 @@ func (v *values) hide(from source, s string) string {
 		return s
 	}
 	v.counts[from][s] = true
-	return "masked-" + strconv.Itoa(v.masked.of(s))
+	return v.standIn(s)
+}
+
+var digest = regexp.MustCompile(`^(?:[a-z0-9]+:)?[\w+/=-]{7,}$`)
+
+// standIn looks like a digest if, and only if, the value does: a digest that cycles is a cause of its own.
+func (v *values) standIn(s string) string {
+	if strings.ContainsAny(s, "0123456789") && digest.MatchString(s) {
+		return "masked-" + strconv.Itoa(v.masked.of(s))
+	}
+	return "masked#" + strconv.Itoa(v.masked.of(s))
 }
 
 // survey notes what the masking of changes must know beforehand.
@@ -110,7 +121,7 @@ func (v *values) mask(r *churnv1.Record) error {
 		fields := fieldsOf(f.GetPath())
 		for _, value := range []*churnv1.Value{f.GetBefore(), f.GetAfter()} {
 			if value != nil {
-				value.Text = v.changed(fields, f.GetOp(), value.GetText())
+				value.Text = v.changed(fields, f.GetOp(), value.GetText(), r.GetTimeUnixNano())
 			}
 		}
 	}
@@ -170,7 +181,7 @@ func sourceAt(fields []string) source {
 }
 
 // changed masks the text of a changed value, which may be a part of it.
-func (v *values) changed(fields []string, op churnv1.FieldChange_Op, text string) string {
+func (v *values) changed(fields []string, op churnv1.FieldChange_Op, text string, at int64) string {
 	from := sourceAt(fields)
 	last := ""
 	if len(fields) > 0 {
@@ -183,7 +194,7 @@ func (v *values) changed(fields []string, op churnv1.FieldChange_Op, text string
 	case isList && !strings.ContainsAny(text, "{=") && (op == churnv1.FieldChange_OP_REORDER || strings.ToUpper(text) == text):
 		return text // The variables' names.
 	case from != none:
-		return v.scalar(from, text)
+		return v.scalar(from, text, at)
 	case isEmbedded(text), strings.HasPrefix(text, "…") && (slices.Contains(fields, "annotations") || strings.Contains(text, "value")):
 		return v.hide(manifest, text)
 	}
@@ -191,12 +202,13 @@ func (v *values) changed(fields []string, op churnv1.FieldChange_Op, text string
 }
 
 // scalar keeps what tells a clock, a copied version or a counter from a value that goes to and fro.
-func (v *values) scalar(from source, text string) string {
-	if _, err := time.Parse(time.RFC3339, text); err == nil || text != "" && v.versions[text] {
+func (v *values) scalar(from source, text string, at int64) string {
+	n, ok := number(text)
+	clock, isTime := timestamp.Parse(text)
+	if isTime && (!ok || clock.Sub(time.Unix(0, at)).Abs() < 24*time.Hour) || text != "" && v.versions[text] {
 		return text
 	}
 	masked := v.hide(from, text)
-	n, ok := number(text)
 	if !ok {
 		return masked
 	}
