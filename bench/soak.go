@@ -15,7 +15,7 @@ import (
 func init() { register(row{"soak", 200, soak}) }
 
 const (
-	soakCap       = 16 << 20
+	soakCap       = 4 << 20
 	soakWorkloads = 3
 	week          = 7 * 24 * time.Hour
 )
@@ -24,8 +24,8 @@ const (
 // hours, and every day brings a build with other symbols, and a query.
 func soak(ctx context.Context, e *env) ([]result, error) {
 	const weeks = 6
-	step := scale(e, 30*time.Minute, 3*time.Hour)
-	s, err := e.startServer(ctx, "--retention", "1200h", "--retention-size", "16MiB", "--max-ingest-rate", "0", "--max-request-rate", "0")
+	step := scale(e, time.Hour, 6*time.Hour)
+	s, err := e.startServer(ctx, "--retention", "1200h", "--retention-size", fmt.Sprint(soakCap), "--max-ingest-rate", "0", "--max-request-rate", "0")
 	if err != nil {
 		return nil, err
 	}

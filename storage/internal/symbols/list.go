@@ -3,6 +3,7 @@ package symbols
 import (
 	"bytes"
 	"hash/maphash"
+	"math/bits"
 )
 
 // list holds byte strings in one array. Without pointers, a table costs the
@@ -29,32 +30,44 @@ func (l *list) add(head, tail []byte) {
 
 // index finds a list's items. A map would hold each of them a second time.
 type index struct {
-	// slots holds an item's index plus one, or zero. Its length is a power of two.
-	slots   []uint32
+	// slots is a hash table whose length is a power of two.
+	slots   []slot
 	indexed uint32
 }
 
+// slot keeps its item's hash, since a look at the item would miss the cache.
+type slot struct{ hash, plusOne uint32 }
+
 var seed = maphash.MakeSeed()
+
+func hash(item []byte) uint32 { return uint32(maphash.Bytes(seed, item)) }
 
 // find returns the index of an item in l, which may have grown since the last call.
 func (x *index) find(l *list, item []byte) (uint32, bool) {
-	if size := max(len(x.slots), 64); 2*l.len() >= len(x.slots) {
-		for 2*l.len() >= size {
-			size *= 2
+	if 4*l.len() >= 3*len(x.slots) {
+		old := x.slots
+		x.slots = make([]slot, 1<<bits.Len(uint(3*l.len()/2+32)))
+		for _, s := range old {
+			if s.plusOne != 0 {
+				x.insert(s)
+			}
 		}
-		x.slots, x.indexed = make([]uint32, size), 0
 	}
 	for ; int(x.indexed) < l.len(); x.indexed++ {
-		*x.slot(l, l.at(x.indexed)) = x.indexed + 1
+		x.insert(slot{hash(l.at(x.indexed)), x.indexed + 1})
 	}
-	found := *x.slot(l, item)
-	return found - 1, found != 0
-}
-
-func (x *index) slot(l *list, item []byte) *uint32 {
-	for i := maphash.Bytes(seed, item); ; i++ {
-		if slot := &x.slots[i&uint64(len(x.slots)-1)]; *slot == 0 || bytes.Equal(l.at(*slot-1), item) {
-			return slot
+	h, mask := hash(item), uint32(len(x.slots)-1)
+	for i := h; ; i++ {
+		if s := x.slots[i&mask]; s.plusOne == 0 || s.hash == h && bytes.Equal(l.at(s.plusOne-1), item) {
+			return s.plusOne - 1, s.plusOne != 0
 		}
 	}
+}
+
+func (x *index) insert(s slot) {
+	i, mask := s.hash, uint32(len(x.slots)-1)
+	for x.slots[i&mask].plusOne != 0 {
+		i++
+	}
+	x.slots[i&mask] = s
 }

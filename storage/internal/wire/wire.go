@@ -107,7 +107,7 @@ func (r *Reader) Bytes() []byte { return r.Take(r.Uint()) }
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
 		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
-			zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true))
+			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true))
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
