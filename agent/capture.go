@@ -107,9 +107,7 @@ func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)
 	l.say("recording for %s (Ctrl-C stops early)", duration)
 	end := time.After(duration)
 	each(scrapers, len(scrapers), func(s *scrape.Scraper) {
-		if died := s.Burst(ctx, duration); died.Reason != "" {
-			l.say("%s: %s", s.Target, died.Reason)
-		}
+		s.Burst(ctx, duration)
 		s.Report(0)
 	})
 	// The changes go on being evidence after the last pod has died.

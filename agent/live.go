@@ -99,7 +99,8 @@ func (l *live) scrapers(targets []*target.Target, emit func(*churnv1.Record)) []
 	options := scrape.Options{
 		Routes:   reach.Routes{Forward: l.config, Credentials: l.credentials},
 		Redactor: l.redactor, Emit: emit, NoTrace: l.NoTrace, Logs: l.typed,
-		Usage: usage.ThroughAPI(l.typed, time.Second),
+		Usage:   usage.ThroughAPI(l.typed, time.Second),
+		OnDeath: func(t *target.Target, p scrape.Problem) { l.say("%s: %s", t, p.Reason) },
 		Pod: func(ctx context.Context, t *target.Target) (*corev1.Pod, error) {
 			return l.typed.CoreV1().Pods(t.Pod.Namespace).Get(ctx, t.Pod.Name, metav1.GetOptions{})
 		},

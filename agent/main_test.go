@@ -160,7 +160,9 @@ func (rs records) series(name string) records {
 }
 
 func (rs records) gaps(word string) records {
-	return rs.where(func(r *churnv1.Record) bool { return r.GetGap() != nil && strings.Contains(r.GetGap().GetReason(), word) })
+	return rs.where(func(r *churnv1.Record) bool {
+		return r.GetGap() != nil && strings.Contains(r.GetGap().GetReason(), word)
+	})
 }
 
 // objects returns "Kind/name" for each whole object.

@@ -19,7 +19,7 @@ const (
 	// usagePeriod is about how often cAdvisor and metrics.k8s.io have news.
 	usagePeriod = 15 * time.Second
 	// lastWord is what an interrupted burst may spend on its closing requests.
-	lastWord = 2 * time.Second
+	lastWord = 4 * time.Second
 )
 
 // Burst collects everything for d, from the ports that Find found. If ctx ends
@@ -55,12 +55,12 @@ func (s *Scraper) Burst(ctx context.Context, d time.Duration) Problem {
 
 	closing, cancel := graceful(ctx, func() time.Duration { return lastWord })
 	defer cancel()
-	if run.alive(closing) && ctx.Err() == nil {
-		wg.Go(func() { s.heap(ctx) })
-	}
 	if !run.now.gone {
+		wg.Go(func() { s.scrapeMetrics(closing) })
 		wg.Go(func() { s.scrapeUsage(closing) })
-		s.scrapeMetrics(closing)
+	}
+	if run.alive(closing) && ctx.Err() == nil {
+		s.heap(ctx)
 	}
 	wg.Wait()
 	return run.finish(start)

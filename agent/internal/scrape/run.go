@@ -39,9 +39,12 @@ func (s *Scraper) newRun(ctx context.Context, burst bool) *run {
 }
 
 func (r *run) alive(ctx context.Context) bool {
-	if r.died.Reason == "" {
-		r.now = r.health(ctx, r.now)
-		r.died = r.death(r.before, r.now)
+	if r.died.Reason != "" {
+		return false
+	}
+	r.now = r.health(ctx, r.now)
+	if r.died = r.death(r.before, r.now); r.died.Reason != "" && r.o.OnDeath != nil {
+		r.o.OnDeath(r.Target, r.died)
 	}
 	return r.died.Reason == ""
 }

@@ -111,11 +111,11 @@ func (r *rig) wantFailure(t *testing.T, sig signal, words string) {
 func TestBadRepliesAreRefusedWithAReason(t *testing.T) {
 	t.Parallel()
 	for want, reply := range map[string]http.HandlerFunc{
-		"not a profile":   func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>\xff\x1b[2J") },
+		"not a profile":  func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>\xff\x1b[2J") },
 		"cut or damaged": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(someProfile[:len(someProfile)/2]) },
-		"larger than":     endless(someProfile),
-		"was closed":      func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"503":             func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) },
+		"larger than":    endless(someProfile),
+		"was closed":     func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"503":            func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) },
 	} {
 		r := newRig(t, map[string]http.HandlerFunc{"/debug/pprof/goroutine": canned, "/debug/pprof/profile": reply})
 		r.Find(t.Context())
@@ -202,6 +202,17 @@ func TestARestartEndsProfiling(t *testing.T) {
 	r.Target.Pod = r.pod.DeepCopy()
 	if died := r.burst(t, 2*time.Second); !strings.Contains(died.Advice, "--previous") || r.count(isCPU) != 1 {
 		t.Errorf("%d profiles, and %+v", r.count(isCPU), died)
+	}
+}
+
+func TestAnInterruptedBurstStillClosesItsMetrics(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, map[string]http.HandlerFunc{"/metrics": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "workqueue_adds_total 1") }})
+	r.Find(t.Context())
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	if r.Burst(ctx, time.Hour); r.count(isMetrics) == 0 {
+		t.Error("no metrics were taken after the interrupt")
 	}
 }
 

@@ -45,6 +45,8 @@ type Options struct {
 	// Observe is told the outcome of each attempt, and OnBurst of each burst.
 	Observe func(signal churnv1.TargetStatus_Signal, ok bool)
 	OnBurst func()
+	// OnDeath is told at once when a process ends under a profile.
+	OnDeath func(*target.Target, Problem)
 }
 
 // Scraper collects from one target.
