@@ -134,6 +134,7 @@ func (l *ledger) expect(c *catalog) {
 			l.changing()
 			l.entries[r.GroupResource] = &entry{r, map[string]state{"": {reason: reasonOpening}}}
 		}
+		l.entries[r.GroupResource].resource = r
 	}
 	maps.DeleteFunc(l.entries, func(name schema.GroupResource, _ *entry) bool { return !served[name] && !c.broken[name.Group] })
 }
