@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -23,17 +24,86 @@ const (
 	exact     claim = math.MaxInt
 )
 
+// managed is one entry of managedFields.
+type managed struct {
+	manager, subresource string
+	apply                bool
+	time                 int64
+	fields               fieldSet
+}
+
+// managedBytes is the size of an entry without its fields.
+const managedBytes = 128
+
+// fieldSet is a part of a fieldsV1, read only as deep as a changed path leads.
+type fieldSet struct {
+	key, raw string
+	kids     []fieldSet
+}
+
+func (s *fieldSet) children() []fieldSet {
+	if s.kids == nil {
+		gjson.Parse(s.raw).ForEach(func(key, value gjson.Result) bool {
+			if value.IsObject() {
+				s.kids = append(s.kids, fieldSet{key: key.Str, raw: value.Raw})
+			}
+			return true
+		})
+	}
+	return s.kids
+}
+
+func (s *fieldSet) get(key string) *fieldSet {
+	for i := range s.children() {
+		if s.kids[i].key == key {
+			return &s.kids[i]
+		}
+	}
+	return nil
+}
+
+func (v *version) readManaged(entries gjson.Result) {
+	entries.ForEach(func(_, entry gjson.Result) bool {
+		var m managed
+		entry.ForEach(func(key, value gjson.Result) bool {
+			switch key.Str {
+			case "manager":
+				m.manager = own(value)
+			case "subresource":
+				m.subresource = own(value)
+			case "operation":
+				m.apply = value.Str == "Apply"
+			case "time":
+				m.time = unixSeconds(value.Str)
+			case "fieldsV1":
+				if !v.metadataOnly {
+					m.fields.raw = strings.Clone(value.Raw)
+				} else if metadata := gjson.Get(value.Raw, "f:metadata"); metadata.Exists() {
+					m.fields.raw = `{"f:metadata":` + metadata.Raw + "}"
+				}
+			}
+			return true
+		})
+		v.managed, v.size = append(v.managed, m), v.size+managedBytes+len(m.fields.raw)
+		return true
+	})
+}
+
+// fold drops what was read of the field sets, which a kept version has no room for.
+func (v *version) fold() {
+	for i := range v.managed {
+		v.managed[i].fields.kids = nil
+	}
+}
+
 // managers lists a version's managedFields, and marks what was stamped since previous.
 func (v *version) managers(previous *version) []*churnv1.Manager {
-	entries := v.managed.children()
-	out := make([]*churnv1.Manager, len(entries))
-	for i := range entries {
-		e := &entries[i]
+	out := make([]*churnv1.Manager, len(v.managed))
+	for i, e := range v.managed {
 		out[i] = &churnv1.Manager{
-			Name: e.str("manager"), Subresource: e.str("subresource"),
-			Apply: e.str("operation") == "Apply", TimeUnix: unixSeconds(e.str("time")),
-			Stamped: previous != nil && !slices.ContainsFunc(previous.managed.children(), func(old node) bool {
-				return old.str("manager") == e.str("manager") && old.str("subresource") == e.str("subresource") && old.str("time") == e.str("time")
+			Name: e.manager, Subresource: e.subresource, Apply: e.apply, TimeUnix: e.time,
+			Stamped: previous != nil && !slices.ContainsFunc(previous.managed, func(old managed) bool {
+				return old.manager == e.manager && old.subresource == e.subresource && old.time == e.time
 			}),
 		}
 	}
@@ -53,24 +123,25 @@ func unixSeconds(stamp string) int64 {
 func (v *version) owners(path []step, side int, items []*node) []string {
 	var names []string
 	best := unclaimed + 1
-	for _, entry := range v.managed.children() {
-		switch c := claimOn(entry.get("fieldsV1"), path, side, items); {
+	for i := range v.managed {
+		entry := &v.managed[i]
+		switch c := claimOn(&entry.fields, path, side, items); {
 		case c > best:
-			best, names = c, []string{entry.str("manager")}
+			best, names = c, []string{entry.manager}
 		case c == best:
-			names = append(names, entry.str("manager"))
+			names = append(names, entry.manager)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-func claimOn(set *node, path []step, side int, items []*node) claim {
+func claimOn(set *fieldSet, path []step, side int, items []*node) claim {
 	for i, s := range path {
 		switch {
 		case set == nil:
 			return unclaimed
-		case len(set.kids) == 0 && i > 0:
+		case len(set.children()) == 0 && i > 0:
 			return claim(i)
 		case s.label == "":
 			set = set.get("f:" + s.field)
@@ -85,14 +156,14 @@ func claimOn(set *node, path []step, side int, items []*node) claim {
 	if items == nil || slices.ContainsFunc(items[:min(len(items), maxOwnedItems)], owned) {
 		return exact
 	}
-	if len(set.kids) == 0 {
+	if len(set.children()) == 0 {
 		return claim(len(path))
 	}
 	return unclaimed
 }
 
 // member finds a list's item in a field set, where it is spelled v:VALUE or k:{KEY FIELDS}.
-func member(set, item *node) *node {
+func member(set *fieldSet, item *node) *fieldSet {
 	if item.kind != object {
 		return set.get("v:" + string(item.appendJSON(nil, 1<<16)))
 	}
@@ -103,7 +174,7 @@ func member(set, item *node) *node {
 			}
 		}
 	}
-	for i := range set.kids {
+	for i := range set.children() {
 		spelled, ok := strings.CutPrefix(set.kids[i].key, "k:")
 		var fields map[string]any
 		if !ok || utiljson.Unmarshal([]byte(spelled), &fields) != nil {

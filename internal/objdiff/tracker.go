@@ -1,6 +1,6 @@
 // Package objdiff turns watch events into changes: which fields moved since an
 // object's previous version, and who manages them. Credentials are hashed
-// before anything is kept or compared.
+// before anything is compared or returned.
 package objdiff
 
 import (
@@ -27,17 +27,27 @@ type name struct{ group, kind, namespace, name string }
 
 // Tracker remembers the objects that changed last. It is not safe for concurrent use.
 type Tracker struct {
-	redactor     *redact.Redactor
-	versions     *simplelru.LRU[name, *version]
-	size, budget int
+	redactor *redact.Redactor
+	budget   int
+	// Kept apart, so that a flood of cold metadata cannot push out the bodies of what is hot.
+	whole, partial *shelf
+}
+
+type shelf struct {
+	*simplelru.LRU[name, *version]
+	size int
+}
+
+func newShelf() *shelf {
+	s := &shelf{}
+	// NewLRU fails only on a size below one.
+	s.LRU, _ = simplelru.NewLRU(math.MaxInt, func(_ name, v *version) { s.size -= v.size })
+	return s
 }
 
 // NewTracker returns a tracker that keeps about budget bytes of previous versions.
 func NewTracker(r *redact.Redactor, budget int) *Tracker {
-	t := &Tracker{redactor: r, budget: budget}
-	// NewLRU fails only on a size below one.
-	t.versions, _ = simplelru.NewLRU(math.MaxInt, func(_ name, v *version) { t.size -= v.size })
-	return t
+	return &Tracker{redactor: r, budget: budget, whole: newShelf(), partial: newShelf()}
 }
 
 // Seed remembers a version without reporting a change.
@@ -63,11 +73,14 @@ func (t *Tracker) Observe(e Event) (*churnv1.Change, error) {
 	d := differ{redactor: t.redactor, versions: [2]*version{previous, v}}
 	if previous.metadataOnly || v.metadataOnly {
 		change.Detail = churnv1.Change_DETAIL_METADATA
-		d.descend(step{field: "metadata"}, previous.body.get("metadata"), v.body.get("metadata"))
+		if ref := change.GetObject(); previous.metadata != v.metadata {
+			d.descend(step{field: "metadata"}, previous.metadataNode(t.redactor, ref), v.metadataNode(t.redactor, ref))
+		}
 	} else {
 		change.Detail = churnv1.Change_DETAIL_FULL
 		d.compareObjects(previous.body.kids, v.body.kids)
 	}
+	v.fold()
 	change.Fields, change.OmittedFields = d.fields, d.omitted
 	return change, nil
 }
@@ -75,12 +88,25 @@ func (t *Tracker) Observe(e Event) (*churnv1.Change, error) {
 // swap keeps v and returns the version that it replaces, if any.
 func (t *Tracker) swap(ref *churnv1.ObjectRef, v *version) *version {
 	key := name{ref.GetGroup(), ref.GetKind(), ref.GetNamespace(), ref.GetName()}
-	previous, _ := t.versions.Peek(key)
-	t.versions.Remove(key)
-	t.versions.Add(key, v)
-	t.size += v.size
-	for t.size > t.budget && t.versions.Len() > 1 {
-		t.versions.RemoveOldest()
+	to, other := t.whole, t.partial
+	if v.metadataOnly {
+		to, other = other, to
 	}
+	var previous *version
+	for _, s := range []*shelf{to, other} {
+		if old, ok := s.Peek(key); ok {
+			previous = old
+			s.Remove(key)
+		}
+	}
+	for t.whole.size+t.partial.size+v.size > t.budget && t.whole.Len()+t.partial.Len() > 0 {
+		if t.whole.Len() == 0 || t.partial.size > t.budget/3 {
+			t.partial.RemoveOldest()
+		} else {
+			t.whole.RemoveOldest()
+		}
+	}
+	to.Add(key, v)
+	to.size += v.size
 	return previous
 }

@@ -1,95 +1,98 @@
 package objdiff
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/churnctl/churnctl/internal/redact"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// version is one state of an object, without credentials.
+// version is one state of an object, without what every write moves.
 type version struct {
-	// body lacks what every write moves, and managed is its managedFields.
-	body, managed *node
-	metadataOnly  bool
-	size          int
+	// body has no credentials. Most metadata-only versions are never compared,
+	// or only with their equal, so theirs is built from metadata on demand.
+	body         *node
+	metadata     string
+	metadataOnly bool
+	managed      []managed
+	size         int
 }
 
-// decode returns an object without its credentials, and its full name.
-func decode(r *redact.Redactor, data []byte, hint *churnv1.ObjectRef) (obj, meta map[string]any, ref *churnv1.ObjectRef, err error) {
+// versionBytes is the size of a version and its place in the tracker, without their strings.
+const versionBytes = 320
+
+var errNoName = errors.New("decode object: it has no metadata.name")
+
+// decode returns an object without its credentials.
+func decode(r *redact.Redactor, data []byte, ref *churnv1.ObjectRef) (obj map[string]any, err error) {
 	if err := utiljson.Unmarshal(data, &obj); err != nil {
-		return nil, nil, nil, fmt.Errorf("decode object: %w", err)
+		return nil, fmt.Errorf("decode object: %w", err)
 	}
-	meta, _ = obj["metadata"].(map[string]any)
-	if stringIn(meta, "name") == "" {
-		return nil, nil, nil, errors.New("decode object: it has no metadata.name")
+	if obj == nil {
+		return nil, errNoName
 	}
-	ref = reference(stringIn(obj, "apiVersion"), stringIn(obj, "kind"), stringIn(meta, "name"), stringIn(meta, "uid"))
-	ref.Namespace, ref.Resource = stringIn(meta, "namespace"), hint.GetResource()
-	if hint.GetKind() != "" {
+	if ref.GetKind() != "" {
 		// A metadata-only reply hides its kind, and the redactor must know a Secret.
-		ref.Group, ref.Version, ref.Kind = hint.GetGroup(), cmp.Or(hint.GetVersion(), ref.Version), hint.GetKind()
-		obj["apiVersion"], obj["kind"] = strings.TrimPrefix(ref.Group+"/"+ref.Version, "/"), ref.Kind
+		obj["apiVersion"], obj["kind"] = strings.TrimPrefix(ref.GetGroup()+"/"+ref.GetVersion(), "/"), ref.GetKind()
 	}
 	r.Object(obj)
-	meta, _ = obj["metadata"].(map[string]any)
-	return obj, meta, ref, nil
-}
-
-func stringIn(m map[string]any, key string) string {
-	s, _ := m[key].(string)
-	return s
-}
-
-func reference(apiVersion, kind, name, uid string) *churnv1.ObjectRef {
-	group, ver, ok := strings.Cut(apiVersion, "/")
-	if !ok {
-		group, ver = "", apiVersion
-	}
-	return &churnv1.ObjectRef{Group: group, Version: ver, Kind: kind, Name: name, Uid: uid}
+	return obj, nil
 }
 
 // parse returns an event's version, and its change as far as it needs no previous one.
 func parse(r *redact.Redactor, e Event) (*version, *churnv1.Change, error) {
-	obj, meta, ref, err := decode(r, e.JSON, e.Ref)
+	h, err := readHead(e.JSON, e.Ref)
 	if err != nil {
 		return nil, nil, err
 	}
-	change := &churnv1.Change{
-		Object: ref, Type: e.Type,
-		ResourceVersion: stringIn(meta, "resourceVersion"), CreatedUnix: unixSeconds(stringIn(meta, "creationTimestamp")),
+	h.change.Type = e.Type
+	v := &version{metadata: h.metadata, metadataOnly: e.MetadataOnly, size: versionBytes + len(h.metadata)}
+	v.readManaged(h.managedFields)
+	if e.MetadataOnly {
+		if !gjson.Valid(h.metadata) {
+			return nil, nil, errors.New("decode object: its metadata is not JSON")
+		}
+		return v, h.change, nil
 	}
-	change.Generation, _ = meta["generation"].(int64)
-	v := &version{metadataOnly: e.MetadataOnly}
-	managed := build(meta["managedFields"], &v.size)
-	for _, key := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink"} {
-		delete(meta, key)
+	v.body, err = buildBody(r, h.before+h.metadata+h.after, h.change.GetObject(), &v.size)
+	return v, h.change, err
+}
+
+func buildBody(r *redact.Redactor, text string, ref *churnv1.ObjectRef, size *int) (*node, error) {
+	obj, err := decode(r, []byte(text), ref)
+	if err != nil {
+		return nil, err
 	}
 	delete(obj, "apiVersion")
 	delete(obj, "kind")
-	body := build(obj, &v.size)
-	v.body, v.managed = &body, &managed
-	for _, o := range body.get("metadata").get("ownerReferences").children() {
-		at := len(change.Owners)
-		if o.str("controller") == "true" {
-			at = 0
-		}
-		change.Owners = slices.Insert(change.Owners, at, reference(o.str("apiVersion"), o.str("kind"), o.str("name"), o.str("uid")))
+	return new(build(obj, size)), nil
+}
+
+// metadataNode returns the metadata without its credentials.
+func (v *version) metadataNode(r *redact.Redactor, ref *churnv1.ObjectRef) *node {
+	body := v.body
+	if body == nil {
+		// Valid JSON fails only on a number beyond float64, and then has no fields to show.
+		body, _ = buildBody(r, `{"metadata":`+v.metadata+"}", ref, new(int))
 	}
-	return v, change, nil
+	return body.get("metadata")
 }
 
 // Snapshot returns a whole object without its credentials. hint supplies the
 // group, version, kind and resource where the JSON does not tell, and may be nil.
 func Snapshot(r *redact.Redactor, data []byte, hint *churnv1.ObjectRef) (*churnv1.Object, error) {
-	obj, _, ref, err := decode(r, data, hint)
+	h, err := readHead(data, hint)
+	if err != nil {
+		return nil, err
+	}
+	ref := h.change.GetObject()
+	obj, err := decode(r, data, ref)
 	if err != nil {
 		return nil, err
 	}
