@@ -69,6 +69,7 @@ type logReader struct {
 func readLogs(j *job) error {
 	r := &logReader{job: j, lines: map[place][]*churnv1.LogLine{}, pieces: map[place][]byte{}}
 	var waiting []text.Line
+	var nested nesting
 	begin := func(now time.Time) {
 		r.parser = logs.NewParser(j.redactor, now)
 		for _, line := range waiting {
@@ -79,7 +80,9 @@ func readLogs(j *job) error {
 		switch {
 		case err != nil:
 			return err
-		case j.nests && (isIndented(line.Text) || auditFormat.line(line) || objectsFormat.line(line)):
+		case nested.hides(line.Text):
+		case j.nests && (auditFormat.line(line) || objectsFormat.line(line)):
+			nested.open = true
 		case r.parser != nil:
 			r.line(line)
 		default:

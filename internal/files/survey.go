@@ -55,6 +55,7 @@ func (f *file) surveyLines(r io.Reader) error {
 	digest := sha256.New()
 	defer func() { f.digest = string(digest.Sum(nil)) }()
 	var buf []byte
+	var nested nesting
 	for line, err := range text.Lines(r) {
 		if err != nil {
 			return err
@@ -65,7 +66,7 @@ func (f *file) surveyLines(r io.Reader) error {
 		}
 		buf = append(append(buf[:0], body...), '\n')
 		digest.Write(buf)
-		if f.nests && isIndented(line.Text) {
+		if nested.hides(line.Text) {
 			continue
 		}
 		line.Text = body
@@ -74,11 +75,23 @@ func (f *file) surveyLines(r io.Reader) error {
 				if !slices.Contains(f.formats, format) {
 					f.formats, f.nests = append(f.formats, format), f.nests || format.nests
 				}
+				nested.open = nested.open || format.nests
 				break
 			}
 		}
 	}
 	return nil
+}
+
+// nesting tells the lines inside JSON or YAML, which may quote a log, from an indented paste after it.
+type nesting struct{ open bool }
+
+// hides reports whether the line is inside a document. Prose, a fence or a prompt ends that.
+func (n *nesting) hides(line string) bool {
+	if line != "" && ('A' <= line[0] && line[0] <= 'Z' || line[0] == '`' || line[0] == '$') {
+		n.open = false
+	}
+	return n.open && isIndented(line)
 }
 
 func isIndented(line string) bool {

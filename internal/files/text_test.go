@@ -90,6 +90,13 @@ func TestFormatsMixInOneText(t *testing.T) {
 	same(t, "gaps", len(got.gaps), 1)
 }
 
+func TestALogInsideAnObjectIsNoLog(t *testing.T) {
+	indented := "    " + strings.ReplaceAll(logText, "\n", "\n    ")
+	object := "apiVersion: v1\ndata:\n  quote: |\n" + indented + "\nkind: ConfigMap\nmetadata:\n  name: c\n"
+	same(t, "alone", readText(t, object).summary(), []string{"ConfigMap c"})
+	same(t, "with a log after it", readText(t, object+"And the log:\n"+indented).summary(), []string{"ConfigMap c", "log cart", "log till", "log cart"})
+}
+
 func TestNewestFirst(t *testing.T) {
 	lines := strings.SplitAfter(logText, "\n")
 	slices.Reverse(lines)
