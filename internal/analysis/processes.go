@@ -9,6 +9,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -109,10 +110,18 @@ func (a *analysis) versions(p *process.Process) map[string]string {
 	return versions
 }
 
-// churn lists the objects that changed most.
+// churn lists the objects that changed most, those in a finding first.
 func (a *analysis) churn() []report.Churn {
 	objects := slices.DeleteFunc(slices.Clone(a.History.Objects), func(o *churn.Object) bool { return len(o.Events) < 3 || o.IsBookkeeping() })
-	slices.SortStableFunc(objects, func(x, y *churn.Object) int { return cmp.Compare(len(y.Events), len(x.Events)) })
+	accused := map[inventory.Key]int{}
+	for _, f := range a.findings {
+		for _, o := range f.Objects {
+			accused[keyOf(o)] = 1
+		}
+	}
+	slices.SortStableFunc(objects, func(x, y *churn.Object) int {
+		return cmp.Or(cmp.Compare(accused[y.Key], accused[x.Key]), cmp.Compare(len(y.Events), len(x.Events)))
+	})
 	var all []report.Churn
 	for _, o := range objects[:min(len(objects), maxChurn)] {
 		out := report.Churn{Object: cause.Changed(o, a.Audit)}

@@ -11,7 +11,9 @@ import (
 // Capture is all that is known of a period. Each list is in order of time,
 // whatever order the records came in.
 type Capture struct {
-	Cluster   string
+	Cluster string
+	// Narrowed is set by a caller who left processes out, so that findings about others are too.
+	Narrowed  bool
 	Stacks    *stacks.Table
 	Processes []*Process
 	Changes   []Timed[*churnv1.Change]

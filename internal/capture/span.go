@@ -91,7 +91,7 @@ func (c *Capture) Slices(length time.Duration) []*Capture {
 }
 
 func (c *Capture) slice(s span) *Capture {
-	part := &Capture{Cluster: c.Cluster, Stacks: c.Stacks, Objects: c.Objects, Changes: within(c.Changes, s), Audit: within(c.Audit, s)}
+	part := &Capture{Cluster: c.Cluster, Narrowed: c.Narrowed, Stacks: c.Stacks, Objects: c.Objects, Changes: within(c.Changes, s), Audit: within(c.Audit, s)}
 	for _, coverage := range c.Coverage {
 		if v := coverage.V; coverage.At < s.end && v.GetEndUnixNano() > s.start {
 			push(&part.Coverage, max(coverage.At, s.start), &churnv1.Coverage{

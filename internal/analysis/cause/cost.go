@@ -132,6 +132,10 @@ func hotPathOf(x *code.Index, p *process.Process, samples []stacks.Sample) []rep
 		if share < hotFloor && len(path) > 0 {
 			break
 		}
+		// An overload, or a call of itself, is no further step.
+		if len(path) > 0 && path[len(path)-1].Function == n.Function {
+			continue
+		}
 		path = append(path, report.HotFrame{Frame: x.Last(x.Observed(n)), Share: share})
 	}
 	return path

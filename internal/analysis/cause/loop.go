@@ -34,10 +34,12 @@ func (q *inquiry) writeLoop(l *scene.Loop, patterns ...churn.Pattern) *Finding {
 		}
 		f := newFinding(nil, nil, report.Medium)
 		f.describeChurn(q, l)
+		f.StandsAlone = true
 		return f
 	}
 	f := newFinding(t.Process, t.Controller, report.High)
 	f.describeChurn(q, l)
+	f.StandsAlone = true
 	f.setLine(q.Code, t.Line)
 	if !t.Firm() {
 		f.atMost(report.Medium)
@@ -72,7 +74,10 @@ func (f *Finding) describeChurn(q *inquiry, l *scene.Loop) {
 				listed[m.Object], f.Objects = len(f.Objects), append(f.Objects, o)
 			}
 		}
-		identity := twin.Kind()
+		identity := twin.Kind() + " " + strings.Join(twin.Writers(), " ")
+		if owner := twin.Members[0].Owner; owner != nil {
+			identity += " " + owner.Kind
+		}
 		if twin.Pattern > churn.Runaway {
 			identity += " " + twin.Fields[0]
 		}

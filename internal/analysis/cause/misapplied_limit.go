@@ -2,8 +2,10 @@ package cause
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
+	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -21,7 +23,10 @@ var misappliedLimit = detector{
 	cluster: func(q *inquiry) []*Finding {
 		var found []*Finding
 		for _, m := range q.Inventory.MisappliedLimits() {
-			found = append(found, q.misapplied(m))
+			near := func(p *process.Process) bool { return p.Target.GetNamespace() == m.Subscription.Meta.Namespace }
+			if !q.Narrowed || slices.ContainsFunc(q.Processes, near) {
+				found = append(found, q.misapplied(m))
+			}
 		}
 		return found
 	},
@@ -43,7 +48,7 @@ func (q *inquiry) misapplied(m inventory.Misapplied) *Finding {
 			}
 		}
 	}
-	f.Namespace = source.Namespace
+	f.Namespace, f.StandsAlone = source.Namespace, true
 	f.Summary = fmt.Sprintf("The limits of %s (%s) reached Deployment %s, which its selector excludes.", m.Subscription.Key(), m.Limits, list(names))
 	f.evidence("the selector is `%s`; it picks %d Deployments and excludes %d, whose containers all have its limits", m.Selector, m.Selected, len(m.Deployments))
 	return f

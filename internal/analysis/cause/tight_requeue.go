@@ -133,6 +133,11 @@ func timerExplains(p *process.Process, c *process.Controller, pace pace) bool {
 		return false
 	}
 	writes := p.Requests(process.Succeeded, process.Writes...)
-	traced := p.Wakes[code.ByTimer] > 0 && float64(p.EventWakes()) < unprompted*pace.rate*p.TracedSeconds()
-	return c == nil && traced || c != nil && (!c.Saturated() && (traced || len(p.Traces) == 0) || writes.Known() && writes.Rate() < unprompted*pace.rate || traced && c.Depth.Mean() < 1 && c.Busy < 0.8)
+	if c != nil && writes.Known() && writes.Rate() < unprompted*pace.rate {
+		return true
+	}
+	if float64(p.EventWakes()) > unprompted*pace.rate*p.TracedSeconds() {
+		return false
+	}
+	return c == nil || !c.Saturated() || c.Busy < neverResting && c.Depth.Mean() < 1
 }

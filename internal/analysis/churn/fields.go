@@ -9,8 +9,6 @@ import (
 const (
 	// minSteps is three turns of A, B. Less can be a repair, or settling after an upgrade.
 	minSteps = 6
-	// A loop spread over at least this many objects shows in two events of each.
-	spreadThin = 10
 	// lasting is a length of time, in seconds, that no settling takes.
 	lasting = 30
 	// riding is the share of a field's steps that must fall on another's for it to be the same loop.
@@ -64,7 +62,7 @@ func groupSeries(all []*series) []*group {
 	var groups []*group
 	byKey := map[groupKey]*group{}
 	for _, s := range all {
-		if len(s.object.Events) < 2 || s.provoked(news) {
+		if len(s.steps) < 2 || s.provoked(news) {
 			continue
 		}
 		key := groupKey{pattern: s.pattern, kind: s.object.Kind, path: General(s.path), writers: strings.Join(distinct(slices.Clone(s.writers)), "\n")}
@@ -110,13 +108,11 @@ func ridesOn(g *group) *Loop {
 
 func (h *History) loopOf(g *group) *Loop {
 	steps := slices.DeleteFunc(g.steps, func(s Step) bool { return s.Loop != nil })
-	objects := map[*Object]bool{}
-	for _, step := range steps {
-		objects[step.Object] = true
-	}
-	if len(objects) < spreadThin {
-		steps = slices.DeleteFunc(steps, func(s Step) bool { return len(s.Object.Events) < 4 })
-	}
+	// A sweep touches each object a few times and moves on; a loop comes back.
+	steps = slices.DeleteFunc(steps, func(s Step) bool {
+		events := s.Object.Events
+		return len(events) < 2*minSteps && s.Timed && float64(events[len(events)-1].At-events[0].At)/1e9 < h.Seconds()/4
+	})
 	if !h.goesOn(steps) {
 		return nil
 	}

@@ -8,19 +8,20 @@ import (
 type Index struct {
 	*stacks.Table
 	traits map[stacks.FrameID]traits
-	facts  map[stacks.ID]facts
-	sites  map[stacks.ID]Site
+	// facts has a depth of zero where it is not known yet.
+	facts []facts
+	sites map[stacks.ID]Site
 	// workers are the functions that were seen waiting on a work queue.
 	workers map[string]bool
 }
 
 // facts sums up a stack. They follow from its caller's facts and its last frame.
 type facts struct {
-	own   stacks.ID
-	depth int
-	seen  traits
+	own stacks.ID
 	// entry is the own stack as far as the reconciler, or as far as its first frame outside a pass.
 	entry stacks.ID
+	depth int32
+	seen  traits
 	// entered says that entry is a reconciler.
 	entered bool
 }
@@ -28,7 +29,7 @@ type facts struct {
 // NewIndex returns an index. parked are stacks from goroutine profiles, which
 // show the queue workers of controllers that follow no naming convention.
 func NewIndex(t *stacks.Table, parked []stacks.ID) *Index {
-	x := &Index{Table: t, traits: map[stacks.FrameID]traits{}, facts: map[stacks.ID]facts{}, sites: map[stacks.ID]Site{}, workers: map[string]bool{}}
+	x := &Index{Table: t, traits: map[stacks.FrameID]traits{}, sites: map[stacks.ID]Site{}, workers: map[string]bool{}}
 	seen := map[stacks.ID]bool{}
 	for _, id := range parked {
 		for ; id != 0 && !seen[id]; id, _ = t.Pop(id) {
@@ -68,12 +69,14 @@ func (x *Index) factsOf(id stacks.ID) facts {
 	if id == 0 {
 		return facts{}
 	}
-	f, ok := x.facts[id]
-	if ok {
-		return f
+	if int(id) >= len(x.facts) {
+		x.facts = append(x.facts, make([]facts, x.Len()-len(x.facts))...)
+	}
+	if x.facts[id].depth > 0 {
+		return x.facts[id]
 	}
 	caller, frame := x.Pop(id)
-	f = x.factsOf(caller)
+	f := x.factsOf(caller)
 	t := x.traitsOf(frame)
 	f.depth++
 	if t&operator != 0 {

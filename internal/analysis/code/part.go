@@ -20,6 +20,7 @@ const (
 	assisting
 	allocating
 	observing // serving our own scrape
+	calling   // an HTTP or API client
 	elided    // stands for the unknown middle of a cut stack
 )
 
@@ -59,6 +60,8 @@ func plumbingTraits(name string) traits {
 		return library | observing
 	case containsAny(name, "net/http.(*conn).serve", "serverConn).", "controller-runtime/pkg/webhook"):
 		return library | serving
+	case isClient(name) && verbs[method(name)] != Unknown, containsAny(name, "client-go/rest.(*Request).", "net/http.(*Client)."):
+		return library | calling
 	}
 	switch name {
 	case "runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge", "runtime._GC", "runtime.forcegchelper":

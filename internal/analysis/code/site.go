@@ -72,6 +72,13 @@ func (s Site) Call() string {
 // SiteOf returns the request that a stack is making. Leader election and event
 // recording are nobody's site.
 func (x *Index) SiteOf(id stacks.ID) (Site, bool) {
+	if f := x.factsOf(id); f.seen&calling == 0 || f.own == 0 {
+		return Site{}, false
+	}
+	// Only the frames as far as the last client's matter, and many stacks share those.
+	for _, frame := x.Pop(id); x.traitsOf(frame)&calling == 0; _, frame = x.Pop(id) {
+		id, _ = x.Pop(id)
+	}
 	site, ok := x.sites[id]
 	if !ok {
 		site = x.findSite(id)
@@ -81,9 +88,6 @@ func (x *Index) SiteOf(id stacks.ID) (Site, bool) {
 }
 
 func (x *Index) findSite(id stacks.ID) Site {
-	if x.Own(id) == 0 {
-		return Site{}
-	}
 	var site Site
 	frames := x.Frames(id)
 	for i, f := range frames {

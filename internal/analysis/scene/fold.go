@@ -109,7 +109,7 @@ func (l *Loop) MayInvolve(p *process.Process) bool {
 		return false
 	}
 	if !slices.ContainsFunc(l.Sides(), func(s churn.Side) bool {
-		odds, _ := nameOdds(s.Writer, allManagers(l), p)
+		odds, _ := nameOdds(s.Writer, peers(l), p)
 		return s.Writer == "" || odds > -telling
 	}) {
 		return false

@@ -55,14 +55,14 @@ func nameOdds(manager string, others []string, p *process.Process) (odds int, re
 	case slices.Contains(names, manager):
 		return telling, "it runs under the name `" + manager + "`"
 	case isKubernetes(manager) || churn.IsTool(manager):
-		return -conclusive, ""
+		return -2 * conclusive, ""
 	case manager == "Go-http-client" || manager == "unknown" || common && p.Pod.Binary == "":
 		return hint, ""
-	case slices.ContainsFunc(others, func(other string) bool { return slices.Contains(names, other) }):
-		// The process writes these objects too, under its own name.
-		return -telling, ""
 	case resembles(manager, p):
 		return likely, "the name `" + manager + "` resembles its own"
+	case slices.ContainsFunc(others, func(other string) bool { return slices.Contains(names, other) }):
+		// The process writes these objects too, under its own name.
+		return -conclusive, ""
 	}
 	// It may be a field owner of the operator's choosing, but mostly it is somebody else.
 	return -likely, ""

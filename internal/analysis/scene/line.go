@@ -136,6 +136,15 @@ func (t *Tie) weighLine(x *code.Index, l *Loop) {
 	t.add(telling+hint, "its traced calls return as the events arrive")
 }
 
+func usualDuration(x *code.Index, p *process.Process, site *process.Site) int64 {
+	var durations []int64
+	for _, t := range p.Traces {
+		durations = append(durations, callMarks(x, t.V, site, func(c *churnv1.Trace_Call) int64 { return c.GetEndOffsetNano() - c.GetStartOffsetNano() })...)
+	}
+	slices.Sort(durations)
+	return durations[len(durations)/2]
+}
+
 // sharesEvents reports whether a second site explains, at the same offset, many events that the first does not.
 func (t *Tie) sharesEvents(x *code.Index, site *process.Site, events []int64) bool {
 	tr := t.Process.Traces[0]

@@ -19,6 +19,8 @@ type Scene struct {
 	History   *churn.History
 	Audit     *Audit
 	Sight     Sight
+	// Narrowed says that the user asked about these processes only.
+	Narrowed  bool
 	Processes []*process.Process
 	// Loops come busiest first, each with its echoes folded in.
 	Loops []*Loop
@@ -44,7 +46,7 @@ type Loop struct {
 
 // New works a capture's facts out.
 func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
-	s := &Scene{Code: x, Inventory: inv, Sight: sightOf(c.Coverage), Audit: readAudit(c.Audit)}
+	s := &Scene{Code: x, Inventory: inv, Narrowed: c.Narrowed, Sight: sightOf(c.Coverage), Audit: readAudit(c.Audit)}
 	s.History = churn.Read(c.Changes, inv, s.Sight.Start, s.Sight.End)
 	for _, p := range c.Processes {
 		s.Processes = append(s.Processes, process.New(x, inv, p))

@@ -32,8 +32,10 @@ type Tie struct {
 	// Controller is the queue that the writes come from, if the metrics show one.
 	Controller *process.Controller
 	Line
-	odds    int
-	reasons []reason
+	// stranger says that the manager has a name that is nothing like the process's.
+	stranger bool
+	odds     int
+	reasons  []reason
 }
 
 type reason struct {
@@ -153,7 +155,11 @@ func verbsOf(side churn.Side) []code.Verb {
 func (t *Tie) weighName(l *Loop) {
 	suspects := l.Suspects()
 	if t.Side.Writer != "" {
-		t.add(nameOdds(t.Side.Writer, slices.Concat(suspects, l.Writers(), allManagers(l)), t.Process))
+		t.add(nameOdds(t.Side.Writer, peers(l), t.Process))
+		// An object's spec is its users' to write.
+		if t.stranger = t.odds < 0; t.stranger && l.Pattern == churn.Drift && l.Substantive && l.Members[0].Owner == nil {
+			t.add(-likely, "")
+		}
 		return
 	}
 	// The unknown side is likeliest one of the object's other managers, or else a known side again.
@@ -187,15 +193,19 @@ func (t *Tie) weighConcern(l *Loop) {
 		return o != nil && (t.Controller != nil && t.Controller.Serves(o.Kind) || p.Mentions(o.Key) >= 3)
 	}
 	// A status belongs to its kind's controller, and a child that has one manager to its owner's.
-	if l.InStatus() && reconciles(m.Object) && m.Owner == nil || reconciles(m.Owner) && len(l.Suspects()) == 0 && len(l.Writers()) == 1 && !l.InStatus() {
-		t.add(likely, "")
+	if l.InStatus() && reconciles(m.Object) || reconciles(m.Owner) && len(l.Suspects()) == 0 && len(l.Writers()) == 1 && !l.InStatus() {
+		t.add(telling, "")
 	}
 }
 
-func allManagers(l *Loop) []string {
-	var names []string
+// peers returns the managers of a loop's first object. For a loop in the status
+// those are the status's, since an operator may apply it under a name of its own.
+func peers(l *Loop) []string {
+	names := l.Writers()
 	for _, m := range l.Members[0].Managers() {
-		names = append(names, m.GetName())
+		if !l.InStatus() || m.GetSubresource() == "status" {
+			names = append(names, m.GetName())
+		}
 	}
 	return names
 }

@@ -1,0 +1,205 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/stacks"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// views take signals away, as a real cluster does.
+var views = map[string]func(*churnv1.Record) (keep bool){
+	"whole": func(*churnv1.Record) bool { return true },
+	"skewed": func(r *churnv1.Record) bool {
+		if r.GetChange() != nil || r.GetCoverage() != nil {
+			r.TimeUnixNano += int64(2345 * time.Millisecond)
+		}
+		return true
+	},
+	"no trace": func(r *churnv1.Record) bool { return r.GetTrace() == nil },
+	"no pprof": func(r *churnv1.Record) bool { return r.GetTrace() == nil && r.GetProfile() == nil },
+}
+
+func answer(r *report.Report) string {
+	return cmp.Or(strings.Join(mapped(r.Findings, func(f report.Finding) string { return f.Cause }), " "), string(r.Verdict))
+}
+
+func (s scenario) records(t testing.TB) []*churnv1.Record {
+	w := newWorld(t)
+	s.build(w)
+	return w.all()
+}
+
+func find(t testing.TB, name string) scenario {
+	for _, s := range slices.Concat(loops, costs) {
+		if s.name == name {
+			return s
+		}
+	}
+	t.Fatalf("no scenario %q", name)
+	return scenario{}
+}
+
+func TestScenarios(t *testing.T) {
+	for _, s := range slices.Concat(loops, costs) {
+		for view, keep := range views {
+			if view == "no pprof" && s.needsStacks {
+				continue
+			}
+			t.Run(s.name+"/"+view, func(t *testing.T) {
+				r := analyse(t, slices.DeleteFunc(s.records(t), func(r *churnv1.Record) bool { return !keep(r) }))
+				if answer(r) != s.want {
+					t.Fatalf("got %q, want %q: %s", answer(r), s.want, r.Summary)
+				}
+				if len(r.Findings) > 0 {
+					s.check(t, r.Findings[0], view)
+				}
+			})
+		}
+	}
+}
+
+func (s scenario) check(t *testing.T, f report.Finding, view string) {
+	if f.Pod != "op-0" || f.Summary == "" || f.Fix == "" || f.Now == "" || len(f.Evidence) == 0 {
+		t.Errorf("an incomplete finding, or another pod's: %+v", f)
+	}
+	if s.writers != "" && strings.Join(f.Objects[0].Writers, " ") != s.writers {
+		t.Errorf("writers %q, want %s", f.Objects[0].Writers, s.writers)
+	}
+	ends := func(path []stacks.Frame) bool { return len(path) > 0 && path[len(path)-1].Line == s.line }
+	hedged := view != "whole" && f.Confidence != report.High && slices.ContainsFunc(f.Candidates, ends)
+	if view == "no pprof" || s.line == 0 {
+		if len(f.RootCause) > 0 {
+			t.Errorf("a call path that nobody saw: %v", f.RootCause)
+		}
+	} else if !ends(f.RootCause) && !hedged {
+		t.Errorf("call path %v (%s) with candidates %v, want line %d", f.RootCause, f.Confidence, f.Candidates, s.line)
+	}
+}
+
+func TestEveryCauseIsExplainedAndTested(t *testing.T) {
+	for _, c := range Causes() {
+		if slices.Contains([]string{c.Title, c.Explanation, c.Signature, c.LookAlike, c.Fix, c.Now}, "") {
+			t.Errorf("%s lacks a text", c.Name)
+		}
+		if !slices.ContainsFunc(slices.Concat(loops, costs), func(s scenario) bool { return strings.Contains(s.want, c.Name) }) {
+			t.Errorf("no scenario has %s", c.Name)
+		}
+	}
+}
+
+func TestTraceSinglesOutOneOfSevenSites(t *testing.T) {
+	f := analyse(t, find(t, "seven sites, one of which changes anything").records(t)).Findings[0]
+	if f.Confidence != report.High || len(f.Candidates) > 0 {
+		t.Errorf("confidence %s with %d candidates, want high with none", f.Confidence, len(f.Candidates))
+	}
+}
+
+func TestCPUIsSplitAmongLoops(t *testing.T) {
+	r := analyse(t, find(t, "two loops in one process").records(t))
+	dear, cheap := r.Findings[0].Cores, r.Findings[1].Cores
+	if dear < 0.27 || cheap <= 0 || dear+cheap > 0.3001 {
+		t.Errorf("the loops have %v and %v of 0.3 cores, want nearly all and a little", dear, cheap)
+	}
+}
+
+func TestBlindSpotNamesTheRule(t *testing.T) {
+	r := analyse(t, find(t, "a loop on Secrets that may not be watched").records(t))
+	if want := `resources: [secrets], verbs: [list, watch]`; !strings.Contains(r.Missing[0], want) {
+		t.Errorf("missing %q, want the rule first", r.Missing)
+	}
+}
+
+func TestLimitSources(t *testing.T) {
+	const deployment = `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"namespace":"ops","name":"op",%s},
+		"spec":{"template":{"spec":{"containers":[{"name":"main","resources":{"limits":{"cpu":"100m"}}}]}}}}`
+	for _, c := range []struct {
+		annotations string
+		objects     []string
+		kind, says  string
+	}{
+		{"{}", []string{fmt.Sprintf(deployment, `"labels":{}`)}, "Deployment", "the pod template"},
+		{"{}", []string{fmt.Sprintf(deployment, `"annotations":{"meta.helm.sh/release-name":"shop"}`)}, "Deployment", "Helm release shop"},
+		{`{"vpaUpdates":"Pod resources updated by sizer: container 0: cpu request, cpu limit"}`, nil, "VerticalPodAutoscaler", "sizer"},
+		{
+			`{"kubernetes.io/limit-ranger":"LimitRanger plugin set: cpu request for container main; cpu, memory limit for container main"}`,
+			[]string{`{"apiVersion":"v1","kind":"LimitRange","metadata":{"namespace":"ops","name":"defaults"}}`}, "LimitRange", "ops/defaults",
+		},
+		{"{}", []string{
+			fmt.Sprintf(deployment, `"labels":{"olm.owner":"op.v1"}`),
+			`{"apiVersion":"operators.coreos.com/v1alpha1","kind":"Subscription","metadata":{"namespace":"ops","name":"sub"},
+				"spec":{"config":{"resources":{"limits":{"cpu":"100m"}}}},"status":{"installedCSV":"op.v1"}}`,
+		}, "Subscription", "spec.config"},
+	} {
+		w := newWorld(t)
+		limited(c.annotations, 9)(w)
+		for _, o := range c.objects {
+			w.object(o)
+		}
+		if f := analyse(t, w.all()).Findings[0]; f.Objects[0].Kind != c.kind || !strings.Contains(f.Summary, c.says) {
+			t.Errorf("source %s in %q, want %s and %q", f.Objects[0].Kind, f.Summary, c.kind, c.says)
+		}
+	}
+}
+
+func TestLongWindowFindsAShortLoop(t *testing.T) {
+	w := newWorld(t)
+	w.seconds = 6 * 3600
+	const from, to = 4000.0, 4600.0
+	during := func(rate float64) func(float64) float64 {
+		return func(at float64) float64 { return rate * (min(max(at, from), to) - from) }
+	}
+	w.pod("op", "manager", 0).metric("process_cpu_seconds_total", during(0.5)).
+		metric("controller_runtime_reconcile_total", during(30), "controller", "widget", "result", "requeue_after")
+	w.census = []*churnv1.Coverage_Resource{{Kind: "Widget", Objects: 1}}
+	r := analyse(t, slices.DeleteFunc(w.all(), func(r *churnv1.Record) bool { return r.GetProfile() != nil }))
+	if answer(r) != "tight-requeue" {
+		t.Fatalf("got %s: %s", answer(r), r.Summary)
+	}
+	f := r.Findings[0]
+	if length := f.Window.End.Sub(f.Window.Start); f.Cores < 0.49 || length < 5*time.Minute || length > 15*time.Minute {
+		t.Errorf("%v cores for %s, want 0.5 for about ten minutes", f.Cores, length)
+	}
+}
+
+func TestFingerprintOutlastsThePod(t *testing.T) {
+	s := find(t, "a timestamp")
+	linked := analyse(t, s.records(t)).Findings[0]
+	alone := analyse(t, slices.DeleteFunc(s.records(t), func(r *churnv1.Record) bool { return r.GetTarget() != nil })).Findings[0]
+	other := analyse(t, find(t, "a counter").records(t)).Findings[0]
+	if alone.Pod != "" || alone.Fingerprint != linked.Fingerprint || other.Fingerprint == linked.Fingerprint {
+		t.Errorf("fingerprints %s with a pod, %s without (pod %q), %s for another field", linked.Fingerprint, alone.Fingerprint, alone.Pod, other.Fingerprint)
+	}
+}
+
+func TestLogsAloneGiveKeysRateAndCaller(t *testing.T) {
+	w := newWorld(t)
+	admits(w, 6)
+	w.tick(0.5, func(_ int, at float64) { w.pods[0].log(at, churnv1.LogLine_KIND_PASS, "/orders", "") })
+	r := analyse(t, slices.DeleteFunc(w.all(), func(r *churnv1.Record) bool { return r.GetLogs() == nil }))
+	said := r.Summary + strings.Join(r.Remarks, " ")
+	for _, want := range []string{"shop/orders", "2.0 times a second", "system:serviceaccount:ops:op-0"} {
+		if r.Verdict != report.Inconclusive || !strings.Contains(said, want) {
+			t.Errorf("%s: %q lacks %q", r.Verdict, said, want)
+		}
+	}
+}
+
+func TestAProfileAloneGivesItsHotPath(t *testing.T) {
+	r := analyse(t, slices.DeleteFunc(find(t, "a goroutine spins").records(t), func(r *churnv1.Record) bool { return r.GetProfile() == nil }))
+	if hot := r.Processes[0].HotPath; r.Verdict != report.Inconclusive || len(hot) != 2 || !strings.HasPrefix(r.Missing[0], "Watch events") {
+		t.Errorf("%s with hot path %v and missing %q", r.Verdict, hot, r.Missing)
+	}
+}
+
+func TestNothingIsInconclusive(t *testing.T) {
+	if r := analyse(t, nil); r.Verdict != report.Inconclusive || r.Findings == nil {
+		t.Errorf("verdict %s, findings %v", r.Verdict, r.Findings)
+	}
+}
