@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,13 +45,14 @@ type installation struct {
 	agents, watchers []*cluster.Pod
 	conn             *grpc.ClientConn
 	metricsToken     string
+	readerKubeconfig string
 }
 
 func install(t *testing.T) (*installation, *scenario.Lab) {
 	need(t, "helm")
 	need(t, "promtool")
 	ctx, bin := t.Context(), t.TempDir()
-	for _, name := range []string{"churn-agent", "churn-server"} {
+	for _, name := range []string{"churn-agent", "churn-server", "churnctl"} {
 		_, err := scenario.Build(ctx, bin, name, "cmd/"+name)
 		must(t, err)
 	}
@@ -77,6 +81,8 @@ func install(t *testing.T) (*installation, *scenario.Lab) {
 
 	reader, err := c.ServiceAccount(ctx, "default", "reader")
 	must(t, err)
+	in.readerKubeconfig, err = c.WriteKubeconfig(reader, "default")
+	must(t, err)
 	found, err := client.Discover(ctx, reader, "")
 	must(t, err)
 	in.conn, err = client.Dial(found)
@@ -104,6 +110,15 @@ func TestChart(t *testing.T) {
 	step("the loop becomes an incident and an alert", func(t *testing.T) {
 		eventually(t, func() error { return in.incident(t, loop.Namespace, true) })
 		eventually(t, func() error { return in.alerts(t, 1) })
+	})
+	step("churnctl finds the server", func(t *testing.T) {
+		for _, args := range [][]string{{"incidents", "-A"}, {"analyze", "-n", loop.Namespace, "--since", "12h"}} {
+			cmd := exec.CommandContext(t.Context(), filepath.Join(in.bin, "churnctl"), append(args, "-o", "json")...)
+			cmd.Env = []string{"KUBECONFIG=" + in.readerKubeconfig, "HOME=" + t.TempDir()}
+			if out, err := cmd.CombinedOutput(); err != nil || !regexp.MustCompile(`"cause":\s*"self-changing-value"`).Match(out) {
+				t.Errorf("churnctl %v: %v\n%s", args, err, out)
+			}
+		}
 	})
 	must(t, loop.SetPaused(true))
 	step("each change is stored once, across a takeover", in.storedOnce)

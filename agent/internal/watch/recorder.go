@@ -15,10 +15,10 @@ import (
 
 const (
 	// trackerBytes is the memory for previous versions.
-	trackerBytes = 24 << 20
+	trackerBytes = 16 << 20
 	// The inbox lets readers stamp a burst of events before any is compared.
 	inboxEvents = 4096
-	inboxBytes  = maxObjectBytes
+	inboxBytes  = 4 << 20
 )
 
 // recorder runs the policy and the tracker, both on one goroutine.
@@ -64,7 +64,7 @@ func (r *recorder) tick(ctx context.Context) {
 
 // submit queues the handling of an event, and blocks while too much is queued.
 func (r *recorder) submit(e policy.Event, handle func(policy.Event)) {
-	size := int64(len(e.JSON))
+	size := min(int64(len(e.JSON)), inboxBytes)
 	_ = r.room.Acquire(context.Background(), size) // It fails only with its context.
 	r.inbox <- func() {
 		handle(e)

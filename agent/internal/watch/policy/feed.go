@@ -165,8 +165,8 @@ func (f *Feed) tick(now time.Time) {
 		w.wantsBody = w.wantsBody && now.Sub(w.At) < patience
 	}
 	f.early = slices.DeleteFunc(f.early, func(e Event) bool { return now.Sub(e.At) >= patience })
-	flooded := f.rate(now) > 2*busyRate
+	flooded := slices.ContainsFunc(f.follows, (*Follow).wide) && f.wideRate(now) > 1.5*busyRate
 	f.unfollow(func(w *Follow) bool {
-		return now.UnixNano()-w.heat.at > int64(2*memory) || flooded && w.Name == ""
+		return now.UnixNano()-w.heat.at > int64(2*memory) || flooded && w.wide()
 	})
 }

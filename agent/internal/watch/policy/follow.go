@@ -9,8 +9,8 @@ import (
 const (
 	// From this many hot objects on, one wider watch is cheaper than one each.
 	widenAt = 3
-	// Above busyRate events a second, a resource is never followed wholesale:
-	// its few hottest objects stand for the rest.
+	// Resources are followed wholesale up to busyRate events a second in all.
+	// Of the others, the few hottest objects stand for the rest.
 	busyRate    = 200
 	busyFollows = 8
 	trafficFade = 2 * time.Second
@@ -41,8 +41,16 @@ func (f *Feed) Ended(w *Follow, now time.Time) {
 	}
 }
 
-func (f *Feed) rate(now time.Time) float64 {
-	return f.traffic.get(now, trafficFade) / trafficFade.Seconds()
+func (w *Follow) wide() bool { return w.Name == "" }
+
+// wideRate returns the events a second of this feed and of all that are followed wholesale.
+func (f *Feed) wideRate(now time.Time) (rate float64) {
+	for _, other := range f.policy.active {
+		if other == f || slices.ContainsFunc(other.follows, (*Follow).wide) {
+			rate += other.traffic.get(now, trafficFade) / trafficFade.Seconds()
+		}
+	}
+	return rate
 }
 
 func (f *Feed) covering(e Event) *Follow {
@@ -67,7 +75,7 @@ func (f *Feed) follow(w *waiter, h heat) {
 	// A watch from version 0 would replay every object.
 	next := &Follow{Namespace: w.Namespace, Name: w.Name, After: max(w.rewind, f.floor, 1), heat: h}
 	replaced := func(*Follow) bool { return false }
-	calm := f.rate(now) <= busyRate && !now.Before(p.narrowUntil)
+	calm := f.wideRate(now) <= busyRate && !now.Before(p.narrowUntil)
 	switch {
 	case calm && len(f.follows)+1 >= widenAt:
 		f.widen(next)

@@ -161,7 +161,7 @@ func (p *Policy) spend(now time.Time, size int) {
 	}
 	wide := false
 	for _, f := range p.active {
-		wide = f.unfollow(func(w *Follow) bool { return w.Name == "" }) || wide
+		wide = f.unfollow((*Follow).wide) || wide
 	}
 	p.narrowUntil = now.Add(2 * memory)
 	if !wide {

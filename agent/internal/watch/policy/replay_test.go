@@ -85,7 +85,7 @@ func diagnose(t *testing.T, parts ...[]*churnv1.Record) string {
 // It has no owners' samples, which come from the API server.
 func replay(t *testing.T, path string) (records []*churnv1.Record) {
 	redactor := redact.Random()
-	tracker := objdiff.NewTracker(redactor, 24<<20)
+	tracker := objdiff.NewTracker(redactor, 16<<20)
 	for kind, history := range readWatch(t, path) {
 		resource, _ := meta.UnsafeGuessKindToResource(kind)
 		ref := &churnv1.ObjectRef{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Resource: resource.Resource}
