@@ -24,12 +24,18 @@ type command struct {
 // launch starts a program with an empty home, and with no kubeconfig but the given one.
 func launch(t *testing.T, name, kubeconfig string, args ...string) *command {
 	t.Helper()
-	c := &command{t: t, cmd: exec.Command(program(t, name), args...)}
-	c.cmd.Dir = t.TempDir()
-	c.cmd.Env = []string{"HOME=" + c.cmd.Dir, "TMPDIR=" + c.cmd.Dir}
+	cmd := exec.Command(program(t, name), args...)
+	cmd.Dir = t.TempDir()
+	cmd.Env = []string{"HOME=" + cmd.Dir, "TMPDIR=" + cmd.Dir}
 	if kubeconfig != "" {
-		c.cmd.Env = append(c.cmd.Env, "KUBECONFIG="+kubeconfig)
+		cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfig)
 	}
+	return startCommand(t, cmd)
+}
+
+func startCommand(t *testing.T, cmd *exec.Cmd) *command {
+	t.Helper()
+	c := &command{t: t, cmd: cmd}
 	c.cmd.Stdout, c.cmd.Stderr = &c.stdout, &c.stderr
 	var err error
 	c.Process, err = cluster.StartProcess(c.cmd)

@@ -32,9 +32,11 @@ type finding struct {
 	says string
 	// optional findings are true, and a report is as good without them.
 	optional bool
+	// follows marks a consequence, which may not come first.
+	follows bool
 }
 
-// expect checks that a report has these findings and no other, with the first one first. None means healthy.
+// expect checks that a report has these findings and no other. None means healthy.
 func expect(t *testing.T, r *report.Report, want ...finding) {
 	t.Helper()
 	defer func() {
@@ -54,7 +56,7 @@ func expect(t *testing.T, r *report.Report, want ...finding) {
 		t.Error("no process was captured")
 	}
 	rest := slices.Clone(r.Findings)
-	for n, w := range want {
+	for _, w := range want {
 		i := slices.IndexFunc(rest, func(f report.Finding) bool { return f.Cause == w.cause })
 		if i < 0 {
 			if !w.optional {
@@ -62,8 +64,8 @@ func expect(t *testing.T, r *report.Report, want ...finding) {
 			}
 			continue
 		}
-		if n == 0 && i > 0 && !slices.ContainsFunc(want, func(o finding) bool { return o.cause == rest[0].Cause && o.line != "" }) {
-			t.Errorf("%s comes before its source, %s", rest[0].Cause, w.cause)
+		if w.follows && r.Findings[0].Cause == w.cause {
+			t.Errorf("%s comes before its source", w.cause)
 		}
 		w.check(t, rest[i])
 		rest = slices.Delete(rest, i, i+1)

@@ -3,8 +3,10 @@ package live
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
+	"github.com/churnctl/churnctl/internal/analysis"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/lab/scenario"
 )
@@ -20,8 +22,8 @@ var (
 		cause: "self-changing-value", object: "ConfigMap/shop-alerts", field: "generatedAt", writers: manager,
 		via: "seven-sites", line: "seven-sites-helper",
 	}
-	sixOfSeven    = finding{cause: "noop-writes", optional: true}
-	loadedWebhook = finding{cause: "webhook-load", in: scenario.Webhook, function: "(*configValidator).Handle"}
+	sixOfSeven    = finding{cause: "noop-writes", follows: true, optional: true}
+	loadedWebhook = finding{cause: "webhook-load", in: scenario.Webhook, function: "(*configValidator).Handle", follows: true}
 )
 
 // faults says what the report on each fault holds. Every other scenario is healthy.
@@ -45,13 +47,13 @@ var faults = map[string][]finding{
 
 	"conflict-render": {
 		{cause: "conflict-storm", object: "Database/orders", line: "conflict-render", hot: "(*upgradePlan).render"},
-		{cause: "cpu-throttled", says: "Helm", optional: true},
+		{cause: "cpu-throttled", says: "Helm", follows: true, optional: true},
 	},
 	"seven-sites":         {fifthOfSeven, sixOfSeven},
 	"client-go":           {{cause: "self-changing-value", object: "ConfigMap/settings", field: "revision", writers: manager, line: "client-go"}},
 	"two-loops":           {unstableOrder, recreatedJob},
 	"webhook-victim":      {fifthOfSeven, loadedWebhook, sixOfSeven},
-	"woken-bystander":     {lastChecked, {cause: "noisy-trigger", in: scenario.Bystander, optional: true}},
+	"woken-bystander":     {lastChecked, {cause: "noisy-trigger", in: scenario.Bystander, follows: true, optional: true}},
 	"cluster-scoped-loop": {{cause: "self-changing-value", object: "Fleet/", field: "status.message", writers: manager, line: "cluster-scoped-loop"}},
 	"secret-loop":         {{cause: "self-changing-value", object: "Secret/shop-auth", writers: manager, line: "secret-loop"}},
 	"pprof-off":           {{cause: "unstable-order", object: "App/shop", field: "status.components", writers: manager}},
@@ -116,6 +118,17 @@ func TestMatrix(t *testing.T) {
 			}
 			expect(t, r, want...)
 		})
+	}
+}
+
+func TestEveryCauseHasAFaultAndALookAlike(t *testing.T) {
+	for _, cause := range analysis.Causes() {
+		if !slices.ContainsFunc(faults[cause.Name], func(f finding) bool { return f.cause == cause.Name }) {
+			t.Errorf("no fault for %s", cause.Name)
+		}
+		if !slices.ContainsFunc(scenario.All(), func(s scenario.Scenario) bool { return s.LooksLike == cause.Name }) {
+			t.Errorf("no look-alike for %s", cause.Name)
+		}
 	}
 }
 

@@ -15,7 +15,7 @@ func TestRightsInOneNamespace(t *testing.T) {
 	s := start(t, "unstable-order", scenario.Options{Namespace: "one-namespace"})
 	r := churnctl(t, s.user(t, "tenant", reading("*"), forwarding), s.analyze()...).report()
 	keep(t, "one-namespace", r.Capture)
-	expectText(t, "what was not watched", notes(r), `(?i)cluster-scoped|other namespaces|only in`)
+	expectText(t, "what was not watched", notes(r), "outside "+s.Namespace, "ClusterRole")
 	expect(t, r, unstableOrder)
 }
 
