@@ -127,6 +127,9 @@ func run(ctx context.Context, words, churnctlFlags []string) error {
 		return running.Stop()
 	}
 	err = analyse(ctx, churnctl, c.Kubeconfig(), slices.Concat([]string{"-n", running.Namespace}, running.Workloads(), churnctlFlags))
+	if err == nil && *record != "" {
+		err = trimMappings(context.WithoutCancel(ctx), *record)
+	}
 	return errors.Join(err, running.Stop())
 }
 
