@@ -68,7 +68,7 @@ func TestBadInput(t *testing.T) {
 func TestPodDiesMidCapture(t *testing.T) {
 	t.Parallel()
 	s := start(t, "self-changing-value", scenario.Options{Namespace: "pod-dies"})
-	c := churnctl(t, s.lab.Kubeconfig(), s.analyze("--duration", (3 * duration).String())...)
+	c := churnctl(t, s.lab.Kubeconfig(), s.analyze("--duration", (3*duration).String())...)
 	s.awaitRecorded(t, c)
 	check(t, s.pod().Kill(t.Context()))
 	r := c.report()

@@ -125,6 +125,8 @@ func (r *Run) deployWebhook() {
 		}},
 	}, metav1.CreateOptions{})
 	if r.check(err) {
-		r.onStop(func(ctx context.Context) error { return configurations.Delete(ctx, r.Namespace, metav1.DeleteOptions{}) })
+		r.onStop(func(ctx context.Context) error {
+			return configurations.Delete(ctx, r.Namespace, metav1.DeleteOptions{})
+		})
 	}
 }

@@ -76,7 +76,9 @@ func (r *Run) deploy(o operator) {
 }
 
 // awaitPasses waits until the Operator has made n passes.
-func (r *Run) awaitPasses(n float64) { r.awaitMetric(Operator, "controller_runtime_reconcile_total", n) }
+func (r *Run) awaitPasses(n float64) {
+	r.awaitMetric(Operator, "controller_runtime_reconcile_total", n)
+}
 
 // awaitMetric waits until the series that start with prefix add up to n over a workload's pods.
 func (r *Run) awaitMetric(workload, prefix string, n float64) {
