@@ -55,7 +55,12 @@ func (e *env) binary(ctx context.Context, pkg string) (string, error) {
 		return path, nil
 	}
 	path := filepath.Join(e.dir, "bin", filepath.Base(pkg))
-	if out, err := exec.CommandContext(ctx, "go", "build", "-ldflags=-w", "-o", path, pkg).CombinedOutput(); err != nil {
+	args := []string{"build", "-ldflags=-w", "-o", path}
+	if pkg == "./cmd/churn-agent" {
+		// The agent runs from the image, which is built this way.
+		args = append(args, "-tags", "grpcnotrace")
+	}
+	if out, err := exec.CommandContext(ctx, "go", append(args, pkg)...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, out)
 	}
 	e.binaries[pkg] = path
