@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -61,6 +62,7 @@ func (d *Decoder) Decode(data []byte) (*Profile, error) {
 	for _, raw := range d.rawLocations {
 		d.location(fields{d: d, rest: raw})
 	}
+	d.reserve()
 	for _, raw := range d.rawSamples {
 		d.sample(fields{d: d, rest: raw})
 	}
@@ -102,6 +104,16 @@ func (d *Decoder) reset() {
 	d.err, d.items, d.frames, d.highestString = nil, 0, 0, 0
 	d.rawLocations, d.rawSamples = d.rawLocations[:0], d.rawSamples[:0]
 	d.stacks, d.values, d.labels, d.lines = d.stacks[:0], d.values[:0], d.labels[:0], d.lines[:0]
+}
+
+// reserve makes room for the samples at once: those already read would keep every outgrown array alive.
+func (d *Decoder) reserve() {
+	size := 0
+	for _, raw := range d.rawSamples {
+		size += len(raw)
+	}
+	d.stacks = slices.Grow(d.stacks, min(size, maxFrames))
+	d.p.Samples = slices.Grow(d.p.Samples, len(d.rawSamples))
 }
 
 func (d *Decoder) fail(err error) {
