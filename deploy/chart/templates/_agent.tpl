@@ -51,7 +51,7 @@
         - --scrape-key-file=/run/churnctl/scrape/tls.key
         {{- end }}
         {{- end }}
-        {{- range $values.extraArgs }}
+        {{- range concat (ternary $.Values.agent.extraArgs list $scrapes) (ternary $.Values.watcher.extraArgs list $watches) }}
         - {{ quote . }}
         {{- end }}
       ports:
