@@ -178,7 +178,6 @@ func (p *page) hotPath(path []report.HotFrame, perPass string, split []report.Pa
 		rows = append(rows, [2]string{name, phrase.Place(f.Frame)})
 	}
 	p.columns(rows)
-	split = slices.DeleteFunc(slices.Clone(split), func(part report.Part) bool { return part.Name == stacks.Short(path[0].Function) })
 	p.wrap(faint, phrase.Join("; ", perPass, phrase.Split(first(split, mainParts), minorPart)))
 }
 
