@@ -119,7 +119,7 @@ func (f *Filter) Close() error {
 		return err
 	}
 	f.last.Signal = &churnv1.Record_Gap{Gap: &churnv1.Gap{
-		Stage:  churnv1.Gap_STAGE_MASK,
+		Stage:  churnv1.Gap_STAGE_STORE,
 		Reason: "the server withheld cluster-scoped objects and the namespaces that you may not read",
 		Advice: "ask for the right to read all namespaces: in Kubernetes, get on records.churnctl.io in a ClusterRoleBinding",
 	}}
