@@ -98,8 +98,8 @@ func ownWords(r *report.Report) []string {
 	var names []string
 	for _, f := range r.Findings {
 		for _, o := range f.Objects {
-			if !slices.Contains([]string{"Subscription", "Deployment", "Pod"}, o.Kind) {
-				names = slices.Concat(names, []string{o.Kind}, o.Fields)
+			if names = append(names, o.Fields...); isCustom(o) {
+				names = append(names, o.Kind)
 			}
 		}
 		for _, frame := range f.RootCause {
@@ -107,12 +107,19 @@ func ownWords(r *report.Report) []string {
 		}
 	}
 	for _, c := range r.Churn {
-		names = append(names, c.Kind)
+		if isCustom(c.Object) {
+			names = append(names, c.Kind)
+		}
 	}
 	words := regexp.MustCompile(`[A-Za-z]{5,}`).FindAllString(strings.Join(names, " "), -1)
 	return slices.DeleteFunc(words, func(w string) bool {
-		return conventions.MatchString(w) || strings.Contains("controllers client internal resources containers operators manager handlers subscription deployment", strings.ToLower(w))
+		return conventions.MatchString(w) || slices.Contains(strings.Fields("controller controllers client internal resources containers"), w)
 	})
+}
+
+func isCustom(o report.Object) bool {
+	group, _, _ := strings.Cut(o.APIVersion, "/")
+	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") && len(o.Kind) >= 5 && o.Kind != "Deployment"
 }
 
 func (n renamer) text(s string) string {
@@ -190,7 +197,7 @@ func TestTheOperatorsOwnNamesDoNotMatter(t *testing.T) {
 		if diagnosis(after) != diagnosis(before) {
 			t.Errorf("with %q renamed: %s, want %s", words, diagnosis(after), diagnosis(before))
 		}
-		if len(before.Churn) > 0 && after.Churn[0].Kind == before.Churn[0].Kind {
+		if len(before.Churn) > 0 && isCustom(before.Churn[0].Object) && after.Churn[0].Kind == before.Churn[0].Kind {
 			t.Errorf("the kind %s was not renamed", before.Churn[0].Kind)
 		}
 	})

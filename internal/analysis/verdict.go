@@ -54,10 +54,10 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 	load := a.Load(p, nil)
 	reason, busy := "", 0.0
 	for _, c := range p.Controllers {
-		own := a.Load(p, c)
-		// Where everything was in sight, a mapped watch may stand behind the passes.
-		if a.Sight.Wide() && !a.Blind() {
-			own = load
+		// Where everything was in sight, any change may stand behind the passes, through a mapped watch.
+		own := load
+		if a.Blind() {
+			own = a.KnownLoad(p, c)
 		}
 		switch {
 		case c.Rate() < 1 && !c.Saturated():
@@ -82,7 +82,7 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 		return reason
 	case p.Admissions() >= 1 && p.Admissions() <= passesPerChange*load:
 		return "admits real changes"
-	case reason == "" && load >= 0.5 && p.Cores <= 0.05*load && p.TracedRate(p.Sites) <= 10*passesPerChange*load:
+	case reason == "" && (!a.Blind() || a.KnownLoad(p, nil) >= 0.5) && load >= 0.5 && p.Cores <= 0.05*load && p.TracedRate(p.Sites) <= 10*passesPerChange*load:
 		return "is busy with real changes"
 	}
 	return ""

@@ -186,6 +186,7 @@ func (w *world) pod(name, binary string, cores float64) *pod {
 	p.trace = &churnv1.Trace{StartUnixNano: w.nanos(traceStart), DurationNano: 4e9}
 	w.pods = append(w.pods, p)
 	p.spec(binary, "{}", "{}")
+	w.object(`{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"namespace":"shop","name":"a"}}`)
 	return p.rate("process_cpu_seconds_total", cores)
 }
 

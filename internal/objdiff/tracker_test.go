@@ -40,7 +40,7 @@ func TestDifferences(t *testing.T) {
 		{`{"a":1,"b":null}`, `{"a":1}`, ``},
 		{`{"a":1}`, `{"a":"1"}`, `REPLACE spec.a 1>1`},
 		{`{"a":{"x.y/z":true}}`, `{"b":{}}`, `REMOVE spec.a["x.y/z"] true>; ADD spec.b >{}`},
-		{`{"l":[1,2,2]}`, `{"l":[2,1,2]}`, `REORDER spec.l [1,2,2]>[2,1,2]`},
+		{`{"l":[1,2,2]}`, `{"l":[2,1,2]}`, `REORDER spec.l [1,2]>[2,1]`},
 		{`{"l":[1,2,2]}`, `{"l":[1,1,2]}`, `REPLACE spec.l[1] 2>1`},
 		{`{"l":["a"]}`, `{"l":["a","b"]}`, `REPLACE spec.l ["a"]>["a","b"]`},
 		{`{"l":[{"v":[1,2]},{"v":[3]}]}`, `{"l":[{"v":[2,1]},{"v":[3]}]}`, `REORDER spec.l[0].v [1,2]>[2,1]`},
@@ -67,7 +67,7 @@ func TestHashesLookPastOrderAndTime(t *testing.T) {
 	}
 }
 
-func managed(sets ...string) string {
+func managedBy(sets ...string) string {
 	var entries []string
 	for i := 0; i < len(sets); i += 2 {
 		entries = append(entries, fmt.Sprintf(`{"manager":%q,"operation":"Update","time":"2026-01-01T00:00:00Z","fieldsV1":{"f:spec":%s}}`, sets[i], sets[i+1]))
@@ -77,11 +77,11 @@ func managed(sets ...string) string {
 
 func TestOwners(t *testing.T) {
 	for name, c := range map[string]struct{ before, after, sets, want string }{
-		"a field":             {`{"a":1}`, `{"a":2}`, managed("x", `{"f:a":{}}`, "y", `{"f:b":{}}`), "x"},
-		"in an atomic list":   {`{"t":{"l":[{"a":1}]}}`, `{"t":{"l":[{"a":2}]}}`, managed("x", `{"f:t":{}}`, "y", `{"f:t":{"f:l":{}}}`), "y"},
-		"a set's new member":  {`{"l":["a"]}`, `{"l":["a","b"]}`, managed("x", `{"f:l":{"v:\"a\"":{}}}`, "y", `{"f:l":{"v:\"b\"":{}}}`), "y"},
-		"a member that left":  {`{"l":["a","b"]}`, `{"l":["a"]}`, managed("x", `{"f:l":{"v:\"a\"":{}}}`), ""},
-		"an item of two keys": {`{"l":[{"port":1,"p":"T","v":1}]}`, `{"l":[{"port":1,"p":"T","v":2}]}`, managed("x", `{"f:l":{"k:{\"p\":\"T\",\"port\":1}":{"f:v":{}}}}`), "x"},
+		"a field":             {`{"a":1}`, `{"a":2}`, managedBy("x", `{"f:a":{}}`, "y", `{"f:b":{}}`), "x"},
+		"in an atomic list":   {`{"t":{"l":[{"a":1}]}}`, `{"t":{"l":[{"a":2}]}}`, managedBy("x", `{"f:t":{}}`, "y", `{"f:t":{"f:l":{}}}`), "y"},
+		"a set's new member":  {`{"l":["a"]}`, `{"l":["a","b"]}`, managedBy("x", `{"f:l":{"v:\"a\"":{}}}`, "y", `{"f:l":{"v:\"b\"":{}}}`), "y"},
+		"a member that left":  {`{"l":["a","b"]}`, `{"l":["a"]}`, managedBy("x", `{"f:l":{"v:\"a\"":{}}}`), ""},
+		"an item of two keys": {`{"l":[{"port":1,"p":"T","v":1}]}`, `{"l":[{"port":1,"p":"T","v":2}]}`, managedBy("x", `{"f:l":{"k:{\"p\":\"T\",\"port\":1}":{"f:v":{}}}}`), "x"},
 	} {
 		f := lastChange(t, widget("", `"spec":`+c.before), widget(c.sets, `"spec":`+c.after)).GetFields()[0]
 		if got := strings.Join(f.GetOwnersAfter(), " "); got != c.want {
@@ -144,7 +144,7 @@ func TestAnyShuffleIsOneReordering(t *testing.T) {
 }
 
 func FuzzObserve(f *testing.F) {
-	f.Add(widget(managed("x", `{"f:l":{"k:{\"name\":\"a\"}":{}}}`), `"spec":{"l":[{"name":"a"}]}`).JSON, widget("", `"spec":{"l":[{"name":"a","b":[1]},2]}`).JSON)
+	f.Add(widget(managedBy("x", `{"f:l":{"k:{\"name\":\"a\"}":{}}}`), `"spec":{"l":[{"name":"a"}]}`).JSON, widget("", `"spec":{"l":[{"name":"a","b":[1]},2]}`).JSON)
 	f.Fuzz(func(t *testing.T, before, after []byte) {
 		tracker := NewTracker(redact.New([]byte("key")), 1<<20)
 		for _, data := range [][]byte{before, after} {

@@ -95,6 +95,10 @@ func (d *digester) transition(e trace.Event, t trace.StateTransition, at int64) 
 		}
 		if g != nil {
 			g.waiting, g.since = role, at
+			// A second wait is for the reply: a new connection may take a request without being woken.
+			if role == awaiting && g.replied {
+				g.opened = sending
+			}
 		}
 	case from == trace.GoWaiting && to == trace.GoRunnable:
 		g.wake(at)

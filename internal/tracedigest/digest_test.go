@@ -20,7 +20,7 @@ const serverDelay = 20 * time.Millisecond
 
 //go:noinline
 func callSite(t testing.TB, request *rest.Request) {
-	if err := request.Do(context.Background()).Error(); err != nil {
+	if _, err := request.DoRaw(context.Background()); err != nil {
 		t.Error(err)
 	}
 }
@@ -77,7 +77,7 @@ func TestDigestSeesEachRequestOnce(t *testing.T) {
 				t.Fatalf("%d calls, want 5", len(d.GetCalls()))
 			}
 			for _, c := range d.GetCalls() {
-				if stack := functions(d, c.GetStack()); !strings.HasSuffix(stack, "callSite k8s.io/client-go/rest.(*Request).Do") {
+				if stack := functions(d, c.GetStack()); !strings.HasSuffix(stack, "callSite k8s.io/client-go/rest.(*Request).DoRaw") {
 					t.Errorf("a call from %s", stack)
 				}
 			}

@@ -165,7 +165,7 @@ func (q *inquiry) contended(p *process.Process, c *process.Controller) []*churn.
 	}
 	objects := slices.DeleteFunc(slices.Clone(q.History.Objects), func(o *churn.Object) bool { return weight[o] == 0 })
 	if len(objects) == 0 {
-		objects = q.Concerning(p, c)
+		objects = slices.Clone(q.Concerning(p, c))
 		for _, o := range objects {
 			for _, e := range o.Events {
 				if slices.ContainsFunc(e.Writers(), func(w string) bool { return !slices.Contains(scene.Names(p), w) }) {

@@ -34,7 +34,9 @@ var costlyReconcile = detector{
 		for _, c := range p.Controllers {
 			// A queue that gets few new keys is draining a backlog.
 			draining := c.Adds.Known() && c.Adds.Rate() < 0.5*c.Rate() && c.Depth.Last() < c.Depth.First() || !p.Usage.Steady()
-			if c.Busy >= neverResting && !draining && (c.Rate() > 0 && (c.Depth.Mean() >= 0.5 || !c.OnTimer()) || c.Longest > 60) {
+			// A key that changes during its own pass waits without showing in the depth.
+			behind := c.Busy >= neverResting && c.Depth.Mean() >= 0.5 || c.Busy >= 0.95 && !c.OnTimer()
+			if behind && !draining && (c.Rate() > 0 || c.Longest > 60) {
 				found = append(found, q.dear(p, c, c.Rate()))
 			}
 		}
@@ -58,7 +60,7 @@ func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) 
 	cores := p.Cores * shareOf(f, []*Finding{f})
 	// Under a tight limit a modest pass takes long, and the limit is the cause.
 	floor := map[bool]float64{true: 5 * dearPass, false: dearPass}[isPinned(p)]
-	starved := len(f.Parts) > 0 && neverBlocks(q.Code, p, f.Parts[0])
+	starved := len(f.Parts) > 0 && c != nil && c.Depth.Mean() >= 1 && neverBlocks(q.Code, p, f.Parts[0])
 	if cores < dearCores && !starved || cores < floor*rate || f.Follows != nil && cores < 10*dearPass*rate || f.Follows == nil && q.Blind() && !q.Sight.Wide() && q.Load(p, c) < 0.2*rate {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	// collectorShare: Go aims at a quarter of the CPU while it collects, and operators in a loop measure 15 to 25%.
-	collectorShare, collectorCores = 0.4, 0.1
+	collectorShare, collectorCores = 0.4, 0.05
 	// markSpeed is about how many bytes of live heap a core marks in a second.
 	markSpeed = 1e9
 )

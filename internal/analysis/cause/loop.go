@@ -210,7 +210,7 @@ func (f *Finding) unlinked(l *scene.Loop) {
 		names = append(names, p.Name())
 	}
 	if f.Victims = nil; len(names) > 0 {
-		f.evidence("the writer is one of %s; the data cannot tell which", list(names))
+		f.evidence("%s may be the writer, but the data does not settle it", list(names))
 	} else {
 		f.evidence("nothing ties the writer to a captured pod")
 	}

@@ -33,11 +33,7 @@ var noopWrites = detector{
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		sites := slices.DeleteFunc(slices.Clone(p.Sites), func(s *process.Site) bool { return s.Verb != code.Put && s.Verb != code.Patch })
 		sent, changed := q.updatesOf(p, sites), q.OwnChanges(p)
-		var c *process.Controller
-		if len(p.Controllers) > 0 && p.Controllers[0].Rate() > 0 {
-			c = p.Controllers[0]
-		}
-		source := q.explaining(p)
+		c, source := p.Busiest(), q.explaining(p)
 		if !q.Sight.Watched || sent-changed < noopRate || sent < 2*changed ||
 			source == nil && (sent < 5*changed || sent < writesPerChange*q.Load(p, c) || q.Blind() && !q.wakesNobody(p, c, sites)) {
 			return nil

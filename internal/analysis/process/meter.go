@@ -54,7 +54,10 @@ func (s Series) Steady() bool {
 	if len(s) < 3 {
 		return true
 	}
-	return s[min(len(s)*2/3, len(s)-2):].Rate() > 0.4*s.Rate()
+	// The tail is the last third by time, or a little more.
+	from := s[0].At + (s[len(s)-1].At-s[0].At)*2/3
+	i := slices.IndexFunc(s, func(r Reading) bool { return r.At > from })
+	return s[max(i-1, 1):].Rate() > 0.4*s.Rate()
 }
 
 // First returns a gauge's first value.

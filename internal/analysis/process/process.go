@@ -111,6 +111,14 @@ func (p *Process) Passes() (float64, bool) {
 	return rate, len(p.Controllers) > 0
 }
 
+// Busiest returns the controller that works most, or nil if none does.
+func (p *Process) Busiest() *Controller {
+	if len(p.Controllers) == 0 || p.Controllers[0].Rate() == 0 && !p.Controllers[0].Saturated() {
+		return nil
+	}
+	return p.Controllers[0]
+}
+
 // Idle reports whether the process is known to do next to nothing.
 func (p *Process) Idle() bool {
 	passes, _ := p.Passes()

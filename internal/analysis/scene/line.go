@@ -84,6 +84,10 @@ func (t *Tie) weighLine(x *code.Index, l *Loop) {
 	p, events := t.Process, t.Side.Times()
 	sites := slices.DeleteFunc(slices.Clone(p.Sites), func(s *process.Site) bool { return !canWrite(s, t.Side) })
 	traced := slices.DeleteFunc(slices.Clone(sites), func(s *process.Site) bool { return s.Calls == 0 })
+	// A request whose verb is unknown is mostly a read, and stands in only for want of a known write.
+	if known := slices.DeleteFunc(slices.Clone(traced), func(s *process.Site) bool { return s.Verb == code.Unknown }); len(known) > 0 {
+		traced = known
+	}
 	expected := eventsIn(p, events)
 	if len(traced) == 0 {
 		t.Line = ByElimination(p, preferKind(sites, l))
@@ -102,14 +106,8 @@ func (t *Tie) weighLine(x *code.Index, l *Loop) {
 	slices.SortStableFunc(traced, func(a, b *process.Site) int { return cmp.Compare(fits[b].Score, fits[a].Score) })
 	best := fits[traced[0]]
 	if best.Score < locked {
-		t.Line = ByElimination(p, preferKind(traced, l))
+		t.weighCounts(l, traced, expected)
 		t.Fit = best
-		if expected >= 2*enoughEvents {
-			t.Proven = false
-			t.add(-hint, "")
-		} else if expected < enoughEvents {
-			t.add(hint, "its trace shows such a write")
-		}
 		return
 	}
 	t.Line = Line{Site: traced[0], Fit: best, Basis: fmt.Sprintf("%d calls and %d events in %.0f s of trace", best.Marks, best.Events, p.TracedSeconds())}
@@ -126,14 +124,32 @@ func (t *Tie) weighLine(x *code.Index, l *Loop) {
 		}
 	}
 	t.Proven = len(t.Candidates) == 0
-	// A call that an event sets off starts in step with it, and ends when it ends.
-	starts := align(p, events, func(tr *capture.Trace) []int64 {
-		return callMarks(x, tr, t.Site, (*churnv1.Trace_Call).GetStartOffsetNano)
-	})
-	if t.odds < likely && starts.Score > best.Score {
+	// A call that an event sets off is in step with it too. Only clocks that agree show which came first.
+	if t.stranger && (!best.Agreed || best.Offset < -usualDuration(x, p, t.Site)/2) {
 		return
 	}
 	t.add(telling+hint, "its traced calls return as the events arrive")
+}
+
+// weighCounts is for a trace whose timing is too loose, or whose events are too few, to tell.
+// A site must still be called as often as the events come, and one that is called just as often is the likeliest.
+func (t *Tie) weighCounts(l *Loop, traced []*process.Site, events int) {
+	often := slices.DeleteFunc(slices.Clone(traced), func(s *process.Site) bool { return 3*s.Calls < events && events >= 6 })
+	if len(often) == 0 {
+		often = traced
+	}
+	misfit := func(s *process.Site) float64 { return math.Abs(math.Log(float64(s.Calls) / float64(max(events, 1)))) }
+	slices.SortStableFunc(often, func(a, b *process.Site) int { return cmp.Compare(misfit(a), misfit(b)) })
+	t.Line = ByElimination(t.Process, preferKind(often, l))
+	switch {
+	case events >= enoughEvents && misfit(often[0]) < 0.25:
+		t.add(hint, fmt.Sprintf("its trace has %d such writes for %d events", often[0].Calls, events))
+	case events >= 2*enoughEvents:
+		t.Proven = false
+		t.add(-hint, "")
+	case events < enoughEvents:
+		t.add(hint, "its trace shows such a write")
+	}
 }
 
 func usualDuration(x *code.Index, p *process.Process, site *process.Site) int64 {

@@ -5,19 +5,20 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // KindOf returns the kind that a controller is named after, if the capture has such a kind.
 func (s *Scene) KindOf(c *process.Controller) string {
-	var kind string
+	kind, known := s.kinds[c]
+	if known || c == nil {
+		return kind
+	}
 	// "clusterrolebinding" must not be taken for a Role's controller, so the longest wins.
 	consider := func(k string) {
 		if (len(k) > len(kind) || len(k) == len(kind) && k < kind) && c.Serves(k) {
 			kind = k
 		}
-	}
-	if c == nil {
-		return ""
 	}
 	for k := range s.Inventory.Kinds() {
 		consider(k)
@@ -30,39 +31,75 @@ func (s *Scene) KindOf(c *process.Controller) string {
 			consider(o.Kind)
 		}
 	}
+	s.kinds[c] = kind
 	return kind
 }
 
-// Concerning returns the changed objects that are likely to wake a controller:
-// those of its kind, their children, and what its log or managedFields tie to it.
-// Without a known kind, any object may.
+// Concerning returns the changed objects that are likely to wake a controller,
+// which may be nil. If nothing tells what it reconciles, any object may.
 func (s *Scene) Concerning(p *process.Process, c *process.Controller) []*churn.Object {
-	kind := s.KindOf(c)
-	return slices.DeleteFunc(slices.Clone(s.History.Objects), func(o *churn.Object) bool {
-		return len(o.Events) == 0 || o.IsBookkeeping() || kind != "" && !slices.ContainsFunc(o.Lineage(), func(o *churn.Object) bool {
-			return o.Kind == kind || p.Mentions(o.Key) > 0
-		})
-	})
+	if s.KindOf(c) != "" {
+		return s.tiedTo(p, c)
+	}
+	return s.changed()
 }
 
-// Load returns the real changes a second that concern a controller, which may be nil.
+func (s *Scene) changed() []*churn.Object {
+	return slices.DeleteFunc(slices.Clone(s.History.Objects), func(o *churn.Object) bool { return len(o.Events) == 0 || o.IsBookkeeping() })
+}
+
+// tiedTo returns the changed objects of a controller's kind, those that its
+// log names, and their children. For an unknown kind, what it manages stands in.
+func (s *Scene) tiedTo(p *process.Process, c *process.Controller) []*churn.Object {
+	key := concern{p, s.KindOf(c)}
+	if objects, ok := s.tied[key]; ok {
+		return objects
+	}
+	names := Names(p)
+	manages := func(m *churnv1.Manager) bool { return slices.Contains(names, m.GetName()) }
+	s.tied[key] = slices.DeleteFunc(s.changed(), func(o *churn.Object) bool {
+		return !slices.ContainsFunc(o.Lineage(), func(o *churn.Object) bool {
+			return o.Kind == key.kind || p.Mentions(o.Key) > 0 || key.kind == "" && slices.ContainsFunc(o.Managers(), manages)
+		})
+	})
+	return s.tied[key]
+}
+
+type concern struct {
+	process *process.Process
+	kind    string
+}
+
+// Load returns the real changes a second that may wake a controller.
 func (s *Scene) Load(p *process.Process, c *process.Controller) float64 {
 	return s.rate(s.Concerning(p, c), (*churn.Event).IsProgress)
 }
 
-// Events returns all changes a second that concern a controller, real or not.
+// KnownLoad counts only those that something ties to it.
+func (s *Scene) KnownLoad(p *process.Process, c *process.Controller) float64 {
+	return s.rate(s.tiedTo(p, c), (*churn.Event).IsProgress)
+}
+
+// Events returns all changes a second that may wake a controller, real or not.
 func (s *Scene) Events(p *process.Process, c *process.Controller) float64 {
 	return s.rate(s.Concerning(p, c), func(*churn.Event) bool { return true })
 }
 
-// OwnChanges returns the changes a second that a process may have made.
+// OwnChanges returns the changes a second that a process may have made: those
+// under a name like its own, and strangers' on the objects that concern it.
 func (s *Scene) OwnChanges(p *process.Process) float64 {
-	names := Names(p)
+	near := map[*churn.Object]bool{}
+	for _, o := range s.Concerning(p, p.Busiest()) {
+		near[o] = true
+	}
+	odds := map[string]int{}
 	return s.rate(s.History.Objects, func(e *churn.Event) bool {
 		writers := e.Writers()
-		return len(writers) == 0 || slices.ContainsFunc(writers, func(w string) bool {
-			odds, _ := nameOdds(w, nil, p)
-			return slices.Contains(names, w) || odds > -telling && !e.Object.IsBookkeeping()
+		return len(writers) == 0 && (near[e.Object] || len(e.GetFields()) > 0) || slices.ContainsFunc(writers, func(w string) bool {
+			if _, ok := odds[w]; !ok {
+				odds[w], _ = nameOdds(w, nil, p)
+			}
+			return odds[w] > 0 || odds[w] > -telling && near[e.Object]
 		})
 	})
 }

@@ -24,6 +24,9 @@ type Scene struct {
 	Processes []*process.Process
 	// Loops come busiest first, each with its echoes folded in.
 	Loops []*Loop
+
+	kinds map[*process.Controller]string
+	tied  map[concern][]*churn.Object
 }
 
 // Loop is a loop among objects, with the processes in it.
@@ -33,7 +36,7 @@ type Loop struct {
 	Writer *Tie
 	// Accomplices are other captured processes that write in it.
 	Accomplices []*Tie
-	// Rivals are the processes of which one writes, if the data cannot tell which.
+	// Rivals are the processes that may be the writer, if the data does not settle it.
 	Rivals []*process.Process
 	// Woken are the processes that only react to it.
 	Woken []*Woken
@@ -47,6 +50,7 @@ type Loop struct {
 // New works a capture's facts out.
 func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
 	s := &Scene{Code: x, Inventory: inv, Narrowed: c.Narrowed, Sight: sightOf(c.Coverage), Audit: readAudit(c.Audit)}
+	s.kinds, s.tied = map[*process.Controller]string{}, map[concern][]*churn.Object{}
 	s.History = churn.Read(c.Changes, inv, s.Sight.Start, s.Sight.End)
 	for _, p := range c.Processes {
 		s.Processes = append(s.Processes, process.New(x, inv, p))

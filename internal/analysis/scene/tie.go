@@ -65,12 +65,17 @@ func (t *Tie) add(odds int, why string) {
 
 func (s *Scene) findWriter(l *Loop) {
 	var ties []*Tie
+	var doubtful []*process.Process
 	sides := l.Sides()
 	for _, p := range s.Processes {
 		var best *Tie
 		for _, side := range sides {
-			if t := s.tie(l, side, p); t != nil && t.odds >= telling && (best == nil || outranks(t, best)) {
+			switch t := s.tie(l, side, p); {
+			case t == nil:
+			case t.odds >= telling && (best == nil || outranks(t, best)):
 				best = t
+			case t.odds == likely && !t.stranger && !slices.Contains(doubtful, p):
+				doubtful = append(doubtful, p)
 			}
 		}
 		if best != nil {
@@ -78,6 +83,7 @@ func (s *Scene) findWriter(l *Loop) {
 		}
 	}
 	if len(ties) == 0 {
+		l.Rivals = doubtful
 		return
 	}
 	slices.SortStableFunc(ties, func(a, b *Tie) int {
@@ -122,7 +128,7 @@ func (s *Scene) tie(l *Loop, side churn.Side, p *process.Process) *Tie {
 	if sent.Known() {
 		t.add(hint, fmt.Sprintf("it sends %.3g such writes a second", sent.Rate()))
 	}
-	t.weighConcern(l)
+	t.weighConcern(s, l)
 	// No trace can make up for this, and the search is the costly part.
 	if t.odds < -hint {
 		return nil
@@ -181,7 +187,7 @@ func (t *Tie) weighName(l *Loop) {
 }
 
 // weighConcern looks for signs that the process deals with the objects at all, as their writer or not.
-func (t *Tie) weighConcern(l *Loop) {
+func (t *Tie) weighConcern(s *Scene, l *Loop) {
 	p, m := t.Process, l.Members[0]
 	if reason := LogsName(p, l.Loop); reason != "" {
 		t.add(hint, reason)
@@ -195,6 +201,10 @@ func (t *Tie) weighConcern(l *Loop) {
 	// A status belongs to its kind's controller, and a child that has one manager to its owner's.
 	if l.InStatus() && reconciles(m.Object) || reconciles(m.Owner) && len(l.Suspects()) == 0 && len(l.Writers()) == 1 && !l.InStatus() {
 		t.add(telling, "")
+	}
+	elsewhere := !slices.ContainsFunc(p.Controllers, func(c *process.Controller) bool { return c.Rate() > 0 && s.KindOf(c) == "" })
+	if len(p.Controllers) > 0 && elsewhere && t.Controller == nil && LogsName(p, l.Loop) == "" && (l.InStatus() || m.Owner != nil) {
+		t.add(-likely, "")
 	}
 }
 

@@ -17,7 +17,7 @@ const (
 
 	ms = int64(time.Millisecond)
 	// stray is the share of events that even the true site need not explain.
-	stray = 0.2
+	stray = 0.15
 	// agreedOdds is the log of how much likelier it is that synchronised clocks
 	// agree to a few milliseconds than that they differ by one given offset.
 	agreedOdds = 8
@@ -25,9 +25,12 @@ const (
 	searchMarks, searchEvents, searchPeaks = 400, 8000, 6
 )
 
-// lags models the gap between a reply and its event: mostly about a
-// millisecond, either way round, and tens on a busy machine.
-var lags = []struct{ weight, scale float64 }{{0.2, 0.3e6}, {0.35, 1.5e6}, {0.3, 6e6}, {0.15, 25e6}}
+// scales are the spreads of the gap between a reply and its event. The gap is
+// about a millisecond, either way round, and tens on a busy machine or a long link.
+var scales = [...]float64{0.3e6, 1.5e6, 6e6, 25e6}
+
+// climates weigh the scales for a quiet path and for a noisy one. A fit takes the better.
+var climates = [...][len(scales)]float64{{0.25, 0.4, 0.25, 0.1}, {0.03, 0.17, 0.5, 0.3}}
 
 // Marks are moments in a trace, on the collector's clock, in order.
 type Marks struct {
@@ -116,17 +119,23 @@ func (m Marks) score(events []int64, offset int64) float64 {
 	// A site that returns all the time is near every event, and earns little for it.
 	spacing := float64(m.End-m.Start) / float64(len(m.At))
 	inside := Between(events, m.Start+offset, m.End+offset)
-	var score float64
+	var scores [len(climates)]float64
 	for _, e := range inside {
 		i, _ := slices.BinarySearch(m.At, e-offset)
-		var density float64
+		var density [len(climates)]float64
 		for _, at := range m.At[max(i-1, 0):min(i+1, len(m.At))] {
-			for _, l := range lags {
-				density += l.weight / (2 * l.scale) * math.Exp(-math.Abs(float64(e-offset-at))/l.scale)
+			for k, scale := range scales {
+				d := math.Exp(-math.Abs(float64(e-offset-at))/scale) / (2 * scale)
+				for c := range climates {
+					density[c] += climates[c][k] * d
+				}
 			}
 		}
-		score += math.Log(stray + (1-stray)*density*spacing)
+		for c := range climates {
+			scores[c] += math.Log(stray + (1-stray)*density[c]*spacing)
+		}
 	}
+	score := slices.Max(scores[:])
 	if m.HasClock && len(inside) > 0 {
 		score += max(0, agreedOdds-math.Abs(float64(offset-m.Agreed))/float64(2*ms))
 	}
