@@ -47,6 +47,9 @@ func (d *document) finding(r *report.Report, f report.Finding, picture string) {
 			objects = append(objects, phrase.Involvement(o))
 		}
 		d.list("### Objects", objects)
+		if f.MoreObjects > 0 {
+			d.markup(fmt.Sprintf("There are %d in all.", len(f.Objects)+f.MoreObjects))
+		}
 	}
 	d.callPaths(f)
 	d.hotPath(f.HotPath)

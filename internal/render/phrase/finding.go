@@ -55,8 +55,8 @@ func Trigger(f report.Finding) string {
 	}
 	first := f.Objects[0]
 	name := Object(first)
-	if len(f.Objects) > 1 {
-		name += fmt.Sprintf(" and %d more", len(f.Objects)-1)
+	if more := len(f.Objects) - 1 + f.MoreObjects; more > 0 {
+		name += fmt.Sprintf(" and %d more", more)
 	}
 	return Join(", ", name, Write(first))
 }

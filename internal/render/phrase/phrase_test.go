@@ -33,6 +33,13 @@ func TestFiguresNeverRoundToNothing(t *testing.T) {
 	}
 }
 
+func TestTriggerCountsObjectsThatAreNotListed(t *testing.T) {
+	f := report.Finding{Objects: []report.Object{{Kind: "Widget", Name: "a"}, {}}, MoreObjects: 5}
+	if got, want := Trigger(f), "Widget a and 6 more"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestDiff(t *testing.T) {
 	for _, c := range []struct {
 		before, after string

@@ -82,6 +82,9 @@ func (p *page) objects(f report.Finding) {
 	for _, o := range f.Objects {
 		items = append(items, phrase.Involvement(o))
 	}
+	if f.MoreObjects > 0 {
+		items = append(items, fmt.Sprintf("and %d more", f.MoreObjects))
+	}
 	p.list("Objects", items)
 }
 
