@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -17,6 +19,8 @@ import (
 	"github.com/churnctl/churnctl/lab/cluster"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
+
+const agentPackage = "./cmd/churn-agent"
 
 func init() {
 	register(row{"agent-quiet", 50, agentQuiet})
@@ -72,6 +76,9 @@ type scraping struct {
 // scrapeReplay measures an agent on a real API server, whose pods replay a real operator's replies.
 func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span time.Duration, args ...string) (m scraping, err error) {
 	handler, err := e.replay(cpu)
+	if err == nil {
+		err = e.buildAgent(ctx)
+	}
 	if err != nil {
 		return m, err
 	}
@@ -136,6 +143,17 @@ func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span 
 	return m, err
 }
 
+// buildAgent builds the agent as the image does. gRPC's debug pages use html/template,
+// which keeps the linker from dropping unused methods: more than a third of the binary.
+func (e *env) buildAgent(ctx context.Context) error {
+	path := filepath.Join(e.dir, "bin", "churn-agent")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-tags", "grpcnotrace", "-ldflags=-w", "-o", path, agentPackage).CombinedOutput(); err != nil {
+		return fmt.Errorf("build the agent: %w\n%s", err, out)
+	}
+	e.binaries[agentPackage] = path
+	return nil
+}
+
 // startScraper runs a server, and an agent for the first node with its spool on disk.
 func (e *env) startScraper(ctx context.Context, c *cluster.Cluster, args ...string) (*server, *proc.Process, error) {
 	s, err := e.startServer(ctx, "--max-ingest-rate", "0", "--analysis-period", "0")
@@ -146,7 +164,7 @@ func (e *env) startScraper(ctx context.Context, c *cluster.Cluster, args ...stri
 	if err != nil {
 		return nil, nil, err
 	}
-	agent, err := e.start(ctx, "./cmd/churn-agent", append([]string{
+	agent, err := e.start(ctx, agentPackage, append([]string{
 		"--kubeconfig", c.Kubeconfig(), "--roles", "scrape", "--node", c.Nodes()[0], "--server", s.address, "--insecure", "--spool-dir", spool,
 	}, args...)...)
 	return s, agent, err

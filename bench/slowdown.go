@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"time"
 
@@ -33,7 +34,7 @@ func slowdown(ctx context.Context, e *env) ([]result, error) {
 	}
 	operator := run.Pods[scenario.Operator][0]
 	alone, burst := scale(e, 8*time.Second, 2*time.Second), scale(e, 20*time.Second, 4*time.Second)
-	if _, err := e.binary(ctx, "./cmd/churn-agent"); err != nil {
+	if err := e.buildAgent(ctx); err != nil {
 		return nil, err
 	}
 	if _, err := e.binary(ctx, "./cmd/churn-server"); err != nil {
@@ -43,7 +44,7 @@ func slowdown(ctx context.Context, e *env) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Only the wait for the burst is shortened, and the extra scrapes count against us.
+	// A scrape a second brings the burst on sooner. Those scrapes are taken off below.
 	s, agent, err := e.startScraper(ctx, c, "--metrics-interval", "1s", "--burst-duration", burst.String(), "--profile-interval", "1000h")
 	if err != nil {
 		return nil, err
@@ -70,13 +71,14 @@ func slowdown(ctx context.Context, e *env) ([]result, error) {
 	}
 
 	base := work{before.cpu + after.cpu, before.wall + after.wall, before.passes + after.passes}
+	during.cpu -= math.Floor(during.wall) * scrape
 	inBurst := during.perPass()/base.perPass() - 1
 	// A routine profile is charged as if it were a burst.
 	overall := max(inBurst, 0)*(burstShare+routineShare) + scrape*scrapesASecond/(base.cpu/base.wall)
 	return []result{{
 		measure: "Slowdown of a busy operator, default settings", target: "under 1%", met: overall < 0.01, got: fmt.Sprintf("%.2f%%", 100*overall),
-		beside: fmt.Sprintf("%+.1f%% CPU a pass in a burst (%+.1f%% between two spans without the agent); %.1f ms a scrape",
-			100*inBurst, 100*(after.perPass()/before.perPass()-1), 1000*scrape),
+		beside: fmt.Sprintf("operator at %.2f cores; %+.1f%% CPU a pass in a burst (noise %+.1f%%); %.1f ms a scrape",
+			base.cpu/base.wall, 100*inBurst, 100*(after.perPass()/before.perPass()-1), 1000*scrape),
 	}}, nil
 }
 
