@@ -13,7 +13,7 @@ const (
 	// Of the others, the few hottest objects stand for the rest.
 	busyRate    = 200
 	busyFollows = 8
-	trafficFade = 2 * time.Second
+	trafficFade = time.Second / 2
 	retryAfter  = 2 * time.Second
 )
 
