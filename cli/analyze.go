@@ -68,7 +68,7 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	r, _, err := analyze(ctx, src.Read)
+	r, _, err := analyze(ctx, src, src.Read)
 	if err != nil {
 		return err
 	}
@@ -89,11 +89,14 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 // reader is a source's Read, or a stage after it.
 type reader = func(context.Context, source.Emit) error
 
-func analyze(ctx context.Context, read reader) (*report.Report, *report.Detail, error) {
+// analyze runs the analysis on the records of src, as read passes them on.
+func analyze(ctx context.Context, src *source.Source, read reader) (*report.Report, *report.Detail, error) {
 	builder := capture.NewBuilder()
 	if err := read(ctx, builder.Add); err != nil {
 		return nil, nil, err
 	}
-	r, detail := analysis.Run(builder.Capture())
+	c := builder.Capture()
+	c.Narrowed = src.Narrowed()
+	r, detail := analysis.Run(c)
 	return r, detail, ctx.Err()
 }

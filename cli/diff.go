@@ -84,7 +84,7 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 		if o.out != "" {
 			read = masked(read, false) // the graph names findings, and is made to be shared
 		}
-		r, detail, err := analyze(ctx, read)
+		r, detail, err := analyze(ctx, src, read)
 		if err != nil {
 			return fmt.Errorf("%s: %w", [...]string{"BEFORE", "AFTER"}[i], err)
 		}

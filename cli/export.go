@@ -182,7 +182,7 @@ func (o *exportOptions) writeBundle(ctx context.Context, src *source.Source) (r 
 	src.Resolution, src.Discard = source.Exact, !o.masks()
 	err = atomicfile.Write(o.out, o.perm(), func(w io.Writer) error {
 		b := bundle.NewWriter(w, bundle.Manifest{Tool: "churnctl " + version.String(), Masked: o.masks(), Anonymized: o.anonymize})
-		r, _, err = analyze(ctx, func(ctx context.Context, emit source.Emit) error {
+		r, _, err = analyze(ctx, src, func(ctx context.Context, emit source.Emit) error {
 			return o.read(src)(ctx, func(record *churnv1.Record) error {
 				if err := b.Add(record); err != nil {
 					return err
@@ -204,11 +204,11 @@ func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (
 	if kind != export.HTML && kind != export.Markdown && !bool(o.gate) && o.output == formatText {
 		src.Resolution = source.Whole
 	}
-	r, detail, err := analyze(ctx, o.read(src))
+	r, detail, err := analyze(ctx, src, o.read(src))
 	if err == nil && src.Blurred() && !o.raw && len(r.Findings) > 0 {
 		// So does a trigger, or ten minutes of a loop would be charged the whole day's CPU.
 		src.Resolution = source.Minutes
-		r, detail, err = analyze(ctx, o.read(src))
+		r, detail, err = analyze(ctx, src, o.read(src))
 	}
 	if err != nil {
 		return nil, nil, err

@@ -92,10 +92,10 @@ func TestInterruptAnalysesWhatWasCollected(t *testing.T) {
 		t.Fatal(err)
 	}
 	pod, scraped, err := deployIdle(c, "interrupt")
-	defer pod.Close()
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer pod.Close()
 	temp, cache := t.TempDir(), t.TempDir()
 	t.Setenv("TMPDIR", temp)
 

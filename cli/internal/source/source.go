@@ -108,6 +108,11 @@ func (s *Source) IsLive() bool { return s.live }
 // IsServer tells whether reading queries a server.
 func (s *Source) IsServer() bool { return s.history != nil }
 
+// Narrowed tells whether the user asked about some pods only.
+func (s *Source) Narrowed() bool {
+	return len(s.workloads) > 0 || s.flags.Namespace() != "" || s.flags.selector != ""
+}
+
 // Paths returns the files and folders that are read.
 func (s *Source) Paths() []string { return s.paths }
 
