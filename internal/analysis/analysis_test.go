@@ -49,7 +49,7 @@ func find(t testing.TB, name string) scenario {
 func TestScenarios(t *testing.T) {
 	for _, s := range slices.Concat(loops, costs) {
 		for view, keep := range views {
-			if view == "no pprof" && s.needsStacks {
+			if view == "no pprof" && s.needsStacks || strings.HasPrefix(view, "no ") && s.needsTrace {
 				continue
 			}
 			t.Run(s.name+"/"+view, func(t *testing.T) {

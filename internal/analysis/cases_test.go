@@ -16,9 +16,9 @@ type scenario struct {
 	// line ends the first finding's call path, and writers are its first object's.
 	line    int
 	writers string
-	// needsStacks says that a process without pprof does not give the same answer.
-	needsStacks bool
-	build       func(w *world)
+	// These say that the answer takes a profile, or a trace.
+	needsStacks, needsTrace bool
+	build                   func(w *world)
 }
 
 // selfLoop writes whatever set returns to a widget's status, from line 40, as fast as it can.
@@ -87,7 +87,7 @@ var loops = []scenario{
 		w.every(4, func(i int, at float64) {
 			w.write(at, "Deployment/a", "manager", fields{"spec.template.metadata.annotations.at": w.now(at)}).owner = "Widget/a"
 			p.call(at, reconcile(30)+update)
-			w.write(at+0.03, "Deployment/a", "kube-controller-manager", fields{"status.observedGeneration": i, "status.updatedReplicas": i % 2})
+			w.write(at+0.03, "Deployment/a", "kube-controller-manager", fields{"metadata.annotations.revision": fmt.Sprint(i), "status.observedGeneration": i, "status.updatedReplicas": i % 2})
 			set := w.write(at+0.04, fmt.Sprintf("ReplicaSet/a-%xz", 1<<20+i), "kube-controller-manager", fields{"spec.replicas": 1})
 			set.owner, set.kind = "Deployment/a", churnv1.Change_TYPE_ADDED
 			w.write(at+0.06, "Widget/a", "manager", fields{"status.ready": i%2 == 0})
@@ -277,9 +277,14 @@ var costs = []scenario{
 	{name: "a loop on Secrets that may not be watched", want: "inconclusive", build: func(w *world) {
 		p := w.pod("op", "manager", 0.3).passes("widget", "success", 20, 0.95).requests("PUT", "200", 20).burns(reconcile(10), 0.25)
 		w.every(20, func(_ int, at float64) { p.call(at, reconcile(30)+update) })
+		p.trace.WatchEvents = 80
 		secretsUnwatched(w)
 	}},
 	{name: "writes that change nothing", want: "noop-writes", line: 30, build: func(w *world) { rewrites(w) }},
+	{name: "such writes on a resync, while its trace hears no Secret", want: "noop-writes", line: 30, needsTrace: true, build: func(w *world) {
+		rewrites(w).passes("widget", "requeue_after", 0, 0.9).passes("widget", "success", 1, 0.9)
+		secretsUnwatched(w)
+	}},
 	{name: "idempotent writes under load", want: "healthy", build: loaded(func(_ *world, p *pod, _ int, at float64) { p.call(at, reconcile(30)+update) })},
 	{name: "a webhook pays for them", want: "noop-writes webhook-load", line: 30, build: func(w *world) {
 		rewrites(w)

@@ -19,10 +19,7 @@ func (a *analysis) missing(r *report.Report) []string {
 	var signals []string
 	for _, p := range a.Processes {
 		verdict, _ := a.judge(p)
-		// The API server's metrics may be among the files, and it is nobody's operator.
-		if len(p.Meter.Sum("apiserver_admission_webhook_admission_duration_seconds_count", nil)) == 0 {
-			signals = append(signals, a.missingFrom(p, verdict)...)
-		}
+		signals = append(signals, a.missingFrom(p, verdict)...)
 	}
 	if len(a.Processes) == 0 || slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Process == nil && f.Churn != nil }) {
 		signals = append(signals, "The writer's pod. Find it by the field manager or in the audit log, and run `churnctl analyze` on its workload.")

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -75,7 +76,7 @@ func repeating(tallies []process.Tally) (keys []string, rate string) {
 			keys, all.Lines = append(keys, t.Key.String()), append(all.Lines, t.Lines...)
 		}
 	}
-	slices.SortStableFunc(all.Lines, func(a, b *churnv1.LogLine) int { return int(min(1, max(-1, a.GetTimeUnixNano()-b.GetTimeUnixNano()))) })
+	slices.SortFunc(all.Lines, func(a, b *churnv1.LogLine) int { return cmp.Compare(a.GetTimeUnixNano(), b.GetTimeUnixNano()) })
 	if len(keys) > 0 && all.Rate() > 0 {
 		rate = fmt.Sprintf(", %.1f times a second", all.Rate())
 	}

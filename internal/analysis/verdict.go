@@ -37,7 +37,7 @@ func (a *analysis) judge(p *process.Process) (report.Verdict, string) {
 	if reason := a.reasonToWork(p); reason != "" {
 		return report.Healthy, reason
 	}
-	if a.Blind() && (passes >= 1 || !counted || p.Requests(nil, process.Writes...).Rate() >= 1 || p.Cores >= notable) {
+	if a.Unseen(p, max(passes, 1)) && (passes >= 1 || !counted || p.Requests(nil, process.Writes...).Rate() >= 1 || p.Cores >= notable) {
 		return report.Inconclusive, "is busy, and what wakes it may lie outside what was watched"
 	}
 	if p.Cores >= notable || passes >= 5 {
@@ -69,7 +69,7 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 		case c.Errors.Rate() >= 0.5*c.Rate() && c.Rate() > 0:
 			reason = "has failing passes that back off"
 		case c.OnTimer() && (!c.Saturated() || !a.Blind() || p.Requests(process.Succeeded, process.Writes...).Rate() < 0.2*c.Rate()):
-			reason = "runs on a timer, at a fair period"
+			reason = "runs on a timer"
 		case c.Rate() == 0 && p.Requests(process.Succeeded, process.Writes...).Rate() <= 2*a.OwnChanges(p):
 			reason = "is in one long pass"
 		default:
@@ -80,7 +80,7 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 	switch {
 	case reason != "" && (p.Cores < notable+2*busy || p.Split.Share(code.Part{Kind: code.Informers}) > 0.3):
 		return reason
-	case p.Admissions() >= 1 && p.Admissions() <= passesPerChange*load:
+	case a.Admissions(p) >= 1 && a.Admissions(p) <= passesPerChange*load:
 		return "admits real changes"
 	case reason == "" && (!a.Blind() || a.KnownLoad(p, nil) >= 0.5) && load >= 0.5 && p.Cores <= 0.05*load && p.TracedRate(p.Sites) <= 10*passesPerChange*load:
 		return "is busy with real changes"

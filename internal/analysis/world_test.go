@@ -319,6 +319,7 @@ func (w *world) all() []*churnv1.Record {
 	coverage := &churnv1.Coverage{EndUnixNano: w.nanos(w.seconds), Everything: true, Unwatched: w.unwatched, Watched: w.census}
 	records := append(slices.Concat(w.records, w.changes()), &churnv1.Record{TimeUnixNano: w.nanos(0), Signal: &churnv1.Record_Coverage{Coverage: coverage}})
 	for _, p := range w.pods {
+		p.trace.WatchEvents = max(p.trace.WatchEvents, uint32(float64(len(w.writes))*4/w.seconds))
 		records = append(records, p.signals()...)
 	}
 	return records

@@ -153,6 +153,7 @@ func (b *Builder) Capture() *Capture {
 	}) {
 		b.c.Objects = append(b.c.Objects, b.objects[key].V)
 	}
+	b.c.routeNodeMetrics()
 	b.c.order()
 	return &b.c
 }

@@ -46,3 +46,19 @@ func TestTwoClustersAreRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestANodesScrapeGoesToItsContainers(t *testing.T) {
+	scrape := func(pod string, series ...*churnv1.Metrics_Series) *churnv1.Record {
+		return &churnv1.Record{TimeUnixNano: 1, Target: &churnv1.Target{Pod: pod}, Signal: &churnv1.Record_Metrics{Metrics: &churnv1.Metrics{Series: series}}}
+	}
+	periods := func(pod, container string, value float64) *churnv1.Metrics_Series {
+		return &churnv1.Metrics_Series{Name: "container_cpu_cfs_periods_total", Labels: map[string]string{"pod": pod, "container": container}, Value: value}
+	}
+	c := build(t, scrape("op", &churnv1.Metrics_Series{Name: "go_info"}), scrape("node", periods("op", "main", 1), periods("op", "", 2), periods("other", "main", 3)))
+	if len(c.Processes) != 1 || len(c.Processes[0].Metrics) != 2 {
+		t.Fatalf("got %+v", c.Processes)
+	}
+	if series := c.Processes[0].Metrics[1].V.GetSeries(); len(series) != 1 || series[0].GetValue() != 1 {
+		t.Errorf("got %v", series)
+	}
+}

@@ -90,8 +90,12 @@ func (d *digester) transition(e trace.Event, t trace.StateTransition, at int64) 
 	switch {
 	case from == trace.GoRunning && to == trace.GoWaiting:
 		role := d.stack(t.Stack).role
-		if role == throttled {
+		switch role {
+		case throttled:
 			g = d.goroutine(id)
+		case delivering:
+			// The reader was busy. If it had been waiting, it would have been woken instead.
+			d.digest.WatchEvents++
 		}
 		if g != nil {
 			g.waiting, g.since = role, at
@@ -125,6 +129,8 @@ func (g *goroutine) wake(at int64) {
 // handOver looks at a goroutine that starts or wakes another.
 func (d *digester) handOver(e trace.Event, at int64) {
 	switch s := d.stack(e.Stack()); s.role {
+	case delivering:
+		d.digest.WatchEvents++
 	case enqueuing:
 		d.digest.Wakeups = append(d.digest.Wakeups, d.moment(e, at))
 	case dialing, sending:

@@ -24,6 +24,8 @@ const (
 	// exchanging: anywhere else inside a request.
 	exchanging
 	enqueuing
+	// delivering: handing a watch event to whoever reads the watch.
+	delivering
 )
 
 type frame struct {
@@ -59,6 +61,8 @@ func classify(s trace.Stack) *stack {
 			st.role = dialing
 		case st.role == exchanging:
 			st.role = withinRequest(name, st.frames[i+1:])
+		case strings.HasSuffix(name, "watch.(*StreamWatcher).receive") && i+1 < len(st.frames) && isChannelOp(st.frames[i+1].function):
+			st.role = delivering
 		case isEnqueue(name):
 			st.role = enqueuing
 		}
@@ -86,6 +90,10 @@ func withinRequest(name string, callees []frame) role {
 		return sending
 	}
 	return exchanging
+}
+
+func isChannelOp(name string) bool {
+	return name == "runtime.selectgo" || strings.HasPrefix(name, "runtime.chansend")
 }
 
 func isEnqueue(name string) bool {

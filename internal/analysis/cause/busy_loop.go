@@ -56,7 +56,7 @@ func (q *inquiry) spins(p *process.Process, part code.Part) *Finding {
 	// Passes on a raw watch, a pass's helpers and a webhook's are goroutines too, and somebody asks for their work.
 	calls := slices.ContainsFunc(p.Sites, func(s *process.Site) bool { return s.Part == part })
 	helps := len(p.Controllers) > 0 && p.Controllers[0].Saturated() && p.Split.Share(code.Part{Kind: code.Serving}) == 0 && !alwaysThere(q.Code, p, part)
-	if calls && q.Load(p, nil) >= 0.5 || helps || p.Admissions() >= 1 && !alwaysThere(q.Code, p, part) {
+	if calls && q.Load(p, nil) >= 0.5 || helps || q.Admissions(p) >= 1 && !alwaysThere(q.Code, p, part) {
 		return nil
 	}
 	f := newFinding(p, nil, report.High)
@@ -109,7 +109,7 @@ func (q *inquiry) spinsUnseen(p *process.Process) *Finding {
 	// Handling events allocates some hundred megabytes for each second of CPU.
 	quiet := allocated.Known() && allocated.Rate() < 5e6*p.Cores
 	resting := counted && passes < 1 && p.Controllers[0].Busy < 0.1 && p.Requests(nil).Rate() < 2
-	if q.explaining(p) != nil || !enough(p, p.Cores, 2*spinning) || p.Admissions() >= 1 || !resting && (counted || !quiet) || !quiet && q.Events(p, nil) >= 5 {
+	if q.explaining(p) != nil || !enough(p, p.Cores, 2*spinning) || q.Admissions(p) >= 1 || !resting && (counted || !quiet) || !quiet && q.Events(p, nil) >= 5 {
 		return nil
 	}
 	f := newFinding(p, nil, report.Medium)

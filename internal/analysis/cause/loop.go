@@ -15,6 +15,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/timing"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/stacks"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // maxObjects bounds the objects that a finding lists.
@@ -184,6 +185,9 @@ func (f *Finding) support(l *scene.Loop) *Finding {
 	}
 	if l.Why != "" {
 		f.evidence("each write brings on the next: %s", l.Why)
+	}
+	if c, logged := t.Controller, t.Process.Tallies(churnv1.LogLine_KIND_ERROR); c != nil && len(logged) > 0 && c.Errors.Rate() >= failingShare*c.Rate() {
+		f.evidence("its passes fail, and these changes cut the backoff short: %s", process.Commonest(logged[0].Lines, process.ErrorText))
 	}
 	f.evidence("the pod is the writer: %s", strings.Join(t.Reasons(), ", and "))
 	if n := len(t.Partners); n > 0 {

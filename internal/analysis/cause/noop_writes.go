@@ -80,18 +80,16 @@ func (q *inquiry) updatesOf(p *process.Process, sites []*process.Site) float64 {
 
 // wakesNobody reports whether a loop on objects out of sight can be ruled out as the reason for the writes.
 func (q *inquiry) wakesNobody(p *process.Process, c *process.Controller, sites []*process.Site) bool {
+	if c != nil && !q.Unseen(p, c.Rate()) || c == nil && !q.Unseen(p, 1) {
+		return true
+	}
 	// A Secret has no status, and a generated client names its resource.
 	if q.Sight.Wide() && len(sites) > 0 && !slices.ContainsFunc(sites, func(s *process.Site) bool {
 		return s.Reach != code.Status && (s.Resource == "" || s.Resource == "secrets")
 	}) {
 		return true
 	}
-	if c == nil {
-		// A goroutine that writes with no informer at work is on a ticker of its own.
-		return q.Sight.Wide() && len(p.Traces) > 0 && len(sites) > 0 && p.EventWakes() == 0 && sites[0].Part.Kind == code.Goroutine &&
-			p.Split.Share(code.Part{Kind: code.Informers}) < 0.02
-	}
-	return timerExplains(p, c, paceOf(p, c, nil))
+	return c != nil && timerExplains(p, c, paceOf(p, c, nil))
 }
 
 // idleLine picks the busiest update that is not known to change something.

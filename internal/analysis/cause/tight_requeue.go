@@ -15,6 +15,8 @@ const (
 	tightPeriod = 2
 	// tightRate is the fewest passes a second that cost anything worth a report.
 	tightRate = 3
+	// uncountedRate is the pace that would take a thousand objects to be a resync of 30 s.
+	uncountedRate = 33
 	// unprompted is the most events there may be for each pass.
 	unprompted = 0.2
 )
@@ -81,9 +83,18 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 	if !pace.timer {
 		events = q.Events(p, nil)
 	}
+	if heard, known := p.Heard(); known && c != nil {
+		events = min(events, heard)
+	}
 	keys, counted := q.keysOf(c, logged)
-	period := float64(keys) / pace.rate
-	if events > unprompted*pace.rate || period > tightPeriod || q.Blind() && !timerExplains(p, c, pace) {
+	period := float64(max(keys, 1)) / pace.rate
+	// Its own timestamps wake nobody, and at this pace they are no heartbeat.
+	for _, l := range q.Loops {
+		if pace.timer && period < 0.25 && !l.Alive && l.Writes(p) {
+			events = max(0, events-l.TotalRate())
+		}
+	}
+	if events > unprompted*pace.rate || period > tightPeriod || keys == 0 && pace.rate < uncountedRate || q.Unseen(p, pace.rate) && !timerExplains(p, c, pace) {
 		return nil
 	}
 	f := newFinding(p, c, report.High)
@@ -119,7 +130,7 @@ func (q *inquiry) keysOf(c *process.Controller, logged []process.Tally) (keys in
 		// Whatever its kind is, it has no more keys than the commonest custom kind has objects.
 		return max(1, len(logged), q.Sight.MostCustom), true
 	}
-	keys = max(1, len(logged), q.Sight.Census[kind], len(q.Inventory.Kinds()[kind]))
+	keys = max(len(logged), q.Sight.Census[kind], len(q.Inventory.Kinds()[kind]))
 	if c != nil {
 		keys = max(keys, int(c.Depth.Mean()))
 	}

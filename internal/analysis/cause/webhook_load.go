@@ -32,7 +32,10 @@ var webhookLoad = detector{
 		Now:       "Exclude the caller or its namespace from the webhook, by matchConditions or a selector. Its writes then go unchecked.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
-		rate, logged := p.Admissions(), p.Tallies(churnv1.LogLine_KIND_ADMISSION)
+		rate, logged := q.Admissions(p), p.Tallies(churnv1.LogLine_KIND_ADMISSION)
+		if rate < admissionRate || !q.Sight.Watched {
+			return nil
+		}
 		hooks := q.Inventory.Webhooks(p.Pod)
 		admitted := q.admitted(hooks, logged)
 		real := 0.0
@@ -43,7 +46,7 @@ var webhookLoad = detector{
 				}
 			}
 		}
-		if rate < admissionRate || !q.Sight.Watched || rate < admissionsPerChange*real || q.admitsUnseen(hooks, logged) {
+		if rate < admissionsPerChange*real || q.admitsUnseen(hooks, logged) {
 			return nil
 		}
 		f := newFinding(p, nil, report.High)

@@ -58,7 +58,12 @@ func (s *series) provoked(news *news) bool {
 	return provoked(len(s.steps), causes)
 }
 
+// isForeign reports whether someone else changed what the object is for. A note
+// on it, such as a Deployment's revision, rather follows from the series.
 func (s *series) isForeign(e *Event) bool {
+	if e.GetDetail() == churnv1.Change_DETAIL_FULL && !slices.ContainsFunc(e.GetFields(), func(f *churnv1.FieldChange) bool { return isSubstantive(f.GetPath()) }) {
+		return false
+	}
 	return slices.ContainsFunc(e.Writers(), func(name string) bool { return !slices.Contains(s.writers, name) })
 }
 

@@ -158,6 +158,16 @@ func (p *Process) TracedRate(sites []*Site) float64 {
 	return rate
 }
 
+// Heard returns the watch events a second that the process took in, and
+// whether a trace tells: one taken while it did nothing does not.
+func (p *Process) Heard() (rate float64, known bool) {
+	for _, t := range p.Traces {
+		rate += float64(t.V.GetWatchEvents()) / max(p.TracedSeconds(), 0.1)
+		known = known || len(t.V.GetCalls())+len(t.V.GetWakeups())+len(t.V.GetSamples()) >= 10
+	}
+	return rate, known
+}
+
 // EventWakes counts the traced wake-ups that a watch event caused.
 func (p *Process) EventWakes() int {
 	n := 0

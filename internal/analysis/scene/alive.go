@@ -25,7 +25,7 @@ func (s *Scene) isAlive(l *Loop) (bool, string) {
 	case timed && l.Rate() < slowest:
 		return false, ""
 	case l.Pattern == churn.Runaway:
-		return t != nil && !answersAdmissions(l) && s.wakesForEach(l), ""
+		return t != nil && !s.answersAdmissions(l) && s.wakesForEach(l), ""
 	case l.Pattern <= churn.Duel:
 		return true, ""
 	case l.Pattern == churn.Reorder && (l.Rate() >= 2 || !timed || t != nil && l.Substantive):
@@ -43,9 +43,9 @@ func (s *Scene) isAlive(l *Loop) (bool, string) {
 }
 
 // answersAdmissions reports whether a webhook server makes an object for each request that it serves.
-func answersAdmissions(l *Loop) bool {
+func (s *Scene) answersAdmissions(l *Loop) bool {
 	t := l.Writer
-	return t.Process.Admissions() >= keepsUp*l.Rate() && (t.Site == nil || t.Site.Part.Kind != code.Pass) || t.Site != nil && t.Site.Part.Kind == code.Serving
+	return s.Admissions(t.Process) >= keepsUp*l.Rate() && (t.Site == nil || t.Site.Part.Kind != code.Pass) || t.Site != nil && t.Site.Part.Kind == code.Serving
 }
 
 // wakesForEach tells children made one a pass from a batch, and from one child for each outside change.
@@ -65,6 +65,9 @@ func (s *Scene) wakesWriter(l *Loop) (bool, string) {
 	if c != nil && c.Rate()*period >= 0.3 {
 		timerOnly := c.OnTimer() && p.Wakes[code.ByTimer] > 0 && p.EventWakes() == 0 && c.Depth.Mean() < 1
 		switch {
+		case c.OnTimer() && c.Rate() > 4*l.Rate():
+			// Most passes change nothing, and come all the same.
+			return false, ""
 		case c.Saturated() && !timerOnly:
 			return true, fmt.Sprintf("controller %s is in a pass %.0f%% of the time", c.Name, 100*min(1, c.Busy))
 		case c.OnTimer():
@@ -74,12 +77,12 @@ func (s *Scene) wakesWriter(l *Loop) (bool, string) {
 		held := l.Rate() >= 2 && c.Rate() <= 3*l.Rate() && (period < 0.5 || !l.Ticks())
 		return held, fmt.Sprintf("controller %s makes %.3g passes a second without a timer", c.Name, c.Rate())
 	}
-	if t.Site == nil {
-		return period < 0.25 && !l.Ticks() || period < backToBack && (c == nil || !c.Saturated()), "the writes follow one another without a pause"
-	}
-	if c != nil && t.Site.Part.Kind == code.Pass {
+	if c != nil && (t.Site == nil && c.Saturated() || t.Site != nil && t.Site.Part.Kind == code.Pass) {
 		// One long pass that reports its progress.
 		return false, ""
+	}
+	if t.Site == nil {
+		return period < 0.25 && !l.Ticks() || period < backToBack, "the writes follow one another without a pause"
 	}
 	duty := dutyOf(s.Code, p, t.Site.Part)
 	woken := 2*p.EventWakes() > eventsIn(p, t.Side.Times()) && l.Rate() >= 2 && p.Wakes[code.ByTimer] == 0

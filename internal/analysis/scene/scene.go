@@ -25,8 +25,10 @@ type Scene struct {
 	// Loops come busiest first, each with its echoes folded in.
 	Loops []*Loop
 
-	kinds map[*process.Controller]string
-	tied  map[concern][]*churn.Object
+	// apiServer holds its metrics, if they are among the files. It is nobody's operator.
+	apiServer process.Meter
+	kinds     map[*process.Controller]string
+	tied      map[concern][]*churn.Object
 }
 
 // Loop is a loop among objects, with the processes in it.
@@ -53,6 +55,10 @@ func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
 	s.kinds, s.tied = map[*process.Controller]string{}, map[concern][]*churn.Object{}
 	s.History = churn.Read(c.Changes, inv, s.Sight.Start, s.Sight.End)
 	for _, p := range c.Processes {
+		if m := process.Meter(p.Metrics); len(m.Sum(webhookCalls, nil)) > 0 && len(p.CPU) == 0 {
+			s.apiServer = m
+			continue
+		}
 		s.Processes = append(s.Processes, process.New(x, inv, p))
 	}
 	for _, found := range s.History.Loops {
@@ -68,6 +74,19 @@ func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
 		s.findWoken(l)
 	}
 	return s
+}
+
+const webhookCalls = "apiserver_admission_webhook_admission_duration_seconds_count"
+
+// Admissions returns the admission requests a second that a process serves, by its own account or else the API server's.
+func (s *Scene) Admissions(p *process.Process) float64 {
+	rate := p.Admissions()
+	if rate == 0 && len(s.apiServer) > 0 {
+		for _, hook := range s.Inventory.Webhooks(p.Pod) {
+			rate += s.apiServer.Sum(webhookCalls, process.Where("name", hook.Name)).Rate()
+		}
+	}
+	return rate
 }
 
 // Writes reports whether a process is one of the loop's writers.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/capture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -82,6 +83,13 @@ func IsCustom(r *churnv1.Coverage_Resource) bool {
 // Wide reports whether everything was in sight, except perhaps Secrets.
 func (s Sight) Wide() bool {
 	return s.Everything && len(s.Namespaces) == 0 && !slices.ContainsFunc(s.Unwatched, func(r *churnv1.Coverage_Resource) bool { return !IsSecrets(r) })
+}
+
+// Unseen reports whether changes out of sight may be what brings a process that
+// many passes a second. Its trace rules that out if it hears far fewer events.
+func (s *Scene) Unseen(p *process.Process, passes float64) bool {
+	heard, known := p.Heard()
+	return s.Blind() && (!known || heard > 0.2*passes)
 }
 
 // Blind reports whether something out of sight may have changed. An audit log

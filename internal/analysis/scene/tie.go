@@ -3,6 +3,7 @@ package scene
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
@@ -138,7 +139,10 @@ func (s *Scene) tie(l *Loop, side churn.Side, p *process.Process) *Tie {
 		t.Controller = cmp.Or(controllerAt(p, t.Site.Part), t.Controller)
 	}
 	if t.Controller == nil && len(p.Controllers) > 0 && (t.Site == nil || t.Site.Part.Kind == code.Pass) {
-		t.Controller = p.Controllers[0]
+		misfit := func(c *process.Controller) float64 {
+			return math.Abs(math.Log((c.Rate()+0.01)/(l.Rate()+0.01))) - c.Busy
+		}
+		t.Controller = slices.MinFunc(p.Controllers, func(a, b *process.Controller) int { return cmp.Compare(misfit(a), misfit(b)) })
 	}
 	return t
 }

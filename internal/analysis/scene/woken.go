@@ -74,7 +74,13 @@ func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 	if inStep(c) {
 		w.Reasons = append(w.Reasons, fmt.Sprintf("controller %s makes %.3g passes a second for %.3g changes", c.Name, c.Rate(), rate))
 	}
-	if w.Locked() || named && (inStep(c) || c.Saturated() || c.Rate() <= 3*rate || len(w.Reasons) > 1) || inStep(c) && rate >= 2 {
+	// Nothing names the objects, but nothing else changes, and it cannot be waking itself.
+	alone := rate >= 2 && !l.Members[0].IsBookkeeping() && (c.Saturated() || c.Rate() >= keepsUp*rate) && s.Events(p, nil) <= 1.2*rate &&
+		p.Requests(nil).Known() && p.Requests(process.Succeeded, process.Writes...).Rate() < 0.2*c.Rate()
+	if alone && len(w.Reasons) == 0 {
+		w.Reasons = append(w.Reasons, fmt.Sprintf("controller %s makes %.3g passes a second, and nothing else changes", c.Name, c.Rate()))
+	}
+	if w.Locked() || alone || named && (inStep(c) || c.Saturated() || c.Rate() <= 3*rate || len(w.Reasons) > 1) || inStep(c) && rate >= 2 {
 		return w
 	}
 	return nil

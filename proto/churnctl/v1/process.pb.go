@@ -330,7 +330,9 @@ type Trace struct {
 	// CPU samples of 10 ms each. Present only while a CPU profile runs, whoever took it.
 	Samples []*Trace_Moment `protobuf:"bytes,6,rep,name=samples,proto3" json:"samples,omitempty"`
 	// Additions to a work queue that woke another goroutine, with the adder's stack.
-	Wakeups       []*Trace_Moment `protobuf:"bytes,7,rep,name=wakeups,proto3" json:"wakeups,omitempty"`
+	Wakeups []*Trace_Moment `protobuf:"bytes,7,rep,name=wakeups,proto3" json:"wakeups,omitempty"`
+	// How many watch events the process took in, whatever their kind.
+	WatchEvents   uint32 `protobuf:"varint,8,opt,name=watch_events,json=watchEvents,proto3" json:"watch_events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +414,13 @@ func (x *Trace) GetWakeups() []*Trace_Moment {
 		return x.Wakeups
 	}
 	return nil
+}
+
+func (x *Trace) GetWatchEvents() uint32 {
+	if x != nil {
+		return x.WatchEvents
+	}
+	return 0
 }
 
 // Metrics is one scrape, reduced to the series that the analysis reads.
@@ -1105,7 +1114,7 @@ const file_churnctl_v1_process_proto_rawDesc = "" +
 	"\x06Source\x12\x16\n" +
 	"\x12SOURCE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fSOURCE_PPROF\x10\x01\x12\x0f\n" +
-	"\vSOURCE_PERF\x10\x02\"\xd6\x05\n" +
+	"\vSOURCE_PERF\x10\x02\"\xf9\x05\n" +
 	"\x05Trace\x12&\n" +
 	"\x0fstart_unix_nano\x18\x01 \x01(\x03R\rstartUnixNano\x12#\n" +
 	"\rduration_nano\x18\x02 \x01(\x03R\fdurationNano\x120\n" +
@@ -1113,7 +1122,8 @@ const file_churnctl_v1_process_proto_rawDesc = "" +
 	"\x06stacks\x18\x04 \x03(\v2\x18.churnctl.v1.Trace.StackR\x06stacks\x12-\n" +
 	"\x05calls\x18\x05 \x03(\v2\x17.churnctl.v1.Trace.CallR\x05calls\x123\n" +
 	"\asamples\x18\x06 \x03(\v2\x19.churnctl.v1.Trace.MomentR\asamples\x123\n" +
-	"\awakeups\x18\a \x03(\v2\x19.churnctl.v1.Trace.MomentR\awakeups\x1aK\n" +
+	"\awakeups\x18\a \x03(\v2\x19.churnctl.v1.Trace.MomentR\awakeups\x12!\n" +
+	"\fwatch_events\x18\b \x01(\rR\vwatchEvents\x1aK\n" +
 	"\x05Frame\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
