@@ -72,7 +72,6 @@ func TestPodDiesMidCapture(t *testing.T) {
 	s.awaitRecorded(t, c)
 	check(t, s.pod().Kill(t.Context()))
 	r := c.report()
-	keep(t, "pod-dies", r.Capture)
 	expectText(t, "report", notes(r), `(?i)died|exited|terminated|stopped|restarted`)
 	expect(t, r, early)
 }

@@ -73,6 +73,9 @@ func (c *command) report() *report.Report {
 	c.t.Helper()
 	var r report.Report
 	check(c.t, json.Unmarshal([]byte(c.output()), &r))
+	if r.Capture != "" {
+		keep(c.t, r.Capture)
+	}
 	return &r
 }
 

@@ -3,6 +3,7 @@ package live
 import (
 	"encoding/json"
 	"net"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,17 +16,17 @@ import (
 
 func TestSeparateProcesses(t *testing.T) {
 	t.Parallel()
-	t.Run("fault", func(t *testing.T) {
+	t.Run("daemons-fault", func(t *testing.T) {
 		t.Parallel()
 		r := throughServer(t, start(t, "unstable-order", scenario.Options{Namespace: "daemon"}), "trace")
 		sparesTheInnocent(t, r)
 		expect(t, r, unstableOrder)
 	})
-	t.Run("fault off", func(t *testing.T) {
+	t.Run("daemons-fault-off", func(t *testing.T) {
 		t.Parallel()
 		expect(t, throughServer(t, start(t, "fault-off", scenario.Options{Namespace: "daemon-healthy"}), "CPU profile"))
 	})
-	t.Run("two replicas", func(t *testing.T) {
+	t.Run("daemons-two-replicas", func(t *testing.T) {
 		t.Parallel()
 		s := start(t, "unstable-order", scenario.Options{Namespace: "daemon-replicas", Replicas: 2})
 		r := throughServer(t, s, "trace")
@@ -75,5 +76,8 @@ func throughServer(t *testing.T, s stage, signal string) *report.Report {
 	agent.output()
 	server.Kill()
 	serve()
+	bundle := filepath.Join(t.TempDir(), "history.churn")
+	churnctl(t, "", "record", "--out", bundle, "--server", address, "--insecure", "--since", "1h").output()
+	keep(t, bundle)
 	return query().report()
 }

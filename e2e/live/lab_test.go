@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -56,9 +57,9 @@ func program(t *testing.T, name string) string {
 		}
 		return scenario.Build(context.Background(), binDir, name, "cmd/"+name)
 	}))
-	path, err := build.(func() (string, error))()
+	built, err := build.(func() (string, error))()
 	check(t, err)
-	return path
+	return built
 }
 
 // pool lends control planes. churnctl watches the whole cluster, so tests that
@@ -141,13 +142,13 @@ func (s stage) user(t *testing.T, name string, rules ...rbacv1.PolicyRule) strin
 	config, err := s.lab.ServiceAccount(t.Context(), s.Namespace, name)
 	check(t, err)
 	check(t, s.lab.Grant(t.Context(), s.Namespace, name, rules...))
-	path, err := s.lab.WriteKubeconfig(config, s.Namespace)
+	kubeconfig, err := s.lab.WriteKubeconfig(config, s.Namespace)
 	check(t, err)
-	return path
+	return kubeconfig
 }
 
-// keep copies a capture to $LAB_BUNDLES, if that is set.
-func keep(t *testing.T, name, capture string) {
+// keep copies a capture to $LAB_BUNDLES, if that is set, under the name of its test or scenario.
+func keep(t *testing.T, capture string) {
 	t.Helper()
 	dir := os.Getenv("LAB_BUNDLES")
 	if dir == "" {
@@ -156,7 +157,7 @@ func keep(t *testing.T, name, capture string) {
 	data, err := os.ReadFile(capture)
 	check(t, err)
 	check(t, os.MkdirAll(dir, 0o755))
-	check(t, os.WriteFile(filepath.Join(dir, name+".churn"), data, 0o644))
+	check(t, os.WriteFile(filepath.Join(dir, path.Base(t.Name())+".churn"), data, 0o644))
 }
 
 func check(t *testing.T, err error) {

@@ -22,7 +22,6 @@ func TestTwoReplicasBlameTheLeader(t *testing.T) {
 	s := start(t, "unstable-order", scenario.Options{Namespace: "replicas", Replicas: 2})
 	// With no workload named, the operator has to be found.
 	r := churnctl(t, s.lab.Kubeconfig(), "analyze", "-A", "-o", "json", "--duration", duration.String()).report()
-	keep(t, "two-replicas", r.Capture)
 	s.expectLeaderBlamed(t, r)
 	expect(t, r, unstableOrder)
 }
@@ -96,7 +95,6 @@ func TestInterruptAnalysesWhatItHas(t *testing.T) {
 	s.awaitRecorded(t, c)
 	c.Signal(os.Interrupt)
 	r := c.report()
-	keep(t, "interrupted", r.Capture)
 	expect(t, r, early)
 }
 

@@ -138,7 +138,5 @@ func analyze(t *testing.T, name string) *report.Report {
 		return churnctl(t, "", "analyze", "-o", "json", filepath.Join(dir, name+".churn")).report()
 	}
 	s := start(t, name, scenario.Options{})
-	r := churnctl(t, s.lab.Kubeconfig(), s.analyze()...).report()
-	keep(t, name, r.Capture)
-	return r
+	return churnctl(t, s.lab.Kubeconfig(), s.analyze()...).report()
 }

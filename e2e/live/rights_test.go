@@ -14,7 +14,6 @@ func TestRightsInOneNamespace(t *testing.T) {
 	t.Parallel()
 	s := start(t, "unstable-order", scenario.Options{Namespace: "one-namespace"})
 	r := churnctl(t, s.user(t, "tenant", reading("*"), forwarding), s.analyze()...).report()
-	keep(t, "one-namespace", r.Capture)
 	expectText(t, "what was not watched", notes(r), "outside "+s.Namespace, "ClusterRole")
 	expect(t, r, unstableOrder)
 }
@@ -24,7 +23,6 @@ func TestNoRightToPortForward(t *testing.T) {
 	s := start(t, "self-changing-value", scenario.Options{Namespace: "no-forward"})
 	kubeconfig := s.user(t, "viewer", reading("pods", "pods/log", "deployments", "replicasets", "apps"))
 	r := churnctl(t, kubeconfig, s.analyze()...).report()
-	keep(t, "no-port-forward", r.Capture)
 	expectText(t, "the missing rule", notes(r), "pods/portforward")
 	if len(r.Findings) != 1 || r.Findings[0].Cause != early.cause || r.Findings[0].Objects[0].Name != "shop" {
 		t.Errorf("the watch alone shows the loop, but the report is:\n%s", describe(r))
@@ -35,7 +33,6 @@ func TestBlindToClusterScopedObjects(t *testing.T) {
 	t.Parallel()
 	s := start(t, "cluster-scoped-loop", scenario.Options{Namespace: "blind-to-fleets"})
 	r := churnctl(t, s.user(t, "tenant", reading("*"), forwarding), s.analyze()...).report()
-	keep(t, "blind-to-fleets", r.Capture)
 	expectBlind(t, r, "fleets")
 }
 
@@ -45,7 +42,6 @@ func TestBlindToSecrets(t *testing.T) {
 	kubeconfig := s.user(t, "viewer", forwarding)
 	check(t, s.lab.GrantClusterWide(t.Context(), s.Namespace, "viewer", s.allButSecrets(t)))
 	r := churnctl(t, kubeconfig, s.analyze()...).report()
-	keep(t, "blind-to-secrets", r.Capture)
 	expectBlind(t, r, "secrets")
 }
 
