@@ -123,7 +123,7 @@ func (a *api) send(ctx context.Context, address, accept string, body []byte) (*r
 		req.Method = http.MethodPost
 		req.Header.Set("Content-Type", acceptJSON)
 	}
-	resp, err := a.client.Do(req)
+	resp, err := a.client.Do(req) //nolint:bodyclose // reply.close does.
 	if err != nil {
 		cancel(nil)
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/churnctl/churnctl/agent/internal/lead"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -156,6 +158,21 @@ func TestRightsInOneNamespace(t *testing.T) {
 	}
 	if !p.gap("helm upgrade") {
 		t.Error("no gap gives the advice")
+	}
+}
+
+func TestRefusalsAreBoundedWhenRulesCannotBeListed(t *testing.T) {
+	tr := &traffic{intercept: func(*http.Request) *http.Response {
+		return &http.Response{StatusCode: http.StatusCreated, Body: io.NopCloser(strings.NewReader(`{"status":{"incomplete":true}}`))}
+	}}
+	api, err := newAPI(tr.config(&rest.Config{Host: "127.0.0.1:1"}))
+	must(t, err)
+	a, tried := &access{api: api}, 0
+	for ; tried < 2000 && a.worthTrying(t.Context(), &resource{}, ""); tried++ {
+		a.refused("")
+	}
+	if tried != 1+maxRefusals {
+		t.Errorf("%d of 2000 forbidden resources were tried", tried)
 	}
 }
 

@@ -78,7 +78,7 @@ func diagnose(t *testing.T, parts ...[]*churnv1.Record) string {
 	if len(report.Findings) == 0 {
 		return string(report.Verdict)
 	}
-	return strings.Join([]string{string(report.Verdict), string(report.Findings[0].Cause), report.Findings[0].Pod}, " ")
+	return strings.Join([]string{string(report.Verdict), report.Findings[0].Cause, report.Findings[0].Pod}, " ")
 }
 
 // replay returns the records that an agent would have made of a recorded watch.
