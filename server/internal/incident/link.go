@@ -7,7 +7,7 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// A fingerprint includes the culprit's workload, and a window may show a loop
+// A fingerprint may include the culprit's workload, and a window may show a loop
 // without showing its culprit: before the first scrape, or while the pod
 // restarts. The two functions here keep such a loop one incident.
 
@@ -26,7 +26,7 @@ func (l *Ledger) attribute(s sighting) sighting {
 		return s
 	}
 	for _, in := range l.List(&churnv1.ListIncidentsRequest{OpenOnly: true}) {
-		if in.GetPod() != "" && sameLoop(in, s) {
+		if in.GetPod() != "" && (in.GetFingerprint() == s.finding.Fingerprint || sameLoop(in, s)) {
 			f := *s.finding
 			f.Fingerprint, f.Namespace, f.Workload, f.Pod = in.GetFingerprint(), in.GetNamespace(), in.GetWorkload(), in.GetPod()
 			f.Cores, f.PassesPerSecond = in.GetCores(), in.GetPassesPerSecond()
