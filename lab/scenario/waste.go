@@ -126,15 +126,18 @@ func (r *Run) editSettings() {
 }
 
 func (r *Run) upgradeDatabase(version, faulty string) {
-	r.create(databases, "orders", `{"spec":{"version":"25.3","hosts":3000}}`)
+	r.create(databases, "orders", `{"spec":{"version":"25.3","hosts":4000}}`)
 	r.deploy(operator{
 		controllers: "database", faulty: faulty, version: version, cpuLimit: "250m",
 		labels:      map[string]string{"app.kubernetes.io/managed-by": "Helm"},
 		annotations: map[string]string{"meta.helm.sh/release-name": "database-operator", "meta.helm.sh/release-namespace": r.Namespace},
 	})
 	r.await("the first host's upgrade", func() bool { return r.field(databases, "orders", "status", "hostsUpgraded") != "" })
-	r.every(150*time.Millisecond, func(n int) {
+	r.every(0, func(n int) {
+		start := time.Now()
 		r.patch("backup-agent", databases.status(), "orders", `{"status":{"lastBackup":"part-%s"}}`, commit(n))
+		// The gap stays several round trips long on a slow machine, so a prompt write still wins.
+		r.sleep(140*time.Millisecond + 4*time.Since(start))
 		if n%12 == 0 {
 			r.sleep(800 * time.Millisecond) // Between two backups a slow write can win.
 		}
