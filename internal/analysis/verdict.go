@@ -48,7 +48,10 @@ func (a *analysis) judge(p *process.Process) (report.Verdict, string) {
 
 // reasonToWork says what a busy process is rightly busy with, if the data shows it.
 func (a *analysis) reasonToWork(p *process.Process) string {
-	if !p.Usage.Steady() {
+	// A loop out of sight may also slow down for a while.
+	passes, _ := p.Passes()
+	seen := passes < 1 || !a.Unseen(p, passes)
+	if seen && !p.Usage.Steady() {
 		return "had a burst of work that has ended"
 	}
 	load := a.Load(p, nil)
@@ -64,7 +67,7 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 			continue
 		case own > 0 && c.Rate() <= passesPerChange*own+c.Requeues && !c.OnTimer():
 			reason = "is busy with real changes"
-		case c.Depth.Last() < c.Depth.First() && c.Adds.Rate() < 0.5*c.Rate() || !c.Passes.Steady():
+		case c.Depth.Last() < c.Depth.First() && c.Adds.Rate() < 0.5*c.Rate() || seen && !c.Passes.Steady():
 			reason = "is working off a backlog"
 		case c.Errors.Rate() >= 0.5*c.Rate() && c.Rate() > 0:
 			reason = "has failing passes that back off"

@@ -66,7 +66,7 @@ func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) 
 	}
 	f.Candidates = nil
 	f.setBurn(q.Code, p.Split.In(f.Parts...))
-	f.Summary = fmt.Sprintf("%s cannot keep up: a pass takes %.0f ms of CPU", named(c), 1000*cores/max(rate, 1/q.History.Seconds()))
+	f.Summary = fmt.Sprintf("%s cannot keep up: a pass takes %.2f s of CPU", named(c), cores/max(rate, 1/q.History.Seconds()))
 	if len(f.RootCause) > 0 {
 		f.Summary += ", most of it in " + f.where()
 	}
@@ -75,7 +75,10 @@ func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) 
 		f.atMost(report.Medium)
 		f.evidence("it is in a pass in all %d goroutine profiles, for %s real changes a second", len(p.Goroutines), perSecond(rate))
 	} else {
-		f.evidence("its workers are busy %.0f%% of the time, and its queue went from %.0f to %.0f keys", 100*min(1, c.Busy), c.Depth.First(), c.Depth.Last())
+		f.evidence("its workers are busy %.0f%% of the time", 100*min(1, c.Busy))
+	}
+	if c != nil && c.Depth.Mean() > 0 {
+		f.evidence("its queue went from %.0f to %.0f keys", c.Depth.First(), c.Depth.Last())
 	}
 	if f.Follows == nil {
 		kind := q.KindOf(c)

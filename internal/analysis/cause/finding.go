@@ -207,6 +207,9 @@ func named(c *process.Controller) string {
 	if c == nil {
 		return "The operator"
 	}
+	if strings.Contains(strings.ToLower(c.Name), "controller") {
+		return "`" + c.Name + "`"
+	}
 	return "Controller " + c.Name
 }
 

@@ -93,7 +93,7 @@ func (p *Process) PartName(part code.Part) string {
 	active := slices.DeleteFunc(slices.Clone(p.Controllers), func(c *Controller) bool { return c.Rate() == 0 && !c.Saturated() })
 	for _, c := range active {
 		if c.Runs(part) || len(active) == 1 && len(p.Split.Parts(code.Pass)) == 1 {
-			return "controller " + c.Name
+			return strings.TrimSuffix("controller "+strings.TrimPrefix(c.Name, "controller-"), "-controller")
 		}
 	}
 	if fields := strings.FieldsFunc(part.String(), func(r rune) bool { return strings.ContainsRune(".(*)[]", r) }); len(fields) == 3 && fields[2] == "Reconcile" {

@@ -63,7 +63,7 @@ func (s *Scene) wakesWriter(l *Loop) (bool, string) {
 	t := l.Writer
 	p, c, period := t.Process, t.Controller, l.Period()
 	if c != nil && c.Rate()*period >= 0.3 {
-		timerOnly := c.OnTimer() && p.Wakes[code.ByTimer] > 0 && p.EventWakes() == 0 && c.Depth.Mean() < 1
+		timerOnly := c.OnTimer() && period >= 0.25 && p.Wakes[code.ByTimer] > 0 && p.EventWakes() == 0 && c.Depth.Mean() < 1
 		switch {
 		case c.OnTimer() && c.Rate() > 4*l.Rate():
 			// Most passes change nothing, and come all the same.
@@ -71,7 +71,9 @@ func (s *Scene) wakesWriter(l *Loop) (bool, string) {
 		case c.Saturated() && !timerOnly:
 			return true, fmt.Sprintf("controller %s is in a pass %.0f%% of the time", c.Name, 100*min(1, c.Busy))
 		case c.OnTimer():
-			return p.EventWakes() > 0 && period < backToBack && 4*p.EventWakes() > 3*eventsIn(p, t.Side.Times()), "its own events wake it before its timer does"
+			// Many passes end with a long RequeueAfter that never gets to fire.
+			early := p.EventWakes() > 0 && 2*p.EventWakes() > eventsIn(p, t.Side.Times())
+			return early && (period < backToBack || period < 0.25 && !l.Ticks()), "its own events wake it before its timer does"
 		}
 		// A rate limiter between the event and the pass leaves the worker idle.
 		held := l.Rate() >= 2 && c.Rate() <= 3*l.Rate() && (period < 0.5 || !l.Ticks())
