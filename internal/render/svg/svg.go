@@ -104,6 +104,12 @@ func (g Graph) drawPaths(c *canvas) map[*flame.Node]int {
 		}
 		c.y += 10
 		c.prose("heading", heading, 18, 1, 140)
+		if trigger := phrase.Trigger(f); trigger != "" {
+			c.y += rowHeight + 1
+			c.swatch("trigger", left+2)
+			fmt.Fprintf(c, `<text class="cost" x="%d" y="%d">trigger</text><text class="code" x="%d" y="%d">%s</text>`+"\n",
+				left+92, c.y, left+104, c.y, escape(clip(trigger, 135)))
+		}
 		skipped := len(path.Steps) - maxSteps + 1
 		for i, n := range path.Steps {
 			if skipped > 1 && i >= 1 && i <= skipped {
@@ -159,8 +165,8 @@ func (g Graph) drawLegend(c *canvas) {
 	c.y += 28
 	x := left
 	for _, s := range legend {
-		fmt.Fprintf(c, `<g class="%s"><rect x="%d" y="%d" width="12" height="12" rx="2"/></g><text class="note" x="%d" y="%d">%s</text>`+"\n",
-			s.class, x, c.y-10, x+17, c.y, escape(s.meaning))
+		c.swatch(s.class, x)
+		fmt.Fprintf(c, `<text class="note" x="%d" y="%d">%s</text>`+"\n", x+17, c.y, escape(s.meaning))
 		x += 28 + len(s.meaning)*7
 	}
 	fmt.Fprintf(c, `<text class="note end" x="%d" y="%d">%s</text>`+"\n", left+span, c.y, escape(width))
@@ -194,6 +200,10 @@ func (c *canvas) prose(class, text string, lineHeight, lines, chars int) {
 		c.y += lineHeight
 		fmt.Fprintf(c, `<text class="%s" x="%d" y="%d">%s</text>`+"\n", class, left, c.y, escape(clip(line, chars)))
 	}
+}
+
+func (c *canvas) swatch(class string, x int) {
+	fmt.Fprintf(c, `<g class="%s"><rect x="%d" y="%d" width="12" height="12" rx="2"/></g>`, class, x, c.y-10)
 }
 
 func (c *canvas) pin(x, y float64, number int) {
