@@ -63,19 +63,12 @@ func parked(c *capture.Capture) []stacks.ID {
 // findingsIn returns a scene's findings, with their fingerprints.
 func findingsIn(s *scene.Scene, c *capture.Capture) []*cause.Finding {
 	found := cause.Detect(s)
-	seen := map[string]*cause.Finding{}
+	seen := map[string]int{}
 	for _, f := range found {
-		what, where := []string{c.Cluster, f.Cause, f.Identity}, []string{f.Namespace, cmp.Or(f.Workload, f.Pod), f.Container}
-		// A loop of writes is the same loop whether or not its pod is found.
-		key := strings.Join(what, "\x00")
-		if !f.StandsAlone {
-			key = strings.Join(slices.Concat(what, where), "\x00")
-		}
-		// Replicas share a fingerprint. Two controllers that have the same fault do not.
-		if first := seen[key]; first == nil {
-			seen[key] = f
-		} else if first.Pod == f.Pod || first.Workload != f.Workload || first.Namespace != f.Namespace {
-			key += strings.Join(append(where, f.Controller, f.Call), "\x00")
+		// Replicas share a fingerprint. Two controllers of one process that have the same fault do not.
+		key := strings.Join([]string{c.Cluster, f.Cause, f.Namespace, cmp.Or(f.Workload, f.Pod), f.Container, f.Identity}, "\x00")
+		if seen[key+f.Pod]++; seen[key+f.Pod] > 1 {
+			key += "\x00" + f.Controller + "\x00" + f.Call
 		}
 		sum := sha256.Sum256([]byte(key))
 		f.Fingerprint = hex.EncodeToString(sum[:6])

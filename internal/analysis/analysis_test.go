@@ -129,7 +129,8 @@ func TestLimitSources(t *testing.T) {
 		{`{"vpaUpdates":"Pod resources updated by sizer: container 0: cpu request, cpu limit"}`, nil, "VerticalPodAutoscaler", "sizer"},
 		{
 			`{"kubernetes.io/limit-ranger":"LimitRanger plugin set: cpu request for container main; cpu, memory limit for container main"}`,
-			[]string{`{"apiVersion":"v1","kind":"LimitRange","metadata":{"namespace":"ops","name":"defaults"}}`}, "LimitRange", "ops/defaults",
+			[]string{`{"apiVersion":"v1","kind":"LimitRange","metadata":{"namespace":"ops","name":"defaults"}}`},
+			"LimitRange", "ops/defaults",
 		},
 		{"{}", []string{
 			fmt.Sprintf(deployment, `"labels":{"olm.owner":"op.v1"}`),
@@ -169,12 +170,21 @@ func TestLongWindowFindsAShortLoop(t *testing.T) {
 }
 
 func TestFingerprintOutlastsThePod(t *testing.T) {
-	s := find(t, "a timestamp")
-	linked := analyse(t, s.records(t)).Findings[0]
-	alone := analyse(t, slices.DeleteFunc(s.records(t), func(r *churnv1.Record) bool { return r.GetTarget() != nil })).Findings[0]
-	other := analyse(t, find(t, "a counter").records(t)).Findings[0]
-	if alone.Pod != "" || alone.Fingerprint != linked.Fingerprint || other.Fingerprint == linked.Fingerprint {
-		t.Errorf("fingerprints %s with a pod, %s without (pod %q), %s for another field", linked.Fingerprint, alone.Fingerprint, alone.Pod, other.Fingerprint)
+	fingerprint := func(name, pod, workload string) string {
+		records := find(t, name).records(t)
+		for _, r := range records {
+			if r.GetTarget() != nil {
+				r.Target = &churnv1.Target{Namespace: "ops", Pod: pod, Container: "main", Workload: workload}
+			}
+		}
+		return analyse(t, records).Findings[0].Fingerprint
+	}
+	first := fingerprint("a timestamp", "op-0", "Deployment/op")
+	if replaced := fingerprint("a timestamp", "op-1", "Deployment/op"); replaced != first {
+		t.Errorf("%s in a new pod, %s before", replaced, first)
+	}
+	if fingerprint("a counter", "op-0", "Deployment/op") == first || fingerprint("a timestamp", "op-0", "Deployment/other") == first {
+		t.Error("another field, or another workload, has the same fingerprint")
 	}
 }
 

@@ -40,15 +40,24 @@ func (a *analysis) detect() []*cause.Finding {
 		// Signals that lie far apart, as loose files may, show only together.
 		return findingsIn(a.Scene, a.capture)
 	}
-	return rerank(all)
+	return rerank(withoutUnlinked(all))
 }
 
-// compareShowing prefers the slice with a pod and a call path, then with more confidence, then with more CPU.
+// compareShowing prefers the slice with a call path, then with more confidence, then with more CPU.
 func compareShowing(a, b *cause.Finding) int {
 	sure := func(f *cause.Finding) int {
 		return slices.Index([]report.Confidence{report.Low, report.Medium, report.High}, f.Confidence)
 	}
-	return cmp.Or(cmp.Compare(min(1, len(a.Pod)), min(1, len(b.Pod))), cmp.Compare(min(1, len(a.RootCause)), min(1, len(b.RootCause))), cmp.Compare(sure(a), sure(b)), cmp.Compare(a.Cores, b.Cores))
+	return cmp.Or(cmp.Compare(min(1, len(a.RootCause)), min(1, len(b.RootCause))), cmp.Compare(sure(a), sure(b)), cmp.Compare(a.Cores, b.Cores))
+}
+
+// withoutUnlinked drops a loop that has no pod in one slice if another slice ties it to one.
+func withoutUnlinked(all []*cause.Finding) []*cause.Finding {
+	return slices.DeleteFunc(slices.Clone(all), func(f *cause.Finding) bool {
+		return f.Process == nil && slices.ContainsFunc(all, func(o *cause.Finding) bool {
+			return o.Process != nil && o.Cause == f.Cause && o.Identity == f.Identity
+		})
+	})
 }
 
 // rerank puts the root causes that wasted most first, and after each what follows from it.

@@ -130,7 +130,7 @@ func (a *analysis) interest(r *churnv1.Coverage_Resource) int {
 
 // rules spells the RBAC rules that would bring resources into sight.
 func rules(resources []*churnv1.Coverage_Resource, assumed bool) []string {
-	const shownGroups = 4
+	const shownGroups = 2
 	var lines []string
 	rest := slices.DeleteFunc(slices.Clone(resources), scene.IsSecrets)
 	if groups := distinct(mapped(rest, func(r *churnv1.Coverage_Resource) string { return `"` + r.GetGroup() + `"` })); len(groups) > 0 {

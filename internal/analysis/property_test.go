@@ -84,6 +84,35 @@ func TestUnrelatedChangesDoNotShow(t *testing.T) {
 	})
 }
 
+// Losing signals may cost the answer. It must never turn a healthy operator into a culprit, nor break the report.
+func TestLostSignalsAccuseNobody(t *testing.T) {
+	eachCapture(t, func(t *testing.T, records []*churnv1.Record, seeded *rand.Rand) {
+		healthy := analyse(t, records).Verdict == report.Healthy
+		for range 2 {
+			lost, undated := seeded.Uint32(), seeded.Uint32()&seeded.Uint32()
+			var kept []*churnv1.Record
+			for _, r := range records {
+				m := r.ProtoReflect()
+				signal := uint32(1) << m.WhichOneof(m.Descriptor().Oneofs().ByName("signal")).Number()
+				// A watch file that is lost takes its coverage along.
+				if r.GetCoverage() != nil {
+					signal = 1 << m.Descriptor().Fields().ByName("change").Number()
+				}
+				if undated&signal != 0 {
+					r = &churnv1.Record{Target: r.GetTarget(), Signal: r.GetSignal()}
+				}
+				if lost&signal == 0 {
+					kept = append(kept, r)
+				}
+			}
+			r := analyse(t, kept)
+			if _, err := json.Marshal(r); err != nil || healthy && r.Verdict == report.Unhealthy {
+				t.Errorf("without signals %b and the times of %b: %v, %s: %s", lost&0x3ff0, undated&0x3ff0, err, answer(r), r.Summary)
+			}
+		}
+	})
+}
+
 // conventions are the words that Kubernetes and its libraries give a meaning. All others are the operator's own.
 var conventions = regexp.MustCompile(`(?i)^(status|spec|metadata|annotations|labels|finalizers|template|reconcile|func|gowrap|process|next|work|item)$`)
 

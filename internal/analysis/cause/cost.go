@@ -22,7 +22,7 @@ func (q *inquiry) price() {
 		own := slices.DeleteFunc(slices.Clone(q.found), func(f *Finding) bool { return f.Process != p })
 		left := p.Cores
 		for _, f := range own {
-			if f.Churn != nil && q.isOnlyWork(f, own) {
+			if len(f.Loop) > 0 && q.isOnlyWork(f, own) {
 				f.Parts = append(f.Parts, slices.DeleteFunc(p.Split.Work(), func(part code.Part) bool {
 					return slices.Contains(f.Parts, part) || part.Kind == code.Goroutine && p.Split.Share(part) > 0.25
 				})...)

@@ -30,9 +30,8 @@ type Finding struct {
 	Parts []code.Part
 	// Wasted is the share of Cores that no earlier finding counts.
 	Wasted float64
-	// Identity tells it from others of its cause in the same workload or, if it StandsAlone, in the cluster.
-	Identity    string
-	StandsAlone bool
+	// Identity tells it from others of its cause in the same workload, and outlasts a restart.
+	Identity string
 
 	controller *process.Controller
 	victims    []*process.Process

@@ -47,6 +47,7 @@ var gcPressure = detector{
 		}
 		f.heap(p, cycles)
 		f.allocator(q.Code, share)
+		f.holder(q.Code)
 		f.Summary += "."
 		return []*Finding{f}
 	},
@@ -84,6 +85,24 @@ func (f *Finding) heap(p *process.Process, cycles process.Series) {
 		perSecond(cycles.Rate()), p.Meter.Sum("go_memstats_alloc_bytes_total", nil).Rate()/1e6, heap.First()/1e6, heap.Last()/1e6)
 	if limit := p.Meter.Sum("go_gc_gomemlimit_bytes", nil).Last(); limit > 0 && heap.Mean() > 0.7*limit {
 		f.Summary += fmt.Sprintf(", with the heap at its GOMEMLIMIT of %.0f MB", limit/1e6)
+	}
+}
+
+// holder names what keeps most of the heap alive, since every collection marks that again.
+func (f *Finding) holder(x *code.Index) {
+	heaps := f.Process.Heaps
+	if len(heaps) == 0 {
+		return
+	}
+	tree := x.Tree(heaps[len(heaps)-1].V.InUse)
+	path := tree.Heaviest(burning)
+	if len(path) == 0 || float64(path[len(path)-1].Weight) < burning*float64(tree.Weight) {
+		return
+	}
+	site := path[len(path)-1]
+	f.evidence("%.0f of the %.0f MB in use were allocated in %s", float64(site.Weight)/1e6, float64(tree.Weight)/1e6, stacks.Short(site.Function))
+	if stacks.Short(site.Function) != f.where() {
+		f.Candidates = append(f.Candidates, x.Frames(x.Observed(site)))
 	}
 }
 

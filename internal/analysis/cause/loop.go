@@ -3,18 +3,15 @@ package cause
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
-	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
 	"github.com/churnctl/churnctl/internal/report"
-	"github.com/churnctl/churnctl/internal/stacks"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -35,12 +32,10 @@ func (q *inquiry) writeLoop(l *scene.Loop, patterns ...churn.Pattern) *Finding {
 		}
 		f := newFinding(nil, nil, report.Medium)
 		f.describeChurn(q, l)
-		f.StandsAlone = true
 		return f
 	}
 	f := newFinding(t.Process, t.Controller, report.High)
 	f.describeChurn(q, l)
-	f.StandsAlone = true
 	f.setLine(q.Code, t.Line)
 	if !t.Firm() {
 		f.atMost(report.Medium)
@@ -218,54 +213,4 @@ func (f *Finding) unlinked(l *scene.Loop) {
 	} else {
 		f.evidence("nothing ties the writer to a captured pod")
 	}
-}
-
-// closing lists the steps by which a loop closes.
-func (q *inquiry) closing(l *scene.Loop) []string {
-	t := l.Writer
-	start, write := "pass", "write"
-	if t.Site != nil {
-		start, write = strings.TrimPrefix(path.Ext(stacks.Short(q.Code.Last(t.Site.Entry).Function)), "."), cmp.Or(t.Site.Call(), write)
-	} else if t.Side.Steps[0].ViaStatus() {
-		write = "status write"
-	}
-	steps := []string{start, write + " " + l.Kind()}
-	for _, name := range l.Writers() {
-		if name != t.Manager {
-			steps = append(steps, name+" writes")
-		}
-	}
-	return append(steps, route(t.Process, l, t.Controller, t.Site))
-}
-
-// route says how a loop's events reach a controller, where the data shows it.
-func route(p *process.Process, l *scene.Loop, c *process.Controller, site *process.Site) string {
-	names := map[code.Wake]string{
-		code.ByOwnObject: "watch event on its own object", code.ByOwnedObject: "watch event on an owned object",
-		code.ByMappedWatch: "watch event through a mapped watch", code.ByHandler: "watch event through a handler",
-	}
-	m := l.Members[0]
-	switch {
-	case site != nil && site.Part.Kind == code.Informers:
-		return "watch event, handled in place"
-	case site != nil && site.Part.Kind == code.Goroutine:
-		return "watch event, with no queue"
-	case c != nil && c.OnTimer() && !c.Saturated() && p.EventWakes() == 0:
-		return "requeue timer"
-	}
-	best := code.ByOwnObject
-	for wake := code.ByOwnObject; wake.IsEvent(); wake++ {
-		if p.Wakes[wake] > p.Wakes[best] {
-			best = wake
-		}
-	}
-	switch {
-	case c != nil && c.Serves(m.Kind):
-		return names[code.ByOwnObject]
-	case p.Wakes[best] > 0:
-		return names[best]
-	case c != nil && m.Owner != nil && c.Serves(m.Owner.Kind) && p.Mentions(m.Key) == 0:
-		return names[code.ByOwnedObject]
-	}
-	return "watch event"
 }

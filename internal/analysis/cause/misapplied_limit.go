@@ -48,7 +48,7 @@ func (q *inquiry) misapplied(m inventory.Misapplied) *Finding {
 			}
 		}
 	}
-	f.Namespace, f.StandsAlone = source.Namespace, true
+	f.Namespace = source.Namespace
 	f.Summary = fmt.Sprintf("The limits of %s (%s) reached Deployment %s, which its selector excludes.", m.Subscription.Key(), m.Limits, list(names))
 	f.evidence("the selector is `%s`; it picks %d Deployments and excludes %d, whose containers all have its limits", m.Selector, m.Selected, len(m.Deployments))
 	return f

@@ -3,7 +3,7 @@ package cause
 import (
 	"cmp"
 	"fmt"
-	"time"
+	"math"
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
@@ -105,7 +105,7 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 	f.Evidence = append(f.Evidence, pace.evidence)
 	f.evidence("%s changes a second could have woken it", perSecond(events))
 	if counted {
-		f.evidence("it has at most %d keys, so each gets a pass every %s or sooner", keys, time.Duration(period*1e9).Round(time.Duration(period*1e8)/10+1))
+		f.evidence("with %d keys at most, each gets a pass every %.0f ms or sooner", keys, math.Ceil(1000*period))
 	} else {
 		f.atMost(report.Medium)
 		f.evidence("the number of keys is unknown: with over %.0f, this would be an ordinary resync", tightPeriod*pace.rate)

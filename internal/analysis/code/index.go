@@ -59,6 +59,9 @@ func (x *Index) Entry(id stacks.ID) stacks.ID { return x.factsOf(id).entry }
 // Collects reports whether a stack does the garbage collector's work, also as an allocator's assist.
 func (x *Index) Collects(id stacks.ID) bool { return x.factsOf(id).seen&(collecting|assisting) != 0 }
 
+// Listens reports whether a stack reads a watch in the way that a trace's digest counts.
+func (x *Index) Listens(id stacks.ID) bool { return x.factsOf(id).seen&listening != 0 }
+
 // Blocks reports whether a goroutine profile's stack is parked.
 func (x *Index) Blocks(id stacks.ID) bool { return id != 0 && x.Last(id).Function == "runtime.gopark" }
 

@@ -21,6 +21,7 @@ const (
 	allocating
 	observing // serving our own scrape
 	calling   // an HTTP or API client
+	listening // reading a watch as client-go does
 	elided    // stands for the unknown middle of a cut stack
 )
 
@@ -52,8 +53,10 @@ func plumbingTraits(name string) traits {
 	switch {
 	case strings.Contains(name, "/internal/controller.(*Controller") && containsAny(name, "processNextWorkItem", "reconcileHandler", ").Reconcile"):
 		return library | working
+	case strings.HasSuffix(name, "watch.(*StreamWatcher).receive"):
+		return library | informing | listening
 	case containsAny(name, "client-go/tools/cache.(*Reflector)", "client-go/tools/cache.(*processorListener)", "client-go/tools/cache.(*controller)",
-		"watch.(*StreamWatcher)", ").waitingLoop", ").updateUnfinishedWork", "/priorityqueue.(*priorityqueue"):
+		").waitingLoop", ").updateUnfinishedWork", "/priorityqueue.(*priorityqueue"):
 		return library | informing
 	case containsAny(name, "net/http/pprof.", "runtime/pprof.profileWriter", "runtime/trace.", "runtime.traceAdvance", "runtime.ReadTrace",
 		"runtime.traceStartReadCPU", "promhttp.HandlerFor", "prometheus.(*Registry).Gather"):

@@ -9,6 +9,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/capture"
+	"github.com/churnctl/churnctl/internal/stacks"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -32,6 +33,8 @@ type Process struct {
 	// Wakes counts the traced additions to queues by reason.
 	Wakes    map[code.Wake]int
 	mentions map[inventory.Key]int
+	// deaf says that it has no watch of a sort whose events a trace counts.
+	deaf bool
 }
 
 // New measures a process.
@@ -47,6 +50,9 @@ func New(x *code.Index, inv *inventory.Inventory, in *capture.Process) *Process 
 		p.Pod.Leader = p.Pod.Leader || in.Statuses[n-1].V.GetLeader()
 	}
 	p.Pod.Leader = p.Pod.Leader || p.Meter.Sum("leader_election_master_status", nil).Last() > 0
+	for _, profile := range in.Goroutines[:min(1, len(in.Goroutines))] {
+		p.deaf = !slices.ContainsFunc(profile.V.Samples, func(s stacks.Sample) bool { return x.Listens(s.Stack) })
+	}
 	p.measureCores()
 	return p
 }
@@ -165,7 +171,7 @@ func (p *Process) Heard() (rate float64, known bool) {
 		rate += float64(t.V.GetWatchEvents()) / max(p.TracedSeconds(), 0.1)
 		known = known || len(t.V.GetCalls())+len(t.V.GetWakeups())+len(t.V.GetSamples()) >= 10
 	}
-	return rate, known
+	return rate, known && !p.deaf
 }
 
 // EventWakes counts the traced wake-ups that a watch event caused.

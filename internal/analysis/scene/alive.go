@@ -65,7 +65,7 @@ func (s *Scene) wakesWriter(l *Loop) (bool, string) {
 	if c != nil && c.Rate()*period >= 0.3 {
 		timerOnly := c.OnTimer() && period >= 0.25 && p.Wakes[code.ByTimer] > 0 && p.EventWakes() == 0 && c.Depth.Mean() < 1
 		switch {
-		case c.OnTimer() && c.Rate() > 4*l.Rate():
+		case c.Rate() > 4*l.Rate() && (l.Pattern != churn.Flip || c.Requeues+c.Errors.Rate() >= keepsUp*c.Rate()):
 			// Most passes change nothing, and come all the same.
 			return false, ""
 		case c.Saturated() && !timerOnly:

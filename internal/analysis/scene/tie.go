@@ -2,12 +2,9 @@ package scene
 
 import (
 	"cmp"
-	"fmt"
-	"math"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
-	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -27,7 +24,7 @@ const (
 type Tie struct {
 	Process *process.Process
 	Side    churn.Side
-	// Manager is the side's field manager. Inferred says that managedFields do not show it.
+	// Manager is the side's field manager. Inferred says that it is taken for the side that leaves no mark.
 	Manager  string
 	Inferred bool
 	// Controller is the queue that the writes come from, if the metrics show one.
@@ -70,8 +67,11 @@ func (s *Scene) findWriter(l *Loop) {
 	sides := l.Sides()
 	for _, p := range s.Processes {
 		var best *Tie
+		var removes bool
 		for _, side := range sides {
-			switch t := s.tie(l, side, p); {
+			t := s.tie(l, side, p)
+			removes = removes || t != nil && t.Inferred && t.Locked() && t.Fit.Agreed
+			switch {
 			case t == nil:
 			case t.odds >= telling && (best == nil || outranks(t, best)):
 				best = t
@@ -80,6 +80,7 @@ func (s *Scene) findWriter(l *Loop) {
 			}
 		}
 		if best != nil {
+			best.Inferred = best.Inferred || removes
 			ties = append(ties, best)
 		}
 	}
@@ -114,176 +115,4 @@ func outranks(a, b *Tie) bool {
 		return deletes(a)
 	}
 	return cmp.Or(cmp.Compare(a.odds, b.odds), cmp.Compare(a.Fit.Score, b.Fit.Score)) > 0
-}
-
-// tie weighs the evidence that a process is one side of a loop. It returns nil if it cannot be.
-func (s *Scene) tie(l *Loop, side churn.Side, p *process.Process) *Tie {
-	rate := l.Rate() * float64(len(side.Steps)) / float64(len(l.Steps))
-	sent := p.Requests(process.Succeeded, verbsOf(side)...)
-	if sent.Known() && sent.Increase() < keepsUp*rate*min(sent.Seconds(), l.Seconds()) || rate >= 1 && p.HasCores && p.Cores < rate*minCPUPerWrite {
-		return nil
-	}
-	t := &Tie{Process: p, Side: side, Manager: side.Writer}
-	t.weighName(l)
-	t.weighAudit(l, s.Audit)
-	if sent.Known() {
-		t.add(hint, fmt.Sprintf("it sends %.3g such writes a second", sent.Rate()))
-	}
-	t.weighConcern(s, l)
-	// No trace can make up for this, and the search is the costly part.
-	if t.odds < -hint {
-		return nil
-	}
-	t.weighLine(s.Code, l)
-	if t.Site != nil {
-		t.Controller = cmp.Or(controllerAt(p, t.Site.Part), t.Controller)
-	}
-	if t.Controller == nil && len(p.Controllers) > 0 && (t.Site == nil || t.Site.Part.Kind == code.Pass) {
-		misfit := func(c *process.Controller) float64 {
-			return math.Abs(math.Log((c.Rate()+0.01)/(l.Rate()+0.01))) - c.Busy
-		}
-		t.Controller = slices.MinFunc(p.Controllers, func(a, b *process.Controller) int { return cmp.Compare(misfit(a), misfit(b)) })
-	}
-	return t
-}
-
-// minCPUPerWrite is, in seconds, less than any client needs to send a request.
-const minCPUPerWrite = 100e-6
-
-func verbsOf(side churn.Side) []code.Verb {
-	switch step := side.Steps[0]; {
-	case step.GetType() == churnv1.Change_TYPE_DELETED:
-		return []code.Verb{code.Delete}
-	case step.Applied():
-		return []code.Verb{code.Patch}
-	case step.GetType() == churnv1.Change_TYPE_ADDED:
-		return []code.Verb{code.Post}
-	}
-	return []code.Verb{code.Put, code.Patch}
-}
-
-func (t *Tie) weighName(l *Loop) {
-	suspects := l.Suspects()
-	if t.Side.Writer != "" {
-		t.add(nameOdds(t.Side.Writer, peers(l), t.Process))
-		// An object's spec is its users' to write.
-		if t.stranger = t.odds < 0; t.stranger && l.Pattern == churn.Drift && l.Substantive && l.Members[0].Owner == nil {
-			t.add(-likely, "")
-		}
-		return
-	}
-	// The unknown side is likeliest one of the object's other managers, or else a known side again.
-	best, why := 0, ""
-	for _, name := range slices.Concat(suspects, l.Writers()) {
-		if odds, reason := nameOdds(name, nil, t.Process); odds > best {
-			best, why, t.Manager = odds, reason, name
-		}
-	}
-	t.Inferred = true
-	t.add(best, why)
-	// New content from nobody in particular is far likelier a user's than the operator's.
-	if l.Pattern == churn.Drift && l.Substantive {
-		t.add(-conclusive, "")
-	}
-	if names := Names(t.Process); t.Manager == "" && len(names) > 0 {
-		t.Manager = names[0]
-	}
-}
-
-// weighConcern looks for signs that the process deals with the objects at all, as their writer or not.
-func (t *Tie) weighConcern(s *Scene, l *Loop) {
-	p, m := t.Process, l.Members[0]
-	if reason := LogsName(p, l.Loop); reason != "" {
-		t.add(hint, reason)
-	}
-	if t.Controller = ControllerOf(p, l.Loop); t.Controller != nil {
-		t.add(hint, "its controller "+t.Controller.Name+" is named after them or their owner")
-	}
-	reconciles := func(o *churn.Object) bool {
-		return o != nil && (t.Controller != nil && t.Controller.Serves(o.Kind) || p.Mentions(o.Key) >= 3)
-	}
-	// A status belongs to its kind's controller, and a child that has one manager to its owner's.
-	if l.InStatus() && reconciles(m.Object) || reconciles(m.Owner) && len(l.Suspects()) == 0 && len(l.Writers()) == 1 && !l.InStatus() {
-		t.add(telling, "")
-	}
-	elsewhere := !slices.ContainsFunc(p.Controllers, func(c *process.Controller) bool { return c.Rate() > 0 && s.KindOf(c) == "" })
-	if len(p.Controllers) > 0 && elsewhere && t.Controller == nil && LogsName(p, l.Loop) == "" && (l.InStatus() || m.Owner != nil) {
-		t.add(-likely, "")
-	}
-}
-
-// peers returns the managers of a loop's first object. For a loop in the status
-// those are the status's, since an operator may apply it under a name of its own.
-func peers(l *Loop) []string {
-	names := l.Writers()
-	for _, m := range l.Members[0].Managers() {
-		if !l.InStatus() || m.GetSubresource() == "status" {
-			names = append(names, m.GetName())
-		}
-	}
-	return names
-}
-
-func (t *Tie) weighAudit(l *Loop, audit *Audit) {
-	step, writes := t.Side.Steps[0], 0
-	verbs := map[code.Verb]string{code.Post: "create", code.Put: "update", code.Patch: "patch", code.Delete: "delete"}
-	var others bool
-	for _, m := range l.Members {
-		for _, w := range audit.To(m.Object) {
-			if (w.Subresource == "status") != step.ViaStatus() || !slices.ContainsFunc(verbsOf(t.Side), func(v code.Verb) bool { return verbs[v] == w.Verb }) {
-				continue
-			}
-			switch isSide := w.Manager == t.Side.Writer || t.Side.Writer == "" && !slices.Contains(l.Writers(), w.Manager); {
-			case !w.IsBy(t.Process):
-				others = others || isSide && w.Succeeded > 1
-			case isSide || !others && !slices.Contains(l.Writers(), w.Manager):
-				writes += w.Succeeded - w.Repeats
-			}
-		}
-	}
-	if float64(writes) >= keepsUp*min(float64(len(t.Side.Steps)), l.Rate()*audit.Seconds/2) && writes > 0 {
-		t.add(telling, fmt.Sprintf("the audit log has %d such writes by its service account", writes))
-	} else if others {
-		// It may still be the process: operators impersonate, and borrow tokens.
-		t.add(-hint, "")
-	}
-}
-
-// LogsName says so if a process's log keeps naming a loop's objects or their owners.
-func LogsName(p *process.Process, l *churn.Loop) string {
-	n := 0
-	counted := map[*churn.Object]bool{}
-	for _, m := range l.Members {
-		for _, o := range m.Lineage() {
-			if !counted[o] {
-				counted[o], n = true, n+p.Mentions(o.Key)
-			}
-		}
-	}
-	if n < 3 || n < len(l.Steps)/20 {
-		return ""
-	}
-	return fmt.Sprintf("its log names them or their owner %d times", n)
-}
-
-// ControllerOf returns a process's active controller that is named after a loop's kind or an owner's.
-func ControllerOf(p *process.Process, l *churn.Loop) *process.Controller {
-	for _, o := range l.Members[0].Lineage() {
-		for _, c := range p.Controllers {
-			if c.Serves(o.Kind) && (c.Rate() > 0 || c.Saturated()) {
-				return c
-			}
-		}
-	}
-	return nil
-}
-
-// controllerAt returns the controller that a reconciler's type is named after.
-func controllerAt(p *process.Process, part code.Part) *process.Controller {
-	for _, c := range p.Controllers {
-		if part.Kind == code.Pass && c.Rate() > 0 && c.Runs(part) {
-			return c
-		}
-	}
-	return nil
 }

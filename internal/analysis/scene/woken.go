@@ -68,7 +68,9 @@ func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 		return nil
 	}
 	// The passes may have another reason: real changes, a timer, or failures.
-	if s.Load(p, c) >= keepsUp*min(rate, c.Rate()) && !w.Locked() || (c.OnTimer() || c.Errors.Rate() >= keepsUp*c.Rate()) && !w.Locked() && !(inStep(c) && named) {
+	loaded := s.Load(p, c) >= keepsUp*min(rate, c.Rate())
+	requeues := (c.OnTimer() || c.Errors.Rate() >= keepsUp*c.Rate()) && (!inStep(c) || !named)
+	if !w.Locked() && (loaded || requeues) {
 		return nil
 	}
 	if inStep(c) {
