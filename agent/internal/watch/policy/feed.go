@@ -28,6 +28,8 @@ type Feed struct {
 	// early holds the bodies that overtook their events.
 	early    []Event
 	reported time.Time
+	// held is the bytes in waiting and early.
+	held int
 }
 
 // waiter is an event that waits for its body, or for its turn.
@@ -82,10 +84,15 @@ func (f *Feed) Event(e Event) {
 		if hot {
 			f.follow(w, h.heat)
 		}
-		w.wantsBody = f.covering(e) != nil
-		f.takeEarly(w)
+		follow := f.covering(e)
+		w.wantsBody = follow != nil && follow.reached < e.Version
 	}
 	f.waiting = append(f.waiting, w)
+	f.hold(len(e.JSON))
+	if i := slices.IndexFunc(f.early, w.matches); i >= 0 {
+		f.upgrade(w, f.early[i])
+		f.dropEarly(w.matches)
+	}
 	f.release()
 }
 
@@ -94,11 +101,14 @@ func (f *Feed) Body(from *Follow, e Event) {
 	if !slices.Contains(f.follows, from) {
 		return
 	}
-	e.Whole = true
+	e.Whole, from.reached = true, e.Version
 	if e.Version > f.latest {
-		f.early = append(f.early, e)
+		if !f.crowded() {
+			f.early = append(f.early, e)
+			f.hold(len(e.JSON))
+		}
 	} else if i := slices.IndexFunc(f.waiting, func(w *waiter) bool { return w.matches(e) }); i >= 0 {
-		f.waiting[i].upgrade(e)
+		f.upgrade(f.waiting[i], e)
 		f.release()
 	} else if h, ok := f.policy.names.Peek(name{feed: f, namespace: e.Namespace, name: e.Name}); ok && h.bare == e.Version {
 		h.bare = 0
@@ -110,31 +120,41 @@ func (f *Feed) Body(from *Follow, e Event) {
 // Flush ends the feed's follows and reports all that was waiting.
 func (f *Feed) Flush() {
 	f.unfollow(func(*Follow) bool { return true })
-	f.early, f.floor = nil, f.latest
+	f.dropEarly(func(Event) bool { return true })
+	f.floor = f.latest
 }
+
+func (f *Feed) hold(bytes int) { f.held, f.policy.held = f.held+bytes, f.policy.held+bytes }
+
+func (f *Feed) crowded() bool { return f.policy.held > maxHeld && f.held > fairHeld }
 
 func (w *waiter) matches(body Event) bool {
 	return w.Version == body.Version && w.Name == body.Name && w.Namespace == body.Namespace
 }
 
-func (w *waiter) upgrade(body Event) {
+func (f *Feed) upgrade(w *waiter, body Event) {
+	f.hold(len(body.JSON) - len(w.JSON))
 	w.JSON, w.Whole, w.wantsBody = body.JSON, true, false
 	if body.At.Before(w.At) {
 		w.At = body.At
 	}
 }
 
-func (f *Feed) takeEarly(w *waiter) {
-	if i := slices.IndexFunc(f.early, w.matches); i >= 0 {
-		w.upgrade(f.early[i])
-		f.early = slices.Delete(f.early, i, i+1)
-	}
+func (f *Feed) dropEarly(chosen func(Event) bool) {
+	f.early = slices.DeleteFunc(f.early, func(e Event) bool {
+		drop := chosen(e)
+		if drop {
+			f.hold(-len(e.JSON))
+		}
+		return drop
+	})
 }
 
 // release reports the events whose turn has come.
 func (f *Feed) release() {
 	n := 0
-	for ; n < len(f.waiting) && !f.waiting[n].wantsBody; n++ {
+	for ; n < len(f.waiting) && (!f.waiting[n].wantsBody || f.crowded()); n++ {
+		f.hold(-len(f.waiting[n].JSON))
 		f.report(f.waiting[n])
 	}
 	f.waiting = slices.Delete(f.waiting, 0, n)
@@ -164,7 +184,7 @@ func (f *Feed) tick(now time.Time) {
 	for _, w := range f.waiting {
 		w.wantsBody = w.wantsBody && now.Sub(w.At) < patience
 	}
-	f.early = slices.DeleteFunc(f.early, func(e Event) bool { return now.Sub(e.At) >= patience })
+	f.dropEarly(func(e Event) bool { return now.Sub(e.At) >= patience })
 	flooded := slices.ContainsFunc(f.follows, (*Follow).wide) && f.wideRate(now) > 1.5*busyRate
 	f.unfollow(func(w *Follow) bool {
 		return now.UnixNano()-w.heat.at > int64(2*memory) || flooded && w.wide()

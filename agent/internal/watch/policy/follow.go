@@ -26,6 +26,8 @@ type Follow struct {
 
 	// heat is that of the last hot object in its scope.
 	heat heat
+	// reached is the version of the last body that it brought.
+	reached uint64
 }
 
 // Covers reports whether the follow brings an event's body.

@@ -31,6 +31,9 @@ const (
 	remembered = 1 << 15
 	// patience is how long an event waits for its body, and a body for its event.
 	patience = 3 * time.Second
+	// While more than maxHeld bytes wait in all, a feed that holds over fairHeld stops waiting.
+	maxHeld  = 4 << 20
+	fairHeld = 256 << 10
 
 	// Bodies cost CPU by the byte. The burst lets a short capture go unrationed.
 	bodyBytesPerSecond = 2 << 20
@@ -77,6 +80,7 @@ type Policy struct {
 	// active are the feeds that may have something waiting or followed.
 	active  []*Feed
 	follows int
+	held    int
 	opens   *rate.Limiter
 	bytes   *rate.Limiter
 	// Until these times, only single objects are followed, or nothing.

@@ -147,6 +147,19 @@ func TestBodiesAreRationed(t *testing.T) {
 	}
 }
 
+func TestLateBodiesHoldBackLittle(t *testing.T) {
+	metadata := make([]byte, 8<<10)
+	s := newSim(New(), "", "pods", changes(5000, time.Millisecond, func(int, *Event) {}))
+	s.connect = time.Minute
+	s.strip = func(Event) []byte {
+		if s.policy.held > maxHeld {
+			t.Fatalf("%d bytes wait", s.policy.held)
+		}
+		return metadata
+	}
+	fullDiffs(t, s)
+}
+
 func TestSamples(t *testing.T) {
 	owner := Owner{Kind: "Widget", Name: "parent"}
 	for name, c := range map[string]struct {
@@ -180,8 +193,8 @@ func TestNoEventIsLostOrDoubled(t *testing.T) {
 		s.fails = func() bool { return random.IntN(5) == 0 }
 		_, n := fullDiffs(t, s)
 		whole += n
-		if s.policy.Flush(); len(s.open) != 0 || s.policy.follows != 0 {
-			t.Fatalf("seed %d: %d follows outlive Flush", seed, len(s.open))
+		if s.policy.Flush(); len(s.open) != 0 || s.policy.follows != 0 || s.policy.held != 0 {
+			t.Fatalf("seed %d: %d follows and %d bytes outlive Flush", seed, len(s.open), s.policy.held)
 		}
 	}
 	if whole == 0 {
