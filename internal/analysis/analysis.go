@@ -36,7 +36,7 @@ func Run(c *capture.Capture) (*report.Report, *report.Detail) {
 	}
 	r.Processes, r.Churn = a.processes(), a.churn()
 	r.Verdict, r.Summary = a.verdict(r.Processes)
-	r.Missing, r.Remarks = a.missing(r), a.remarks()
+	r.Missing, r.Remarks = a.missing(r), a.remarks(r.Summary)
 	tidy(r)
 	return r, a.detail()
 }

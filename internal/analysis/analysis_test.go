@@ -201,6 +201,18 @@ func TestLogsAloneGiveKeysRateAndCaller(t *testing.T) {
 	}
 }
 
+func TestAnAuditLogAloneNamesTheBusiestWriter(t *testing.T) {
+	w := newWorld(t)
+	var records []*churnv1.Record
+	w.tick(0.5, func(i int, at float64) {
+		event := &churnv1.AuditEvent{User: "op", Verb: "update", Subresource: "status", Code: []int32{200, 409}[i%2], Object: &churnv1.ObjectRef{Resource: "widgets", Name: "a"}}
+		records = append(records, &churnv1.Record{TimeUnixNano: w.nanos(at), Signal: &churnv1.Record_Audit{Audit: event}})
+	})
+	if r, want := analyse(t, records), "op sent 60 update requests for widgets/status a, 2.0 a second; 30 were refused"; !strings.HasPrefix(r.Summary, want) {
+		t.Errorf("got %q", r.Summary)
+	}
+}
+
 func TestAProfileAloneGivesItsHotPath(t *testing.T) {
 	r := analyse(t, slices.DeleteFunc(find(t, "a goroutine spins").records(t), func(r *churnv1.Record) bool { return r.GetProfile() == nil }))
 	if hot := r.Processes[0].HotPath; r.Verdict != report.Inconclusive || len(hot) != 2 || !strings.HasPrefix(r.Missing[0], "Watch events") {

@@ -7,15 +7,16 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // remarks lists what is worth knowing and accuses nobody.
-func (a *analysis) remarks() []string {
+func (a *analysis) remarks(summary string) []string {
 	var lines []string
 	if len(a.findings) == 0 {
-		lines = a.repeats()
+		lines = slices.DeleteFunc(a.repeats(), func(line string) bool { return strings.Contains(summary, line) })
 	}
 	for _, l := range a.Loops {
 		reported := slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Churn != nil && f.Churn.Members[0].Key == l.Members[0].Key })
@@ -43,27 +44,48 @@ func (a *analysis) remarks() []string {
 	return distinct(lines)
 }
 
-// repeats says what the logs show again and again, for when they are the best there is.
+// repeats says what the logs and the audit log show again and again, for when they are the best there is.
 func (a *analysis) repeats() []string {
-	var lines []string
+	var passes, admissions []string
 	for _, p := range a.Processes {
 		if p.HasCores && a.Sight.Watched {
 			continue
 		}
+		// Lines pasted without a prefix may come from several pods.
+		name := func(role string) string { return cmp.Or(p.Name(), role) }
 		if keys, rate := repeating(p.Reconciled()); len(keys) > 0 {
-			lines = append(lines, fmt.Sprintf("%s reconciles %s over and over%s.", nameOf(p), few(keys), rate))
+			passes = append(passes, fmt.Sprintf("%s reconciles %s over and over%s.", name("An operator"), few(keys), rate))
 		}
-	}
-	for _, p := range a.Processes {
 		admitted := p.Tallies(churnv1.LogLine_KIND_ADMISSION)
-		if keys, rate := repeating(admitted); len(keys) > 0 && (!p.HasCores || !a.Sight.Watched) {
+		if keys, rate := repeating(admitted); len(keys) > 0 {
 			var all []*churnv1.LogLine
 			for _, t := range admitted {
 				all = append(all, t.Lines...)
 			}
-			caller := process.Commonest(all, (*churnv1.LogLine).GetUser)
-			lines = append(lines, fmt.Sprintf("%s admits writes of %s over and over%s%s.", nameOf(p), few(keys), rate, strings.TrimSuffix(", sent by "+caller, ", sent by ")))
+			caller := cmp.Or(process.Commonest(all, (*churnv1.LogLine).GetUser), "an unknown caller")
+			admissions = append(admissions, fmt.Sprintf("%s is loaded by %s, who keeps writing %s%s.", name("A webhook"), caller, few(keys), rate))
 		}
+	}
+	return slices.Concat(passes, admissions, a.audited())
+}
+
+// audited names the most frequent writes, where no watch tells more.
+func (a *analysis) audited() []string {
+	const shown, often = 3, 10
+	var lines []string
+	for _, w := range a.Audit.Writes {
+		if a.Sight.Watched || w.Total() < often || len(lines) == shown || w.Resource == "leases" {
+			continue
+		}
+		what := inventory.Key{Kind: strings.TrimSuffix(w.Resource+"/"+w.Subresource, "/"), Namespace: w.Namespace, Name: w.Name}
+		line := fmt.Sprintf("%s sent %d %s requests for %s, %.1f a second", w.User, w.Total(), w.Verb, what, float64(w.Total())/a.Audit.Seconds)
+		if w.Conflicts > 0 {
+			line += fmt.Sprintf("; %d were refused with 409", w.Conflicts)
+		}
+		if w.Repeats > 0 {
+			line += fmt.Sprintf("; %d changed nothing", w.Repeats)
+		}
+		lines = append(lines, line+".")
 	}
 	return lines
 }

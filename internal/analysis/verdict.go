@@ -3,6 +3,7 @@ package analysis
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/code"
@@ -100,7 +101,7 @@ func (a *analysis) verdict(processes []report.Process) (report.Verdict, string) 
 		if a.Sight.Watched {
 			return report.Inconclusive, "No object changes in a loop, but nothing was captured from an operator."
 		}
-		return report.Inconclusive, "The input has no watch events and nothing from an operator."
+		return report.Inconclusive, a.logsAlone("The input has no watch events and nothing from an operator.")
 	}
 	// One process that gave no signal, such as a sidecar, does not outweigh those that did.
 	measured := slices.ContainsFunc(a.Processes, func(p *process.Process) bool { return p.HasCores })
@@ -111,8 +112,10 @@ func (a *analysis) verdict(processes []report.Process) (report.Verdict, string) 
 			if healthy == nil || p.Cores > healthy.Cores {
 				healthy = p
 			}
-		case p.HasCores || len(p.Logs) > 0 || !measured:
-			return verdict, a.logsAlone(p, nameOf(p)+" "+why+".")
+		case !measured:
+			return verdict, a.logsAlone(nameOf(p) + " " + why + ".")
+		case p.HasCores || len(p.Logs) > 0:
+			return verdict, nameOf(p) + " " + why + "."
 		}
 	}
 	_, why := a.judge(healthy)
@@ -123,9 +126,9 @@ func (a *analysis) verdict(processes []report.Process) (report.Verdict, string) 
 }
 
 // logsAlone puts what repeats in the logs into the summary, when they are all there is.
-func (a *analysis) logsAlone(p *process.Process, otherwise string) string {
-	if repeats := a.repeats(); !p.HasCores && !a.Sight.Watched && len(repeats) > 0 {
-		return "Logs alone cannot tell a loop from load, but: " + repeats[0]
+func (a *analysis) logsAlone(otherwise string) string {
+	if repeats := a.repeats(); !a.Sight.Watched && len(repeats) > 0 {
+		return strings.Join(repeats[:min(2, len(repeats))], " ") + " Logs alone cannot tell whether that is a loop or load."
 	}
 	return otherwise
 }
