@@ -46,5 +46,7 @@ the one agent that holds it records the changes to the cluster's objects.`,
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w; see churn-agent --help", err) })
 	cmd.Flags().SortFlags = false
 	o.addFlags(cmd.Flags())
+	cmd.CompletionOptions.DisableDefaultCmd = true
+	cmd.AddCommand(sampleCommand())
 	return cmd
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/churnctl/churnctl/agent/internal/fleet"
 	"github.com/churnctl/churnctl/agent/internal/lead"
 	"github.com/churnctl/churnctl/agent/internal/reach"
+	"github.com/churnctl/churnctl/agent/internal/sampler"
 	"github.com/churnctl/churnctl/agent/internal/scrape"
 	"github.com/churnctl/churnctl/agent/internal/ship"
 	"github.com/churnctl/churnctl/agent/internal/usage"
@@ -196,6 +197,9 @@ func (d *daemon) fleetOptions() fleet.Options {
 	o.Schedule.Status = d.discovery
 	if d.portForward {
 		o.Scrape.Routes.Forward = d.config
+	}
+	if d.sampler {
+		o.Scrape.Sampler = nodeSampler{sampler.New()}
 	}
 	if !d.noLogs {
 		o.Scrape.Logs = d.typed

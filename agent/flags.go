@@ -39,6 +39,7 @@ type daemonOptions struct {
 	schedule                     scrape.Schedule
 	discovery, context           time.Duration
 	noTrace, noLogs, portForward bool
+	sampler                      bool
 	certFile, keyFile, caFile    string
 	tokenFile, tokenAccount      string
 
@@ -69,6 +70,7 @@ func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
 		f.DurationVar(d.value, d.name, d.usual, d.usage)
 	}
 	f.BoolVar(&o.noTrace, "no-trace", false, "take no execution traces")
+	f.BoolVar(&o.sampler, "sampler", false, "sample through the kernel where pprof is absent or refuses; takes root, the node's PID namespace, PERFMON, SYS_PTRACE and IPC_LOCK")
 	f.BoolVar(&o.noLogs, "no-logs", false, "read no logs")
 	f.BoolVar(&o.portForward, "port-forward", false, "use port-forward for ports that the pod's IP does not reach")
 	f.StringVar(&o.certFile, "scrape-cert-file", "", "client certificate `file` for pods that ask for one")
@@ -132,6 +134,8 @@ func (o *daemonOptions) check() error {
 		return errors.New("the scrape role needs its node's name: give --node or set NODE_NAME, or run with --roles watch")
 	case o.has(watchRole) && o.lease.Namespace == "":
 		return errors.New("the watch role needs a namespace for its Lease: give --lease-namespace or set POD_NAMESPACE, or run with --roles scrape")
+	case o.sampler && !o.has(scrapeRole):
+		return errors.New("--sampler belongs to the scrape role: add that to --roles")
 	case o.spoolSize.Value() <= 0:
 		return errors.New("--spool-size must be positive, such as 256Mi")
 	case o.maxWatches <= 0:

@@ -40,7 +40,7 @@ func (r *Run) deploy(o operator) {
 		Env:     o.env,
 	}
 	runtime := cluster.Runtime{Program: r.lab.operator}
-	if !o.noPprof {
+	if !o.noPprof && !r.options.NoPprof {
 		container.Args, runtime.ReadyPort = []string{fmt.Sprint("--pprof-bind-address=:", pprofPort)}, pprofPort
 	}
 	if o.clientGo {

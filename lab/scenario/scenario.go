@@ -84,6 +84,8 @@ type Options struct {
 	Replicas int
 	// Window is how long a scenario that runs out of work must last: 30 s by default.
 	Window time.Duration
+	// NoPprof starts the operators without their pprof endpoint.
+	NoPprof bool
 }
 
 // Run is a scenario in progress.

@@ -127,6 +127,10 @@ func (s *Scraper) cpu(ctx context.Context, d time.Duration, burst bool) bool {
 		s.setTaken(true)
 		return true
 	}
+	// A proxy may let the snapshots through and not the profile.
+	if f != nil && s.o.Sampler != nil && (f.Kind == reach.Denied || f.Kind == reach.Absent) {
+		return s.sample(ctx, d, burst)
+	}
 	return f == nil
 }
 
@@ -135,10 +139,21 @@ func (s *Scraper) sample(ctx context.Context, d time.Duration, burst bool) bool 
 		return true
 	}
 	at := time.Now()
-	p, err := s.o.Sampler.Profile(ctx, s.Target, d, burst)
+	// A restart gives the container a new ID.
+	pod, err := s.o.Pod(ctx, s.Target)
+	if err != nil {
+		pod = s.Target.Pod
+	}
+	status := s.Target.StatusIn(pod)
+	if status == nil {
+		return false
+	}
+	records, err := s.o.Sampler.Profile(ctx, status, d, burst)
 	switch {
 	case err == nil:
-		s.emitProfile(at, p)
+		for _, r := range records {
+			s.emit(time.Unix(0, r.GetTimeUnixNano()), r)
+		}
 		s.note(cpuSignal, at, s.o.Sampler.String(), Problem{})
 	case ctx.Err() == nil:
 		s.note(cpuSignal, at, s.o.Sampler.String(), Problem{"the target serves no pprof, and sampling it failed: " + s.quote(err), enablePprof})

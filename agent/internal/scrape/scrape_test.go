@@ -286,8 +286,9 @@ type fixedSampler struct{}
 
 func (fixedSampler) String() string { return "the kernel" }
 
-func (fixedSampler) Profile(context.Context, *target.Target, time.Duration, bool) (*churnv1.Profile, error) {
-	return &churnv1.Profile{Kind: churnv1.Profile_KIND_CPU, Source: churnv1.Profile_SOURCE_PERF, Pprof: someProfile}, nil
+func (fixedSampler) Profile(context.Context, *corev1.ContainerStatus, time.Duration, bool) ([]*churnv1.Record, error) {
+	p := &churnv1.Profile{Kind: churnv1.Profile_KIND_CPU, Source: churnv1.Profile_SOURCE_PERF, Pprof: someProfile}
+	return []*churnv1.Record{{TimeUnixNano: time.Now().UnixNano(), Signal: &churnv1.Record_Profile{Profile: p}}}, nil
 }
 
 func TestTheSamplerStandsInOnlyForAbsentPprof(t *testing.T) {

@@ -20,8 +20,8 @@ import (
 
 // Sampler takes CPU profiles without the target's help. It is used where pprof is absent or refuses.
 type Sampler interface {
-	// Profile samples the target's process for d. burst says that detail matters more than cost.
-	Profile(ctx context.Context, t *target.Target, d time.Duration, burst bool) (*churnv1.Profile, error)
+	// Profile samples a container for d, and returns the profile and its gaps. burst says that detail matters more than cost.
+	Profile(ctx context.Context, c *corev1.ContainerStatus, d time.Duration, burst bool) ([]*churnv1.Record, error)
 	// String names the source in the target's status.
 	String() string
 }

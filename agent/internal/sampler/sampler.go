@@ -1,0 +1,183 @@
+// Package sampler takes CPU profiles of a Go program in a container on this
+// node, without the program's help and without stopping or changing it.
+package sampler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/churnctl/churnctl/agent/internal/container"
+	"github.com/churnctl/churnctl/agent/internal/perf"
+	"github.com/churnctl/churnctl/agent/internal/symbols"
+)
+
+// The rates are odd, so that they fall in step with no timer. A burst's catches
+// the encoding of a request, which takes some tens of microseconds, once in a few passes.
+var (
+	routine = perf.Options{Period: time.Second / 99, Buffer: 64 << 10}
+	burst   = perf.Options{Period: time.Second / 1999, Buffer: 256 << 10}
+)
+
+// round is the longest that a new thread, an exit or a cancellation goes unnoticed.
+const round = 50 * time.Millisecond
+
+// Sampler is safe for concurrent use.
+type Sampler struct {
+	proc    string
+	symbols *symbols.Cache
+}
+
+// New returns a sampler for the processes in this PID namespace.
+func New() *Sampler { return &Sampler{proc: container.Proc, symbols: symbols.NewCache()} }
+
+// Request says what to sample.
+type Request struct {
+	ContainerID string
+	// Image is the image's digest, if known. Containers of one image share their symbols.
+	Image    string
+	Duration time.Duration
+	// Burst says that detail matters more than cost.
+	Burst bool
+}
+
+// Result is a profile, and what it lacks.
+type Result struct {
+	// Pprof is gzipped. Each sample has the numeric label "time", in Unix nanoseconds.
+	Pprof   []byte
+	Start   time.Time
+	Samples int
+	// Ended says that the process exited or ran another program, which cut the profile short.
+	Ended bool
+	Gaps  []Gap
+}
+
+// Gap is something that a profile lacks. Count is of samples, where that is known.
+type Gap struct {
+	Count          uint64
+	Reason, Advice string
+}
+
+// Profile samples the container's busiest Go process. If ctx ends first, it returns what it has.
+func (s *Sampler) Profile(ctx context.Context, r Request) (*Result, error) {
+	processes, err := container.Processes(s.proc, r.ContainerID)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		for _, p := range processes {
+			p.Close()
+		}
+	}()
+	options := routine
+	if r.Burst {
+		options = burst
+	}
+	for _, p := range processes {
+		found, failure := s.open(p, cmp.Or(r.Image, r.ContainerID))
+		if failure == nil {
+			defer found.file.Close()
+			return found.profile(ctx, options, r.Duration)
+		}
+		// That a shell beside it is not Go says less than why the operator could not be read.
+		if err == nil || errors.Is(err, symbols.ErrNotGo) && !errors.Is(failure, container.ErrEnded) {
+			err = failure
+		}
+	}
+	return nil, err
+}
+
+// program is a process and the Go binary that it runs.
+type program struct {
+	*container.Process
+	state  container.State
+	path   string
+	file   *os.File
+	binary *symbols.Binary
+}
+
+func (s *Sampler) open(process *container.Process, origin string) (*program, error) {
+	p := &program{Process: process}
+	var err error
+	if p.state, err = p.State(); err != nil {
+		return nil, err
+	}
+	if p.file, p.path, err = p.Executable(); errors.Is(err, fs.ErrPermission) {
+		return nil, errors.New("the process's binary may not be read: that takes root with the capability SYS_PTRACE, and DAC_READ_SEARCH if only its owner may read it")
+	} else if err != nil {
+		return nil, container.ErrEnded
+	}
+	info, err := p.file.Stat()
+	if err == nil {
+		p.binary, err = s.symbols.Open(p.file, info.Size(), origin)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("the container runs %q, and %w", p.path, err), p.file.Close())
+	}
+	return p, nil
+}
+
+func (p *program) profile(ctx context.Context, options perf.Options, d time.Duration) (*Result, error) {
+	session := &perf.Session{Options: options}
+	defer session.Close()
+	missed := p.follow(session)
+	if missed != nil && !session.Active() {
+		return nil, missed
+	}
+	r := &Result{Start: time.Now()}
+	taken := newRecording(p.binary, p.state.CodeEnd-p.binary.CodeEnd())
+	var length time.Duration
+	for length < d && !r.Ended && ctx.Err() == nil {
+		session.Wait(min(round, d-length))
+		before := len(taken.samples)
+		session.Drain(taken.add)
+		length = time.Since(r.Start)
+		switch now, err := p.State(); {
+		case err != nil || now.CodeEnd == 0:
+			r.Ended = true
+		case now.CodeEnd != p.state.CodeEnd || now.StackStart != p.state.StackStart:
+			// The latest samples may be of the next program, whose addresses mean something else.
+			r.Ended, taken.samples = true, taken.samples[:before]
+		default:
+			missed = cmp.Or(p.follow(session), missed)
+		}
+	}
+	r.note(session.Close(), taken.dropped, missed, session.UserOnly)
+	r.Samples, r.Pprof = len(taken.samples), taken.encode(p.path, r.Start, length, options.Period)
+	if err := p.binary.Err(); err != nil {
+		return nil, fmt.Errorf("the container runs %q, and %w", p.path, err)
+	}
+	return r, nil
+}
+
+// follow takes on the threads that are new, and returns why it could not take one.
+func (p *program) follow(session *perf.Session) error {
+	for _, id := range p.Threads() {
+		if err := session.Follow(id, func() bool { return p.Has(id) }); err != nil && !errors.Is(err, perf.ErrGone) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Result) note(lost, dropped uint64, missed error, userOnly bool) {
+	if lost > 0 {
+		r.Gaps = append(r.Gaps, Gap{lost, "the kernel dropped CPU samples that the agent did not read in time", "Give the agent more CPU."})
+	}
+	if dropped > 0 {
+		r.Gaps = append(r.Gaps, Gap{Count: dropped, Reason: "the process gave more CPU samples than one profile holds"})
+	}
+	if missed != nil {
+		r.Gaps = append(r.Gaps, Gap{Reason: "some threads were not sampled: " + missed.Error()})
+	}
+	if userOnly {
+		r.Gaps = append(r.Gaps, Gap{Reason: "the CPU samples leave out the time in system calls", Advice: "Give the agent the capability PERFMON."})
+	}
+	if r.Ended {
+		r.Gaps = append(r.Gaps, Gap{Reason: "the process ended or ran another program while it was sampled"})
+	}
+}

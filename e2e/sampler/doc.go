@@ -1,0 +1,2 @@
+// Package sampler tests the node's sampler on the lab operator, stripped and with pprof off.
+package sampler

@@ -1,0 +1,33 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/safetext"
+)
+
+// oneShot says how to sample a process from its node, unless the node is unknown or the sampler has failed there already.
+func oneShot(p *process.Process) []string {
+	t := p.Target
+	if t.GetNode() == "" || t.GetPod() == "" || t.GetNamespace() == "" {
+		return nil
+	}
+	for _, status := range p.Statuses {
+		for _, s := range status.V.GetScrapes() {
+			if strings.Contains(s.GetSource(), "sampler") {
+				return nil
+			}
+		}
+	}
+	sample := []string{"/churn-agent", "sample", "-n", t.GetNamespace(), t.GetPod()}
+	if t.GetContainer() != "" {
+		sample = append(sample, "-c", t.GetContainer())
+	}
+	// The image's own user is not root, and only root gets a container's capabilities.
+	command := fmt.Sprintf(`kubectl debug %s -qi --profile=sysadmin --custom=<(echo '{"securityContext":{"runAsUser":0}}') --image=CHURNCTL_IMAGE -- %s > sampled.churn`,
+		safetext.Shell("node/"+t.GetNode()), safetext.Shell(slices.Concat(sample, []string{"-o", "-"})...))
+	return []string{"The call path without a restart: while `churnctl record` runs, sample the pod from its node with `" + command + "`, and give both files to `churnctl analyze`."}
+}
