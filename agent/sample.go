@@ -29,6 +29,7 @@ type sampleOptions struct {
 	namespace, pod, container string
 	containerID, hostRoot     string
 	duration                  time.Duration
+	routine bool
 	output                    string
 }
 
@@ -58,6 +59,7 @@ Give the bundle to churnctl analyze, with a capture of the same period.`,
 	f.StringVar(&o.containerID, "container-id", "", "the container's `ID`, in place of looking it up in the node's /var/log/containers; takes --container")
 	f.StringVar(&o.hostRoot, "host-root", "", "`folder` at which the node's files are mounted (default: /host if there is one, else /)")
 	f.DurationVar(&o.duration, "duration", 30*time.Second, "how long to sample")
+	f.BoolVar(&o.routine, "routine", false, "sample at the routine rate, which costs the pod less and is too low to tell one write from another")
 	f.StringVarP(&o.output, "output", "o", "", "the new bundle's `file`, or - for standard output")
 	return cmd
 }
@@ -147,7 +149,7 @@ func (o *sampleOptions) sample(ctx context.Context, out, progress io.Writer) (wr
 	samples := 0
 	for left := o.duration; left > 0 && err == nil && (w == nil || ctx.Err() == nil); left -= samplePiece {
 		var r *sampler.Result
-		if r, err = s.Profile(ctx, sampler.Request{ContainerID: o.containerID, Duration: min(left, samplePiece), Burst: true}); err != nil {
+		if r, err = s.Profile(ctx, sampler.Request{ContainerID: o.containerID, Duration: min(left, samplePiece), Burst: !o.routine}); err != nil {
 			break
 		}
 		if w == nil {

@@ -34,6 +34,10 @@ agent:
   # Reaches pprof that is bound to localhost. It takes pods/portforward, which
   # opens every port of every pod to the agents.
   portForward: false
+  # Samples operators that serve no pprof, through the kernel. The agents then run
+  # as root in the node's PID namespace with PERFMON, SYS_PTRACE and IPC_LOCK,
+  # which lets them READ AND CHANGE THE MEMORY OF EVERY PROCESS on their node.
+  sampler: false
   # A Secret with tls.crt and tls.key, for endpoints that ask for a client certificate.
   clientCertificateSecret: ""
   spoolSizeMi: 256

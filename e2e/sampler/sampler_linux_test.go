@@ -53,7 +53,7 @@ func TestOneShotJoinsALiveCapture(t *testing.T) {
 	s := start(t, "self-changing-value", "one-shot", false)
 	live, sampled := filepath.Join(t.TempDir(), "live.churn"), filepath.Join(t.TempDir(), "sampled.churn")
 	sampling := s.sample(t, "--duration", "1h", "-o", sampled)
-	launch(t, "churnctl", "record", "-n", s.Namespace, "deploy/lab-operator", "--duration", "5s", "-o", live).output(t)
+	launch(t, "churnctl", "record", "-n", s.Namespace, "deploy/lab-operator", "--duration", "5s", "--out", live).output(t)
 	sampling.Signal(syscall.SIGINT)
 	sampling.output(t)
 

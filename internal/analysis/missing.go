@@ -69,7 +69,8 @@ func (a *analysis) missingFrom(p *process.Process, verdict report.Verdict) []str
 	case p.Split.Profiled == 0:
 		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "turn pprof on to get the call path (in controller-runtime, `PprofBindAddress`, often behind "+
 			"`--pprof-bind-address`). That restarts the pod, which may hide the fault.")
-	case len(p.Traces) == 0 && unproven:
+		lines = append(lines, oneShot(p)...)
+	case len(p.Traces) == 0 && unproven && !p.Sampled:
 		lack(churnv1.TargetStatus_SIGNAL_TRACE, "An execution trace", "it would single out the call. Capture live without `--no-trace`, or fetch `/debug/pprof/trace?seconds=4` while the watch runs.")
 	}
 	if !p.Meter.Sum("process_cpu_seconds_total", nil).Known() && len(p.Controllers) == 0 && verdict != report.Healthy {

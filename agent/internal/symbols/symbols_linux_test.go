@@ -43,7 +43,7 @@ func TestLookupAgreesWithTheRuntime(t *testing.T) {
 	}
 	random, inlined := rand.New(rand.NewPCG(1, 2)), 0
 	for range 5000 {
-		f := all.function(random.Uint64N(all.count))
+		f := all.function(1 + random.Uint64N(all.count-1)) // The runtime takes the first name for none.
 		address := f.start + f.entry + random.Uint64N(max(f.length, 1))
 		got := b.Lookup(address).Frames
 		if f.kind() == f.wrapper || len(got) == 0 || got[0].Line == 0 {

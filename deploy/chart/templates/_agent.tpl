@@ -41,7 +41,7 @@
         - {{ printf "--%s=%s" $flag $value | quote }}
         {{- end }}
         {{- end }}
-        {{- range $flag, $on := dict "no-logs" (not $values.logs) "no-trace" (not $values.traces) "port-forward" $values.portForward }}
+        {{- range $flag, $on := dict "no-logs" (not $values.logs) "no-trace" (not $values.traces) "port-forward" $values.portForward "sampler" $values.sampler }}
         {{- if $on }}
         - --{{ $flag }}
         {{- end }}

@@ -59,8 +59,17 @@ metadata:
 spec:
   serviceAccountName: {{ include "churnctl.name" $ }}-{{ last . }}
   enableServiceLinks: false
+  {{- $samples := and (eq (last .) "agent") $values.sampler }}
+  {{- if $samples }}
+  hostPID: true
+  {{- end }}
   securityContext:
+    {{- if $samples }}
+    {{- /* Only root keeps a container's capabilities. */}}
+    runAsUser: 0
+    {{- else }}
     runAsNonRoot: true
+    {{- end }}
     seccompProfile: {type: RuntimeDefault}
     {{- /* A new volume belongs to root. OpenShift picks the group itself, and refuses ours. */}}
     {{- if and (eq (last .) "server") (not ($.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
@@ -86,7 +95,11 @@ resources: {{ toJson (get $.Values (last .)).resources }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
+  {{- if and (eq (last .) "agent") $.Values.agent.sampler }}
+  capabilities: {drop: [ALL], add: [PERFMON, SYS_PTRACE, IPC_LOCK]}
+  {{- else }}
   capabilities: {drop: [ALL]}
+  {{- end }}
 env:
   - name: GOMEMLIMIT
     valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}

@@ -90,7 +90,7 @@ func (t *Tie) weighLine(x *code.Index, l *Loop) {
 	}
 	expected := eventsIn(p, events)
 	if len(traced) == 0 {
-		t.Line = ByElimination(p, preferKind(sites, l))
+		t.Line = bySamples(x, p, ByElimination(p, preferKind(sites, l)), events)
 		switch {
 		case expected >= enoughEvents && slices.ContainsFunc(p.Sites, func(s *process.Site) bool { return s.Calls > 0 }):
 			t.add(-conclusive, "")

@@ -3,7 +3,6 @@ package main
 
 import (
 	"bufio"
-	"fmt"
 	"os"
 	"runtime"
 	"syscall"
@@ -47,8 +46,8 @@ func late() {
 }
 
 func main() {
-	fmt.Println("ready")
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println("done") {
+	os.Stdout.WriteString("ready\n")
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); os.Stdout.WriteString("done\n") {
 		switch lines.Text() {
 		case "spin":
 			go start(&worker{1})
