@@ -91,6 +91,9 @@ func (p *Process) Usage() (Usage, error) {
 	return u, nil
 }
 
+// PID is the process's ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Done is closed when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
