@@ -154,19 +154,21 @@ func TestDiffNamesTheRender(t *testing.T) {
 	for _, name := range []string{"render-once", "conflict-render"} {
 		bundle := filepath.Join(t.TempDir(), name+".churn")
 		bundles = append(bundles, bundle)
-		t.Run(name, func(t *testing.T) {
+		t.Run("diff-"+name, func(t *testing.T) {
 			s := start(t, name, scenario.Options{Namespace: "database"})
 			churnctl(t, s.lab.Kubeconfig(), "record", "--out", bundle, "--duration", duration.String(), "-n", s.Namespace, s.Workloads()[0]).output()
+			keep(t, bundle)
 		})
 	}
 	var diff struct {
-		New  []report.Finding
-		Grew []json.RawMessage
+		Summary string
+		New     []report.Finding
+		Grew    []json.RawMessage
 	}
 	output := churnctl(t, "", "diff", "-o", "json", bundles[0], bundles[1]).output()
 	check(t, json.Unmarshal([]byte(output), &diff))
 	if len(diff.New) == 0 || diff.New[0].Cause != "conflict-storm" || len(diff.Grew) == 0 {
-		t.Fatalf("want a new conflict-storm and a path that grew:\n%s", output)
+		t.Fatalf("want a new conflict-storm and a path that grew, not: %s", diff.Summary)
 	}
 	expectText(t, "the path that grew most", string(diff.Grew[0]), `\(\*upgradePlan\)\.render`)
 	expectText(t, "text", churnctl(t, "", "diff", bundles[0], bundles[1]).output(), `\(\*upgradePlan\)\.render`, `v0\.24\.0`, `v0\.25\.0`)
