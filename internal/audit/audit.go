@@ -69,6 +69,9 @@ func unwrap(found []Event, v gjson.Result, logged time.Time, depth int) []Event 
 			}
 			return found
 		}
+		if events, ok := table(v); ok {
+			return append(found, events...)
+		}
 		for _, key := range []string{"timestamp", `\@timestamp`, "time", "TimeGenerated"} {
 			if at := timeOf(v.Get(key)); !at.IsZero() {
 				logged = at

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"encoding/csv"
 	"errors"
 
 	"github.com/cespare/xxhash/v2"
@@ -13,7 +14,33 @@ import (
 
 var auditFormat = &format{line: func(l text.Line) bool { return audit.Recognizes(start(l)) }, read: readAudit, nests: true}
 
-var errNoEvent = errors.New("it is not an event of Kubernetes' audit log")
+var auditTableFormat = &format{line: func(l text.Line) bool { return l.Number == 1 && audit.IsHeader(start(l)) }, read: readAuditTable}
+
+var (
+	errNoEvent = errors.New("it is not an event of Kubernetes' audit log")
+	errBadRow  = errors.New("it is cut short or not CSV")
+)
+
+func readAuditTable(j *job) error {
+	var lost losses
+	defer lost.noteOn(j.file, "audit event")
+	for e, err := range audit.CSV(j.in) {
+		if damage, ok := errors.AsType[*csv.ParseError](err); ok {
+			lost.add(damage.StartLine, errBadRow)
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if e.Time.IsZero() {
+			j.note("its times are missing, or their order of day and month is unknown", "Export it as JSON with az monitor log-analytics query.")
+		}
+		if err := j.emitRequest(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func readAudit(j *job) error {
 	var lost losses

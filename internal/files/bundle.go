@@ -8,6 +8,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/bundle"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // A bundle's two members are told by their content, so that one that a browser has unpacked is read too.
@@ -34,6 +35,13 @@ func readManifest(j *job) error {
 }
 
 func readBundle(j *job) error {
+	if j.observations != nil {
+		return holdBundle(j)
+	}
+	return eachRecord(j, j.emit)
+}
+
+func eachRecord(j *job, take func(*churnv1.Record) error) error {
 	n := 0
 	for record, err := range bundle.Records(j.in) {
 		if walk.Fatal(err) || errors.Is(err, bundle.ErrNewer) {
@@ -43,7 +51,7 @@ func readBundle(j *job) error {
 			j.note(fmt.Sprintf("%v, after %s", err, count(n, "whole record")), "Copy or download it again.")
 			return nil
 		}
-		if err := j.emit(record); err != nil {
+		if err := take(record); err != nil {
 			return err
 		}
 		n++

@@ -38,6 +38,9 @@ func Read(ctx context.Context, paths []string, stdin io.Reader, emit func(*churn
 		return err
 	}
 	r.redactor = redact.New(hashKey(files))
+	if hasCompany(files) {
+		r.observations = map[observation]bool{}
+	}
 	r.places = newPlaces(r.cluster, files)
 	for _, format := range formats {
 		if err := r.readAll(ctx, format, files); err != nil {
@@ -78,6 +81,12 @@ type reader struct {
 	requests map[uint64]bool
 	seen     map[identity]string
 	untimed  []*churnv1.Record
+
+	// observations is what has been sent. It is nil unless a bundle may repeat some of that.
+	observations map[observation]bool
+	bundles      []heldBundle
+	exports      []*job
+	hasCPU       bool
 }
 
 // identity tells a second copy of a file, as in a folder that holds an archive and its content.
@@ -119,15 +128,25 @@ func (r *reader) now() time.Time {
 func (r *reader) send(record *churnv1.Record) error {
 	r.records++
 	r.newest = max(r.newest, record.GetTimeUnixNano())
+	r.hasCPU = r.hasCPU || record.GetProfile().GetKind() == churnv1.Profile_KIND_CPU
+	if r.observations != nil {
+		if o, ok := observed(record); ok {
+			r.observations[o] = true
+		}
+	}
 	return r.out(record)
 }
 
 func (r *reader) finish(files []*file, paths []string) error {
-	if err := r.flushUntimed(); err != nil {
-		return err
+	for _, flush := range []func() error{r.flushUntimed, r.flushBundles, r.flushExports} {
+		if err := flush(); err != nil {
+			return err
+		}
 	}
 	for _, f := range files {
-		r.problems = append(r.problems, f.report()...)
+		if r.records == 0 || !f.isQuietLog() {
+			r.problems = append(r.problems, f.report()...)
+		}
 	}
 	r.problems = append(r.problems, r.places.problems()...)
 	slices.SortStableFunc(r.problems, func(a, b walk.Problem) int { return cmp.Compare(a.Name, b.Name) })

@@ -102,6 +102,49 @@ func TestLooseFilesGoToTheOnlyPod(t *testing.T) {
 	mentions(t, strings.Join(got.gaps, ""), "taken to be from "+podName)
 }
 
+func TestLooseFilesGoToTheOnlyPodInTheLogs(t *testing.T) {
+	from := func(pod string) string {
+		return strings.ReplaceAll("\n"+strings.TrimSpace(logText), "\n", "\n[pod/"+pod+"/operator] ") + "\n"
+	}
+	for log, want := range map[string]string{
+		from(podName):                     "KIND_CPU @/" + podName + "/operator",
+		from(podName) + from("webhook-0"): "KIND_CPU",
+		from(podName) + logText:           "KIND_CPU",
+	} {
+		same(t, log, read(t, tree{"log": log, "cpu": pprofOf(t, "cpu")}.write(t)).summary()[0], want)
+	}
+	same(t, "gaps of a log alone", read(t, tree{"log": from(podName)}.write(t)).gaps, nil)
+}
+
+func TestAnArchivesFolderIsNotThePod(t *testing.T) {
+	got := readText(t, tree{"ticket/pod.yaml": podYAML, "ticket/cpu": pprofOf(t, "cpu")}.tar(t))
+	same(t, "profile", got.summary()[1], "KIND_CPU @shop/"+podName+"/operator")
+}
+
+func TestAnEmptyLogIsNoLoss(t *testing.T) {
+	got := read(t, tree{"good": logText, "previous.log": "", "container.log.gz": gz(t, ""), "cpu.pprof": ""}.write(t))
+	same(t, "gaps", len(got.gaps), 1)
+	mentions(t, got.gaps[0], "cpu.pprof was skipped: it is empty")
+	mentions(t, fmt.Sprint(tryRead(t, "", tree{"previous.log": ""}.write(t)).err), "previous.log was skipped: it is empty")
+}
+
+func TestAzuresAuditTable(t *testing.T) {
+	const (
+		header = "\ufeff\"RequestReceivedTime [UTC]\",AuditId,Verb,User\r\n"
+		row    = `"1/2/2026, 3:04:05.500 AM",1,update,"{""username"":""robot""}"` + "\r\n"
+		reply  = `{"tables":[{"columns":[{"name":"RequestReceivedTime"},{"name":"AuditId"},{"name":"Verb"},{"name":"User"}],` +
+			`"rows":[["2026-01-02T03:04:05.5Z","1","update","{\"username\":\"robot\"}"]]}]}`
+	)
+	want := []*churnv1.Record{{TimeUnixNano: 17673230455e8, Signal: &churnv1.Record_Audit{Audit: &churnv1.AuditEvent{Verb: "update", User: "robot"}}}}
+	for _, table := range []string{header + row, reply} {
+		got := readText(t, table)
+		same(t, table, got.records, want)
+		same(t, "gaps", got.gaps, nil)
+	}
+	mentions(t, fmt.Sprint(readText(t, header+row+row[:45]).gaps), "the audit event at line 3 was left out")
+	mentions(t, fmt.Sprint(readText(t, header+strings.Replace(row, " AM", "", 1)).gaps), "order of day and month")
+}
+
 func TestScrapesWithoutATimeFollowTheirCounters(t *testing.T) {
 	got := read(t, tree{"after": strings.Replace(metricsText, "12.5", "20", 1), "before": metricsText}.write(t))
 	same(t, "records", got.summary(), []string{"metrics 12.5", "metrics 20"})
@@ -177,7 +220,7 @@ func TestTheCallerCanStopIt(t *testing.T) {
 
 func samples(t testing.TB) []string {
 	small := tree{"a": logText, "b": watchText}
-	return []string{podYAML, watchText, auditText, logText, metricsText, dumpText, pprofOf(t, "cpu"), small.zip(t), small.tar(t), utf16Of(logText)}
+	return []string{"AuditId,Verb,User\n1,update,\"{}\"\n", podYAML, watchText, auditText, logText, metricsText, dumpText, pprofOf(t, "cpu"), small.zip(t), small.tar(t), utf16Of(logText)}
 }
 
 // readOrRefuse also encodes each record, which fails on text that is not UTF-8.

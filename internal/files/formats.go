@@ -23,6 +23,7 @@ type format struct {
 var formats = []*format{
 	manifestFormat,
 	bundleFormat,
+	auditTableFormat,
 	auditFormat,
 	objectsFormat,
 	traceFormat,

@@ -26,18 +26,22 @@ type job struct {
 	// in is the file's content. A text comes as UTF-8 with line feeds.
 	in   io.Reader
 	kept []*churnv1.Record
+	// exported marks a profile that churnctl wrote.
+	exported bool
 	// refused is the receiver's error, which goes back to the caller as it is.
 	refused error
 }
 
-func (j *job) run() error {
+func (j *job) run() error { return j.runWith(j.format.read) }
+
+func (j *job) runWith(read func(*job) error) error {
 	in, err := j.Open()
 	if err == nil {
 		defer in.Close()
 		if j.in = walk.WithContext(j.ctx, in); j.format.line != nil {
 			j.in = text.NewReader(upToDamage{j.in})
 		}
-		err = j.format.read(j)
+		err = read(j)
 	}
 	switch {
 	case j.refused != nil:
@@ -66,11 +70,20 @@ func (j *job) keep(record *churnv1.Record) {
 }
 
 func (j *job) flush() error {
-	kept := j.kept
-	if j.kept, j.in = nil, nil; len(kept) == 0 || j.isCopy() {
-		return nil
+	switch j.in = nil; {
+	case len(j.kept) == 0 || j.isCopy():
+		j.kept = nil
+	case j.exported:
+		j.exports = append(j.exports, j)
+	default:
+		return j.sendKept()
 	}
-	j.used = true
+	return nil
+}
+
+func (j *job) sendKept() error {
+	kept := j.kept
+	j.kept, j.used = nil, true
 	for _, record := range kept {
 		if record.GetMetrics() != nil && record.GetTimeUnixNano() == 0 {
 			j.untimed = append(j.untimed, record)

@@ -47,6 +47,8 @@ var (
 type places struct {
 	cluster *cluster
 	files   []*file
+	// oneFolder says that the whole input lies in one folder, whose name then sets nothing apart.
+	oneFolder bool
 
 	// The rest waits until the objects have been read.
 	once   sync.Once
@@ -57,8 +59,9 @@ type places struct {
 }
 
 func newPlaces(c *cluster, files []*file) *places {
-	p := &places{cluster: c, byFile: map[*file]place{}, byPod: map[string]place{}}
+	p := &places{cluster: c, byFile: map[*file]place{}, byPod: map[string]place{}, oneFolder: true}
 	for _, f := range files {
+		p.oneFolder = p.oneFolder && path.Dir(f.Path) == path.Dir(files[0].Path)
 		if slices.ContainsFunc(f.formats, func(format *format) bool { return format.ofProcess }) {
 			p.files = append(p.files, f)
 		}
@@ -93,25 +96,40 @@ func (p *places) settle() {
 	for _, f := range p.files {
 		folders[path.Base(path.Dir(f.Path))] = true
 	}
+	only := p.onlyPod()
 	for _, f := range p.files {
 		at := p.inPath(f)
 		// Any folder's name will do when it sets files apart, or lies inside what the user named.
 		folder := path.Base(path.Dir(f.Path))
-		if at.pod == "" && (len(folders) > 1 || strings.Contains(f.Name, "/")) && canNamePod(folder) {
+		if at.pod == "" && (len(folders) > 1 || strings.Contains(f.Name, "/") && (only.pod == "" || !p.oneFolder)) && canNamePod(folder) {
 			at.pod = folder
 		}
 		if p.byFile[f] = at; at.pod != "" && (at.container == "" || p.byPod[at.pod] == place{}) {
 			p.byPod[at.pod] = at
 		}
 	}
-	if len(p.byPod) > 0 || len(p.cluster.pods) != 1 {
-		return
-	}
-	for p.assumed = range p.cluster.pods {
+	if len(p.byPod) == 0 {
+		p.assumed = only.pod
 		for _, f := range p.files {
-			p.byFile[f] = place{pod: p.assumed}
+			p.byFile[f] = only
 		}
 	}
+}
+
+// onlyPod returns the only Pod among the objects, or else the one in the prefix of every log line.
+func (p *places) onlyPod() (only place) {
+	if len(p.cluster.pods) == 1 {
+		for only.pod = range p.cluster.pods {
+		}
+		return only
+	}
+	for _, f := range p.files {
+		if f.manyLoggers || f.logger.pod != "" && only.pod != "" && f.logger != only {
+			return place{}
+		}
+		only = cmp.Or(only, f.logger)
+	}
+	return only
 }
 
 func canNamePod(folder string) bool {
@@ -173,11 +191,11 @@ func (p *places) inName(name string) string {
 }
 
 func (p *places) problems() []walk.Problem {
-	if p.assumed == "" || !slices.ContainsFunc(p.files, func(f *file) bool { return f.used }) {
+	if p.assumed == "" || !slices.ContainsFunc(p.files, func(f *file) bool { return f.used && (f.logger.pod == "" || f.manyLoggers) }) {
 		return nil
 	}
 	return []walk.Problem{{
-		Reason: "the files name no pod, so they are taken to be from " + p.assumed + ", the only Pod among the objects",
+		Reason: "the files that name no pod are taken to be from " + p.assumed + ", the only pod among the objects or in the logs",
 		Advice: "Put each pod's files into a folder with its name.",
 	}}
 }

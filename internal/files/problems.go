@@ -3,6 +3,7 @@ package files
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -41,6 +42,11 @@ func (f *file) report() (problems []walk.Problem) {
 		problems = append(problems, walk.Problem{Name: f.Name, Reason: outcome + n.reason, Advice: n.advice})
 	}
 	return problems
+}
+
+// isQuietLog reports the empty log of a container that had nothing to say, which is no loss.
+func (f *file) isQuietLog() bool {
+	return len(f.Head) == 0 && f.damage == nil && slices.Contains(strings.Split(path.Base(f.Name), ".")[1:], "log")
 }
 
 const (

@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/churnctl/churnctl/internal/bundle"
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -66,10 +67,11 @@ func readProfile(j *job) error {
 		j.note("it starts as a pprof profile does, but is cut short or damaged", "Copy or collect it again.")
 	case kind == churnv1.Profile_KIND_UNSPECIFIED:
 		j.note("it is a profile, but not of CPU, goroutines or the heap", "Collect /debug/pprof/profile.")
-	case o.samples && !o.symbols:
+	case o.samples > 0 && !o.symbols:
 		j.note("the profile has addresses and no function names", "Add them with go tool pprof -proto BINARY PROFILE.")
 	default:
 		j.digest = strconv.FormatUint(xxhash.Sum64(buf.Bytes()), 16)
+		j.exported = o.exported
 		j.keepProfile(kind, j.timeOr(o.start), bytes.Clone(buf.Bytes()))
 	}
 	return nil
@@ -82,9 +84,10 @@ func (j *job) keepProfile(kind churnv1.Profile_Kind, at int64, data []byte) {
 
 // outline is what a profile's outermost fields tell.
 type outline struct {
-	sampleTypes      []string
-	start            int64
-	samples, symbols bool
+	sampleTypes       []string
+	start             int64
+	samples           int
+	symbols, exported bool
 }
 
 func outlineOf(data []byte) (o outline, ok bool) {
@@ -108,11 +111,11 @@ func outlineOf(data []byte) (o outline, ok bool) {
 				types = append(types, index)
 			}
 		case sampleTypeField + 1:
-			o.samples = true
+			o.samples++
 		case functionField:
 			o.symbols = true
 		case stringField:
-			strings = append(strings, body)
+			strings, o.exported = append(strings, body), o.exported || string(body) == bundle.ExportComment
 		case timeField:
 			o.start = max(0, int64(value))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/files/internal/text"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
+	"github.com/churnctl/churnctl/internal/logs"
 )
 
 // file is an input and what is known of it.
@@ -23,6 +24,10 @@ type file struct {
 	digest string
 	// damage is what ends a text early.
 	damage error
+
+	// logger is the pod in the prefix of every log line, unless manyLoggers is set.
+	logger      place
+	manyLoggers bool
 
 	used  bool
 	notes []note
@@ -76,11 +81,23 @@ func (f *file) surveyLines(r io.Reader) error {
 					f.formats, f.nests = append(f.formats, format), f.nests || format.nests
 				}
 				nested.open = nested.open || format.nests
+				if format == logsFormat && !f.manyLoggers {
+					f.sawLogger(body)
+				}
 				break
 			}
 		}
 	}
 	return nil
+}
+
+func (f *file) sawLogger(line string) {
+	prefix, _ := logs.SplitPrefix(line)
+	at := place{prefix.Namespace, prefix.Pod, prefix.Container}
+	if f.logger.pod == "" {
+		f.logger = place{own(at.namespace), own(at.pod), own(at.container)}
+	}
+	f.manyLoggers = at.pod == "" || at != f.logger
 }
 
 // nesting tells the lines inside JSON or YAML, which may quote a log, from an indented paste after it.

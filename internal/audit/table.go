@@ -1,0 +1,86 @@
+package audit
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// Azure's AKSAudit table names its columns once: in the first line of the
+// portal's CSV, or beside the rows of a reply from the query API.
+
+// IsHeader reports whether a line is the first of such a CSV file.
+func IsHeader(line string) bool {
+	if !strings.Contains(line, "AuditId") {
+		return false
+	}
+	columns := strings.Split(strings.ReplaceAll(line, `"`, ""), ",")
+	return slices.Contains(columns, "AuditId") && slices.Contains(columns, "Verb")
+}
+
+// CSV yields the event of each row. A row that is cut or damaged gives a *csv.ParseError,
+// and any other error comes last.
+func CSV(r io.Reader) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		rows := csv.NewReader(r)
+		var columns []string
+		for {
+			cells, err := rows.Read()
+			_, damaged := errors.AsType[*csv.ParseError](err)
+			switch {
+			case errors.Is(err, io.EOF):
+				return
+			case err != nil:
+				if !yield(Event{}, err) || !damaged {
+					return
+				}
+			case columns == nil:
+				columns = cells
+			case !yield(row(columns, cells), nil):
+				return
+			}
+		}
+	}
+}
+
+// table reads {"columns": [{"name": ...}], "rows": [[...]]}, if those are the columns of AKSAudit.
+func table(v gjson.Result) (events []Event, ok bool) {
+	columns := texts(v.Get("columns.#.name"))
+	if !slices.Contains(columns, "AuditId") {
+		return nil, false
+	}
+	for _, cells := range v.Get("rows").Array() {
+		events = append(events, row(columns, texts(cells)))
+	}
+	return events, true
+}
+
+func texts(list gjson.Result) (all []string) {
+	for _, item := range list.Array() {
+		all = append(all, item.String())
+	}
+	return all
+}
+
+func row(columns, cells []string) Event {
+	object := map[string]string{}
+	for i, cell := range cells[:min(len(cells), len(columns))] {
+		name, isTime := strings.CutSuffix(columns[i], " [UTC]")
+		if isTime {
+			// The portal spells times for people. Only the American spelling says which number is the month.
+			if at, err := time.Parse("1/2/2006, 3:04:05 PM", strings.ReplaceAll(cell, "\u202f", " ")); err == nil {
+				cell = at.Format(time.RFC3339Nano)
+			}
+		}
+		object[name] = cell
+	}
+	data, _ := json.Marshal(object) // Strings always encode.
+	return plain(gjson.ParseBytes(data))
+}
