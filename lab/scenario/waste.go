@@ -137,8 +137,8 @@ func (r *Run) upgradeDatabase(version, faulty string) {
 		start := time.Now()
 		r.patch("backup-agent", databases.status(), "orders", `{"status":{"lastBackup":"part-%s"}}`, commit(n))
 		// The gap stays several round trips long on a slow machine, so a prompt write still wins.
-		r.sleep(140*time.Millisecond + 4*time.Since(start))
-		if n%12 == 0 {
+		r.sleep(130*time.Millisecond + 3*time.Since(start)/2)
+		if n%16 == 0 {
 			r.sleep(800 * time.Millisecond) // Between two backups a slow write can win.
 		}
 	})
