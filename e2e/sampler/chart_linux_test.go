@@ -18,8 +18,10 @@ func podSpecs(t *testing.T, args ...string) map[string]*corev1.PodSpec {
 	if _, err := exec.LookPath("helm"); err != nil {
 		unable(t, err)
 	}
-	out, err := exec.Command("helm", append([]string{"template", "churnctl", "../../deploy/chart", "--set", "image.repository=registry.example/churnctl"}, args...)...).Output()
-	check(t, err)
+	out, err := exec.Command("helm", append([]string{"template", "churnctl", "../../deploy/chart", "--set", "image.repository=registry.example/churnctl"}, args...)...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
 	specs := map[string]*corev1.PodSpec{}
 	for document := range strings.SplitSeq(string(out), "\n---\n") {
 		var workload appsv1.DaemonSet

@@ -19,7 +19,8 @@ func record(t *testing.T, s stage) []string {
 	address := net.JoinHostPort(plane.NewIP(), "17443")
 	launch(t, "churn-server", "--data", t.TempDir(), "--listen", address, "--insecure")
 	launch(t, "churn-agent", "--server", address, "--insecure", "--sampler", "--node", s.Node, "--namespaces", s.Namespace, "--lease-namespace", s.Namespace,
-		"--metrics-interval", "500ms", "--profile-interval", "2s", "--profile-duration", "1s", "--burst-duration", "4s", "--burst-cooldown", "0s")
+		// The busy loop runs no controller, so only a selector makes it a target.
+		"--selector", "!unrelated", "--metrics-interval", "500ms", "--profile-interval", "2s", "--profile-duration", "1s", "--burst-duration", "4s", "--burst-cooldown", "0s")
 	return []string{"--server", address, "--insecure", "--since", "1h", "-n", s.Namespace}
 }
 

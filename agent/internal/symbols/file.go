@@ -11,7 +11,7 @@ import (
 const (
 	pageSize = 2 << 10
 	maxPages = 2 << 10
-	// maxWork bounds the reads through one file. A large profile of a large program takes a twentieth.
+	// maxWork bounds the reads through one file, to some seconds.
 	maxWork = 1 << 29
 	// maxName cuts the names of generic functions, which spell out whole types.
 	maxName = 4 << 10
@@ -90,7 +90,7 @@ func (f *file) text(at uint64) string {
 
 // bytes reads past the page cache. The caller bounds n.
 func (f *file) bytes(at, n uint64) []byte {
-	if f.work += int(n); f.work > maxWork || at > f.size || n > f.size-at {
+	if f.work += int(n / 8); f.work > maxWork || at > f.size || n > f.size-at {
 		f.fail(errDamaged)
 	}
 	if f.err != nil {
