@@ -29,7 +29,7 @@ type sampleOptions struct {
 	namespace, pod, container string
 	containerID, hostRoot     string
 	duration                  time.Duration
-	routine bool
+	routine                   bool
 	output                    string
 }
 

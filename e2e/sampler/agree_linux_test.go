@@ -23,11 +23,8 @@ type cumulative struct {
 	total float64
 }
 
-func (c *cumulative) add(t *testing.T, pprof []byte) {
-	table := stacks.NewTable()
-	p, err := table.AddProfile(pprof)
-	check(t, err)
-	for _, s := range p.Samples {
+func (c *cumulative) add(table *stacks.Table, samples ...stacks.Sample) {
+	for _, s := range samples {
 		seen := map[string]bool{}
 		for _, f := range table.Frames(s.Stack) {
 			if !seen[f.Function] {
@@ -50,6 +47,8 @@ func TestSharesAgreeWithPprof(t *testing.T) {
 	const enough = float64(12 * time.Second)
 	s, file := start(t, "costly-reconcile", "both-ways", true), filepath.Join(t.TempDir(), "sampled.churn")
 	theirs, ours := cumulative{nanos: map[string]float64{}}, cumulative{nanos: map[string]float64{}}
+	table := stacks.NewTable()
+	var spans []*stacks.Profile
 	sampling := s.sample(t, "--duration", "1h", "-o", file)
 	for deadline := time.Now().Add(2 * patience); theirs.total < enough; {
 		if time.Now().After(deadline) {
@@ -59,13 +58,28 @@ func TestSharesAgreeWithPprof(t *testing.T) {
 		check(t, err)
 		data, err := io.ReadAll(response.Body)
 		check(t, cmp.Or(err, response.Body.Close()))
-		theirs.add(t, data)
+		p, err := table.AddProfile(data)
+		check(t, err)
+		theirs.add(table, p.Samples...)
+		spans = append(spans, p)
 	}
 	sampling.Signal(syscall.SIGINT)
 	sampling.output(t)
 	check(t, files.Read(t.Context(), []string{file}, nil, func(r *churnv1.Record) error {
-		if p := r.GetProfile(); p != nil {
-			ours.add(t, p.GetPprof())
+		if r.GetProfile() == nil {
+			return nil
+		}
+		p, err := table.AddProfile(r.GetProfile().GetPprof())
+		check(t, err)
+		var total int64
+		for _, s := range p.Samples {
+			total += s.Value
+		}
+		// Between two of its profiles pprof is busy writing, and sees nothing.
+		for _, s := range p.Timed {
+			if slices.ContainsFunc(spans, func(p *stacks.Profile) bool { return s.UnixNano >= p.Start && s.UnixNano < p.Start+int64(p.Duration) }) {
+				ours.add(table, stacks.Sample{Stack: s.Stack, Value: total / int64(len(p.Timed))})
+			}
 		}
 		return nil
 	}))

@@ -26,6 +26,7 @@ type Options struct {
 
 // Sample is a thread caught running.
 type Sample struct {
+	Thread   int
 	UnixNano int64
 	// Chain is the current instruction, and then the return addresses that the frame pointers lead to.
 	Chain []uint64

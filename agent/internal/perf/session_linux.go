@@ -121,6 +121,13 @@ func explain(err error) error {
 	return fmt.Errorf("perf_event_open: %w", err)
 }
 
+// Ignore takes no more samples of a thread.
+func (s *Session) Ignore(id int) {
+	if t := s.threads[id]; t != nil {
+		_ = unix.IoctlSetInt(t.fd, unix.PERF_EVENT_IOC_DISABLE, 0) // At worst, its samples go on.
+	}
+}
+
 // Active reports whether any thread is being sampled.
 func (s *Session) Active() bool { return len(s.threads) > 0 }
 
@@ -140,7 +147,7 @@ func (s *Session) Wait(d time.Duration) {
 // Drain passes on the samples taken so far, each valid only during the call.
 func (s *Session) Drain(visit func(*Sample)) {
 	for id, t := range s.threads {
-		s.records = t.take(s.records[:0])
+		s.records, s.sample.Thread = t.take(s.records[:0]), id
 		t.lost += parse(s.records, &s.sample, visit)
 		if t.ended {
 			s.drop(id)

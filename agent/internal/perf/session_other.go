@@ -16,6 +16,9 @@ type Session struct {
 // Follow fails.
 func (*Session) Follow(int, func() bool) error { return fmt.Errorf("%w: it is not Linux", ErrRefused) }
 
+// Ignore does nothing.
+func (*Session) Ignore(int) {}
+
 // Active is false.
 func (*Session) Active() bool { return false }
 

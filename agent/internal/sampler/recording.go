@@ -20,6 +20,10 @@ type recording struct {
 	shift   uint64
 	samples []sample
 	dropped uint64
+	// monitor is the thread of the runtime's monitor, once it has been seen. Go's own profiler does not
+	// time it, and it wakes so often that a clock on it costs more than on any other.
+	monitor   int
+	inMonitor bool
 
 	// locations holds the places seen. Their IDs count from one.
 	locations []location
@@ -52,8 +56,13 @@ func (r *recording) add(s *perf.Sample) {
 		r.dropped++
 		return
 	}
-	r.scratch = r.scratch[:0]
-	r.walk(s)
+	r.scratch, r.inMonitor = r.scratch[:0], false
+	if r.walk(s); r.inMonitor {
+		r.monitor = s.Thread
+	}
+	if s.Thread == r.monitor {
+		return
+	}
 	if len(r.scratch) == 0 {
 		r.push(0, foreign)
 	}
@@ -92,6 +101,7 @@ func (r *recording) visit(address uint64) (symbols.Place, bool) {
 		return p, false
 	}
 	r.push(address, p.Frames)
+	r.inMonitor = r.inMonitor || name == "runtime.sysmon"
 	// The scheduler works for no goroutine, though its frame pointer may still lead to the last one.
 	return p, name != "runtime.mcall" && name != "runtime.mstart"
 }

@@ -135,6 +135,7 @@ func (p *program) profile(ctx context.Context, options perf.Options, d time.Dura
 		session.Wait(min(round, d-length))
 		before := len(taken.samples)
 		session.Drain(taken.add)
+		session.Ignore(taken.monitor)
 		length = time.Since(r.Start)
 		switch now, err := p.State(); {
 		case err != nil || now.CodeEnd == 0:
