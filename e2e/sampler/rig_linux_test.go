@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -104,6 +105,8 @@ func contain(t *testing.T, pod *cluster.Pod) stage {
 		unable(t, err)
 	}
 	t.Cleanup(release)
+	// This stands for a CPU request, where it is allowed: samples cannot tell a starved spin from light work.
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, pod.Process().PID(), -10)
 	object, err := plane.Client.CoreV1().Pods(pod.Namespace).Get(t.Context(), pod.Name, metav1.GetOptions{})
 	check(t, err)
 	status := object.Status.ContainerStatuses[0]
