@@ -213,6 +213,22 @@ func TestAnAuditLogAloneNamesTheBusiestWriter(t *testing.T) {
 	}
 }
 
+func TestKubectlsWatchHasNeitherTimesNorManagers(t *testing.T) {
+	records := find(t, "a list in a new order").records(t)
+	for _, r := range records {
+		if c := r.GetChange(); c != nil {
+			r.TimeUnixNano, c.Managers = 0, nil
+			for _, f := range c.GetFields() {
+				f.OwnersBefore, f.OwnersAfter = nil, nil
+			}
+		}
+	}
+	r := analyse(t, records)
+	if diagnosis(r) != "unstable-order:40 in a pod: true" || strings.Contains(r.Summary, "a second") || !strings.Contains(strings.Join(r.Missing, " "), "--show-managed-fields") {
+		t.Errorf("%s: %s %q", diagnosis(r), r.Summary, r.Missing)
+	}
+}
+
 func TestAProfileAloneGivesItsHotPath(t *testing.T) {
 	r := analyse(t, slices.DeleteFunc(find(t, "a goroutine spins").records(t), func(r *churnv1.Record) bool { return r.GetProfile() == nil }))
 	if hot := r.Processes[0].HotPath; r.Verdict != report.Inconclusive || len(hot) != 2 || !strings.HasPrefix(r.Missing[0], "Watch events") {

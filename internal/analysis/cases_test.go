@@ -82,6 +82,17 @@ var loops = []scenario{
 			p.call(at, reconcile(40)+updateStatus)
 		})
 	}},
+	{name: "such an owner, on a child", want: "self-changing-value", line: 30, writers: "op.example/shards", build: func(w *world) {
+		p := w.pod("op", "manager", 0.3).passes("storage-sync", "success", 20, 0.95).requests("PUT", "200", 20).burns(reconcile(10), 0.25)
+		w.every(20, func(_ int, at float64) {
+			w.write(at, "ConfigMap/a", "op.example/shards", fields{"metadata.annotations.at": w.now(at)}).owner = "Widget/a"
+			p.call(at, reconcile(30)+update)
+		})
+	}, needsStacks: true},
+	{name: "one heartbeat wakes fifteen keys", want: "noisy-trigger", line: 10, build: func(w *world) {
+		w.pod("op", "manager", 0.1).passes("widget", "success", 15, 0.1).requests("GET", "200", 0).burns(reconcile(10), 0.08)
+		w.tick(1, func(_ int, at float64) { w.write(at, "ConfigMap/status", "autoscaler", fields{"data.at": w.now(at)}) })
+	}},
 	{name: "a pod template's timestamp, and the rollouts that follow", want: "self-changing-value", line: 30, writers: "manager", build: func(w *world) {
 		p := w.pod("op", "manager", 0.3).passes("widget", "success", 8, 0.9).requests("PUT", "200", 8).burns(reconcile(10), 0.25)
 		w.every(4, func(i int, at float64) {
@@ -257,8 +268,8 @@ func subscribed(config string) func(*world) {
 var costs = []scenario{
 	{name: "most updates are refused", want: "conflict-storm", line: 40, build: conflicts(6)},
 	{name: "a few updates are refused", want: "healthy", build: conflicts(0.3)},
-	{name: "a failure with no backoff", want: "error-retry", line: 35, build: func(w *world) {
-		p := w.pod("op", "manager", 0.1).passes("widget", "error", 10, 0.1).requests("POST", "403", 10).requests("PUT", "200", 4).burns(reconcile(10), 0.05)
+	{name: "a failure with no backoff", want: "error-retry noop-writes", line: 35, build: func(w *world) {
+		p := w.pod("op", "manager", 0.1).passes("widget", "error", 10, 0.1).requests("POST", "403", 10).requests("PUT", "200", 10).burns(reconcile(10), 0.05)
 		w.every(10, func(_ int, at float64) {
 			p.call(at, reconcile(30)+update)
 			p.call(at+0.01, reconcile(35)+create)
@@ -284,6 +295,10 @@ var costs = []scenario{
 	{name: "such writes on a resync, while its trace hears no Secret", want: "noop-writes", line: 30, needsTrace: true, build: func(w *world) {
 		rewrites(w).passes("widget", "requeue_after", 0, 0.9).passes("widget", "success", 1, 0.9)
 		secretsUnwatched(w)
+	}},
+	{name: "idempotent writes on a slow resync", want: "healthy", build: func(w *world) {
+		rewrites(w)
+		w.census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", Objects: 60}}
 	}},
 	{name: "idempotent writes under load", want: "healthy", build: loaded(func(_ *world, p *pod, _ int, at float64) { p.call(at, reconcile(30)+update) })},
 	{name: "a webhook pays for them", want: "noop-writes webhook-load", line: 30, build: func(w *world) {

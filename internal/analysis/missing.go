@@ -24,6 +24,9 @@ func (a *analysis) missing(r *report.Report) []string {
 	if len(a.Processes) == 0 || slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Process == nil && f.Churn != nil }) {
 		signals = append(signals, "The writer's pod. Find it by the field manager or in the audit log, and run `churnctl analyze` on its workload.")
 	}
+	if slices.ContainsFunc(a.Loops, func(l *scene.Loop) bool { return l.Alive && len(l.Members[0].Managers()) == 0 }) {
+		signals = append(signals, "The objects' managedFields, which name the writer. kubectl leaves them out unless given `--show-managed-fields`.")
+	}
 	lines := slices.Concat(signals, a.blindSpots())
 	if r.Verdict == report.Inconclusive {
 		lines = slices.Concat(a.blindSpots(), signals)
@@ -66,6 +69,8 @@ func (a *analysis) missingFrom(p *process.Process, verdict report.Verdict) []str
 	}
 	unproven := slices.ContainsFunc(a.findingsOf(p.Process), func(f *cause.Finding) bool { return f.Churn != nil && f.Confidence != report.High })
 	switch {
+	case p.Split.Profiled == 0 && len(p.Goroutines)+len(p.Heaps)+len(p.Traces) > 0:
+		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "fetch `/debug/pprof/profile?seconds=30`, which shows where the CPU goes.")
 	case p.Split.Profiled == 0:
 		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "turn pprof on to get the call path (in controller-runtime, `PprofBindAddress`, often behind "+
 			"`--pprof-bind-address`). That restarts the pod, which may hide the fault.")
@@ -74,7 +79,7 @@ func (a *analysis) missingFrom(p *process.Process, verdict report.Verdict) []str
 		lack(churnv1.TargetStatus_SIGNAL_TRACE, "An execution trace", "it would single out the call. Capture live without `--no-trace`, or fetch `/debug/pprof/trace?seconds=4` while the watch runs.")
 	}
 	if !p.Meter.Sum("process_cpu_seconds_total", nil).Known() && len(p.Controllers) == 0 && verdict != report.Healthy {
-		lack(churnv1.TargetStatus_SIGNAL_METRICS, "Metrics", "two scrapes of `/metrics` would give its passes, errors and requests.")
+		lack(churnv1.TargetStatus_SIGNAL_METRICS, "Metrics", "two scrapes of `/metrics`, each with its time in its name (`metrics-20260301T090000Z.txt`), would give its passes, errors and requests.")
 	}
 	return lines
 }
@@ -121,7 +126,7 @@ func (a *analysis) interest(r *churnv1.Coverage_Resource) int {
 		}
 	}
 	switch group := r.GetGroup(); {
-	case scene.IsCustom(r):
+	case scene.IsCustom(group):
 		return 2
 	case group == "rbac.authorization.k8s.io" || group == "admissionregistration.k8s.io":
 		return 1

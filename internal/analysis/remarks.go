@@ -21,8 +21,8 @@ func (a *analysis) remarks(summary string) []string {
 	for _, l := range a.Loops {
 		reported := slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Churn != nil && f.Churn.Members[0].Key == l.Members[0].Key })
 		if l.Alive && !reported {
-			lines = append(lines, fmt.Sprintf("%s changes in a loop (%s, %.1f times a second), but no captured pod writes it or is woken by it.",
-				l.Members[0], few(slices.Concat(l.Fields, l.Writers())), l.TotalRate()))
+			lines = append(lines, fmt.Sprintf("%s changes in a loop (%s, %d times), but no captured pod writes it or is woken by it.",
+				l.Members[0], few(slices.Concat(l.Fields, l.Writers())), len(l.Steps)))
 		}
 	}
 	for _, p := range a.Processes {

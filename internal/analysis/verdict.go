@@ -29,7 +29,7 @@ func (a *analysis) judge(p *process.Process) (report.Verdict, string) {
 	passes, counted := p.Passes()
 	switch {
 	case !p.HasCores && !counted:
-		return report.Inconclusive, "gave neither metrics nor a CPU profile"
+		return report.Inconclusive, "has neither a CPU profile nor two dated scrapes of its metrics"
 	case p.Idle() && (counted || len(p.Traces) > 0 || a.Sight.Wide()):
 		return report.Healthy, "is idle"
 	case !a.Sight.Watched:
@@ -40,6 +40,9 @@ func (a *analysis) judge(p *process.Process) (report.Verdict, string) {
 	}
 	if a.Unseen(p, max(passes, 1)) && (passes >= 1 || !counted || p.Requests(nil, process.Writes...).Rate() >= 1 || p.Cores >= notable) {
 		return report.Inconclusive, "is busy, and what wakes it may lie outside what was watched"
+	}
+	if p.AlwaysWriting() {
+		return report.Inconclusive, "is sending writes all the time, and no change accounts for them"
 	}
 	if p.Cores >= notable || passes >= 5 {
 		return report.Inconclusive, fmt.Sprintf("uses %.2f cores, and no change, timer or known fault accounts for that", p.Cores)
@@ -72,6 +75,8 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 			reason = "is working off a backlog"
 		case c.Errors.Rate() >= 0.5*c.Rate() && c.Rate() > 0:
 			reason = "has failing passes that back off"
+		case c.OnTimer() && c.Rate() >= 3 && c.Passes.Even() && a.Load(p, c) < 0.2*c.Rate() && !a.knowsKeys(p):
+			return ""
 		case c.OnTimer() && (!c.Saturated() || !a.Blind() || p.Requests(process.Succeeded, process.Writes...).Rate() < 0.2*c.Rate()):
 			reason = "runs on a timer"
 		case c.Rate() == 0 && p.Requests(process.Succeeded, process.Writes...).Rate() <= 2*a.OwnChanges(p):
@@ -90,6 +95,11 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 		return "is busy with real changes"
 	}
 	return ""
+}
+
+// knowsKeys reports whether anything bounds the number of a process's keys, without which its pace means nothing.
+func (a *analysis) knowsKeys(p *process.Process) bool {
+	return len(a.Sight.Census) > 0 || len(p.Reconciled()) > 0 || len(a.Inventory.Kinds()[a.KindOf(p.Busiest())]) > 0
 }
 
 // verdict returns the verdict on the whole capture, and why.

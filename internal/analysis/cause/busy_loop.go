@@ -111,7 +111,7 @@ func (q *inquiry) spinsUnseen(p *process.Process) *Finding {
 	// Handling events allocates some hundred megabytes for each second of CPU.
 	quiet := allocated.Known() && allocated.Rate() < 5e6*p.Cores
 	resting := counted && passes < 1 && p.Controllers[0].Busy < 0.1 && p.Requests(nil).Rate() < 2
-	if q.explaining(p) != nil || !enough(p, p.Cores, 2*spinning) || q.Admissions(p) >= 1 || !resting && (counted || !quiet) || !quiet && q.Events(p, nil) >= 5 {
+	if q.explaining(p) != nil || !enough(p, p.Cores, spinning) || q.Admissions(p) >= 1 || !resting && (counted || !quiet) || !quiet && q.Events(p, nil) >= 5 {
 		return nil
 	}
 	f := newFinding(p, nil, report.Medium)

@@ -60,7 +60,7 @@ func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) 
 	cores := p.Cores * shareOf(f, []*Finding{f})
 	// Under a tight limit a modest pass takes long, and the limit is the cause.
 	floor := map[bool]float64{true: 5 * dearPass, false: dearPass}[isPinned(p)]
-	starved := len(f.Parts) > 0 && c != nil && c.Depth.Mean() >= 1 && neverBlocks(q.Code, p, f.Parts[0])
+	starved := c != nil && c.Depth.Mean() >= 1 && (cores >= 4*dearPass*rate && rate > 0 && cores >= dearCores/3 || len(f.Parts) > 0 && neverBlocks(q.Code, p, f.Parts[0]))
 	if cores < dearCores && !starved || cores < floor*rate || f.Follows != nil && cores < 10*dearPass*rate || f.Follows == nil && q.Blind() && !q.Sight.Wide() && q.Load(p, c) < 0.2*rate {
 		return nil
 	}

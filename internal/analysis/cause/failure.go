@@ -9,6 +9,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/stacks"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // failing returns the controller with most failed passes, else the busiest, else nil.
@@ -61,4 +62,11 @@ func (q *inquiry) lastCalls(p *process.Process) (last map[stacks.ID]int, retries
 		}
 	}
 	return last, retries
+}
+
+// noteFailures adds a controller's commonest error to the evidence, if most of its passes fail.
+func (f *Finding) noteFailures(p *process.Process, c *process.Controller, lead string) {
+	if logged := p.Tallies(churnv1.LogLine_KIND_ERROR); c != nil && len(logged) > 0 && c.Errors.Rate() > failingShare*c.Rate() {
+		f.evidence("%s: %s", lead, process.Commonest(logged[0].Lines, process.ErrorText))
+	}
 }

@@ -28,7 +28,7 @@ var fieldFight = detector{
 		steps, changes := counts(l)
 		f.evidence("%d of %d changes take %s back and forth between the same values", steps, changes, l.Fields[0])
 		if writers := writersOf(l); len(writers) > 1 {
-			f.Summary = fmt.Sprintf("%s keep undoing each other's %s on %s, %s times a second.", managers(writers), l.Fields[0], subject(l), perSecond(l.TotalRate()))
+			f.Summary = fmt.Sprintf("%s keep undoing each other's %s on %s, %s.", managers(writers), l.Fields[0], subject(l), often(l))
 			side := "one of them"
 			if l.Writer != nil {
 				side = managers([]string{l.Writer.Manager})
@@ -36,7 +36,7 @@ var fieldFight = detector{
 			f.Fix = fmt.Sprintf("Give %s one owner. In %s, leave it out of the desired state or carry the live value over, unless the other side is wrong to set it.", l.Fields[0], side)
 			return f.support(l)
 		}
-		f.Summary = fmt.Sprintf("%s keeps flipping %s of %s between desired states, %s times a second.", writer(l), l.Fields[0], subject(l), perSecond(l.TotalRate()))
+		f.Summary = fmt.Sprintf("%s keeps flipping %s of %s between desired states, %s.", writer(l), l.Fields[0], subject(l), often(l))
 		f.Fix = fmt.Sprintf("Work out one desired value for %s and write it once a pass. Look for two parts, or two owners, that build the same object.", l.Fields[0])
 		f.Now = "Change the owner's settings so that only one of the two states applies, or scale the operator to zero, which leaves its objects unmanaged."
 		return f.support(l)

@@ -31,6 +31,10 @@ var gcPressure = detector{
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		share, measured := q.collectorShareOf(p)
+		// An estimate gives way to a controller that is seen to be busy.
+		if c := p.Busiest(); !measured && c != nil && c.Saturated() {
+			return nil
+		}
 		cycles := p.Meter.Sum("go_gc_duration_seconds_count", nil)
 		if share < collectorShare || !enough(p, share*p.Cores, collectorCores) || q.explaining(p) != nil || !q.Sight.Watched ||
 			!p.Usage.Steady() || cycles.Known() && cycles.Increase() < 3 {

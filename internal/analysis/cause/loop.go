@@ -8,11 +8,9 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
-	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
 	"github.com/churnctl/churnctl/internal/report"
-	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // maxObjects bounds the objects that a finding lists.
@@ -152,6 +150,14 @@ func managers(names []string) string {
 	return list(quoted)
 }
 
+// often says how often a loop's objects change: a rate, or a count where the events have no times.
+func often(l *scene.Loop) string {
+	if steps, _ := counts(l); l.TotalRate() == 0 {
+		return fmt.Sprintf("%d times", steps)
+	}
+	return perSecond(l.TotalRate()) + " times a second"
+}
+
 // counts returns a loop's steps and the compared changes of its objects, twins included.
 func counts(l *scene.Loop) (steps, changes int) {
 	for _, twin := range l.WithTwins() {
@@ -181,9 +187,7 @@ func (f *Finding) support(l *scene.Loop) *Finding {
 	if l.Why != "" {
 		f.evidence("each write brings on the next: %s", l.Why)
 	}
-	if c, logged := t.Controller, t.Process.Tallies(churnv1.LogLine_KIND_ERROR); c != nil && len(logged) > 0 && c.Errors.Rate() >= failingShare*c.Rate() {
-		f.evidence("its passes fail, and these changes cut the backoff short: %s", process.Commonest(logged[0].Lines, process.ErrorText))
-	}
+	f.noteFailures(t.Process, t.Controller, "its passes fail, and these changes cut the backoff short")
 	f.evidence("the pod is the writer: %s", strings.Join(t.Reasons(), ", and "))
 	if n := len(t.Partners); n > 0 {
 		f.evidence("the first %d of the candidates also write these changes", n)

@@ -49,13 +49,14 @@ func (q *inquiry) noise(l *scene.Loop, w *scene.Woken) *Finding {
 		churn.Reorder: "only reorder", churn.Clock: "move only a time", churn.Drift: "leave its spec and data as they were",
 	}[l.Pattern]
 	fields := cmp.Or(list(l.Fields), "the whole")
-	f.Summary = fmt.Sprintf("%s is woken %s times a second by %s, who keeps changing %s of %s to no purpose.",
-		named(w.Controller), perSecond(l.TotalRate()), writer(l), fields, subject(l))
-	f.Fix = fmt.Sprintf("Add a predicate to the watch on %s that ignores changes of %s. Ask the owner of %s to write only on a real change.", l.Kind(), fields, writer(l))
+	f.Summary = fmt.Sprintf("%s is woken %s by %s, who keeps changing %s of %s to no purpose.",
+		named(w.Controller), often(l), writer(l), fields, subject(l))
+	f.Fix = fmt.Sprintf("Add a predicate to the watch on %s that ignores changes of %s. Have the writer write only on a real change.", l.Kind(), fields)
 	f.Loop = []string{cmp.Or(list(writersOf(l)), "someone") + " writes " + l.Kind(), route(w.Process, l, w.Controller, nil), "pass"}
 	steps, changes := counts(l)
 	f.evidence("%d of %d changes %s", steps, changes, what)
 	f.evidence("they wake this pod: %s", strings.Join(w.Reasons, "; "))
+	f.noteFailures(w.Process, w.Controller, "its passes also fail, and these changes cut the backoff short")
 	if l.Writer != nil {
 		f.evidence("the writer is %s", l.Writer.Process.Name())
 	}

@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// noopRate is where needless writes, a second, begin to matter: it is client-go's whole default budget.
-	noopRate = 5
+	// noopRate is where needless writes, a second, begin to matter: it is most of client-go's default budget of five.
+	noopRate = 4
+	// slowResync is, in seconds, the period of a key from which rewriting it is routine.
+	slowResync = 12
 	// writesPerChange is how many idempotent writes one real change may fairly bring: a few passes of a few writes.
 	writesPerChange = 25
 )
@@ -25,7 +27,7 @@ var noopWrites = detector{
 		Title: "writes that change nothing",
 		Explanation: "The operator sends its desired state without comparing, or compares it with a live object that has the server's defaults. " +
 			"The API server stores nothing and wakes nobody, but it authorises, admits and audits each request.",
-		Signature: "Five or more updates a second succeed and change nothing, and no real load accounts for them.",
+		Signature: "Four or more updates a second succeed and change nothing, and no real load accounts for them.",
 		LookAlike: "Idempotent writes under real load, or on a slow resync.",
 		Fix:       "Compare before writing, on the fields that the operator sets (equality.Semantic.DeepDerivative, or a hash annotation).",
 		Now:       "Raise the operator's resync interval or lower its client QPS, if it has flags for them. Its real work gets slower too.",
@@ -35,7 +37,7 @@ var noopWrites = detector{
 		sent, changed := q.updatesOf(p, sites), q.OwnChanges(p)
 		c, source := p.Busiest(), q.explaining(p)
 		if !q.Sight.Watched || sent-changed < noopRate || sent < 2*changed ||
-			source == nil && (sent < 5*changed || sent < writesPerChange*q.Load(p, c) || q.Blind() && !q.wakesNobody(p, c, sites)) {
+			source == nil && (q.resyncsSlowly(p, c) || sent < 5*changed || sent < writesPerChange*q.Load(p, c) || q.Blind() && !q.wakesNobody(p, c, sites)) {
 			return nil
 		}
 		f := newFinding(p, c, report.High)
@@ -59,6 +61,15 @@ var noopWrites = detector{
 		}
 		return []*Finding{f}
 	},
+}
+
+// resyncsSlowly reports whether each of a controller's keys is known to wait long between its passes.
+func (q *inquiry) resyncsSlowly(p *process.Process, c *process.Controller) bool {
+	if c == nil || c.Rate() == 0 || c.Saturated() && !c.OnTimer() {
+		return false
+	}
+	keys, _ := q.keysOf(c, linesOf(c, p.Reconciled()))
+	return c.Busy < neverResting && float64(keys)/c.Rate() > slowResync
 }
 
 // updatesOf returns the successful updates and patches a second, from the best signal that counts them.

@@ -36,6 +36,9 @@ var recreateLoop = detector{
 			}
 		}
 		f.Summary = fmt.Sprintf("%s is deleted and made again %s times a second", subject(l), perSecond(l.Rate()*float64(births)/float64(len(l.Steps))))
+		if l.Rate() == 0 {
+			f.Summary = fmt.Sprintf("%s was deleted and made again %d times", subject(l), births)
+		}
 		if len(l.Members) > 1 {
 			f.Summary = fmt.Sprintf("%s are deleted and made again, %d times in all", subject(l), births)
 		}

@@ -31,7 +31,7 @@ var selfChangingValue = detector{
 			what = "a new value"
 			f.atMost(report.Medium)
 		}
-		f.Summary = fmt.Sprintf("%s keeps writing %s to %s of %s, %s times a second.", writer(l), what, l.Fields[0], subject(l), perSecond(l.TotalRate()))
+		f.Summary = fmt.Sprintf("%s keeps writing %s to %s of %s, %s.", writer(l), what, l.Fields[0], subject(l), often(l))
 		f.Fix = fmt.Sprintf("Keep the old %s unless something else changed too, and skip the write when nothing did.", l.Fields[0])
 		if l.InStatus() {
 			f.Fix += " A GenerationChangedPredicate on the watch also breaks the loop."

@@ -7,6 +7,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -83,11 +84,23 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 	if !pace.timer {
 		events = q.Events(p, nil)
 	}
-	if heard, known := p.Heard(); known && c != nil {
+	heard, known := p.Heard()
+	if known && c != nil {
 		events = min(events, heard)
+	}
+	// One event may wake many keys. A resync goes through the same handlers, but is not heard.
+	if !pace.timer && heard >= 0.5 && p.EventWakes() > 0 {
+		return nil
 	}
 	keys, counted := q.keysOf(c, logged)
 	period := float64(max(keys, 1)) / pace.rate
+	if !counted && c != nil {
+		// Keys on a long period that started together come in waves.
+		if !c.Passes.Even() {
+			return nil
+		}
+		period = max(period, c.Depth.Mean()/pace.rate)
+	}
 	// Its own timestamps wake nobody, and at this pace they are no heartbeat.
 	for _, l := range q.Loops {
 		if pace.timer && period < 0.25 && !l.Alive && l.Writes(p) {
@@ -101,11 +114,14 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 	f.PassesPerSecond, f.Objects = pace.rate, q.reconciled(p, c, logged)
 	f.setReconciler(q.Code)
 	f.Summary = fmt.Sprintf("%s makes %s passes a second over%s with nothing to react to.", named(c), perSecond(pace.rate), cmp.Or(objectsPhrase(f.Objects), " its objects"))
+	if !pace.timer && !known {
+		f.atMost(report.Medium)
+	}
 	f.Loop = []string{"pass", map[bool]string{true: "requeue timer", false: "resync"}[pace.timer]}
 	f.Evidence = append(f.Evidence, pace.evidence)
 	f.evidence("%s changes a second could have woken it", perSecond(events))
 	if counted {
-		f.evidence("with %d keys at most, each gets a pass every %.0f ms or sooner", keys, math.Ceil(1000*period))
+		f.evidence("the count of its keys is %d at most, so each gets a pass every %.0f ms or sooner", keys, math.Ceil(1000*period))
 	} else {
 		f.atMost(report.Medium)
 		f.evidence("the number of keys is unknown: with over %.0f, this would be an ordinary resync", tightPeriod*pace.rate)
@@ -131,8 +147,10 @@ func (q *inquiry) keysOf(c *process.Controller, logged []process.Tally) (keys in
 		return max(1, len(logged), q.Sight.MostCustom), true
 	}
 	keys = max(len(logged), q.Sight.Census[kind], len(q.Inventory.Kinds()[kind]))
-	if c != nil {
-		keys = max(keys, int(c.Depth.Mean()))
+	for _, objects := range q.Inventory.Kinds() {
+		if kind == "" && scene.IsCustom(objects[0].GetRef().GetGroup()) {
+			keys = max(keys, len(objects))
+		}
 	}
 	return keys, q.Sight.Census[kind] > 0
 }

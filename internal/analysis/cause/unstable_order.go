@@ -25,7 +25,7 @@ var unstableOrder = detector{
 		if f == nil {
 			return nil
 		}
-		f.Summary = fmt.Sprintf("%s keeps rewriting %s of %s in a new order, %s times a second.", writer(l), l.Fields[0], subject(l), perSecond(l.TotalRate()))
+		f.Summary = fmt.Sprintf("%s keeps rewriting %s of %s in a new order, %s.", writer(l), l.Fields[0], subject(l), often(l))
 		f.Fix = fmt.Sprintf("Sort what goes into %s on a complete key, and skip the write when nothing changed.", l.Fields[0])
 		steps, changes := counts(l)
 		switch before, after := l.Steps[0].Field.GetBefore(), l.Steps[0].Field.GetAfter(); {
@@ -35,7 +35,7 @@ var unstableOrder = detector{
 			f.evidence("%d of %d changes hold the same words in a new order", steps, changes)
 		default:
 			f.atMost(report.Medium)
-			f.Summary = fmt.Sprintf("%s keeps rewriting the hash in %s of %s, %s times a second.", writer(l), l.Fields[0], subject(l), perSecond(l.TotalRate()))
+			f.Summary = fmt.Sprintf("%s keeps rewriting the hash in %s of %s, %s.", writer(l), l.Fields[0], subject(l), often(l))
 			f.evidence("in %d of %d changes the hash returns to earlier values in no fixed order, as a hash of a map's items does", steps, changes)
 		}
 		return f.support(l)

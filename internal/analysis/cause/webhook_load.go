@@ -51,6 +51,11 @@ var webhookLoad = detector{
 		}
 		f := newFinding(p, nil, report.High)
 		f.Objects, f.Parts = loggedKeys(logged, ""), slices.DeleteFunc(p.Split.Work(), func(part code.Part) bool { return part.Kind == code.Pass })
+		for i, o := range f.Objects {
+			if o.Kind == "" && len(hooks) > 0 && len(hooks[0].Resources) == 1 {
+				f.Objects[i].Kind = q.kindOfResource(hooks[0].Resources[0])
+			}
+		}
 		caller := q.callerOf(f, hooks, logged, rate)
 		if f.Follows != nil && f.Follows.Process == p {
 			return nil

@@ -53,6 +53,7 @@ func (h *History) findLoops() {
 			h.Loops = append(h.Loops, l)
 		}
 	}
+	h.Loops = append(h.Loops, h.renewals()...)
 	slices.SortStableFunc(h.Loops, func(a, b *Loop) int { return cmp.Compare(len(b.Steps), len(a.Steps)) })
 }
 
@@ -129,6 +130,11 @@ func (h *History) goesOn(steps []Step) bool {
 	if !first.Timed {
 		return true
 	}
-	span, silence := float64(last.At-first.At)/1e9, float64(h.end-last.At)/1e9
+	// A loop that ends with its operator has not settled.
+	end := h.end
+	if h.alive > first.At {
+		end = min(end, h.alive)
+	}
+	span, silence := float64(last.At-first.At)/1e9, float64(end-last.At)/1e9
 	return span >= lasting || span >= min(2, h.Seconds()/3) && silence <= max(1.5, span/2)
 }

@@ -44,15 +44,16 @@ type History struct {
 	// Objects come in the order of their keys.
 	Objects []*Object
 	// Loops come busiest first. Whether one wakes anybody is for the caller to find out.
-	Loops      []*Loop
-	start, end int64
-	byKey      map[inventory.Key]*Object
-	inventory  *inventory.Inventory
+	Loops             []*Loop
+	start, end, alive int64
+	byKey             map[inventory.Key]*Object
+	inventory         *inventory.Inventory
 }
 
-// Read groups changes by object and finds the loops. The watch ran from start to end, if they are not zero.
-func Read(changes []capture.Timed[*churnv1.Change], inv *inventory.Inventory, start, end int64) *History {
-	h := &History{byKey: map[inventory.Key]*Object{}, inventory: inv, start: start, end: end}
+// Read groups changes by object and finds the loops. The watch ran from start
+// to end, and an operator was last seen alive at alive; each may be zero.
+func Read(changes []capture.Timed[*churnv1.Change], inv *inventory.Inventory, start, end, alive int64) *History {
+	h := &History{byKey: map[inventory.Key]*Object{}, inventory: inv, start: start, end: end, alive: alive}
 	for _, c := range changes {
 		o := h.object(inventory.KeyOf(c.V.GetObject()))
 		e := &Event{Change: c.V, At: c.At, Timed: c.At != 0, Object: o}

@@ -142,3 +142,23 @@ func (h *History) keepGoing(loops []*Loop) []*Loop {
 	}
 	return loops
 }
+
+// renewals groups, by holder's manager, the Leases whose bodies were not watched. Only their time moves.
+func (h *History) renewals() []*Loop {
+	var loops []*Loop
+	byWriter := map[string]*Loop{}
+	for _, o := range h.Objects {
+		for _, e := range o.Events {
+			if !o.IsBookkeeping() || o.isEvent() || e.GetType() != churnv1.Change_TYPE_MODIFIED || e.GetDetail() != churnv1.Change_DETAIL_METADATA || e.Loop != nil {
+				continue
+			}
+			writer := creatorOf(e)
+			if byWriter[writer] == nil {
+				byWriter[writer] = &Loop{Pattern: Clock, Fields: []string{"spec.renewTime"}}
+				loops = append(loops, byWriter[writer])
+			}
+			byWriter[writer].Steps = append(byWriter[writer].Steps, Step{Event: e, Writer: writer})
+		}
+	}
+	return h.keepGoing(loops)
+}

@@ -21,7 +21,7 @@ var libraries = []string{
 	"k8s.io/api/", "k8s.io/apimachinery/", "k8s.io/apiextensions-apiserver/", "k8s.io/cli-runtime/", "k8s.io/client-go/",
 	"k8s.io/component-base/", "k8s.io/klog", "k8s.io/kube-openapi/", "k8s.io/utils/",
 	"sigs.k8s.io/controller-runtime", "sigs.k8s.io/json", "sigs.k8s.io/structured-merge-diff/", "sigs.k8s.io/yaml",
-	"golang.org/x/", "google.golang.org/protobuf/", "gopkg.in/yaml", "go.yaml.in/", "go.uber.org/zap",
+	"golang.org/x/", "google.golang.org/protobuf/", "gopkg.in/yaml", "go.yaml.in/", "go.uber.org/", "github.com/google/uuid",
 	"github.com/go-logr/", "github.com/gogo/protobuf/", "github.com/json-iterator/", "github.com/modern-go/",
 	"github.com/prometheus/client_golang/",
 }

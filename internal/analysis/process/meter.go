@@ -2,6 +2,7 @@ package process
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -58,6 +59,16 @@ func (s Series) Steady() bool {
 	from := s[0].At + (s[len(s)-1].At-s[0].At)*2/3
 	i := slices.IndexFunc(s, func(r Reading) bool { return r.At > from })
 	return s[max(i-1, 1):].Rate() > 0.4*s.Rate()
+}
+
+// Even reports whether a counter rises at about the same rate in each third of its span.
+func (s Series) Even() bool {
+	for i, step := 0, max(1, (len(s)-1)/3); i+step < len(s); i += step {
+		if part := s[i : i+step+1]; part.Seconds() >= 1 && math.Abs(part.Rate()-s.Rate()) > 0.5*s.Rate() {
+			return false
+		}
+	}
+	return true
 }
 
 // First returns a gauge's first value.

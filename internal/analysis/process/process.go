@@ -128,7 +128,18 @@ func (p *Process) Busiest() *Controller {
 // Idle reports whether the process is known to do next to nothing.
 func (p *Process) Idle() bool {
 	passes, _ := p.Passes()
-	return p.HasCores && p.Cores < idleCores && passes < 1 && p.Requests(nil, Writes...).Rate() < 1 && p.TracedRate(p.Sites) < 1
+	return p.HasCores && p.Cores < idleCores && passes < 1 && p.Requests(nil, Writes...).Rate() < 1 && p.TracedRate(p.Sites) < 1 && !p.AlwaysWriting()
+}
+
+// AlwaysWriting reports whether most goroutine profiles catch a write, as they do behind a client's rate limiter.
+func (p *Process) AlwaysWriting() bool {
+	caught := 0
+	for _, s := range p.Sites {
+		if s.Writes() {
+			caught += s.Snapshots
+		}
+	}
+	return len(p.Goroutines) >= 5 && 10*caught >= 8*len(p.Goroutines)
 }
 
 // Writes are the verbs that can change an object.

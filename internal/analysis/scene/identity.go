@@ -64,6 +64,10 @@ func nameOdds(manager string, others []string, p *process.Process) (odds int, re
 		// The process writes these objects too, under its own name.
 		return -conclusive, ""
 	}
+	own := process.Words(p.Pod.Workload.Name + " " + p.Pod.Binary + " " + path.Base(p.Pod.Image))
+	if slices.ContainsFunc(process.Words(manager), func(w string) bool { return len(w) > 3 && slices.Contains(own, w) && !slices.Contains(commonWords, w) }) {
+		return 0, ""
+	}
 	// It may be a field owner of the operator's choosing, but mostly it is somebody else.
 	return -likely, ""
 }

@@ -76,7 +76,7 @@ func canWrite(site *process.Site, side churn.Side) bool {
 		return site.Reach != code.Body
 	}
 	// Without managedFields, nothing tells whether the kind has a status subresource.
-	return site.Reach != code.Status || step.GetType() == churnv1.Change_TYPE_MODIFIED && len(step.GetManagers()) == 0 && churn.IsStatus(step.Field.GetPath())
+	return site.Reach != code.Status || len(step.GetManagers()) == 0 && churn.IsStatus(step.Field.GetPath())
 }
 
 // weighLine finds the site behind a side's events, and weighs what that says of the process.
@@ -139,7 +139,9 @@ func (t *Tie) weighCounts(l *Loop, traced []*process.Site, events int) {
 		often = traced
 	}
 	misfit := func(s *process.Site) float64 { return math.Abs(math.Log(float64(s.Calls) / float64(max(events, 1)))) }
-	slices.SortStableFunc(often, func(a, b *process.Site) int { return cmp.Compare(misfit(a), misfit(b)) })
+	if events > 0 {
+		slices.SortStableFunc(often, func(a, b *process.Site) int { return cmp.Compare(misfit(a), misfit(b)) })
+	}
 	t.Line = ByElimination(t.Process, preferKind(often, l))
 	switch {
 	case events >= enoughEvents && misfit(often[0]) < 0.25:

@@ -53,7 +53,13 @@ type Loop struct {
 func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
 	s := &Scene{Code: x, Inventory: inv, Narrowed: c.Narrowed, Sight: sightOf(c.Coverage), Audit: readAudit(c.Audit)}
 	s.kinds, s.tied = map[*process.Controller]string{}, map[concern][]*churn.Object{}
-	s.History = churn.Read(c.Changes, inv, s.Sight.Start, s.Sight.End)
+	var alive int64
+	for _, p := range c.Processes {
+		if n := len(p.Metrics); n > 0 {
+			alive = max(alive, p.Metrics[n-1].At)
+		}
+	}
+	s.History = churn.Read(c.Changes, inv, s.Sight.Start, s.Sight.End, alive)
 	for _, p := range c.Processes {
 		if m := process.Meter(p.Metrics); len(m.Sum(webhookCalls, nil)) > 0 && len(p.CPU) == 0 {
 			s.apiServer = m

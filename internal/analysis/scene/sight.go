@@ -44,7 +44,7 @@ func sightOf(coverage []capture.Timed[*churnv1.Coverage]) Sight {
 			if n := int(r.GetObjects()); n > s.Census[r.GetKind()] {
 				s.Census[r.GetKind()] = n
 			}
-			if IsCustom(r) {
+			if IsCustom(r.GetGroup()) {
 				s.MostCustom = max(s.MostCustom, int(r.GetObjects()))
 			}
 		}
@@ -75,9 +75,9 @@ func IsSecrets(r *churnv1.Coverage_Resource) bool {
 	return r.GetGroup() == "" && r.GetResource() == "secrets"
 }
 
-// IsCustom reports whether a resource is not one of Kubernetes' own.
-func IsCustom(r *churnv1.Coverage_Resource) bool {
-	return strings.Contains(r.GetGroup(), ".") && !strings.HasSuffix(r.GetGroup(), ".k8s.io")
+// IsCustom reports whether an API group is not one of Kubernetes' own.
+func IsCustom(group string) bool {
+	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
 }
 
 // Wide reports whether everything was in sight, except perhaps Secrets.

@@ -26,6 +26,10 @@ func (s *Scene) tie(l *Loop, side churn.Side, p *process.Process) *Tie {
 		t.add(hint, fmt.Sprintf("it sends %.3g such writes a second", sent.Rate()))
 	}
 	t.weighConcern(s, l)
+	if len(l.Members[0].Managers()) == 0 {
+		// Without managedFields no name speaks for a pod or against it, and the only one at hand was brought for a reason.
+		t.add(hint+map[bool]int{true: hint}[len(s.Processes) == 1], "")
+	}
 	// No trace can make up for this, and the search is the costly part.
 	if t.odds < -hint {
 		return nil
@@ -99,13 +103,23 @@ func (t *Tie) weighConcern(s *Scene, l *Loop) {
 		return o != nil && (t.Controller != nil && t.Controller.Serves(o.Kind) || p.Mentions(o.Key) >= 3)
 	}
 	// A status belongs to its kind's controller, and a child that has one manager to its owner's.
-	if l.InStatus() && reconciles(m.Object) || reconciles(m.Owner) && len(l.Suspects()) == 0 && len(l.Writers()) == 1 && !l.InStatus() {
+	sole := len(l.Suspects()) == 0 && len(l.Writers()) == 1
+	if l.InStatus() && reconciles(m.Object) || reconciles(m.Owner) && sole && !l.InStatus() {
 		t.add(telling, "")
+	} else if sole && (l.InStatus() || m.Owner != nil) && t.keepsStep(l) {
+		t.stranger = false
+		t.add(telling, "it makes one pass, with such a write, for each change")
 	}
 	elsewhere := !slices.ContainsFunc(p.Controllers, func(c *process.Controller) bool { return c.Rate() > 0 && s.KindOf(c) == "" })
 	if len(p.Controllers) > 0 && elsewhere && t.Controller == nil && LogsName(p, l.Loop) == "" && (l.InStatus() || m.Owner != nil) {
 		t.add(-likely, "")
 	}
+}
+
+// keepsStep reports whether a controller that never rests makes a pass for each change, and the process writes at least as often.
+func (t *Tie) keepsStep(l *Loop) bool {
+	return t.Process.Requests(process.Succeeded, verbsOf(t.Side)...).Rate() >= 0.85*l.Rate() &&
+		slices.ContainsFunc(t.Process.Controllers, func(c *process.Controller) bool { return c.Saturated() && inStep(c, l.Rate()) })
 }
 
 // peers returns the managers of a loop's first object. For a loop in the status

@@ -42,11 +42,10 @@ func (s *Scene) findWoken(l *Loop) {
 func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 	w := &Woken{Process: p, Controller: ControllerOf(p, l.Loop)}
 	rate := l.TotalRate()
-	inStep := func(c *process.Controller) bool { return math.Abs(c.Rate()-rate) <= 0.15*rate }
 	named := w.Controller != nil
 	if named {
 		w.Reasons = append(w.Reasons, "its controller "+w.Controller.Name+" is named after them or their owner")
-	} else if i := slices.IndexFunc(p.Controllers, inStep); i >= 0 {
+	} else if i := slices.IndexFunc(p.Controllers, func(c *process.Controller) bool { return inStep(c, rate) }); i >= 0 {
 		w.Controller = p.Controllers[i]
 	} else if len(p.Controllers) > 0 {
 		w.Controller = p.Controllers[0]
@@ -69,24 +68,27 @@ func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 	}
 	// The passes may have another reason: real changes, a timer, or failures.
 	loaded := s.Load(p, c) >= keepsUp*min(rate, c.Rate())
-	requeues := (c.OnTimer() || c.Errors.Rate() >= keepsUp*c.Rate()) && (!inStep(c) || !named)
+	requeues := (c.OnTimer() || c.Errors.Rate() >= keepsUp*c.Rate()) && (!inStep(c, rate) || !named)
 	if !w.Locked() && (loaded || requeues) {
 		return nil
 	}
-	if inStep(c) {
+	if inStep(c, rate) {
 		w.Reasons = append(w.Reasons, fmt.Sprintf("controller %s makes %.3g passes a second for %.3g changes", c.Name, c.Rate(), rate))
 	}
 	// Nothing names the objects, but nothing else changes, and it cannot be waking itself.
-	alone := rate >= 2 && !l.Members[0].IsBookkeeping() && (c.Saturated() || c.Rate() >= keepsUp*rate) && s.Events(p, nil) <= 1.2*rate &&
+	alone := rate >= 0.5 && c.Rate() >= 2 && !l.Members[0].IsBookkeeping() && (c.Saturated() || c.Rate() >= keepsUp*rate) && s.Events(p, nil) <= 1.2*rate &&
 		p.Requests(nil).Known() && p.Requests(process.Succeeded, process.Writes...).Rate() < 0.2*c.Rate()
 	if alone && len(w.Reasons) == 0 {
 		w.Reasons = append(w.Reasons, fmt.Sprintf("controller %s makes %.3g passes a second, and nothing else changes", c.Name, c.Rate()))
 	}
-	if w.Locked() || alone || named && (inStep(c) || c.Saturated() || c.Rate() <= 3*rate || len(w.Reasons) > 1) || inStep(c) && rate >= 2 {
+	if w.Locked() || alone || named && (inStep(c, rate) || c.Saturated() || c.Rate() <= 3*rate || len(w.Reasons) > 1) || inStep(c, rate) && rate >= 2 {
 		return w
 	}
 	return nil
 }
+
+// inStep reports whether a controller makes about one pass for each change.
+func inStep(c *process.Controller, rate float64) bool { return math.Abs(c.Rate()-rate) <= 0.15*rate }
 
 // followed measures how a process's wake-ups by events, or else its calls, follow a loop's events.
 func (s *Scene) followed(l *Loop, p *process.Process) timing.Fit {
