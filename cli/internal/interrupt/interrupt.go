@@ -6,7 +6,12 @@ import (
 	"context"
 	"os"
 	"sync/atomic"
+	"time"
 )
+
+// echo is how soon after a signal another is taken for the same one: timeout(1)
+// and wrapper scripts send it to the process and again to its group.
+const echo = 500 * time.Millisecond
 
 // Handler routes interrupts. The zero value is ready.
 type Handler struct {
@@ -17,14 +22,16 @@ type Handler struct {
 func (h *Handler) Listen(ctx context.Context, signals <-chan os.Signal) (context.Context, context.CancelFunc) {
 	ctx, quit := context.WithCancel(ctx)
 	go func() {
+		var absorbed time.Time
 		for {
 			select {
 			case <-ctx.Done():
 				return
 			case <-signals:
 				if cancel := h.soft.Swap(nil); cancel != nil {
+					absorbed = time.Now()
 					(*cancel)()
-				} else {
+				} else if time.Since(absorbed) > echo {
 					quit()
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 func TestFirstSignalEndsTheCaptureAndSecondQuits(t *testing.T) {
@@ -16,10 +17,12 @@ func TestFirstSignalEndsTheCaptureAndSecondQuits(t *testing.T) {
 		defer release()
 
 		signals <- os.Interrupt
+		signals <- os.Interrupt // As timeout(1) repeats it.
 		synctest.Wait()
 		if capture.Err() == nil || command.Err() != nil {
 			t.Fatalf("after one signal: capture %v, command %v", capture.Err(), command.Err())
 		}
+		time.Sleep(time.Second)
 		signals <- os.Interrupt
 		synctest.Wait()
 		if command.Err() == nil {
