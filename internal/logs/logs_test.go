@@ -79,6 +79,7 @@ func TestFormatsUnderEveryPrefix(t *testing.T) {
 			{"[pod/op-0/manager] ", Prefix{Pod: "op-0", Container: "manager"}},
 			{"[pod/op-0/manager] 2026-01-02T03:04:05Z ", Prefix{Pod: "op-0", Container: "manager"}},
 			{"op-0 manager ", Prefix{Pod: "op-0", Container: "manager"}},
+			{"op-0 manager 01-02 03:04:05 ", Prefix{Pod: "op-0", Container: "manager"}},
 			{"shop op-0 manager ", Prefix{Namespace: "shop", Pod: "op-0", Container: "manager"}},
 		} {
 			for _, tab := range []string{"\t", " ", "    "} {

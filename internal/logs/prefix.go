@@ -72,7 +72,7 @@ func (p *Prefix) names(line string) string {
 		if words[n-1], rest = cutWord(rest); !isName(words[n-1]) || levelOf(words[n-1]) != noLevel {
 			break
 		}
-		if rest = strings.TrimPrefix(rest, "| "); !startsEntry(rest) {
+		if rest = cutShortTime(strings.TrimPrefix(rest, "| ")); !startsEntry(rest) {
 			continue
 		}
 		switch {
@@ -86,6 +86,17 @@ func (p *Prefix) names(line string) string {
 		return rest
 	}
 	return line
+}
+
+// cutShortTime drops the time of stern --timestamps=short, which has no year or zone, in favour of the line's own.
+func cutShortTime(s string) string {
+	const layout = "01-02 15:04:05 "
+	if len(s) > len(layout) && s[2] == '-' {
+		if _, err := time.Parse(layout, s[:len(layout)]); err == nil {
+			return trimBlanks(s[len(layout):])
+		}
+	}
+	return s
 }
 
 // envelope opens the JSON of Docker's log driver, of stern and of log shippers.
