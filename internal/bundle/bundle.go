@@ -18,8 +18,6 @@ const (
 	Magic = "churnctl.records.v"
 	// MaxRecord is the size of the largest record, in bytes.
 	MaxRecord = 512 << 20
-	// ExportComment marks an exported pprof file, which is not to be counted beside the records that it sums.
-	ExportComment = "exported by churnctl"
 
 	manifestName = "manifest.json"
 	recordsName  = "records.bin"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/churnctl/churnctl/internal/bundle"
 	"github.com/churnctl/churnctl/internal/mask"
+	"github.com/churnctl/churnctl/internal/pprofwire"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -50,7 +50,7 @@ func TestABundleGivesWhatTheFilesBesideItLack(t *testing.T) {
 func TestAnExportedProfileYieldsToTheOriginal(t *testing.T) {
 	p, err := profile.ParseData([]byte(pprofOf(t, "cpu")))
 	must(t, err)
-	p.Comments = []string{bundle.ExportComment}
+	p.Comments = []string{pprofwire.ExportComment}
 	var export bytes.Buffer
 	must(t, p.Write(&export))
 	same(t, "alone", read(t, tree{"a.pb.gz": export.String()}.write(t)).summary(), []string{"KIND_CPU"})

@@ -195,7 +195,7 @@ func (p *places) problems() []walk.Problem {
 		return nil
 	}
 	return []walk.Problem{{
-		Reason: "the files that name no pod are taken to be from " + p.assumed + ", the only pod among the objects or in the logs",
+		Reason: "The files that name no pod are taken to be from " + p.assumed + ", the only pod among the objects or in the logs",
 		Advice: "Put each pod's files into a folder with its name.",
 	}}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/churnctl/churnctl/internal/bundle"
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/pprofwire"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -115,7 +115,7 @@ func outlineOf(data []byte) (o outline, ok bool) {
 		case functionField:
 			o.symbols = true
 		case stringField:
-			strings, o.exported = append(strings, body), o.exported || string(body) == bundle.ExportComment
+			strings, o.exported = append(strings, body), o.exported || string(body) == pprofwire.ExportComment
 		case timeField:
 			o.start = max(0, int64(value))
 		}

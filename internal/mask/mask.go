@@ -86,7 +86,7 @@ func (m *Masker) Close() error {
 	return m.emit(gap(churnv1.Gap_STAGE_MASK, 0, namesReplaced))
 }
 
-const namesReplaced = "names and addresses were replaced; kinds, API groups, fields, controllers, and the functions and files in stacks were not"
+const namesReplaced = "Names and addresses were replaced; kinds, API groups, fields, controllers, and the functions and files in stacks were not"
 
 func gap(stage churnv1.Gap_Stage, count uint64, reason string) *churnv1.Record {
 	return &churnv1.Record{Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{Stage: stage, Count: count, Reason: reason}}}

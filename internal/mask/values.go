@@ -252,7 +252,7 @@ func (v *values) summary() string {
 		}
 	}
 	if len(parts) == 0 {
-		return "env and ConfigMap values are masked, and this capture has none"
+		return "Env and ConfigMap values are masked, and this capture has none"
 	}
-	return "masked " + strings.Join(parts, ", ")
+	return "Masked " + strings.Join(parts, ", ")
 }

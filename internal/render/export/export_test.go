@@ -16,6 +16,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/churnctl/churnctl/internal/compare"
+	"github.com/churnctl/churnctl/internal/pprofwire"
 	"github.com/churnctl/churnctl/internal/render/fixture"
 	"github.com/churnctl/churnctl/internal/render/golden"
 	"github.com/churnctl/churnctl/internal/render/svg"
@@ -106,6 +107,9 @@ func TestPprofHasLabels(t *testing.T) {
 	}
 	if nanos != 15.2e9 {
 		t.Errorf("the trigger's controller has %d ns, want 15.2 s", nanos)
+	}
+	if len(p.Comments) != 1 || p.Comments[0] != pprofwire.ExportComment {
+		t.Errorf("the comments %q do not mark it as an export", p.Comments)
 	}
 }
 

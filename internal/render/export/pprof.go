@@ -8,6 +8,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/churnctl/churnctl/internal/flame"
+	"github.com/churnctl/churnctl/internal/pprofwire"
 	"github.com/churnctl/churnctl/internal/render/phrase"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/safetext"
@@ -20,6 +21,7 @@ func writePprof(w io.Writer, in input) error {
 	p := symbols{
 		Profile: &profile.Profile{
 			SampleType: []*profile.ValueType{cpu}, PeriodType: cpu, Period: int64(10 * time.Millisecond),
+			Comments: []string{pprofwire.ExportComment},
 			// A mapping that has its symbols keeps pprof from looking for the binary.
 			Mapping: []*profile.Mapping{{ID: 1, HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}},
 		},
