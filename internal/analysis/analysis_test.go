@@ -229,6 +229,21 @@ func TestKubectlsWatchHasNeitherTimesNorManagers(t *testing.T) {
 	}
 }
 
+func TestALoopThatEndsWithItsPod(t *testing.T) {
+	w := newWorld(t)
+	w.seconds = 10
+	find(t, "a timestamp").build(w)
+	records := w.all()
+	for _, r := range records {
+		if c := r.GetCoverage(); c != nil {
+			c.EndUnixNano = w.nanos(60)
+		}
+	}
+	if r := analyse(t, records); answer(r) != "self-changing-value" {
+		t.Errorf("got %s: %s", answer(r), r.Summary)
+	}
+}
+
 func TestAProfileAloneGivesItsHotPath(t *testing.T) {
 	r := analyse(t, slices.DeleteFunc(find(t, "a goroutine spins").records(t), func(r *churnv1.Record) bool { return r.GetProfile() == nil }))
 	if hot := r.Processes[0].HotPath; r.Verdict != report.Inconclusive || len(hot) != 2 || !strings.HasPrefix(r.Missing[0], "Watch events") {

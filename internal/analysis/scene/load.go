@@ -1,6 +1,7 @@
 package scene
 
 import (
+	"math"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
@@ -72,17 +73,17 @@ type concern struct {
 
 // Load returns the real changes a second that may wake a controller.
 func (s *Scene) Load(p *process.Process, c *process.Controller) float64 {
-	return s.rate(s.Concerning(p, c), (*churn.Event).IsProgress)
+	return s.rate(p, s.Concerning(p, c), (*churn.Event).IsProgress)
 }
 
 // KnownLoad counts only those that something ties to it.
 func (s *Scene) KnownLoad(p *process.Process, c *process.Controller) float64 {
-	return s.rate(s.tiedTo(p, c), (*churn.Event).IsProgress)
+	return s.rate(p, s.tiedTo(p, c), (*churn.Event).IsProgress)
 }
 
 // Events returns all changes a second that may wake a controller, real or not.
 func (s *Scene) Events(p *process.Process, c *process.Controller) float64 {
-	return s.rate(s.Concerning(p, c), func(*churn.Event) bool { return true })
+	return s.rate(p, s.Concerning(p, c), func(*churn.Event) bool { return true })
 }
 
 // OwnChanges returns the changes a second that a process may have made: those
@@ -93,7 +94,7 @@ func (s *Scene) OwnChanges(p *process.Process) float64 {
 		near[o] = true
 	}
 	odds := map[string]int{}
-	return s.rate(s.History.Objects, func(e *churn.Event) bool {
+	return s.rate(p, s.History.Objects, func(e *churn.Event) bool {
 		writers := e.Writers()
 		return len(writers) == 0 && (near[e.Object] || len(e.GetFields()) > 0) || slices.ContainsFunc(writers, func(w string) bool {
 			if _, ok := odds[w]; !ok {
@@ -104,14 +105,19 @@ func (s *Scene) OwnChanges(p *process.Process) float64 {
 	})
 }
 
-func (s *Scene) rate(objects []*churn.Object, counts func(*churn.Event) bool) float64 {
+// rate counts events a second. For a pod that came or went, it looks only at the time in which its counters were read.
+func (s *Scene) rate(p *process.Process, objects []*churn.Object, counts func(*churn.Event) bool) float64 {
+	from, to, seconds := int64(math.MinInt64), int64(math.MaxInt64), s.History.Seconds()
+	if life := p.Usage; life.Seconds() >= 1 && life[0].At != 0 && life.Seconds() < 0.6*seconds {
+		from, to, seconds = life[0].At, life[len(life)-1].At, life.Seconds()
+	}
 	n := 0
 	for _, o := range objects {
 		for _, e := range o.Events {
-			if counts(e) {
+			if (!e.Timed || e.At >= from && e.At <= to) && counts(e) {
 				n++
 			}
 		}
 	}
-	return float64(n) / s.History.Seconds()
+	return float64(n) / seconds
 }
