@@ -45,7 +45,7 @@ func (c *cumulative) largest(n int) []string {
 func TestSharesAgreeWithPprof(t *testing.T) {
 	// 1,200 of pprof's samples put 5 points at 3.5 standard errors or more, however long they take.
 	const enough = float64(12 * time.Second)
-	// The busy loop never sleeps. pprof looks only at the scheduler's ticks, and on a starved machine misses threads that run briefly.
+	// The busy loop never sleeps. pprof looks only at the scheduler's ticks, so on a starved machine it can miss threads that run briefly.
 	s, file := start(t, "busy-loop", "both-ways", true), filepath.Join(t.TempDir(), "sampled.churn")
 	theirs, ours := cumulative{nanos: map[string]float64{}}, cumulative{nanos: map[string]float64{}}
 	table := stacks.NewTable()
