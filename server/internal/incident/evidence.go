@@ -16,8 +16,11 @@ import (
 	"github.com/churnctl/churnctl/storage"
 )
 
-// maxEvidenceBytes is the most that one incident keeps, before compression.
-const maxEvidenceBytes = 32 << 20
+const (
+	// maxEvidenceBytes is the most that one incident keeps, before compression.
+	maxEvidenceBytes = 32 << 20
+	maxOthersBytes   = maxEvidenceBytes / 4
+)
 
 // ErrGone means that an incident or its evidence is not kept any more.
 var ErrGone = errors.New("the server no longer keeps that: see its --incident-retention and --retention-size")
@@ -104,8 +107,16 @@ func (l *Ledger) Evidence(fingerprint string, emit func(*churnv1.Record) error) 
 	return err
 }
 
-// relevant leaves out the bulky signals of the pods that no finding involves.
-func relevant(r *report.Report) func(*churnv1.Record) bool {
+// selection leaves out the bulky signals of the pods that no finding involves.
+type selection struct {
+	involved map[string]bool
+	kept     []*churnv1.Record
+	// others are those pods' metrics. In a large cluster they would crowd out the loop, so they go as a whole.
+	others      []*churnv1.Record
+	othersBytes int
+}
+
+func newSelection(r *report.Report) *selection {
 	involved := map[string]bool{}
 	for _, f := range r.Findings {
 		involved[f.Namespace+"/"+f.Pod], involved[f.Namespace+"/"+cmp.Or(f.Workload, f.Pod)] = true, true
@@ -113,12 +124,25 @@ func relevant(r *report.Report) func(*churnv1.Record) bool {
 			involved[victim] = true
 		}
 	}
-	return func(record *churnv1.Record) bool {
-		t := record.GetTarget()
-		bulky := record.GetProfile() != nil || record.GetTrace() != nil || record.GetLogs() != nil
-		return !bulky || involved[t.GetNamespace()+"/"+t.GetPod()] || t.GetWorkload() != "" && involved[t.GetNamespace()+"/"+t.GetWorkload()]
+	return &selection{involved: involved}
+}
+
+func (s *selection) add(r *churnv1.Record) {
+	t := r.GetTarget()
+	switch {
+	case s.involved[t.GetNamespace()+"/"+t.GetPod()], t.GetWorkload() != "" && s.involved[t.GetNamespace()+"/"+t.GetWorkload()]:
+		s.kept = append(s.kept, r)
+	case r.GetMetrics() != nil:
+		s.others = append(s.others, r)
+		if s.othersBytes += proto.Size(r); s.othersBytes > maxOthersBytes {
+			s.others = nil
+		}
+	case r.GetProfile() == nil && r.GetTrace() == nil && r.GetLogs() == nil:
+		s.kept = append(s.kept, r)
 	}
 }
+
+func (s *selection) records() []*churnv1.Record { return append(s.kept, s.others...) }
 
 // shorten keeps as long a period around a moment as fits the budget, and the context.
 func shorten(records []*churnv1.Record, around int64, budget int) []*churnv1.Record {

@@ -122,9 +122,8 @@ func (m *Monitor) round(ctx context.Context, now time.Time) (err error) {
 
 func (m *Monitor) examine(ctx context.Context, w window) error {
 	clusters, err := m.load(ctx, w)
-	for errors.Is(err, errCrowded) && w.until-w.since > int64(time.Second) {
-		w.since += (w.until - w.since) / 2
-		clusters, err = m.load(ctx, w)
+	if errors.Is(err, errCrowded) && w.until-w.since > int64(time.Second) {
+		return m.examineHalves(ctx, w)
 	}
 	if err != nil {
 		return err
@@ -132,7 +131,8 @@ func (m *Monitor) examine(ctx context.Context, w window) error {
 	lasting := map[string]bool{}
 	for cluster, c := range clusters {
 		r, _ := m.Analyze(c.builder.Capture())
-		c.report = r
+		// The evidence is read anew, and should not share the memory with this copy.
+		c.report, c.builder = r, nil
 		for i := range r.Findings {
 			s := m.Ledger.attribute(m.sight(w, cluster, r, &r.Findings[i]))
 			lasting[s.finding.Fingerprint] = lasting[s.finding.Fingerprint] || s.lasting
@@ -155,6 +155,15 @@ func (m *Monitor) examine(ctx context.Context, w window) error {
 		m.Log.Info("incident ended", "fingerprint", in.GetFingerprint())
 	}
 	return errors.Join(err, endErr)
+}
+
+// examineHalves skips the first half of the newest window, which earlier rounds have seen.
+func (m *Monitor) examineHalves(ctx context.Context, w window) (err error) {
+	middle := w.since + (w.until-w.since)/2
+	if !w.newest {
+		err = m.examine(ctx, window{w.since, middle, false})
+	}
+	return errors.Join(err, m.examine(ctx, window{middle, w.until, w.newest}))
 }
 
 // read leaves out records without a time: they come from imports, and would be in every window.
@@ -223,18 +232,17 @@ func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s sigh
 	if err != nil || !m.Ledger.wantsEvidence(s) {
 		return err
 	}
-	var records []*churnv1.Record
-	keep := relevant(r)
+	kept := newSelection(r)
 	err = m.read(ctx, w, func(record *churnv1.Record) error {
-		if record.GetCluster() == s.cluster && keep(record) {
-			records = append(records, record)
+		if record.GetCluster() == s.cluster {
+			kept.add(record)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return m.Ledger.keepEvidence(s, shorten(records, s.start+(s.end-s.start)/2, maxEvidenceBytes))
+	return m.Ledger.keepEvidence(s, shorten(kept.records(), s.start+(s.end-s.start)/2, maxEvidenceBytes))
 }
 
 // inDoubt tells whether a report without the finding may merely lack the data to show it.

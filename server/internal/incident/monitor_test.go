@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -189,6 +190,35 @@ func TestLateDataIsAnalysedInEachCluster(t *testing.T) {
 	l.expect("f0west 5-7: 5-7[v1]")
 	if err := l.Ledger.Evidence("f0east", discard); !errors.Is(err, ErrGone) {
 		t.Errorf("an expired incident's evidence: %v", err)
+	}
+}
+
+func TestACrowdedLateWindowIsAnalysedWhole(t *testing.T) {
+	l := newTimeline(t)
+	for minute := 11; minute <= 19; minute++ {
+		l.Observe(l.send(minute, "", "v1", true))
+	}
+	l.Query = func(ctx context.Context, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
+		if req.GetSinceUnixNano() == l.at(10).UnixNano() && req.GetUntilUnixNano() == l.at(20).UnixNano() {
+			return errCrowded
+		}
+		return l.db.Query(ctx, req, emit)
+	}
+	l.check(l.round(t.Context(), time.Now().Add(time.Minute)))
+	l.expect("f0 11-19: 11-19[v1]")
+}
+
+func TestOtherPodsMetricsDoNotCrowdOutTheEvidence(t *testing.T) {
+	scrape := func(pod string) *churnv1.Record {
+		metrics := &churnv1.Metrics{Series: []*churnv1.Metrics_Series{{Name: strings.Repeat("x", maxOthersBytes/3)}}}
+		return &churnv1.Record{Target: &churnv1.Target{Namespace: "shop", Pod: pod}, Signal: &churnv1.Record_Metrics{Metrics: metrics}}
+	}
+	s := newSelection(&report.Report{Findings: []report.Finding{{Namespace: "shop", Pod: "shop-0"}}})
+	s.add(scrape("shop-0"))
+	for i, want := range []int{2, 3, 1, 1} {
+		if s.add(scrape("other")); len(s.records()) != want || s.records()[0].GetTarget().GetPod() != "shop-0" {
+			t.Errorf("with %d scrapes of another pod, %d records are kept", i+1, len(s.records()))
+		}
 	}
 }
 
