@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -158,6 +159,18 @@ func TestKubernetesIdentities(t *testing.T) {
  roleRef: {kind: Role, name: reach}, subjects: [{kind: ServiceAccount, namespace: shop, name: tenant}]}`))
 		eventually(t, "the tenant finds the server", func() bool { _, err := client.Discover(ctx, tenant, ""); return err == nil })
 		wantView(t, discover(t, withExecPlugin(tenant), ""), false)
+	})
+	t.Run("a backup through the kubeconfig", func(t *testing.T) {
+		file := filepath.Join(t.TempDir(), "backup.db")
+		backup := func(config *rest.Config) (string, error) {
+			return run("backup", "--kubeconfig", must(c.WriteKubeconfig(config, "default")), "--out", file)
+		}
+		if out, err := backup(tenant); err == nil || !strings.Contains(out, "resources: [backups]") {
+			t.Errorf("for a reader: %q", out)
+		}
+		if out, err := backup(c.Config()); err != nil || !strings.Contains(out, "written and sound") {
+			t.Errorf("for the administrator: %q, %v", out, err)
+		}
 	})
 	t.Run("a second Service is named and is sent no token", func(t *testing.T) {
 		t.Setenv("CHURNCTL_TOKEN", token("for-another-server"))

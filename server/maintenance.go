@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/churnctl/churnctl/internal/client"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -50,18 +52,34 @@ func checkCommand() *cobra.Command {
 
 func backupCommand() *cobra.Command {
 	var remote client.Options
-	var out string
+	var out, kubeconfig, namespace string
 	cmd := &cobra.Command{
-		Use:   "backup --server ADDR --out FILE",
+		Use:   "backup --out FILE",
 		Short: "Copy a running server's database, and verify the copy",
 		Long:  "The copy holds the records, incidents, evidence and silences, and no credentials.\nTo restore it, name it " + storage.FileName + " in an empty data folder.",
-		Example: `  churn-server backup --server localhost:7443 --out churn-backup.db \
+		Example: `  # The Helm chart's server, found through the kubeconfig
+  churn-server backup --out churn-backup.db
+
+  churn-server backup --server localhost:7443 --out churn-backup.db \
     --server-ca /var/lib/churn/credentials/ca.crt \
     --server-token-file /var/lib/churn/credentials/admin.token`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
+			if out == "" {
+				return errors.New("no file was named: pass --out FILE")
+			}
+			if remote.Address == "" {
+				var err error
+				if remote, err = discover(ctx, remote, kubeconfig, namespace); err != nil {
+					return err
+				}
+				// Anyone can label a Service, so the user should see which one answers.
+				cmd.PrintErrln("Using the churn-server at", remote.Address)
+			} else if kubeconfig != "" || namespace != "" {
+				return errors.New("--kubeconfig and --server-namespace find a server, and --server names one: pass one kind")
+			}
 			if err := backUp(ctx, remote, out); err != nil {
 				return err
 			}
@@ -71,14 +89,31 @@ func backupCommand() *cobra.Command {
 	}
 	remote.AddFlags(cmd.Flags())
 	cmd.Flags().StringVar(&out, "out", "", "`file` to create")
+	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "`file` through which to find the chart's server, without --server (default: kubectl's)")
+	cmd.Flags().StringVar(&namespace, "server-namespace", "", "`namespace` of the chart's server (default: any)")
 	return cmd
+}
+
+// discover finds the chart's server as churnctl does. Its image has no tar for kubectl cp.
+func discover(ctx context.Context, given client.Options, kubeconfig, namespace string) (client.Options, error) {
+	if given.Insecure || cmp.Or(given.CAFile, given.ServerName, given.TokenFile, given.CertFile, given.KeyFile) != "" {
+		return given, errors.New("credentials for churn-server go with --server: add --server HOST:PORT, or drop them to use the kubeconfig")
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	file, err := rules.Load()
+	if err != nil {
+		return given, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	if err != nil {
+		return given, fmt.Errorf("no server was named and no cluster is configured: pass --server HOST:PORT or --kubeconfig FILE (%w)", err)
+	}
+	return client.Discover(ctx, config, namespace)
 }
 
 // backUp gives the file its name only once it is whole and checked.
 func backUp(ctx context.Context, remote client.Options, out string) error {
-	if out == "" {
-		return errors.New("no file was named: pass --out FILE")
-	}
 	if _, err := os.Lstat(out); !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s exists or cannot be reached: pass a new name with --out", out)
 	}
