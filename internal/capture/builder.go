@@ -20,6 +20,7 @@ type Builder struct {
 	c         Capture
 	processes map[processKey]*Process
 	objects   map[objectKey]Timed[*churnv1.Object]
+	series    seriesPool
 }
 
 // NewBuilder returns an empty builder.
@@ -28,6 +29,7 @@ func NewBuilder() *Builder {
 		c:         Capture{Stacks: stacks.NewTable()},
 		processes: map[processKey]*Process{},
 		objects:   map[objectKey]Timed[*churnv1.Object]{},
+		series:    seriesPool{},
 	}
 }
 
@@ -48,7 +50,7 @@ func (b *Builder) Add(r *churnv1.Record) error {
 	case *churnv1.Record_Trace:
 		err = b.addTrace(b.process(r), at, s.Trace)
 	case *churnv1.Record_Metrics:
-		push(&b.process(r).Metrics, at, s.Metrics)
+		push(&b.process(r).Metrics, at, b.series.share(s.Metrics))
 	case *churnv1.Record_Logs:
 		p := b.process(r)
 		p.Logs = append(p.Logs, s.Logs.GetLines()...)
