@@ -48,7 +48,7 @@ func (l *live) choose(ctx context.Context) (*choice, error) {
 	}
 	c.hints.Leases, c.leaseErr = target.ReadLeases(ctx, l.typed, target.Namespaces(c.pods))
 	if len(l.workloads) == 0 && l.selector.Empty() {
-		c.hints.Webhooks = target.ReadWebhooks(ctx, l.typed, target.Namespaces(c.pods))
+		c.hints.Webhooks, _ = target.ReadWebhooks(ctx, l.typed, target.Namespaces(c.pods))
 		if c.pods, c.skipped = l.operators(ctx, c.pods, c.hints), nil; len(c.pods) == 0 {
 			return nil, fmt.Errorf("found no running operator %s: name one, as in -n NAMESPACE deploy/NAME, or select pods with -l", l.scope)
 		}

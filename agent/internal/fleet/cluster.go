@@ -45,7 +45,9 @@ func (f *fleet) readHints(parent context.Context) {
 		}
 		if err == nil || apierrors.IsForbidden(err) {
 			hints.Leases = slices.DeleteFunc(leases, func(l coordinationv1.Lease) bool { return l.Name == f.OwnLease })
-			hints.Webhooks = target.ReadWebhooks(ctx, f.Client, namespaces)
+			if webhooks, complete := target.ReadWebhooks(ctx, f.Client, namespaces); complete || len(hints.Webhooks) == 0 {
+				hints.Webhooks = webhooks
+			}
 		}
 	}
 	f.mu.Lock()

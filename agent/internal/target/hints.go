@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
@@ -35,9 +36,11 @@ func ReadLeases(ctx context.Context, c kubernetes.Interface, namespaces []string
 	options.FieldSelector = "metadata.namespace!=" + corev1.NamespaceNodeLease
 	var leases []coordinationv1.Lease
 	list, err := c.CoordinationV1().Leases("").List(ctx, options)
-	if err == nil {
+	switch {
+	case err == nil:
 		leases = list.Items
-	} else {
+	case apierrors.IsForbidden(err):
+		// After any other failure, more requests would only add to the API server's trouble.
 		err = nil
 		for _, namespace := range namespaces {
 			list, listErr := c.CoordinationV1().Leases(namespace).List(ctx, cached)
@@ -54,7 +57,13 @@ func ReadLeases(ctx context.Context, c kubernetes.Interface, namespaces []string
 }
 
 // ReadWebhooks returns the Services in the given namespaces that webhooks call, as far as it may read them.
-func ReadWebhooks(ctx context.Context, c kubernetes.Interface, namespaces []string) []corev1.Service {
+// It is incomplete if a request failed that could succeed later.
+func ReadWebhooks(ctx context.Context, c kubernetes.Interface, namespaces []string) (services []corev1.Service, complete bool) {
+	complete = true
+	ok := func(err error) bool {
+		complete = complete && (err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
+		return err == nil
+	}
 	type key struct{ namespace, name string }
 	called := map[key]bool{}
 	add := func(s *admissionv1.ServiceReference) {
@@ -62,27 +71,26 @@ func ReadWebhooks(ctx context.Context, c kubernetes.Interface, namespaces []stri
 			called[key{s.Namespace, s.Name}] = true
 		}
 	}
-	if list, err := c.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(ctx, cached); err == nil {
+	if list, err := c.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(ctx, cached); ok(err) {
 		for _, config := range list.Items {
 			for _, hook := range config.Webhooks {
 				add(hook.ClientConfig.Service)
 			}
 		}
 	}
-	if list, err := c.AdmissionregistrationV1().MutatingWebhookConfigurations().List(ctx, cached); err == nil {
+	if list, err := c.AdmissionregistrationV1().MutatingWebhookConfigurations().List(ctx, cached); ok(err) {
 		for _, config := range list.Items {
 			for _, hook := range config.Webhooks {
 				add(hook.ClientConfig.Service)
 			}
 		}
 	}
-	var services []corev1.Service
 	for k := range called {
-		if s, err := c.CoreV1().Services(k.namespace).Get(ctx, k.name, metav1.GetOptions{ResourceVersion: "0"}); err == nil {
+		if s, err := c.CoreV1().Services(k.namespace).Get(ctx, k.name, metav1.GetOptions{ResourceVersion: "0"}); ok(err) {
 			services = append(services, *s)
 		}
 	}
-	return services
+	return services, complete
 }
 
 // Namespaces returns those of the pods, each once.
