@@ -17,6 +17,15 @@ groups:
             churn-server has found work that leads nowhere. Its page
             /incidents/{{ $labels.fingerprint }} names the object, the field and the line.
             To accept it for a while: churnctl silence {{ $labels.fingerprint }} --for 24h
+      # Every other rule needs the server's metrics.
+      - alert: ChurnServerAbsent
+        expr: absent(churn_agents_watching)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Prometheus gets no metrics from churn-server
+          description: No other alert of churnctl can fire. Check that the server runs, and that Prometheus may get its /metrics.
       - alert: ChurnAnalysisStalled
         expr: time() - churn_analysis_last_success_timestamp_seconds > 300 + 3 * churn_analysis_period_seconds
         for: 5m

@@ -60,3 +60,13 @@ tests:
           - {labels: '{alertname="ChurnIngestFailing"}', value: 1}
           - {labels: '{alertname="ChurnNoWatcher"}', value: 1}
           - {labels: '{alertname="ChurnNodesWithoutAgent"}', value: 1}
+
+  - name: the server goes away
+    interval: 1m
+    input_series:
+      - {series: churn_agents_watching, values: 1x30 stale}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 30m}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples: [{labels: '{alertname="ChurnServerAbsent"}', value: 1}]
