@@ -31,6 +31,9 @@ agent:
   # Reading logs takes pods/log in every namespace.
   logs: true
   traces: true
+  # A token for guarded metrics and for the kubelet's throttling counters. Any pod
+  # can obtain it by asking for one, and then read all metrics that RBAC guards.
+  metricsToken: true
   # Reaches pprof that is bound to localhost. It takes pods/portforward, which
   # opens every port of every pod to the agents.
   portForward: false
@@ -86,7 +89,7 @@ watcher:
 
 server:
   retention: 7d
-  # Keep it under half of the volume: a backup passes through a copy.
+  # Keep it under half of the volume: lowering it later passes through a copy.
   retentionSize: 8Gi
   persistence:
     # Without it, the history ends with the pod.

@@ -32,10 +32,12 @@
         {{- if $watches }}
         - --lease-name={{ $name }}-watcher
         - --hash-key-file=/run/churnctl/hash/key
-        - {{ printf "--forbidden-advice=Groups added since the install need `helm upgrade %s CHART -n %s --reuse-values`." $.Release.Name $.Release.Namespace | quote }}
+        - {{ printf "--forbidden-advice=Groups added since the install need `helm upgrade %s CHART -n %s --reuse-values`. Those in watcher.rbac.excludeGroups stay out." $.Release.Name $.Release.Namespace | quote }}
         {{- end }}
         {{- if $scrapes }}
+        {{- if $values.metricsToken }}
         - --metrics-service-account={{ $.Release.Namespace }}/{{ $name }}-metrics
+        {{- end }}
         {{- range $flag, $value := dict "namespaces" (join "," $values.namespaces) "exclude-namespaces" (join "," $values.excludeNamespaces) "namespace-selector" $values.namespaceSelector "selector" $values.selector "exclude-selector" $values.excludeSelector }}
         {{- if $value }}
         - {{ printf "--%s=%s" $flag $value | quote }}

@@ -15,6 +15,12 @@
 {{- end }}
 {{- end }}
 
+{{/* A whole number of Mi, Gi or Ti in Mi. Any other spelling gives 0. */}}
+{{- define "churnctl.mebibytes" -}}
+{{- $size := toString . }}
+{{- mul (regexFind "^[0-9]+" $size) (get (dict "Mi" 1 "Gi" 1024 "Ti" 1048576) (regexReplaceAll "^[0-9]+" $size "") | default 0) }}
+{{- end }}
+
 {{/* The templates from here on take (list $ COMPONENT). */}}
 
 {{/* churnctl finds the server by the name and component labels, so no value changes them. */}}

@@ -35,6 +35,7 @@ rules:
   {{- end }}
 ---
 {{ include "churnctl.binding" (list $ "ClusterRole" "agent" (include "churnctl.account" $agent)) }}
+{{- if .Values.agent.metricsToken }}
 ---
 # Guarded metrics endpoints are sent this account's token, never the agent's own.
 apiVersion: v1
@@ -64,3 +65,4 @@ rules:
     verbs: [create]
 ---
 {{ include "churnctl.binding" (list $ "Role" "agent" (include "churnctl.account" $agent)) }}
+{{- end }}

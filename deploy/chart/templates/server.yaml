@@ -1,6 +1,10 @@
 {{- $server := list $ "server" -}}
 {{- $name := printf "%s-server" (include "churnctl.name" $) -}}
 {{- $values := .Values.server -}}
+{{- $volume := include "churnctl.mebibytes" $values.persistence.size | int64 -}}
+{{- if and $values.persistence.enabled (not $values.persistence.existingClaim) $volume (ge (include "churnctl.mebibytes" $values.retentionSize | int64) $volume) -}}
+{{- fail "server.retentionSize must be less than server.persistence.size, or the volume fills before old records make room." -}}
+{{- end -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -56,10 +60,11 @@ spec:
             {{- end }}
           ports:
             - {name: https, containerPort: 7443}
+          # The start reads the whole database, which takes long on a volume with few IOPS.
           startupProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             periodSeconds: 2
-            failureThreshold: 300
+            failureThreshold: 1800
           readinessProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             timeoutSeconds: 10
