@@ -86,7 +86,7 @@ func (m *image) buildID() string {
 func (m *image) relocate(data []byte, address uint64) {
 	const chunk = 4096 * relaSize
 	for _, s := range m.sections {
-		for at := uint64(0); elf.SectionType(s.Type) == elf.SHT_RELA && at < s.Size && m.err == nil; at += chunk {
+		for at := uint64(0); elf.SectionType(s.Type) == elf.SHT_RELA && at < s.Size && m.err == nil; at += chunk { //nolint:misspell // ELF names it so.
 			for r := m.bytes(s.Off+at, min(chunk, s.Size-at)); len(r) >= relaSize; r = r[relaSize:] {
 				in, kind := le.Uint64(r)-address, le.Uint64(r[8:])
 				if in < uint64(len(data)) && (kind == uint64(elf.R_X86_64_RELATIVE) || kind == uint64(elf.R_AARCH64_RELATIVE)) {
