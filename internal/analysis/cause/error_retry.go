@@ -39,7 +39,11 @@ var errorRetry = detector{
 			return nil
 		}
 		// Under load, each real change may fail once or twice.
-		if q.Load(p, c) > 0.3*rate {
+		load := q.Load(p, c)
+		if len(logged) > 0 && logged[0].Key.Name != "" {
+			load = q.KnownLoad(p, c)
+		}
+		if load > 0.3*rate {
 			return nil
 		}
 		f := newFinding(p, c, report.High)

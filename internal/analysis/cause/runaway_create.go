@@ -31,6 +31,10 @@ var runawayCreate = detector{
 		}
 		f.Summary += "."
 		f.evidence("%d were created in %.0f s with no sign of an end, most are still there, and no edit of an owner asks for them", len(l.Steps), l.Seconds())
+		if owner := l.Members[0].Owner; owner != nil && q.Inventory.Get(owner.Key) == nil {
+			f.atMost(report.Medium)
+			f.evidence("the owner itself was not captured: if its spec asks for this many, this is a scale-up")
+		}
 		return f.support(l)
 	},
 }
