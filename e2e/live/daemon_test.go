@@ -35,7 +35,7 @@ func TestSeparateProcesses(t *testing.T) {
 	})
 }
 
-// throughServer has churn-agent record until the server holds a signal, kills
+// throughServer has churn-agent record until the server holds a signal of each pod, kills
 // both, and returns the report from a new server on the same data.
 func throughServer(t *testing.T, s stage, signal string) *report.Report {
 	address, data := net.JoinHostPort(s.lab.NewIP(), "17443"), t.TempDir()
@@ -67,10 +67,13 @@ func throughServer(t *testing.T, s stage, signal string) *report.Report {
 		if c.exitCode() != 0 || json.Unmarshal([]byte(c.stdout.String()), &r) != nil {
 			return false
 		}
-		return r.Window.End.Sub(r.Window.Start) >= duration && slices.ContainsFunc(r.Processes, func(p report.Process) bool {
+		lacking := func(p report.Process) bool {
 			signals := strings.Join(p.Signals, "\n")
-			return strings.Contains(signals, signal) && strings.Contains(signals, "CPU profile")
-		})
+			return !strings.Contains(signals, signal) || !strings.Contains(signals, "CPU profile")
+		}
+		// Every scenario here changes objects, so churn shows that the watch has begun.
+		return r.Window.End.Sub(r.Window.Start) >= duration && len(r.Churn) > 0 &&
+			len(r.Processes) == len(s.Pods[scenario.Operator]) && !slices.ContainsFunc(r.Processes, lacking)
 	})
 	agent.Signal(syscall.SIGTERM)
 	agent.output()

@@ -171,5 +171,6 @@ func TestDiffNamesTheRender(t *testing.T) {
 		t.Fatalf("want a new conflict-storm and a path that grew, not: %s", diff.Summary)
 	}
 	expectText(t, "the path that grew most", string(diff.Grew[0]), `\(\*upgradePlan\)\.render`)
-	expectText(t, "text", churnctl(t, "", "diff", bundles[0], bundles[1]).output(), `\(\*upgradePlan\)\.render`, `v0\.24\.0`, `v0\.25\.0`)
+	expectText(t, "text", churnctl(t, "", "diff", bundles[0], bundles[1]).output(), `\(\*upgradePlan\)\.render`)
+	expectText(t, "the versions compared", output, `(?s)v0\.24\.0.*v0\.25\.0`)
 }
