@@ -75,7 +75,7 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 			reason = "is working off a backlog"
 		case c.Errors.Rate() >= 0.5*c.Rate() && c.Rate() > 0:
 			reason = "has failing passes that back off"
-		case c.OnTimer() && c.Rate() >= 3 && c.Passes.Even() && a.Load(p, c) < 0.2*c.Rate() && !a.knowsKeys(p):
+		case c.OnTimer() && max(c.Rate(), p.Requests(nil, process.Writes...).Rate()) >= 3 && c.Passes.Even() && a.Load(p, c) < 0.2*c.Rate() && !a.knowsKeys(p):
 			return ""
 		case c.OnTimer() && (!c.Saturated() || !a.Blind() || p.Requests(process.Succeeded, process.Writes...).Rate() < 0.2*c.Rate()):
 			reason = "runs on a timer"

@@ -31,8 +31,8 @@ var gcPressure = detector{
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		share, measured := q.collectorShareOf(p)
-		// An estimate gives way to a controller that is seen to be busy.
-		if c := p.Busiest(); !measured && c != nil && c.Saturated() {
+		// An estimate gives way to a controller that is seen to be behind.
+		if c := p.Busiest(); !measured && c != nil && c.Busy >= neverResting && c.Depth.Mean() >= 1 {
 			return nil
 		}
 		cycles := p.Meter.Sum("go_gc_duration_seconds_count", nil)

@@ -31,6 +31,10 @@ var noisyTrigger = detector{
 				slices.ContainsFunc(found, func(f *Finding) bool { return f.controller == l.Woken[i].Controller }) {
 				continue
 			}
+			// Where every pass fails, the failure is what needs fixing.
+			if c := l.Woken[i].Controller; c != nil && c.Errors.Rate() > 0.9*c.Rate() {
+				continue
+			}
 			found = append(found, q.noise(l, l.Woken[i]))
 		}
 		return found

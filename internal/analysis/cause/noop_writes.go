@@ -63,13 +63,16 @@ var noopWrites = detector{
 	},
 }
 
-// resyncsSlowly reports whether each of a controller's keys is known to wait long between its passes.
+// resyncsSlowly reports whether a controller's keys wait long between their passes, or may do.
 func (q *inquiry) resyncsSlowly(p *process.Process, c *process.Controller) bool {
 	if c == nil || c.Rate() == 0 || c.Saturated() && !c.OnTimer() {
 		return false
 	}
 	keys, _ := q.keysOf(c, linesOf(c, p.Reconciled()))
-	return c.Busy < neverResting && float64(keys)/c.Rate() > slowResync
+	unknown := keys == 0 && c.OnTimer() && !slices.ContainsFunc(q.Audit.By(p), func(w *scene.Writes) bool {
+		return float64(w.Succeeded) > q.Audit.Seconds/slowResync+1
+	})
+	return c.Busy < neverResting && (unknown || float64(keys)/c.Rate() > slowResync)
 }
 
 // updatesOf returns the successful updates and patches a second, from the best signal that counts them.
