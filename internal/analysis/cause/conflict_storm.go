@@ -145,20 +145,29 @@ var conflictText = regexp.MustCompile(`cannot be fulfilled on ([a-z0-9]+)[^ ]* \
 
 // contended returns the changing objects whose updates are refused: by the audit log, the log, or the controller's kind.
 func (q *inquiry) contended(p *process.Process, c *process.Controller) []*churn.Object {
-	type name struct{ resource, name string }
-	lost := map[name]int{}
+	// lost counts the conflicts by name, then by resource.
+	lost := map[string]map[string]int{}
+	note := func(resource, name string, n int) {
+		if lost[name] == nil {
+			lost[name] = map[string]int{}
+		}
+		lost[name][resource] += n
+	}
 	for _, w := range q.Audit.By(p) {
-		lost[name{w.Resource, w.Name}] += w.Conflicts
+		note(w.Resource, w.Name, w.Conflicts)
 	}
 	for _, line := range p.Logs {
-		if m := conflictText.FindStringSubmatch(line.GetError() + line.GetMessage()); line.GetKind() == churnv1.LogLine_KIND_CONFLICT && m != nil {
-			lost[name{m[1], m[2]}]++
+		if line.GetKind() != churnv1.LogLine_KIND_CONFLICT {
+			continue
+		}
+		if m := conflictText.FindStringSubmatch(line.GetError() + line.GetMessage()); m != nil {
+			note(m[1], m[2], 1)
 		}
 	}
 	weight := map[*churn.Object]int{}
-	for n, count := range lost {
-		for _, o := range q.History.Objects {
-			if o.Name == n.name && len(o.Events) > 0 && inventory.IsResourceOf(n.resource, o.Kind) {
+	for _, o := range q.History.Objects {
+		for resource, count := range lost[o.Name] {
+			if len(o.Events) > 0 && inventory.IsResourceOf(resource, o.Kind) {
 				weight[o] += count
 			}
 		}

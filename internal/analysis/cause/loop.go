@@ -178,7 +178,11 @@ func (f *Finding) support(l *scene.Loop) *Finding {
 			t.Fit.Matched, t.Fit.Events, timing.Tolerance.Milliseconds(), cmp.Or(f.Call, "call"), f.RootCause[len(f.RootCause)-1].Line, skew, t.Fit.Chance)
 	}
 	if name := inferredWriter(l); name != "" && !slices.Contains(l.Writers(), name) {
-		f.evidence("the writer `%s` is inferred: removing or reordering a field leaves no mark in managedFields", name)
+		why := "removing or reordering a field leaves no mark in managedFields"
+		if len(l.Members[0].Managers()) == 0 {
+			why = "the events have no managedFields"
+		}
+		f.evidence("the writer `%s` is inferred: %s", name, why)
 	}
 	if t == nil {
 		f.unlinked(l)
