@@ -126,7 +126,7 @@ func (r *Run) editSettings() {
 }
 
 func (r *Run) upgradeDatabase(version, faulty string) {
-	r.create(databases, "orders", `{"spec":{"version":"25.3","hosts":4000}}`)
+	r.create(databases, "orders", `{"spec":{"version":"25.3","hosts":2800}}`)
 	r.deploy(operator{
 		controllers: "database", faulty: faulty, version: version, cpuLimit: "250m",
 		labels:      map[string]string{"app.kubernetes.io/managed-by": "Helm"},
