@@ -90,8 +90,11 @@ var loops = []scenario{
 		})
 	}, needsStacks: true},
 	{name: "one heartbeat wakes fifteen keys", want: "noisy-trigger", line: 10, build: func(w *world) {
-		w.pod("op", "manager", 0.1).passes("widget", "success", 15, 0.1).requests("GET", "200", 0).burns(reconcile(10), 0.08)
-		w.tick(1, func(_ int, at float64) { w.write(at, "ConfigMap/status", "autoscaler", fields{"data.at": w.now(at)}) })
+		p := w.pod("op", "manager", 0.1).passes("widget", "success", 15, 0.1).requests("GET", "200", 0).burns(reconcile(10), 0.08)
+		w.every(1, func(_ int, at float64) {
+			w.write(at, "ConfigMap/status", "autoscaler", fields{"data.at": w.now(at)})
+			p.wake(at, "sigs.k8s.io/controller-runtime/pkg/handler.(*enqueueRequestsFromMapFunc[...]).Update:1")
+		})
 	}},
 	{name: "a pod template's timestamp, and the rollouts that follow", want: "self-changing-value", line: 30, writers: "manager", build: func(w *world) {
 		p := w.pod("op", "manager", 0.3).passes("widget", "success", 8, 0.9).requests("PUT", "200", 8).burns(reconcile(10), 0.25)

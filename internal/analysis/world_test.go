@@ -271,6 +271,13 @@ func (p *pod) call(at float64, stack string) {
 	}
 }
 
+// wake adds a key to a queue at that time.
+func (p *pod) wake(at float64, stack string) {
+	if offset := int64((at - traceStart) * 1e9); offset > 0 && offset < 4e9 {
+		p.trace.Wakeups = append(p.trace.Wakeups, &churnv1.Trace_Moment{Stack: p.traced(stack), OffsetNano: offset})
+	}
+}
+
 func (p *pod) log(at float64, kind churnv1.LogLine_Kind, object, text string) *churnv1.LogLine {
 	objectKind, name, _ := strings.Cut(object, "/")
 	p.logs = append(p.logs, &churnv1.LogLine{Kind: kind, TimeUnixNano: p.nanos(at), ObjectKind: objectKind, Namespace: "shop", Name: name, Error: text})

@@ -25,9 +25,7 @@ var busyLoop = detector{
 		Now:       "Restart the pod. That helps until whatever set the loop off happens again, and it loses the evidence, so keep this capture.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
-		// One profile cannot tell a state from a burst.
-		brief := !p.Meter.Sum("process_cpu_seconds_total", nil).Known() && len(p.CPU) < 2 && len(p.Goroutines) < 3
-		if brief || !p.Usage.Steady() || !q.Sight.Watched && len(p.Controllers) == 0 {
+		if p.Glimpsed() && len(p.Goroutines) < 3 || !p.Usage.Steady() || !q.Sight.Watched && len(p.Controllers) == 0 {
 			return nil
 		}
 		if p.Split.Total < fewSamples {

@@ -37,7 +37,7 @@ var gcPressure = detector{
 		}
 		cycles := p.Meter.Sum("go_gc_duration_seconds_count", nil)
 		if share < collectorShare || !enough(p, share*p.Cores, collectorCores) || q.explaining(p) != nil || !q.Sight.Watched ||
-			!p.Usage.Steady() || cycles.Known() && cycles.Increase() < 3 {
+			p.Glimpsed() || !p.Usage.Steady() || cycles.Known() && cycles.Increase() < 3 {
 			return nil
 		}
 		f := newFinding(p, nil, report.High)

@@ -117,6 +117,11 @@ func (p *Process) Passes() (float64, bool) {
 	return rate, len(p.Controllers) > 0
 }
 
+// Glimpsed reports whether the CPU was measured just once, which cannot tell a state from a burst.
+func (p *Process) Glimpsed() bool {
+	return len(p.Usage) < 3 && len(p.CPU) < 2 && (len(p.Usage) == 0 || p.Usage[0].At == 0)
+}
+
 // Busiest returns the controller that works most, or nil if none does.
 func (p *Process) Busiest() *Controller {
 	if len(p.Controllers) == 0 || p.Controllers[0].Rate() == 0 && !p.Controllers[0].Saturated() {
