@@ -108,7 +108,10 @@ func analyzeADay(ctx context.Context, e *env) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours, _, err := e.churnctl(ctx, "analyze", dir)
+	ours, said, err := e.churnctl(ctx, "analyze", dir)
+	if want := fmt.Sprint(len(paths), " CPU profiles"); err == nil && !strings.Contains(string(said), want) {
+		err = fmt.Errorf("the report does not name %s: %s", want, said)
+	}
 	if err != nil {
 		return nil, err
 	}

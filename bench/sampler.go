@@ -71,7 +71,7 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 	cost, doubt := meanAndError(routine)
 	burstCost, burstDoubt := meanAndError(burst)
 	return []result{{
-		measure: "Slowdown of a looping operator while it is sampled at the routine rate", target: "under 2%", met: cost < 0.02,
+		measure: "Slowdown of a looping operator while it is sampled at the routine rate", target: "under 2%", met: cost+doubt < 0.02,
 		got:    fmt.Sprintf("%+.1f%% ± %.1f", 100*cost, 100*doubt),
 		beside: fmt.Sprintf("at a burst's rate: %+.1f%% ± %.1f", 100*burstCost, 100*burstDoubt),
 	}}, nil

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/churnctl/churnctl/bench/internal/proc"
 	"github.com/churnctl/churnctl/bench/internal/synth"
@@ -24,14 +26,21 @@ type dimension struct {
 func init() {
 	loop := func(r *report.Report) bool { return len(r.Findings) > 0 }
 	line := func(r *report.Report) bool { return loop(r) && len(r.Findings[0].RootCause) > 0 }
+	read := func(signal string) func(*report.Report) bool {
+		return func(r *report.Report) bool {
+			return len(r.Processes) > 0 && !slices.ContainsFunc(r.Processes, func(p report.Process) bool {
+				return !strings.Contains(strings.Join(p.Signals, ", "), signal)
+			})
+		}
+	}
 	for i, d := range []dimension{
-		{"targets", "targets", 20, func(path string, n int) error { return synth.WriteProfiles(path, n, 4) }, nil},
-		{"profiles", "profiles", 144, func(path string, n int) error { return synth.WriteProfiles(path, 1, n) }, nil},
+		{"targets", "targets", 20, func(path string, n int) error { return synth.WriteProfiles(path, n, 4) }, read("4 CPU profiles")},
+		{"profiles", "profiles", 144, func(path string, n int) error { return synth.WriteProfiles(path, 1, n) }, read("144")},
 		{"changes", "changes", 3000, func(path string, n int) error { return synth.WriteWatch(path, n, 10, 10) }, loop},
 		{"object", "fields in an object", 1000, func(path string, n int) error { return synth.WriteWatch(path, 100, n, 10) }, loop},
 		{"list", "items in a list", 1000, func(path string, n int) error { return synth.WriteWatch(path, 60, 10, n) }, loop},
-		{"trace", "wake-ups in a trace", 50_000, synth.WriteTrace, nil},
-		{"log", "log lines", 10_000, synth.WriteLog, nil},
+		{"trace", "wake-ups in a trace", 50_000, synth.WriteTrace, read("execution trace")},
+		{"log", "log lines", 10_000, synth.WriteLog, read("0000 log lines")},
 		{"join", "calls joined to as many changes", 10_000, synth.WriteJoin, line},
 	} {
 		register(row{"scale-" + d.name, 100 + i, d.run})
@@ -55,7 +64,7 @@ func (d dimension) run(ctx context.Context, e *env) ([]result, error) {
 		return nil, err
 	}
 	time := float64(large.CPU-idle.CPU) / float64(small.CPU-idle.CPU)
-	memory := float64(large.PeakBytes) / float64(small.PeakBytes)
+	memory := float64(large.PeakBytes-idle.PeakBytes) / float64(small.PeakBytes-idle.PeakBytes)
 	return []result{{
 		measure: fmt.Sprintf("analyze of %d %s", 10*d.usual, d.unit), target: fmt.Sprintf("linear: at most %d times a tenth's", linear),
 		got:    fmt.Sprintf("%s of CPU, %.1f times; %s, %.1f times", seconds(large.CPU), time, mebibytes(large.PeakBytes), memory),
@@ -81,8 +90,8 @@ func (d dimension) analyze(ctx context.Context, e *env, size int) (proc.Usage, e
 	if err := json.Unmarshal(out, &r); err != nil {
 		return proc.Usage{}, err
 	}
-	if d.finds != nil && !d.finds(&r) {
-		return proc.Usage{}, fmt.Errorf("with %d %s, the analysis misses the loop: %s", size, d.unit, r.Summary)
+	if !d.finds(&r) {
+		return proc.Usage{}, fmt.Errorf("with %d %s, the report lacks what the input holds: %s", size, d.unit, r.Summary)
 	}
 	return u, nil
 }

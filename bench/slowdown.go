@@ -100,7 +100,8 @@ func (e *env) startLoop(ctx context.Context) (*cluster.Cluster, *scenario.Run, e
 	if err != nil {
 		return nil, nil, err
 	}
-	run, err := lab.Start(ctx, "self-changing-value", scenario.Options{})
+	// The lab's usual rate limit leaves an operator all but idle.
+	run, err := lab.Start(ctx, "self-changing-value", scenario.Options{Args: []string{"--kube-api-qps=10000"}})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -71,6 +71,7 @@ func (a *analysis) missingFrom(p *process.Process, verdict report.Verdict) []str
 	switch {
 	case p.Split.Profiled == 0 && len(p.Goroutines)+len(p.Heaps)+len(p.Traces) > 0:
 		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "fetch `/debug/pprof/profile?seconds=30`, which shows where the CPU goes.")
+		lines = append(lines, oneShot(p)...)
 	case p.Split.Profiled == 0:
 		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "turn pprof on to get the call path (in controller-runtime, `PprofBindAddress`, often behind "+
 			"`--pprof-bind-address`). That restarts the pod, which may hide the fault.")

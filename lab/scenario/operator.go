@@ -63,7 +63,7 @@ func (r *Run) deploy(o operator) {
 	if o.cpuLimit != "" {
 		container.Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(o.cpuLimit)}
 	}
-	container.Args = append(container.Args, o.args...)
+	container.Args = append(append(container.Args, o.args...), r.options.Args...)
 
 	r.check(r.lab.Grant(r.ctx, r.Namespace, o.name, cluster.Everything))
 	pods, err := r.lab.Deploy(r.ctx, cluster.Workload{

@@ -86,6 +86,8 @@ type Options struct {
 	Window time.Duration
 	// NoPprof starts the operators without their pprof endpoint.
 	NoPprof bool
+	// Args are further flags for the operators.
+	Args []string
 }
 
 // Run is a scenario in progress.

@@ -19,7 +19,7 @@ import (
 // The rates are odd, so that they fall in step with no timer. A burst's catches
 // the encoding of a request, which takes some tens of microseconds, once in a few passes.
 var (
-	routine = perf.Options{Period: time.Second / 99, Buffer: 64 << 10}
+	routine = perf.Options{Period: time.Second / 49, Buffer: 64 << 10}
 	burst   = perf.Options{Period: time.Second / 1999, Buffer: 256 << 10}
 )
 
@@ -167,7 +167,7 @@ func (p *program) follow(session *perf.Session) error {
 
 func (r *Result) note(lost, dropped uint64, missed error, userOnly bool) {
 	if lost > 0 {
-		r.Gaps = append(r.Gaps, Gap{lost, "the kernel dropped CPU samples that the agent did not read in time", "Give the agent more CPU."})
+		r.Gaps = append(r.Gaps, Gap{lost, "the kernel dropped CPU samples: the agent did not read them in time, or their rate was throttled", "Give the agent more CPU, and check kernel.perf_event_max_sample_rate."})
 	}
 	if dropped > 0 {
 		r.Gaps = append(r.Gaps, Gap{Count: dropped, Reason: "the process gave more CPU samples than one profile holds"})

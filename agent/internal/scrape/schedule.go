@@ -90,7 +90,11 @@ func (s *Scraper) runProfiles(ctx context.Context, schedule Schedule, busy <-cha
 			}
 		}
 		if died.Reason != "" {
-			s.note(cpuSignal, time.Now(), "pprof", died)
+			source := "pprof"
+			if _, ok := s.pprof.result(); !ok && s.o.Sampler != nil {
+				source = "the node's sampler"
+			}
+			s.note(cpuSignal, time.Now(), source, died)
 			sleep(ctx, restFactor*schedule.Cooldown)
 		}
 	}
