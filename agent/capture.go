@@ -142,8 +142,12 @@ func (l *live) find(ctx context.Context, s *scrape.Scraper, hints target.Hints) 
 func (l *live) watch(ctx context.Context, c *choice, groups []string, ready func(), emit func(*churnv1.Record)) {
 	defer ready()
 	start := time.Now()
+	var names []string
+	for _, pod := range c.pods {
+		names = append(names, pod.Name)
+	}
 	err := watch.Run(ctx, watch.Options{
-		Config: l.config, Redactor: l.redactor, Namespaces: target.Namespaces(c.pods), FirstGroups: groups,
+		Config: l.config, Redactor: l.redactor, Namespaces: target.Namespaces(c.pods), FirstGroups: groups, Names: names,
 		Ready: ready, Logger: slog.New(slog.DiscardHandler),
 	}, func(r *churnv1.Record) error {
 		emit(r)

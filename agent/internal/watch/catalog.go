@@ -80,16 +80,22 @@ func (a *api) discover(ctx context.Context, o Options) (*catalog, error) {
 			return rank[r.WithVersion(a).GroupVersion()] - rank[r.WithVersion(b).GroupVersion()]
 		})
 	}
-	prioritise(c.resources, o.FirstGroups, o.MaxWatches/2)
+	prioritise(c.resources, o.FirstGroups, o.Names, o.MaxWatches/2)
 	return c, nil
 }
 
 // prioritise puts the first groups first, then Kubernetes' own, then the rest.
 // Only headStart resources get ahead of Kubernetes' own, so that a huge group
-// cannot push those over the cap.
-func prioritise(resources []*resource, first []string, headStart int) {
+// cannot push those over the cap. A role may name no group, so of the rest those
+// that the targets are named after come first, then the small: what fills a
+// cluster with CRDs is a few large families.
+func prioritise(resources []*resource, first, names []string, headStart int) {
+	sizes := map[string]int{}
+	for _, r := range resources {
+		sizes[r.Group]++
+	}
 	slices.SortFunc(resources, func(a, b *resource) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
+		return cmp.Or(cmp.Compare(sizes[a.Group], sizes[b.Group]), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
 	})
 	class := make(map[*resource]int, len(resources))
 	for _, r := range resources {
@@ -100,9 +106,19 @@ func prioritise(resources []*resource, first []string, headStart int) {
 			class[r] = 1
 		case own:
 			class[r] = 2
-		default:
+		case namedAfter(names, r.Group):
 			class[r] = 3
+		default:
+			class[r] = 4
 		}
 	}
 	slices.SortStableFunc(resources, func(a, b *resource) int { return class[a] - class[b] })
+}
+
+// namedAfter reports whether one of the names holds a label of the group, other than its last.
+func namedAfter(names []string, group string) bool {
+	labels := strings.Split(group, ".")
+	return slices.ContainsFunc(labels[:len(labels)-1], func(label string) bool {
+		return len(label) >= 3 && label != "operator" && slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, label) })
+	})
 }

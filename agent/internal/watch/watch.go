@@ -35,6 +35,8 @@ type Options struct {
 	Namespaces []string
 	// FirstGroups are the API groups whose watches open first.
 	FirstGroups []string
+	// Names are the targets', and hint at their groups where FirstGroups do not.
+	Names []string
 	// MaxWatches caps the metadata-only watches. Zero means DefaultMaxWatches.
 	MaxWatches int
 	// ForbiddenAdvice, if set, turns forbidden API groups into a gap with this advice.
