@@ -48,8 +48,8 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i := range scale(e, 64, 8) {
-		costs, isRoutine := &routine, i%4 != 0
+	for i := range scale(e, 160, 8) {
+		costs, isRoutine := &routine, i%8 != 0
 		if !isRoutine {
 			costs = &burst
 		}

@@ -40,7 +40,7 @@ func init() {
 		{"object", "fields in an object", 1000, func(path string, n int) error { return synth.WriteWatch(path, 100, n, 10) }, loop},
 		{"list", "items in a list", 1000, func(path string, n int) error { return synth.WriteWatch(path, 60, 10, n) }, loop},
 		{"trace", "wake-ups in a trace", 50_000, synth.WriteTrace, read("execution trace")},
-		{"log", "log lines", 10_000, synth.WriteLog, read("0000 log lines")},
+		{"log", "log lines", 30_000, synth.WriteLog, read("0000 log lines")},
 		{"join", "calls joined to as many changes", 10_000, synth.WriteJoin, line},
 	} {
 		register(row{"scale-" + d.name, 100 + i, d.run})

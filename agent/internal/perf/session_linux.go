@@ -36,10 +36,10 @@ type Session struct {
 }
 
 type thread struct {
-	fd    int
-	ring  []byte
-	lost  uint64
-	ended bool
+	fd             int
+	ring           []byte
+	lost           uint64
+	ended, ignored bool
 }
 
 // Follow starts to sample a thread, unless it does already. An ID may have passed to
@@ -124,7 +124,23 @@ func explain(err error) error {
 // Ignore takes no more samples of a thread.
 func (s *Session) Ignore(id int) {
 	if t := s.threads[id]; t != nil {
+		t.ignored = true
 		_ = unix.IoctlSetInt(t.fd, unix.PERF_EVENT_IOC_DISABLE, 0) // At worst, its samples go on.
+	}
+}
+
+// Pause stops the clocks while rest runs. A running clock costs its thread a timer at each context switch, whatever the period.
+func (s *Session) Pause(rest func()) {
+	s.control(unix.PERF_EVENT_IOC_DISABLE)
+	rest()
+	s.control(unix.PERF_EVENT_IOC_ENABLE)
+}
+
+func (s *Session) control(request uint) {
+	for _, t := range s.threads {
+		if !t.ignored {
+			_ = unix.IoctlSetInt(t.fd, request, 0) // It fails only for a thread that has ended.
+		}
 	}
 }
 

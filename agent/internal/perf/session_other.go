@@ -19,6 +19,9 @@ func (*Session) Follow(int, func() bool) error { return fmt.Errorf("%w: it is no
 // Ignore does nothing.
 func (*Session) Ignore(int) {}
 
+// Pause runs rest.
+func (*Session) Pause(rest func()) { rest() }
+
 // Active is false.
 func (*Session) Active() bool { return false }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"time"
 
@@ -19,11 +20,11 @@ import (
 // The rates are odd, so that they fall in step with no timer. A burst's catches
 // the encoding of a request, which takes some tens of microseconds, once in a few passes.
 var (
-	routine = perf.Options{Period: time.Second / 49, Buffer: 64 << 10}
+	routine = perf.Options{Period: time.Second / 199, Buffer: 64 << 10, Rest: 4}
 	burst   = perf.Options{Period: time.Second / 1999, Buffer: 256 << 10}
 )
 
-// round is the longest that a new thread, an exit or a cancellation goes unnoticed.
+// round is the longest that a new thread, an exit or a cancellation goes unnoticed, rests aside.
 const round = 50 * time.Millisecond
 
 // Sampler is safe for concurrent use.
@@ -130,7 +131,7 @@ func (p *program) profile(ctx context.Context, options perf.Options, d time.Dura
 	}
 	r := &Result{Start: time.Now()}
 	taken := newRecording(p.binary, p.state.CodeEnd-p.binary.CodeEnd())
-	var length time.Duration
+	var length, rested time.Duration
 	for length < d && !r.Ended && ctx.Err() == nil {
 		session.Wait(min(round, d-length))
 		before := len(taken.samples)
@@ -146,9 +147,20 @@ func (p *program) profile(ctx context.Context, options perf.Options, d time.Dura
 		default:
 			missed = cmp.Or(p.follow(session), missed)
 		}
+		// Rests of random length fall in step with none of the process's own periods.
+		if rest := min(time.Duration((0.5+rand.Float64())*options.Rest*float64(round)), d-length); rest > 0 && !r.Ended && ctx.Err() == nil {
+			session.Pause(func() {
+				began := time.Now()
+				time.Sleep(rest)
+				rested += time.Since(began)
+			})
+			length = time.Since(r.Start)
+		}
 	}
+	// A sample also stands for the time at rest.
+	weight := time.Duration(float64(options.Period) * float64(length) / float64(max(length-rested, 1)))
 	r.note(session.Close(), taken.dropped, missed, session.UserOnly)
-	r.Samples, r.Pprof = len(taken.samples), taken.encode(p.path, r.Start, length, options.Period)
+	r.Samples, r.Pprof = len(taken.samples), taken.encode(p.path, r.Start, length, cmp.Or(weight, options.Period))
 	if err := p.binary.Err(); err != nil {
 		return nil, fmt.Errorf("the container runs %q, and %w", p.path, err)
 	}

@@ -67,6 +67,22 @@ func TestThreadsThatStartLaterAreSampled(t *testing.T) {
 	}
 }
 
+func TestRoutineSamplesStandForTheRestsToo(t *testing.T) {
+	c := launch(t, build(t, "exe", "internal"))
+	c.tell("spin")
+	r, err := c.profile(t.Context(), routine, 2*time.Second)
+	check(t, err)
+	p, _ := spelled(t, r)
+	var total time.Duration
+	for _, s := range p.Samples {
+		total += time.Duration(s.Value)
+	}
+	// One thread spins, so clocks that never rested would give up to a whole duration's worth of periods.
+	if sampled := time.Duration(r.Samples) * routine.Period; r.Samples == 0 || sampled > p.Duration/2 || total < 2*sampled || total > 3*p.Duration/2 {
+		t.Errorf("%d samples stand for %s of CPU in %s", r.Samples, total, p.Duration)
+	}
+}
+
 func TestAProfileEndsWithItsProgram(t *testing.T) {
 	for name, end := range map[string]func(*child){
 		"exit": func(c *child) { _ = c.cmd.Process.Kill() },
