@@ -26,7 +26,7 @@ execution trace when one gets busy. In the watch role it stands for a Lease, and
 the one agent that holds it records the changes to the cluster's objects.`,
 		Example: `  # On each node, as the DaemonSet runs it
   churn-agent --roles scrape --node "$NODE_NAME" --spool-dir /var/spool/churn \
-    --server churn-server.churnctl.svc:7443 --server-ca ca.crt --server-token-file token
+    --server churn-server.churnctl.svc:7443 --server-ca-file ca.crt --server-token-file token
 
   # Both roles against a test cluster, for one namespace
   churn-agent --kubeconfig ~/.kube/config --node node-1 --lease-namespace default \

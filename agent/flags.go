@@ -51,7 +51,7 @@ type daemonOptions struct {
 func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
 	o.server.AddFlags(f)
 	f.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: $KUBECONFIG, else the pod's service account)")
-	f.StringVar(&o.cluster, "cluster", "", "the cluster's `name`, put on every record")
+	f.StringVar(&o.cluster, "cluster-name", "", "the cluster's `name`, put on every record")
 	f.StringSliceVar(&o.roles, "roles", []string{scrapeRole, watchRole}, "what to do: scrape this node's pods, watch the cluster, or both")
 	f.StringVar(&o.node, "node", os.Getenv("NODE_NAME"), "`name` of the node whose pods to scrape (default: $NODE_NAME)")
 	f.StringVar(&o.listen, "listen", "", "`address` for /healthz, /readyz and /metrics (default: none)")

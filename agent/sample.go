@@ -36,14 +36,14 @@ type sampleOptions struct {
 func sampleCommand() *cobra.Command {
 	var o sampleOptions
 	cmd := &cobra.Command{
-		Use:   "sample -n NAMESPACE POD -o FILE",
+		Use:   "sample -n NAMESPACE POD --out FILE",
 		Short: "Sample one pod on this node, and write a bundle",
 		Long: `sample takes CPU profiles of a Go program that serves no pprof, without stopping
 or changing it. Run it as root on the pod's node, in the node's PID namespace, as
 kubectl debug node does. It needs neither a server nor the Kubernetes API.
 
 Give the bundle to churnctl analyze, with a capture of the same period.`,
-		Example: `  churn-agent sample -n tigera-operator tigera-operator-7d5c9-x2x4q -o sampled.churn
+		Example: `  churn-agent sample -n tigera-operator tigera-operator-7d5c9-x2x4q --out sampled.churn
   churnctl analyze live.churn sampled.churn`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -60,7 +60,7 @@ Give the bundle to churnctl analyze, with a capture of the same period.`,
 	f.StringVar(&o.hostRoot, "host-root", "", "`folder` at which the node's files are mounted (default: /host if there is one, else /)")
 	f.DurationVar(&o.duration, "duration", 30*time.Second, "how long to sample")
 	f.BoolVar(&o.routine, "routine", false, "sample at the routine rate, which costs the pod less and is too low to tell one write from another")
-	f.StringVarP(&o.output, "output", "o", "", "the new bundle's `file`, or - for standard output")
+	f.StringVar(&o.output, "out", "", "the new bundle's `file`, or - for standard output")
 	return cmd
 }
 
@@ -70,7 +70,7 @@ func (o *sampleOptions) run(ctx context.Context, stdout, stderr io.Writer) error
 	case o.namespace == "":
 		return errors.New("give the pod's namespace with -n")
 	case o.output == "":
-		return errors.New("give the bundle's file with -o, or -o - for standard output")
+		return errors.New("give the bundle's file with --out, or --out - for standard output")
 	case o.output == "-" && isFile && term.IsTerminal(int(file.Fd())):
 		return errors.New("a terminal would garble the bundle: redirect it to a file, and run kubectl debug without -t")
 	case o.duration < time.Second:
@@ -87,7 +87,7 @@ func (o *sampleOptions) run(ctx context.Context, stdout, stderr io.Writer) error
 	}
 	out, err := os.OpenFile(o.output, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
-		return fmt.Errorf("%w: give -o a new file in a folder that exists", err)
+		return fmt.Errorf("%w: give --out a new file in a folder that exists", err)
 	}
 	written, err := o.sample(ctx, out, stderr)
 	if err = errors.Join(err, out.Close()); !written {

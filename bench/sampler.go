@@ -54,7 +54,7 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 			costs = &burst
 		}
 		agent, err := e.start(ctx, "./cmd/churn-agent", "sample", "-n", pod.Namespace, pod.Name, "-c", status.Name, "--container-id", status.ContainerID,
-			"--duration", "1h", fmt.Sprint("--routine=", isRoutine), "-o", filepath.Join(dir, fmt.Sprint(i, ".churn")))
+			"--duration", "1h", fmt.Sprint("--routine=", isRoutine), "--out", filepath.Join(dir, fmt.Sprint(i, ".churn")))
 		if err != nil {
 			return nil, err
 		}

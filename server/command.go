@@ -45,11 +45,11 @@ a certificate authority and tokens into DIR/credentials.`,
 		Example: `  # Serve with generated credentials, then read from it
   churn-server --data /var/lib/churn
   churnctl incidents --server localhost:7443 \
-    --server-ca /var/lib/churn/credentials/ca.crt \
+    --server-ca-file /var/lib/churn/credentials/ca.crt \
     --server-token-file /var/lib/churn/credentials/reader.token
 
   # In a cluster: accept Kubernetes identities, and leave their rights to RBAC
-  churn-server --data /data --tls-cert /tls/tls.crt --tls-key /tls/tls.key --kubernetes
+  churn-server --data /data --tls-cert-file /tls/tls.crt --tls-key-file /tls/tls.key --kubernetes
 
   # A trial on this machine, without TLS or tokens
   churn-server --data ./data --listen 127.0.0.1:7443 --insecure`,
@@ -73,11 +73,11 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.DataDir, "data", "", "`folder` for the database")
 	flags.StringVar(&f.listen, "listen", ":"+wire.DefaultPort, "`address` to serve on")
 	flags.BoolVar(&f.Insecure, "insecure", false, "turn off TLS and authentication")
-	flags.StringVar(&f.CertFile, "tls-cert", "", "`file` with the server's certificate (default: a generated one)")
-	flags.StringVar(&f.KeyFile, "tls-key", "", "`file` with its key")
+	flags.StringVar(&f.CertFile, "tls-cert-file", "", "`file` with the server's certificate (default: a generated one)")
+	flags.StringVar(&f.KeyFile, "tls-key-file", "", "`file` with its key")
 	flags.StringSliceVar(&f.Names, "tls-names", nil, "further `names` and addresses for a generated certificate")
-	flags.StringVar(&f.TokenFile, "tokens", "", "`file` with lines of TOKEN NAME RIGHT,... [NAMESPACE,...]")
-	flags.StringVar(&f.ClientCAFile, "client-ca", "", "`file` with the authorities of client certificates")
+	flags.StringVar(&f.TokenFile, "tokens-file", "", "`file` with lines of TOKEN NAME RIGHT,... [NAMESPACE,...]")
+	flags.StringVar(&f.ClientCAFile, "client-ca-file", "", "`file` with the authorities of client certificates")
 	flags.BoolVar(&f.kubernetes, "kubernetes", false, "accept Kubernetes identities")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "`file` that names the cluster; implies --kubernetes (default: the pod's own)")
 	flags.StringVar(&f.TokenAudience, "token-audience", defaultAudience, "`audience` of Kubernetes tokens made for this server")

@@ -41,7 +41,7 @@ func TestCommandServesAndSaysWhereItsCredentialsAre(t *testing.T) {
 	}
 	eventually(t, "it serves", func() bool { return logged("address") != "" })
 	conn := must(client.Dial(client.Options{
-		Address: logged("address"), CAFile: logged("server-ca"),
+		Address: logged("address"), CAFile: logged("server-ca-file"),
 		TokenFile: filepath.Join(filepath.Dir(logged("server-token-file")), "reader.token"),
 	}))
 	defer conn.Close()
@@ -53,19 +53,19 @@ func TestCommandServesAndSaysWhereItsCredentialsAre(t *testing.T) {
 func TestBadCommandLines(t *testing.T) {
 	busy := start(t, Options{Insecure: true})
 	for args, advice := range map[string]string{
-		"--data=":                      "--data DIR",
-		"--listen " + busy.address:     "free HOST:PORT",
-		"--insecure --tokens f":        "drop one or the other",
-		"--tls-cert f":                 "go together",
-		"--tls-cert f --tls-key f":     "read --tls-cert",
-		"--client-ca command_test.go":  "no PEM certificate",
-		"--tokens command_test.go":     "line 1",
-		"--kubeconfig absent":          "read --kubeconfig",
-		"--retention week":             "36h or 7d",
-		"--retention-size 500m":        "500Mi or 8Gi",
-		"--max-request-rate -1":        "negative",
-		"--analysis-period 1h":         "shorten the period",
-		"--analysis-window 0s --bogus": "--help",
+		"--data=":                            "--data DIR",
+		"--listen " + busy.address:           "free HOST:PORT",
+		"--insecure --tokens-file f":         "drop one or the other",
+		"--tls-cert-file f":                  "go together",
+		"--tls-cert-file f --tls-key-file f": "read --tls-cert-file",
+		"--client-ca-file command_test.go":   "no PEM certificate",
+		"--tokens-file command_test.go":      "line 1",
+		"--kubeconfig absent":                "read --kubeconfig",
+		"--retention week":                   "36h or 7d",
+		"--retention-size 500m":              "500Mi or 8Gi",
+		"--max-request-rate -1":              "negative",
+		"--analysis-period 1h":               "shorten the period",
+		"--analysis-window 0s --bogus":       "--help",
 	} {
 		out, err := run(append([]string{"--data", t.TempDir(), "--listen", "127.0.0.1:0"}, strings.Fields(args)...)...)
 		if err == nil || !strings.Contains(out, advice) {

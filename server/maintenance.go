@@ -61,7 +61,7 @@ func backupCommand() *cobra.Command {
   churn-server backup --out churn-backup.db
 
   churn-server backup --server localhost:7443 --out churn-backup.db \
-    --server-ca /var/lib/churn/credentials/ca.crt \
+    --server-ca-file /var/lib/churn/credentials/ca.crt \
     --server-token-file /var/lib/churn/credentials/admin.token`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -64,9 +64,9 @@ func (o Options) check() error {
 	case o.Insecure && secured:
 		return errors.New("--insecure turns off TLS and authentication, and other flags configure them: drop one or the other")
 	case (o.CertFile == "") != (o.KeyFile == ""):
-		return errors.New("--tls-cert and --tls-key go together: pass both, or neither to have a certificate generated")
+		return errors.New("--tls-cert-file and --tls-key-file go together: pass both, or neither to have a certificate generated")
 	case o.CertFile != "" && len(o.Names) > 0:
-		return errors.New("--tls-names is for a generated certificate: drop it, or drop --tls-cert and --tls-key")
+		return errors.New("--tls-names is for a generated certificate: drop it, or drop --tls-cert-file and --tls-key-file")
 	case min(o.Retention, o.IncidentRetention, o.MaxQuerySpan, o.AnalysisPeriod, o.AnalysisWindow) < 0,
 		min(o.RetentionBytes, o.MaxMessageBytes, o.MaxIngestRate) < 0, !(o.MaxRequestRate >= 0):
 		return errors.New("a duration, size or rate is negative: pass 0 to turn a limit off")

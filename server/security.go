@@ -46,7 +46,7 @@ func (o Options) certificate() (certs.Source, error) {
 	if o.CertFile != "" {
 		source, err := certs.FromFiles(o.Logger, o.CertFile, o.KeyFile)
 		if err != nil {
-			return nil, fmt.Errorf("read --tls-cert and --tls-key: %w", err)
+			return nil, fmt.Errorf("read --tls-cert-file and --tls-key-file: %w", err)
 		}
 		return source, nil
 	}
@@ -61,7 +61,7 @@ func (o Options) certificate() (certs.Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("generate a certificate: %w", err)
 	}
-	o.Logger.Info("using a generated certificate; give clients its authority", "server-ca", filepath.Join(o.credentialsDir(), certs.CAName))
+	o.Logger.Info("using a generated certificate; give clients its authority", "server-ca-file", filepath.Join(o.credentialsDir(), certs.CAName))
 	return source, nil
 }
 
@@ -89,7 +89,7 @@ func (o Options) guard() (*auth.Guard, error) {
 	if o.ClientCAFile != "" {
 		certificates, err := auth.Certificates(o.Logger, o.ClientCAFile)
 		if err != nil {
-			return nil, fmt.Errorf("read --client-ca %s: %w", o.ClientCAFile, err)
+			return nil, fmt.Errorf("read --client-ca-file %s: %w", o.ClientCAFile, err)
 		}
 		guard.Authenticators = append(guard.Authenticators, certificates)
 	}

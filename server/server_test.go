@@ -191,7 +191,7 @@ func TestClientErrorsNameTheNextStep(t *testing.T) {
 		"that the server is running": {Address: gone.address, Insecure: true},
 		"pass --insecure":            {Address: plain.address},
 		"drop --insecure":            {Address: secure.address, Insecure: true},
-		"--server-ca":                {Address: secure.address},
+		"--server-ca-file":           {Address: secure.address},
 		"--server-name":              {Address: secure.address, CAFile: secure.caFile, ServerName: "other.test"},
 		"--server-token-file":        {Address: secure.address, CAFile: secure.caFile},
 	} {

@@ -55,7 +55,7 @@ func throughServer(t *testing.T, s stage, signal string) *report.Report {
 	}
 
 	server := serve()
-	agent := launch(t, "churn-agent", s.lab.Kubeconfig(), "--server", address, "--insecure", "--cluster", "lab",
+	agent := launch(t, "churn-agent", s.lab.Kubeconfig(), "--server", address, "--insecure", "--cluster-name", "lab",
 		"--node", s.pod().Node, "--lease-namespace", s.Namespace, "--spool-dir", t.TempDir(),
 		"--metrics-interval", "500ms", "--profile-interval", "3s", "--profile-duration", "2s", "--burst-duration", duration.String())
 	eventually(t, "a "+signal+" on the server", time.Second, func() bool {

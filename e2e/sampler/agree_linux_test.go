@@ -50,7 +50,7 @@ func TestSharesAgreeWithPprof(t *testing.T) {
 	theirs, ours := cumulative{nanos: map[string]float64{}}, cumulative{nanos: map[string]float64{}}
 	table := stacks.NewTable()
 	var spans []*stacks.Profile
-	sampling := s.sample(t, "--duration", "1h", "-o", file)
+	sampling := s.sample(t, "--duration", "1h", "--out", file)
 	for deadline := time.Now().Add(2 * patience); theirs.total < enough; {
 		if time.Now().After(deadline) {
 			t.Fatalf("the operator has used only %s of CPU", time.Duration(theirs.total))

@@ -115,7 +115,7 @@ func contain(t *testing.T, pod *cluster.Pod) stage {
 	link := fmt.Sprintf("%s_%s_%s-%s.log", pod.Name, pod.Namespace, status.Name, filepath.Base(status.ContainerID))
 	check(t, errors.Join(os.MkdirAll(logs, 0o755), os.WriteFile(filepath.Join(logs, link), nil, 0o644)))
 	// The sampler's own word on whether this machine allows it.
-	if _, err := s.sample(t, "--duration", "1s", "-o", "-").wait(); err != nil && strings.Contains(err.Error(), "the kernel refuses") {
+	if _, err := s.sample(t, "--duration", "1s", "--out", "-").wait(); err != nil && strings.Contains(err.Error(), "the kernel refuses") {
 		unable(t, err)
 	}
 	return s

@@ -53,7 +53,7 @@ func TestThroughAgentAndServer(t *testing.T) {
 func TestOneShotJoinsALiveCapture(t *testing.T) {
 	s := start(t, "self-changing-value", "one-shot", false)
 	live, sampled := filepath.Join(t.TempDir(), "live.churn"), filepath.Join(t.TempDir(), "sampled.churn")
-	sampling := s.sample(t, "--duration", "1h", "-o", sampled)
+	sampling := s.sample(t, "--duration", "1h", "--out", sampled)
 	launch(t, "churnctl", "record", "-n", s.Namespace, "deploy/lab-operator", "--duration", "5s", "--out", live).output(t)
 	sampling.Signal(syscall.SIGINT)
 	sampling.output(t)
@@ -61,7 +61,7 @@ func TestOneShotJoinsALiveCapture(t *testing.T) {
 	alone, err := analyze(t, live)
 	check(t, err)
 	missing := strings.Join(alone.Missing, "\n")
-	for _, want := range []string{"kubectl debug node/" + s.Node + " ", fmt.Sprintf("churn-agent sample -n %s %s -c %s -o -", s.Namespace, s.Name, s.container)} {
+	for _, want := range []string{"kubectl debug node/" + s.Node + " ", fmt.Sprintf("churn-agent sample -n %s %s -c %s --out -", s.Namespace, s.Name, s.container)} {
 		if !strings.Contains(missing, want) {
 			t.Errorf("the report does not print %q:\n%s", want, missing)
 		}
@@ -74,11 +74,11 @@ func TestOneShotJoinsALiveCapture(t *testing.T) {
 	}
 
 	for want, args := range map[string][]string{
-		"give -o a new file":           {"-o", sampled},
+		"give --out a new file":        {"--out", sampled},
 		"give the bundle's file":       {},
-		"one of " + s.container:        {"-o", "-", "-c", "absent"},
-		"this node has no pod absent/": {"-o", "-", "-n", "absent"},
-		"all 64 digits":                {"-o", "-", "-c", "x", "--container-id", "abc"},
+		"one of " + s.container:        {"--out", "-", "-c", "absent"},
+		"this node has no pod absent/": {"--out", "-", "-n", "absent"},
+		"all 64 digits":                {"--out", "-", "-c", "x", "--container-id", "abc"},
 	} {
 		if _, err := s.sample(t, args...).wait(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", args, err, want)
@@ -98,7 +98,7 @@ func TestAProgramThatIsNotGo(t *testing.T) {
 	check(t, err)
 	s, file := contain(t, pods[0]), filepath.Join(t.TempDir(), "sampled.churn")
 	const want = "it is not a Go program"
-	if _, err := s.sample(t, "-o", file).wait(); err == nil || !strings.Contains(err.Error(), want) {
+	if _, err := s.sample(t, "--out", file).wait(); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v", err)
 	}
 	if _, err := os.Stat(file); err == nil {

@@ -29,6 +29,6 @@ func oneShot(p *process.Process) []string {
 	}
 	// The image's own user is not root, and only root gets a container's capabilities.
 	command := fmt.Sprintf(`kubectl debug %s -qi --profile=sysadmin --custom=<(echo '{"securityContext":{"runAsUser":0}}') --image=CHURNCTL_IMAGE -- %s > sampled.churn`,
-		safetext.Shell("node/"+t.GetNode()), safetext.Shell(slices.Concat(sample, []string{"-o", "-"})...))
+		safetext.Shell("node/"+t.GetNode()), safetext.Shell(slices.Concat(sample, []string{"--out", "-"})...))
 	return []string{"The call path without a restart: while `churnctl record` runs, sample the pod from its node with `" + command + "`, and give both files to `churnctl analyze`."}
 }

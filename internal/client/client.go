@@ -55,11 +55,11 @@ type Options struct {
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Address, "server", o.Address, "churn-server's `address`, as HOST:PORT")
 	flags.BoolVar(&o.Insecure, "insecure", o.Insecure, "talk to churn-server without TLS or a token")
-	flags.StringVar(&o.CAFile, "server-ca", o.CAFile, "`file` with the certificate that vouches for churn-server (default: the system's)")
+	flags.StringVar(&o.CAFile, "server-ca-file", o.CAFile, "`file` with the certificate that vouches for churn-server (default: the system's)")
 	flags.StringVar(&o.ServerName, "server-name", o.ServerName, "`name` to expect in churn-server's certificate (default: the address's host)")
 	flags.StringVar(&o.TokenFile, "server-token-file", o.TokenFile, "`file` with a token for churn-server (default: $"+tokenVariable+")")
-	flags.StringVar(&o.CertFile, "server-cert", o.CertFile, "`file` with a client certificate for churn-server")
-	flags.StringVar(&o.KeyFile, "server-key", o.KeyFile, "`file` with the key of --server-cert")
+	flags.StringVar(&o.CertFile, "server-cert-file", o.CertFile, "`file` with a client certificate for churn-server")
+	flags.StringVar(&o.KeyFile, "server-key-file", o.KeyFile, "`file` with the key of --server-cert-file")
 }
 
 // Dial checks the options and returns a connection, which connects on first use.

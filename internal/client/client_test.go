@@ -37,7 +37,7 @@ func TestBadOptions(t *testing.T) {
 		{Options{}, "pass --server"},
 		{Options{Address: "https://127.0.0.1:6443"}, "--kube-server"},
 		{Options{Address: "127.0.0.1:99999"}, "no valid port"},
-		{Options{Address: address, CAFile: "absent"}, "read --server-ca"},
+		{Options{Address: address, CAFile: "absent"}, "read --server-ca-file"},
 		{Options{Address: address, CAFile: empty}, "no PEM certificate"},
 		{Options{Address: address, CertFile: empty}, "pass both"},
 		{Options{Address: address, TokenFile: "absent"}, "read --server-token-file"},

@@ -40,20 +40,20 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 	if o.CAFile != "" {
 		pem, err := os.ReadFile(o.CAFile)
 		if err != nil {
-			return nil, fmt.Errorf("read --server-ca: %w", err)
+			return nil, fmt.Errorf("read --server-ca-file: %w", err)
 		}
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--server-ca %s holds no PEM certificate", o.CAFile)
+			return nil, fmt.Errorf("--server-ca-file %s holds no PEM certificate", o.CAFile)
 		}
 	}
 	if (o.CertFile == "") != (o.KeyFile == "") {
-		return nil, errors.New("--server-cert and --server-key go together: pass both")
+		return nil, errors.New("--server-cert-file and --server-key-file go together: pass both")
 	}
 	if o.CertFile != "" {
 		pair, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
 		if err != nil {
-			return nil, fmt.Errorf("read --server-cert and --server-key: %w", err)
+			return nil, fmt.Errorf("read --server-cert-file and --server-key-file: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}

@@ -133,7 +133,7 @@ func authority(ctx context.Context, cluster kubernetes.Interface, service *corev
 	}
 	roots := x509.NewCertPool()
 	if err != nil || !roots.AppendCertsFromPEM([]byte(configMap.Data[caKey])) {
-		return nil, fmt.Errorf("churn-server's authority is not in key %s of ConfigMap %s/%s: put it there, or pass --server and --server-ca", caKey, service.Namespace, name)
+		return nil, fmt.Errorf("churn-server's authority is not in key %s of ConfigMap %s/%s: put it there, or pass --server and --server-ca-file", caKey, service.Namespace, name)
 	}
 	return roots, nil
 }

@@ -41,7 +41,7 @@ func (e explainer) reason(s *status.Status) string {
 	has := func(part string) bool { return strings.Contains(message, part) }
 	switch s.Code() {
 	case codes.Unauthenticated:
-		return message + "; pass a token with --server-token-file or $" + tokenVariable + ", or a certificate with --server-cert and --server-key"
+		return message + "; pass a token with --server-token-file or $" + tokenVariable + ", or a certificate with --server-cert-file and --server-key-file"
 	case codes.Unimplemented:
 		return "it does not know this call (" + message + "); check that the address is a churn-server's, and upgrade it to this version"
 	case codes.DeadlineExceeded:
@@ -56,7 +56,7 @@ func (e explainer) reason(s *status.Status) string {
 		case has("does not look like a TLS handshake"):
 			return "it does not speak TLS; if it was started with --insecure, pass --insecure here too"
 		case has("unknown authority"):
-			return "its certificate is not trusted; pass its CA with --server-ca (a generated one is credentials/ca.crt in its data folder)"
+			return "its certificate is not trusted; pass its CA with --server-ca-file (a generated one is credentials/ca.crt in its data folder)"
 		case has("x509: certificate is valid for"), has("x509: cannot validate certificate"), has("x509: certificate is not valid for"):
 			return cause + "; pass a name that the certificate has with --server-name"
 		case has("x509:"):

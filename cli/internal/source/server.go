@@ -12,7 +12,7 @@ import (
 )
 
 // credentialFlags matter only beside --server: the chart's server knows the user through the kubeconfig.
-var credentialFlags = []string{"insecure", "server-ca", "server-name", "server-token-file", "server-cert", "server-key"}
+var credentialFlags = []string{"insecure", "server-ca-file", "server-name", "server-token-file", "server-cert-file", "server-key-file"}
 
 // namesServer tells whether the flags ask for a server in place of a live capture.
 func (f *Flags) namesServer() bool {

@@ -21,13 +21,13 @@
       args:
         - --roles={{ compact (list (ternary "scrape" "" $scrapes) (ternary "watch" "" $watches)) | join "," }}
         - --server={{ include "churnctl.serverHost" $ }}:7443
-        - --server-ca=/run/churnctl/server/ca.crt
+        - --server-ca-file=/run/churnctl/server/ca.crt
         - --server-token-file=/run/churnctl/server/token
         - --listen=:7444
         - --spool-dir=/var/spool/churnctl
         - --spool-size={{ $values.spoolSizeMi | int }}Mi
         {{- with $.Values.clusterName }}
-        - {{ printf "--cluster=%s" . | quote }}
+        - {{ printf "--cluster-name=%s" . | quote }}
         {{- end }}
         {{- if $watches }}
         - --lease-name={{ $name }}-watcher

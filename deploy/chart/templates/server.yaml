@@ -50,8 +50,8 @@ spec:
           args:
             - --data=/var/lib/churnctl
             - --listen=:7443
-            - --tls-cert=/run/churnctl/tls/tls.crt
-            - --tls-key=/run/churnctl/tls/tls.key
+            - --tls-cert-file=/run/churnctl/tls/tls.crt
+            - --tls-key-file=/run/churnctl/tls/tls.key
             - --kubernetes
             - --retention={{ $values.retention }}
             - --retention-size={{ $values.retentionSize }}
