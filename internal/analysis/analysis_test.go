@@ -158,7 +158,7 @@ func TestLongWindowFindsAShortLoop(t *testing.T) {
 	}
 	w.pod("op", "manager", 0).metric("process_cpu_seconds_total", during(0.5)).
 		metric("controller_runtime_reconcile_total", during(30), "controller", "widget", "result", "requeue_after")
-	w.census = []*churnv1.Coverage_Resource{{Kind: "Widget", Objects: 1}}
+	w.census = []*churnv1.Coverage_Resource{{Kind: "Widget", ObjectCount: 1}}
 	r := analyse(t, slices.DeleteFunc(w.all(), func(r *churnv1.Record) bool { return r.GetProfile() != nil }))
 	if answer(r) != "tight-requeue" {
 		t.Fatalf("got %s: %s", answer(r), r.Summary)
@@ -219,7 +219,7 @@ func TestKubectlsWatchHasNeitherTimesNorManagers(t *testing.T) {
 		if c := r.GetChange(); c != nil {
 			r.TimeUnixNano, c.Managers = 0, nil
 			for _, f := range c.GetFields() {
-				f.OwnersBefore, f.OwnersAfter = nil, nil
+				f.ManagersBefore, f.ManagersAfter = nil, nil
 			}
 		}
 	}

@@ -232,7 +232,7 @@ func conflicts(lost float64) func(*world) {
 func polls(objects int64) func(*world) {
 	return func(w *world) {
 		w.pod("op", "manager", 0.1).passes("widget", "requeue_after", 40, 0.1).burns(reconcile(10)+" example.com/op.check:3", 0.08)
-		w.census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", Objects: objects}}
+		w.census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", ObjectCount: objects}}
 		secretsUnwatched(w)
 	}
 }
@@ -301,7 +301,7 @@ var costs = []scenario{
 	}},
 	{name: "idempotent writes on a slow resync", want: "healthy", build: func(w *world) {
 		rewrites(w)
-		w.census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", Objects: 60}}
+		w.census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", ObjectCount: 60}}
 	}},
 	{name: "idempotent writes under load", want: "healthy", build: loaded(func(_ *world, p *pod, _ int, at float64) { p.call(at, reconcile(30)+update) })},
 	{name: "a webhook pays for them", want: "noop-writes webhook-load", line: 30, build: func(w *world) {

@@ -58,7 +58,7 @@ func (p *Parser) Body(prefix Prefix, body string) *churnv1.LogLine {
 		l.TimeUnixNano = e.time.UnixNano()
 	}
 	l.Message, l.Error = p.clean(l.Message, maxMessage), p.clean(l.Error, maxError)
-	for _, s := range []*string{&l.Controller, &l.ObjectKind, &l.Namespace, &l.Name, &l.Id, &l.User, &l.Operation} {
+	for _, s := range []*string{&l.Controller, &l.ObjectKind, &l.Namespace, &l.Name, &l.Id, &l.User} {
 		*s = p.clean(*s, maxName)
 	}
 	return l

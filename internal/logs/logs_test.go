@@ -20,8 +20,8 @@ func show(l *churnv1.LogLine) string {
 	if l == nil {
 		return "nil"
 	}
-	s := fmt.Sprintf("%s|%s|%s %s/%s|%s|%s|%s|%s %s", strings.TrimPrefix(l.GetKind().String(), "KIND_"), l.GetController(),
-		l.GetObjectKind(), l.GetNamespace(), l.GetName(), l.GetId(), l.GetMessage(), l.GetError(), l.GetUser(), l.GetOperation())
+	s := fmt.Sprintf("%s|%s|%s %s/%s|%s|%s|%s|%s", strings.TrimPrefix(l.GetKind().String(), "KIND_"), l.GetController(),
+		l.GetObjectKind(), l.GetNamespace(), l.GetName(), l.GetId(), l.GetMessage(), l.GetError(), l.GetUser())
 	return strings.TrimRight(s, "| ")
 }
 
@@ -40,7 +40,7 @@ var lines = []struct{ line, want string }{
 	},
 	{
 		"2026-01-02T03:04:05Z\tINFO\twebhooks.validate\tv/v.go:12\tvalidation passed\t{\"gvk\": \"apps/v1, Kind=Deployment\", \"namespace\": \"shop\", \"name\": \"cart\", \"operation\": \"UPDATE\", \"uid\": \"9\", \"user\": {\"username\":\"robot\"}}",
-		"ADMISSION|webhooks.validate|Deployment shop/cart|9|validation passed||robot UPDATE",
+		"ADMISSION|webhooks.validate|Deployment shop/cart|9|validation passed||robot",
 	},
 	{
 		"2026-01-02T03:04:05Z\tDEBUG\tadmission.widget\treceived request\t{\"webhookKind\": \"Widget\", \"Widget\": {\"name\":\"cart\",\"namespace\":\"shop\"}, \"user\": \"robot\", \"requestID\": \"9\"}",
@@ -57,7 +57,7 @@ var lines = []struct{ line, want string }{
 	{`INFO[2026-01-02T03:04:05Z] Reconciling     name=cart`, "PASS|| /cart||Reconciling"},
 	{
 		"\x1b[90m2026-01-02T03:04:05Z\x1b[0m INF a/b.go:3 > validation passed kind=Pod name=cart operation=CREATE user={\"username\":\"robot\"}",
-		"ADMISSION||Pod /cart||validation passed||robot CREATE",
+		"ADMISSION||Pod /cart||validation passed||robot",
 	},
 	{`{"level":"info","ts":1767323045,"msg":"Starting workers","controller":"widget","apiVersion":"apps/v1"}`, "nil"},
 	{`{"level":"info","ts":1767323045,"msg":"Reconciling","name":"ca`, "nil"},

@@ -82,6 +82,5 @@ func (e *entry) admission(l *churnv1.LogLine) bool {
 		return false
 	}
 	l.User, l.Id = user, id
-	l.Operation = strings.ToUpper(operation)
 	return true
 }

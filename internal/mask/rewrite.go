@@ -34,9 +34,9 @@ const (
 type rewriter func(role, string) string
 
 var (
-	nameFields  = set("cluster namespace namespaces pod container node image name user owners_before owners_after")
+	nameFields  = set("cluster namespace namespaces pod container node image name user")
 	kindFields  = set("kind resource object_kind")
-	fixedFields = set("group version uid resource_version subresource verb operation id")
+	fixedFields = set("group version uid resource_version subresource verb id")
 
 	nameKeys  = set("name names namespace namespaces host hosts hostname subdomain serviceAccount manager holderIdentity image imageID user users username node nodes cluster installedCSV currentCSV")
 	fixedKeys = set("apiVersion apiVersions apiGroup apiGroups group resources verbs operation operations operator subresource fieldsType uid resourceVersion plural singular")
@@ -209,9 +209,9 @@ func (f rewriter) change(c *churnv1.FieldChange) {
 		}
 		return f(field, part)
 	})
-	for _, owners := range [][]string{c.GetOwnersBefore(), c.GetOwnersAfter()} {
-		for i := range owners {
-			owners[i] = f(name, owners[i])
+	for _, managers := range [][]string{c.GetManagersBefore(), c.GetManagersAfter()} {
+		for i := range managers {
+			managers[i] = f(name, managers[i])
 		}
 	}
 }

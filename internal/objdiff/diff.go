@@ -82,8 +82,8 @@ func (d *differ) add(before, after *node) *churnv1.FieldChange {
 
 // own fills in the managers of the current path, or of some items of the list there.
 func (d *differ) own(f *churnv1.FieldChange, gone, come []*node) {
-	f.OwnersBefore = d.versions[0].owners(d.path, 0, gone)
-	f.OwnersAfter = d.versions[1].owners(d.path, 1, come)
+	f.ManagersBefore = d.versions[0].owners(d.path, 0, gone)
+	f.ManagersAfter = d.versions[1].owners(d.path, 1, come)
 }
 
 func (d *differ) value(n, other *node) *churnv1.Value {
@@ -95,7 +95,7 @@ func (d *differ) value(n, other *node) *churnv1.Value {
 		UnorderedHash: d.keyed(n.unordered(true)), TimelessHash: d.keyed(n.timeless()),
 	}
 	if n.kind == list {
-		v.Items = uint32(len(n.kids))
+		v.ItemCount = uint32(len(n.kids))
 	}
 	return v
 }

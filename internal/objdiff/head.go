@@ -60,11 +60,9 @@ func (h *head) read(key string, value gjson.Result) (compared bool) {
 		h.change.ResourceVersion = own(value)
 	case "generation":
 		h.change.Generation = value.Int()
-	case "creationTimestamp":
-		h.change.CreatedUnix = unixSeconds(value.Str)
 	case "managedFields":
 		h.managedFields = value
-	case "selfLink":
+	case "creationTimestamp", "selfLink":
 	default:
 		return true
 	}

@@ -24,7 +24,7 @@ func TestMetadataIsComparedWithoutItsCredentials(t *testing.T) {
 			t.Fatal(err)
 		}
 		change, err := tracker.Observe(Event{JSON: annotated("x", "hunter2-new"), MetadataOnly: only[1]})
-		if f := change.GetFields(); err != nil || len(f) != 1 || !slices.Equal(f[0].GetOwnersAfter(), []string{"b"}) || strings.Contains(change.String(), "hunter2") {
+		if f := change.GetFields(); err != nil || len(f) != 1 || !slices.Equal(f[0].GetManagersAfter(), []string{"b"}) || strings.Contains(change.String(), "hunter2") {
 			t.Errorf("metadata only %v: got %v, %v", only, change, err)
 		}
 	}

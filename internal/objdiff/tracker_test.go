@@ -84,7 +84,7 @@ func TestOwners(t *testing.T) {
 		"an item of two keys": {`{"l":[{"port":1,"p":"T","v":1}]}`, `{"l":[{"port":1,"p":"T","v":2}]}`, managedBy("x", `{"f:l":{"k:{\"p\":\"T\",\"port\":1}":{"f:v":{}}}}`), "x"},
 	} {
 		f := lastChange(t, widget("", `"spec":`+c.before), widget(c.sets, `"spec":`+c.after)).GetFields()[0]
-		if got := strings.Join(f.GetOwnersAfter(), " "); got != c.want {
+		if got := strings.Join(f.GetManagersAfter(), " "); got != c.want {
 			t.Errorf("%s: owners %q, want %q", name, got, c.want)
 		}
 	}

@@ -50,7 +50,7 @@ func (l *ledger) view(namespace string) *churnv1.Coverage {
 		if r.GetReason() != "" {
 			c.Unwatched = append(c.Unwatched, r)
 		} else if n := s.objects.Load(); n > 0 {
-			r.Objects = n
+			r.ObjectCount = n
 			c.Watched = append(c.Watched, r)
 		}
 	}

@@ -150,7 +150,7 @@ func TestRightsInOneNamespace(t *testing.T) {
 	if u := p.unwatched(); !slices.Equal(last.GetNamespaces(), []string{ns}) || u["configmaps"] != "" || u["secrets"] != "forbidden" {
 		t.Errorf("the coverage is %v", last)
 	}
-	if w := last.GetWatched(); len(w) != 1 || w[0].GetKind() != "ConfigMap" || w[0].GetObjects() != 1 {
+	if w := last.GetWatched(); len(w) != 1 || w[0].GetKind() != "ConfigMap" || w[0].GetObjectCount() != 1 {
 		t.Errorf("watched: %v", w)
 	}
 	if !slices.ContainsFunc(last.GetUnwatched(), func(r *churnv1.Coverage_Resource) bool { return r.GetKind() == "Node" && r.GetClusterScoped() }) {

@@ -46,11 +46,10 @@ func Change(name string, version int, at time.Time) *churnv1.Record {
 	return &churnv1.Record{TimeUnixNano: at.UnixNano(), Signal: &churnv1.Record_Change{Change: &churnv1.Change{
 		Object: &churnv1.ObjectRef{Group: "example.com", Version: "v1", Kind: "Widget", Resource: "widgets", Namespace: "default", Name: name, Uid: "uid-" + name},
 		Type:   churnv1.Change_TYPE_MODIFIED, Detail: churnv1.Change_DETAIL_FULL, ResourceVersion: fmt.Sprint(version), Generation: 1,
-		CreatedUnix: at.Add(-time.Hour).Truncate(24 * time.Hour).Unix(),
-		Managers:    []*churnv1.Manager{{Name: "manager", Subresource: "status", TimeUnix: at.Unix(), Stamped: true}},
+		Managers: []*churnv1.Manager{{Name: "manager", Subresource: "status", TimeUnix: at.Unix(), Stamped: true}},
 		Fields: []*churnv1.FieldChange{{
 			Path: "status.lastSyncTime", Op: churnv1.FieldChange_OP_REPLACE, Before: value(version - 1), After: value(version),
-			OwnersBefore: []string{"manager"}, OwnersAfter: []string{"manager"},
+			ManagersBefore: []string{"manager"}, ManagersAfter: []string{"manager"},
 		}},
 	}}}
 }

@@ -29,8 +29,8 @@ var unstableOrder = detector{
 		f.Fix = fmt.Sprintf("Sort what goes into %s on a complete key, and skip the write when nothing changed.", l.Fields[0])
 		steps, changes := counts(l)
 		switch before, after := l.Steps[0].Field.GetBefore(), l.Steps[0].Field.GetAfter(); {
-		case after.GetItems() > 0:
-			f.evidence("%d of %d changes hold the same %d items in a new order", steps, changes, after.GetItems())
+		case after.GetItemCount() > 0:
+			f.evidence("%d of %d changes hold the same %d items in a new order", steps, changes, after.GetItemCount())
 		case before.GetUnorderedHash() == after.GetUnorderedHash():
 			f.evidence("%d of %d changes hold the same words in a new order", steps, changes)
 		default:

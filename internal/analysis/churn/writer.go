@@ -18,7 +18,7 @@ type Step struct {
 // writerOf reads a field's writer from managedFields. Whoever changes a field
 // takes it over; only a removal, or a new order of keyed items, leaves no mark.
 func writerOf(e *Event, f *churnv1.FieldChange) string {
-	owners := f.GetOwnersAfter()
+	owners := f.GetManagersAfter()
 	if len(owners) == 1 {
 		return owners[0]
 	}
@@ -29,7 +29,7 @@ func writerOf(e *Event, f *churnv1.FieldChange) string {
 		}
 	}
 	for _, name := range owners {
-		if !slices.Contains(f.GetOwnersBefore(), name) {
+		if !slices.Contains(f.GetManagersBefore(), name) {
 			arrived = append(arrived, name)
 		}
 	}

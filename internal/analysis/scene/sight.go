@@ -41,11 +41,11 @@ func sightOf(coverage []capture.Timed[*churnv1.Coverage]) Sight {
 		for _, r := range c.V.GetWatched() {
 			seen[nameOf(r)] = true
 			s.Kinds = append(s.Kinds, r.GetKind())
-			if n := int(r.GetObjects()); n > s.Census[r.GetKind()] {
+			if n := int(r.GetObjectCount()); n > s.Census[r.GetKind()] {
 				s.Census[r.GetKind()] = n
 			}
 			if IsCustom(r.GetGroup()) {
-				s.MostCustom = max(s.MostCustom, int(r.GetObjects()))
+				s.MostCustom = max(s.MostCustom, int(r.GetObjectCount()))
 			}
 		}
 		if !c.V.GetEverything() {

@@ -279,20 +279,20 @@ func (x *ObjectRef) GetUid() string {
 
 // Change is one watch event, as a difference from the object's previous version.
 type Change struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	Object          *ObjectRef             `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
-	Type            Change_Type            `protobuf:"varint,2,opt,name=type,proto3,enum=churnctl.v1.Change_Type" json:"type,omitempty"`
-	Detail          Change_Detail          `protobuf:"varint,3,opt,name=detail,proto3,enum=churnctl.v1.Change_Detail" json:"detail,omitempty"`
-	ResourceVersion string                 `protobuf:"bytes,4,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
-	Generation      int64                  `protobuf:"varint,5,opt,name=generation,proto3" json:"generation,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Object *ObjectRef             `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	Type   Change_Type            `protobuf:"varint,2,opt,name=type,proto3,enum=churnctl.v1.Change_Type" json:"type,omitempty"`
+	Detail Change_Detail          `protobuf:"varint,3,opt,name=detail,proto3,enum=churnctl.v1.Change_Detail" json:"detail,omitempty"`
+	// These and the fields down to managers are those of the new version.
+	ResourceVersion string `protobuf:"bytes,4,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
+	Generation      int64  `protobuf:"varint,5,opt,name=generation,proto3" json:"generation,omitempty"`
 	// The owner references, the controller first.
 	Owners   []*ObjectRef `protobuf:"bytes,6,rep,name=owners,proto3" json:"owners,omitempty"`
 	Managers []*Manager   `protobuf:"bytes,7,rep,name=managers,proto3" json:"managers,omitempty"`
-	// For an addition, the difference from the previous object of that name.
+	// What differs. For an addition, it is the difference from the previous object of that name.
 	Fields []*FieldChange `protobuf:"bytes,8,rep,name=fields,proto3" json:"fields,omitempty"`
 	// How many more fields changed than are listed.
 	OmittedFields uint32 `protobuf:"varint,9,opt,name=omitted_fields,json=omittedFields,proto3" json:"omitted_fields,omitempty"`
-	CreatedUnix   int64  `protobuf:"varint,10,opt,name=created_unix,json=createdUnix,proto3" json:"created_unix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,13 +390,6 @@ func (x *Change) GetOmittedFields() uint32 {
 	return 0
 }
 
-func (x *Change) GetCreatedUnix() int64 {
-	if x != nil {
-		return x.CreatedUnix
-	}
-	return 0
-}
-
 // Manager is one entry of managedFields.
 type Manager struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -489,10 +482,10 @@ type FieldChange struct {
 	Before *Value `protobuf:"bytes,3,opt,name=before,proto3" json:"before,omitempty"`
 	After  *Value `protobuf:"bytes,4,opt,name=after,proto3" json:"after,omitempty"`
 	// The managers of the changed part, in the previous version and in this one.
-	OwnersBefore  []string `protobuf:"bytes,5,rep,name=owners_before,json=ownersBefore,proto3" json:"owners_before,omitempty"`
-	OwnersAfter   []string `protobuf:"bytes,6,rep,name=owners_after,json=ownersAfter,proto3" json:"owners_after,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ManagersBefore []string `protobuf:"bytes,5,rep,name=managers_before,json=managersBefore,proto3" json:"managers_before,omitempty"`
+	ManagersAfter  []string `protobuf:"bytes,6,rep,name=managers_after,json=managersAfter,proto3" json:"managers_after,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *FieldChange) Reset() {
@@ -553,16 +546,16 @@ func (x *FieldChange) GetAfter() *Value {
 	return nil
 }
 
-func (x *FieldChange) GetOwnersBefore() []string {
+func (x *FieldChange) GetManagersBefore() []string {
 	if x != nil {
-		return x.OwnersBefore
+		return x.ManagersBefore
 	}
 	return nil
 }
 
-func (x *FieldChange) GetOwnersAfter() []string {
+func (x *FieldChange) GetManagersAfter() []string {
 	if x != nil {
-		return x.OwnersAfter
+		return x.ManagersAfter
 	}
 	return nil
 }
@@ -580,7 +573,7 @@ type Value struct {
 	// The same, blind to the timestamps in it.
 	TimelessHash uint64 `protobuf:"fixed64,4,opt,name=timeless_hash,json=timelessHash,proto3" json:"timeless_hash,omitempty"`
 	// The length of a list.
-	Items         uint32 `protobuf:"varint,5,opt,name=items,proto3" json:"items,omitempty"`
+	ItemCount     uint32 `protobuf:"varint,5,opt,name=item_count,json=itemCount,proto3" json:"item_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -643,9 +636,9 @@ func (x *Value) GetTimelessHash() uint64 {
 	return 0
 }
 
-func (x *Value) GetItems() uint32 {
+func (x *Value) GetItemCount() uint32 {
 	if x != nil {
-		return x.Items
+		return x.ItemCount
 	}
 	return 0
 }
@@ -710,16 +703,18 @@ type AuditEvent struct {
 	User      string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	UserAgent string                 `protobuf:"bytes,2,opt,name=user_agent,json=userAgent,proto3" json:"user_agent,omitempty"`
 	// The pod that the user's token is bound to.
-	Pod         string     `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	Pod string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	// Such as "update" or "patch".
 	Verb        string     `protobuf:"bytes,4,opt,name=verb,proto3" json:"verb,omitempty"`
 	Object      *ObjectRef `protobuf:"bytes,5,opt,name=object,proto3" json:"object,omitempty"`
 	Subresource string     `protobuf:"bytes,6,opt,name=subresource,proto3" json:"subresource,omitempty"`
 	// The resourceVersion that the request carried.
 	ResourceVersion string `protobuf:"bytes,7,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
-	Code            int32  `protobuf:"varint,8,opt,name=code,proto3" json:"code,omitempty"`
-	DurationNano    int64  `protobuf:"varint,9,opt,name=duration_nano,json=durationNano,proto3" json:"duration_nano,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The reply's HTTP status.
+	Code          int32 `protobuf:"varint,8,opt,name=code,proto3" json:"code,omitempty"`
+	DurationNano  int64 `protobuf:"varint,9,opt,name=duration_nano,json=durationNano,proto3" json:"duration_nano,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AuditEvent) Reset() {
@@ -827,7 +822,7 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"\bresource\x18\x04 \x01(\tR\bresource\x12\x1c\n" +
 	"\tnamespace\x18\x05 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x06 \x01(\tR\x04name\x12\x10\n" +
-	"\x03uid\x18\a \x01(\tR\x03uid\"\xde\x04\n" +
+	"\x03uid\x18\a \x01(\tR\x03uid\"\xc1\x04\n" +
 	"\x06Change\x12.\n" +
 	"\x06object\x18\x01 \x01(\v2\x16.churnctl.v1.ObjectRefR\x06object\x12,\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x18.churnctl.v1.Change.TypeR\x04type\x122\n" +
@@ -839,9 +834,7 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"\x06owners\x18\x06 \x03(\v2\x16.churnctl.v1.ObjectRefR\x06owners\x120\n" +
 	"\bmanagers\x18\a \x03(\v2\x14.churnctl.v1.ManagerR\bmanagers\x120\n" +
 	"\x06fields\x18\b \x03(\v2\x18.churnctl.v1.FieldChangeR\x06fields\x12%\n" +
-	"\x0eomitted_fields\x18\t \x01(\rR\romittedFields\x12!\n" +
-	"\fcreated_unix\x18\n" +
-	" \x01(\x03R\vcreatedUnix\"Q\n" +
+	"\x0eomitted_fields\x18\t \x01(\rR\romittedFields\"Q\n" +
 	"\x04Type\x12\x14\n" +
 	"\x10TYPE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -851,20 +844,21 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDETAIL_METADATA\x10\x01\x12\x0f\n" +
-	"\vDETAIL_FULL\x10\x02\"\x8c\x01\n" +
+	"\vDETAIL_FULL\x10\x02J\x04\b\n" +
+	"\x10\v\"\x8c\x01\n" +
 	"\aManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vsubresource\x18\x02 \x01(\tR\vsubresource\x12\x14\n" +
 	"\x05apply\x18\x03 \x01(\bR\x05apply\x12\x1b\n" +
 	"\ttime_unix\x18\x04 \x01(\x03R\btimeUnix\x12\x18\n" +
-	"\astamped\x18\x05 \x01(\bR\astamped\"\xc1\x02\n" +
+	"\astamped\x18\x05 \x01(\bR\astamped\"\xc9\x02\n" +
 	"\vFieldChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12+\n" +
 	"\x02op\x18\x02 \x01(\x0e2\x1b.churnctl.v1.FieldChange.OpR\x02op\x12*\n" +
 	"\x06before\x18\x03 \x01(\v2\x12.churnctl.v1.ValueR\x06before\x12(\n" +
-	"\x05after\x18\x04 \x01(\v2\x12.churnctl.v1.ValueR\x05after\x12#\n" +
-	"\rowners_before\x18\x05 \x03(\tR\fownersBefore\x12!\n" +
-	"\fowners_after\x18\x06 \x03(\tR\vownersAfter\"S\n" +
+	"\x05after\x18\x04 \x01(\v2\x12.churnctl.v1.ValueR\x05after\x12'\n" +
+	"\x0fmanagers_before\x18\x05 \x03(\tR\x0emanagersBefore\x12%\n" +
+	"\x0emanagers_after\x18\x06 \x03(\tR\rmanagersAfter\"S\n" +
 	"\x02Op\x12\x12\n" +
 	"\x0eOP_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -873,13 +867,14 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"OP_REPLACE\x10\x03\x12\x0e\n" +
 	"\n" +
-	"OP_REORDER\x10\x04\"\x91\x01\n" +
+	"OP_REORDER\x10\x04\"\x9a\x01\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12%\n" +
 	"\x0eunordered_hash\x18\x03 \x01(\x06R\runorderedHash\x12#\n" +
-	"\rtimeless_hash\x18\x04 \x01(\x06R\ftimelessHash\x12\x14\n" +
-	"\x05items\x18\x05 \x01(\rR\x05items\"F\n" +
+	"\rtimeless_hash\x18\x04 \x01(\x06R\ftimelessHash\x12\x1d\n" +
+	"\n" +
+	"item_count\x18\x05 \x01(\rR\titemCount\"F\n" +
 	"\x06Object\x12(\n" +
 	"\x03ref\x18\x01 \x01(\v2\x16.churnctl.v1.ObjectRefR\x03ref\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\fR\x04json\"\x9b\x02\n" +

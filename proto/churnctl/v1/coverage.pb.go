@@ -263,7 +263,7 @@ type Coverage_Resource struct {
 	// Why it was not watched, such as "forbidden".
 	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	// How many objects it had when the watch began. Zero when unknown.
-	Objects       int64 `protobuf:"varint,6,opt,name=objects,proto3" json:"objects,omitempty"`
+	ObjectCount   int64 `protobuf:"varint,6,opt,name=object_count,json=objectCount,proto3" json:"object_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -333,9 +333,9 @@ func (x *Coverage_Resource) GetReason() string {
 	return ""
 }
 
-func (x *Coverage_Resource) GetObjects() int64 {
+func (x *Coverage_Resource) GetObjectCount() int64 {
 	if x != nil {
-		return x.Objects
+		return x.ObjectCount
 	}
 	return 0
 }
@@ -344,7 +344,7 @@ var File_churnctl_v1_coverage_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_coverage_proto_rawDesc = "" +
 	"\n" +
-	"\x1achurnctl/v1/coverage.proto\x12\vchurnctl.v1\"\xac\x03\n" +
+	"\x1achurnctl/v1/coverage.proto\x12\vchurnctl.v1\"\xb5\x03\n" +
 	"\bCoverage\x12\"\n" +
 	"\rend_unix_nano\x18\x01 \x01(\x03R\vendUnixNano\x12\x1e\n" +
 	"\n" +
@@ -355,14 +355,14 @@ const file_churnctl_v1_coverage_proto_rawDesc = "" +
 	"namespaces\x128\n" +
 	"\awatched\x18\x04 \x03(\v2\x1e.churnctl.v1.Coverage.ResourceR\awatched\x12<\n" +
 	"\tunwatched\x18\x05 \x03(\v2\x1e.churnctl.v1.Coverage.ResourceR\tunwatched\x12\x18\n" +
-	"\aassumed\x18\x06 \x01(\bR\aassumed\x1a\xa9\x01\n" +
+	"\aassumed\x18\x06 \x01(\bR\aassumed\x1a\xb2\x01\n" +
 	"\bResource\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12%\n" +
 	"\x0ecluster_scoped\x18\x04 \x01(\bR\rclusterScoped\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
-	"\aobjects\x18\x06 \x01(\x03R\aobjects\"\xa3\x02\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12!\n" +
+	"\fobject_count\x18\x06 \x01(\x03R\vobjectCount\"\xa3\x02\n" +
 	"\x03Gap\x12,\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x16.churnctl.v1.Gap.StageR\x05stage\x12\"\n" +
 	"\rend_unix_nano\x18\x02 \x01(\x03R\vendUnixNano\x12\x14\n" +

@@ -30,9 +30,10 @@ type Incident struct {
 	// The culprit's namespace or, with no culprit, the first object's.
 	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// These and the fields down to objects are those of the latest finding.
-	Workload         string  `protobuf:"bytes,4,opt,name=workload,proto3" json:"workload,omitempty"`
-	Pod              string  `protobuf:"bytes,5,opt,name=pod,proto3" json:"pod,omitempty"`
-	Image            string  `protobuf:"bytes,6,opt,name=image,proto3" json:"image,omitempty"`
+	Workload string `protobuf:"bytes,4,opt,name=workload,proto3" json:"workload,omitempty"`
+	Pod      string `protobuf:"bytes,5,opt,name=pod,proto3" json:"pod,omitempty"`
+	Image    string `protobuf:"bytes,6,opt,name=image,proto3" json:"image,omitempty"`
+	// As in the JSON report, such as "unstable-order" and "high".
 	Cause            string  `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
 	Confidence       string  `protobuf:"bytes,8,opt,name=confidence,proto3" json:"confidence,omitempty"`
 	Summary          string  `protobuf:"bytes,9,opt,name=summary,proto3" json:"summary,omitempty"`
@@ -40,8 +41,9 @@ type Incident struct {
 	PassesPerSecond  float64 `protobuf:"fixed64,11,opt,name=passes_per_second,json=passesPerSecond,proto3" json:"passes_per_second,omitempty"`
 	ChangesPerSecond float64 `protobuf:"fixed64,12,opt,name=changes_per_second,json=changesPerSecond,proto3" json:"changes_per_second,omitempty"`
 	// Up to ten of the objects that drive it.
-	Objects   []*ObjectRef `protobuf:"bytes,13,rep,name=objects,proto3" json:"objects,omitempty"`
-	PeakCores float64      `protobuf:"fixed64,14,opt,name=peak_cores,json=peakCores,proto3" json:"peak_cores,omitempty"`
+	Objects []*ObjectRef `protobuf:"bytes,13,rep,name=objects,proto3" json:"objects,omitempty"`
+	// The highest that cores has been.
+	PeakCores float64 `protobuf:"fixed64,14,opt,name=peak_cores,json=peakCores,proto3" json:"peak_cores,omitempty"`
 	// The start of the first episode, and the end of the last: zero while it lasts.
 	StartUnixNano int64 `protobuf:"varint,15,opt,name=start_unix_nano,json=startUnixNano,proto3" json:"start_unix_nano,omitempty"`
 	EndUnixNano   int64 `protobuf:"varint,16,opt,name=end_unix_nano,json=endUnixNano,proto3" json:"end_unix_nano,omitempty"`
@@ -319,7 +321,8 @@ type ListIncidentsRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Cluster   string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	Workloads []string               `protobuf:"bytes,3,rep,name=workloads,proto3" json:"workloads,omitempty"`
+	// Such as "Deployment/olm-operator".
+	Workloads []string `protobuf:"bytes,3,rep,name=workloads,proto3" json:"workloads,omitempty"`
 	// An incident matches if one of its episodes overlaps the period.
 	SinceUnixNano int64 `protobuf:"varint,4,opt,name=since_unix_nano,json=sinceUnixNano,proto3" json:"since_unix_nano,omitempty"`
 	UntilUnixNano int64 `protobuf:"varint,5,opt,name=until_unix_nano,json=untilUnixNano,proto3" json:"until_unix_nano,omitempty"`

@@ -30,7 +30,8 @@ type IngestRequest struct {
 	// acknowledged and not stored again.
 	Sequence uint64    `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Records  []*Record `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
-	// Counts the records' retention from today, however old they are.
+	// Marks records from files. Their retention counts from their arrival, however
+	// old they are, and they make no target and no incident.
 	Imported      bool `protobuf:"varint,4,opt,name=imported,proto3" json:"imported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -145,7 +146,8 @@ type Agent struct {
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Node    string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	// Its pod's or host's name.
-	Name    string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// Its release.
 	Version string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	// Whether it scrapes its node's pods, and whether it is watching the API now.
 	Scraping bool `protobuf:"varint,5,opt,name=scraping,proto3" json:"scraping,omitempty"`

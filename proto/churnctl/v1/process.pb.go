@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Kind is what was sampled.
+// Kind is what was measured.
 type Profile_Kind int32
 
 const (
@@ -530,9 +530,8 @@ type LogLine struct {
 	// The message and the error, shortened and without credentials.
 	Message string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
 	Error   string `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
-	// The user whose request is under admission, and its operation, such as "UPDATE".
+	// The user whose request is under admission.
 	User          string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
-	Operation     string `protobuf:"bytes,11,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -633,13 +632,6 @@ func (x *LogLine) GetError() string {
 func (x *LogLine) GetUser() string {
 	if x != nil {
 		return x.User
-	}
-	return ""
-}
-
-func (x *LogLine) GetOperation() string {
-	if x != nil {
-		return x.Operation
 	}
 	return ""
 }
@@ -1152,7 +1144,7 @@ const file_churnctl_v1_process_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
 	"\x04Logs\x12*\n" +
-	"\x05lines\x18\x01 \x03(\v2\x14.churnctl.v1.LogLineR\x05lines\"\xcf\x03\n" +
+	"\x05lines\x18\x01 \x03(\v2\x14.churnctl.v1.LogLineR\x05lines\"\xb7\x03\n" +
 	"\aLogLine\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.churnctl.v1.LogLine.KindR\x04kind\x12$\n" +
 	"\x0etime_unix_nano\x18\x02 \x01(\x03R\ftimeUnixNano\x12\x1e\n" +
@@ -1167,8 +1159,7 @@ const file_churnctl_v1_process_proto_rawDesc = "" +
 	"\amessage\x18\b \x01(\tR\amessage\x12\x14\n" +
 	"\x05error\x18\t \x01(\tR\x05error\x12\x12\n" +
 	"\x04user\x18\n" +
-	" \x01(\tR\x04user\x12\x1c\n" +
-	"\toperation\x18\v \x01(\tR\toperation\"\x89\x01\n" +
+	" \x01(\tR\x04user\"\x89\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_PASS\x10\x01\x12\x11\n" +
@@ -1177,7 +1168,7 @@ const file_churnctl_v1_process_proto_rawDesc = "" +
 	"KIND_ERROR\x10\x03\x12\x11\n" +
 	"\rKIND_CONFLICT\x10\x04\x12\x12\n" +
 	"\x0eKIND_THROTTLED\x10\x05\x12\x12\n" +
-	"\x0eKIND_ADMISSION\x10\x06\"\xa4\x03\n" +
+	"\x0eKIND_ADMISSION\x10\x06J\x04\b\v\x10\f\"\xa4\x03\n" +
 	"\fTargetStatus\x12:\n" +
 	"\ascrapes\x18\x01 \x03(\v2 .churnctl.v1.TargetStatus.ScrapeR\ascrapes\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\bR\x06leader\x1a\xae\x01\n" +

@@ -27,11 +27,14 @@ type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster's name. Empty when the source does not tell.
 	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// The collector's clock: the start of a scrape, the arrival of an event.
-	// Zero when the source does not tell.
+	// The start of a scrape or of a span, or the arrival of an event, by the
+	// collector's clock. Zero when the source does not tell.
 	TimeUnixNano int64 `protobuf:"varint,2,opt,name=time_unix_nano,json=timeUnixNano,proto3" json:"time_unix_nano,omitempty"`
-	// The process observed. Unset on changes, objects, audit events and coverage.
+	// The process observed. Unset on changes, objects, audit events, coverage and
+	// gaps that concern no one process.
 	Target *Target `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
+	// A later release may add signals. Pass over a record that has none of these.
+	//
 	// Types that are valid to be assigned to Signal:
 	//
 	//	*Record_Profile
