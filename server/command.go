@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/churnctl/churnctl/internal/protocol"
 	"github.com/churnctl/churnctl/internal/version"
-	"github.com/churnctl/churnctl/internal/wire"
 )
 
 const day = 24 * time.Hour
@@ -71,7 +71,7 @@ a certificate authority and tokens into DIR/credentials.`,
 func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVar(&f.DataDir, "data", "", "`folder` for the database")
-	flags.StringVar(&f.listen, "listen", ":"+wire.DefaultPort, "`address` to serve on")
+	flags.StringVar(&f.listen, "listen", ":"+protocol.DefaultPort, "`address` to serve on")
 	flags.BoolVar(&f.Insecure, "insecure", false, "turn off TLS and authentication")
 	flags.StringVar(&f.CertFile, "tls-cert-file", "", "`file` with the server's certificate (default: a generated one)")
 	flags.StringVar(&f.KeyFile, "tls-key-file", "", "`file` with its key")
@@ -83,7 +83,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.TokenAudience, "token-audience", defaultAudience, "`audience` of Kubernetes tokens made for this server")
 
 	f.Retention, f.IncidentRetention, f.MaxQuerySpan = 7*day, 90*day, 8*day
-	f.RetentionBytes, f.MaxMessageBytes, f.MaxIngestRate = 8<<30, wire.MaxMessageBytes, 128<<20
+	f.RetentionBytes, f.MaxMessageBytes, f.MaxIngestRate = 8<<30, protocol.MaxMessageBytes, 128<<20
 	flags.Var((*days)(&f.Retention), "retention", "how long records are kept; 0 for ever")
 	flags.Var((*size)(&f.RetentionBytes), "retention-size", "cap on the database, for which the oldest records make room; 0 for none")
 	flags.Var((*days)(&f.IncidentRetention), "incident-retention", "how long an incident and its evidence are kept after its end; 0 for ever")

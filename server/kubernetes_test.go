@@ -26,7 +26,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/churnctl/churnctl/internal/client"
-	"github.com/churnctl/churnctl/internal/wire"
+	"github.com/churnctl/churnctl/internal/protocol"
 	"github.com/churnctl/churnctl/lab/cluster"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
@@ -147,7 +147,7 @@ func TestKubernetesIdentities(t *testing.T) {
 		if len(proofs) != 1 {
 			t.Fatalf("two commands left %d requests", len(proofs))
 		}
-		otherKey := issue(t, pkix.Name{CommonName: proofs[0].Name, Organization: []string{wire.ProofSigner}}, day, nil)
+		otherKey := issue(t, pkix.Name{CommonName: proofs[0].Name, Organization: []string{protocol.ProofSigner}}, day, nil)
 		_, err := query(s.dialAs(otherKey), nil)
 		wantRefusal(t, err, codes.Unauthenticated, "not trusted")
 

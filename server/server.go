@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/churnctl/churnctl/internal/analysis"
+	"github.com/churnctl/churnctl/internal/protocol"
 	"github.com/churnctl/churnctl/internal/version"
-	"github.com/churnctl/churnctl/internal/wire"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/api"
 	"github.com/churnctl/churnctl/server/internal/blob"
@@ -55,7 +55,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	defer o.Listener.Close()
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.TokenAudience = cmp.Or(o.TokenAudience, defaultAudience)
-	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, wire.MaxMessageBytes)
+	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, protocol.MaxMessageBytes)
 	o.AnalysisWindow = cmp.Or(o.AnalysisWindow, defaultWindow)
 	o.grace = cmp.Or(o.grace, stopGrace)
 	if o.analyze == nil {

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/churnctl/churnctl/internal/client"
-	"github.com/churnctl/churnctl/internal/wire"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/storage"
 )
@@ -67,7 +67,7 @@ func TestAnswersAreChunkedAndALargeRecordTravelsAlone(t *testing.T) {
 			break
 		}
 		check(err)
-		if size := proto.Size(part); size > wire.ChunkBytes && len(part.GetRecords()) > 1 {
+		if size := proto.Size(part); size > protocol.ChunkBytes && len(part.GetRecords()) > 1 {
 			t.Errorf("%d records came in a message of %d bytes", len(part.GetRecords()), size)
 		}
 		for _, r := range part.GetRecords() {

@@ -19,14 +19,14 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/churnctl/churnctl/internal/protocol"
 	"github.com/churnctl/churnctl/internal/version"
-	"github.com/churnctl/churnctl/internal/wire"
 )
 
 // The sizes that a sender keeps to.
 const (
-	ChunkBytes      = wire.ChunkBytes
-	MaxMessageBytes = wire.MaxMessageBytes
+	ChunkBytes      = protocol.ChunkBytes
+	MaxMessageBytes = protocol.MaxMessageBytes
 )
 
 // Options say where a server is and how to authenticate to it.
@@ -75,7 +75,7 @@ func Dial(o Options) (*grpc.ClientConn, error) {
 		grpc.WithUserAgent("churnctl/" + version.String()),
 		// A merged profile can be larger than anything that was sent.
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.PingPeriod, Timeout: wire.PingPeriod}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: protocol.PingPeriod, Timeout: protocol.PingPeriod}),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 20 * time.Second}),
 		grpc.WithUnaryInterceptor(explain.unary),
 		grpc.WithStreamInterceptor(explain.stream),
@@ -108,7 +108,7 @@ func (o Options) hostPort() (string, error) {
 	}
 	_, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return net.JoinHostPort(strings.Trim(address, "[]"), wire.DefaultPort), nil
+		return net.JoinHostPort(strings.Trim(address, "[]"), protocol.DefaultPort), nil
 	}
 	if _, err := net.LookupPort("tcp", port); err != nil || port == "" {
 		return "", fmt.Errorf("--server %q has no valid port: pass HOST:PORT", address)

@@ -20,7 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/churnctl/churnctl/internal/wire"
+	"github.com/churnctl/churnctl/internal/protocol"
 )
 
 // prove returns a client certificate that tells a churn-server who the kubeconfig's user is.
@@ -32,7 +32,7 @@ import (
 func prove(ctx context.Context, cluster kubernetes.Interface, host string) (tls.Certificate, error) {
 	key := proofKey(keyFile(ctx, cluster, host))
 	name := fmt.Sprintf("churnctl-%.10x", sha256.Sum256(key.Public().(ed25519.PublicKey)))
-	subject := pkix.Name{CommonName: name, Organization: []string{wire.ProofSigner}}
+	subject := pkix.Name{CommonName: name, Organization: []string{protocol.ProofSigner}}
 	request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{Subject: subject}, key)
 	if err != nil {
 		return tls.Certificate{}, err
@@ -44,7 +44,7 @@ func prove(ctx context.Context, cluster kubernetes.Interface, host string) (tls.
 			Annotations: map[string]string{"kubernetes.io/description": "Tells churn-server who is calling. It needs no approval, and may be deleted."},
 		},
 		Spec: certv1.CertificateSigningRequestSpec{
-			SignerName: wire.ProofSigner,
+			SignerName: protocol.ProofSigner,
 			Usages:     []certv1.KeyUsage{certv1.UsageDigitalSignature},
 			Request:    pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request}),
 		},
@@ -52,7 +52,7 @@ func prove(ctx context.Context, cluster kubernetes.Interface, host string) (tls.
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return tls.Certificate{}, askFor(err, "create certificatesigningrequests")
 	}
-	template := &x509.Certificate{Subject: subject, NotBefore: time.Now(), NotAfter: time.Now().Add(wire.ProofLifetime)}
+	template := &x509.Certificate{Subject: subject, NotBefore: time.Now(), NotAfter: time.Now().Add(protocol.ProofLifetime)}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	return tls.Certificate{Certificate: [][]byte{cert}, PrivateKey: key}, err
 }
@@ -75,7 +75,7 @@ func keyFile(ctx context.Context, cluster kubernetes.Interface, host string) str
 
 // proofKey reuses a key for half its life, which leaves the other half to the command.
 func proofKey(file string) ed25519.PrivateKey {
-	if info, err := os.Stat(file); err == nil && time.Since(info.ModTime()).Abs() < wire.ProofLifetime/2 {
+	if info, err := os.Stat(file); err == nil && time.Since(info.ModTime()).Abs() < protocol.ProofLifetime/2 {
 		if seed, err := os.ReadFile(file); err == nil && len(seed) == ed25519.SeedSize {
 			return ed25519.NewKeyFromSeed(seed)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/churnctl/churnctl/internal/wire"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -21,7 +21,7 @@ const inFlight = 8
 type Uploader struct {
 	stream      churnv1.IngestService_IngestClient
 	cancel      context.CancelFunc
-	chunks      wire.Chunker
+	chunks      protocol.Chunker
 	sent, acked uint64
 	err         error
 }

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
-	"github.com/churnctl/churnctl/internal/wire"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
 	"github.com/churnctl/churnctl/server/internal/history"
@@ -55,7 +55,7 @@ func New(ctx context.Context, c Config) *grpc.Server {
 		grpc.ConnectionTimeout(20*time.Second),
 		// gRPC's default allows one ping in five minutes, and hangs up on clients that check sooner.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * wire.PingPeriod, Timeout: wire.PingPeriod, MaxConnectionIdle: 15 * time.Minute}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * protocol.PingPeriod, Timeout: protocol.PingPeriod, MaxConnectionIdle: 15 * time.Minute}),
 		// The database closes after Stop.
 		grpc.WaitForHandlers(true),
 	)

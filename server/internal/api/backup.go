@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/churnctl/churnctl/internal/wire"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/history"
 )
@@ -23,7 +23,7 @@ type backupWriter struct {
 }
 
 func (w backupWriter) Write(p []byte) (n int, err error) {
-	for part := range slices.Chunk(p, wire.ChunkBytes) {
+	for part := range slices.Chunk(p, protocol.ChunkBytes) {
 		// gRPC may use a message after Send returns.
 		if err := w.stream.Send(&churnv1.BackupResponse{Data: bytes.Clone(part)}); err != nil {
 			return n, err

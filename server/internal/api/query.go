@@ -3,7 +3,7 @@ package api
 import (
 	"context"
 
-	"github.com/churnctl/churnctl/internal/wire"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/history"
 )
@@ -15,7 +15,7 @@ type query struct {
 
 func (s *query) Query(req *churnv1.QueryRequest, stream churnv1.QueryService_QueryServer) error {
 	ctx := stream.Context()
-	chunks := wire.Chunker{Send: func(records []*churnv1.Record) error {
+	chunks := protocol.Chunker{Send: func(records []*churnv1.Record) error {
 		return stream.Send(&churnv1.QueryResponse{Records: records})
 	}}
 	if err := s.history.Query(ctx, scopeOf(ctx), req, chunks.Add); err != nil {

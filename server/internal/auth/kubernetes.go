@@ -25,7 +25,7 @@ import (
 	certclient "k8s.io/client-go/kubernetes/typed/certificates/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/churnctl/churnctl/internal/wire"
+	"github.com/churnctl/churnctl/internal/protocol"
 )
 
 // group holds resources that exist only in RBAC rules.
@@ -76,7 +76,7 @@ func (c *cluster) authenticate(ctx context.Context, cred Credential) (Identity, 
 	case cred.Token != "":
 		key = fmt.Sprintf("token %x", sha256.Sum256([]byte(cred.Token)))
 		ask = func(ctx context.Context) (*user, error) { return c.reviewToken(ctx, cred.Token) }
-	case slices.Contains(cred.Chain[0].Subject.Organization, wire.ProofSigner):
+	case slices.Contains(cred.Chain[0].Subject.Organization, protocol.ProofSigner):
 		key = fmt.Sprintf("proof %x", sha256.Sum256(cred.Chain[0].Raw))
 		ask = func(ctx context.Context) (*user, error) { return c.reviewProof(ctx, cred.Chain[0]) }
 	default:
@@ -120,7 +120,7 @@ func (c *cluster) reviewProof(ctx context.Context, cert *x509.Certificate) (*use
 		return nil, c.failure("get certificatesigningrequests", err)
 	}
 	spec := proof.Spec
-	if spec.SignerName != wire.ProofSigner || time.Since(proof.CreationTimestamp.Time) > wire.ProofLifetime || !sameKey(spec.Request, cert) {
+	if spec.SignerName != protocol.ProofSigner || time.Since(proof.CreationTimestamp.Time) > protocol.ProofLifetime || !sameKey(spec.Request, cert) {
 		return nil, nil
 	}
 	return newUser(c, spec.Username, spec.UID, spec.Groups, spec.Extra), nil

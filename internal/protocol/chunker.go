@@ -1,29 +1,9 @@
-// Package wire holds what the server and its clients must agree on beyond the protocol's messages.
-package wire
+package protocol
 
 import (
-	"time"
-
 	"google.golang.org/protobuf/proto"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-)
-
-const (
-	// DefaultPort serves gRPC and the web pages.
-	DefaultPort = "7443"
-	// ChunkBytes is the usual size of a message, well under gRPC's default cap of 4 MiB.
-	ChunkBytes = 1 << 20
-	// MaxMessageBytes is the largest message that a server takes by default.
-	MaxMessageBytes = 32 << 20
-	// PingPeriod is how often a client checks a silent connection.
-	PingPeriod = 30 * time.Second
-
-	// ProofSigner marks a CertificateSigningRequest that is never signed: it
-	// exists so that the API server writes its creator's name beside a public key.
-	ProofSigner = "churnctl.io/identity"
-	// ProofLifetime is how long a server honours such a request.
-	ProofLifetime = time.Hour
 )
 
 // Chunker groups records into messages of up to ChunkBytes. A larger record travels alone.
