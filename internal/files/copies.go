@@ -1,15 +1,11 @@
 package files
 
 import (
-	"bytes"
 	"cmp"
-	"io"
 	"math"
 	"slices"
 
-	"github.com/klauspost/compress/gzip"
-
-	"github.com/churnctl/churnctl/internal/files/internal/limit"
+	"github.com/churnctl/churnctl/internal/pprofwire"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -28,8 +24,8 @@ func observed(r *churnv1.Record) (observation, bool) {
 	o := observation{at: r.GetTimeUnixNano()}
 	switch s := r.GetSignal().(type) {
 	case *churnv1.Record_Profile:
-		p, _ := outlineOf(inflated(s.Profile.GetPprof()))
-		o.signal, o.id, o.a, o.b = "profile", s.Profile.GetKind().String(), p.start, int64(p.samples)
+		p, _ := new(pprofwire.Decoder).Outline(s.Profile.GetPprof()) // The analysis reports a damaged profile.
+		o.signal, o.id, o.a, o.b = "profile", s.Profile.GetKind().String(), p.TimeNanos, int64(p.Samples)
 	case *churnv1.Record_Trace:
 		o.signal, o.a, o.b = "trace", s.Trace.GetStartUnixNano(), int64(len(s.Trace.GetCalls()))
 	case *churnv1.Record_Metrics:
@@ -48,14 +44,6 @@ func observed(r *churnv1.Record) (observation, bool) {
 		o.signal, o.id, o.a, o.b = "audit", s.Audit.GetVerb(), s.Audit.GetDurationNano(), int64(s.Audit.GetCode())
 	}
 	return o, o.signal != ""
-}
-
-func inflated(data []byte) []byte {
-	if r, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
-		// The analysis reports a damaged profile.
-		data, _ = io.ReadAll(io.LimitReader(r, limit.ItemBytes))
-	}
-	return data
 }
 
 // heldBundle is a bundle that waits for the loose files.

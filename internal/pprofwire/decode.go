@@ -138,7 +138,7 @@ func (d *Decoder) tables(data []byte) {
 	for f := (fields{d: d, rest: data}); f.next(); d.countItem() {
 		switch f.number {
 		case fieldSampleType:
-			p.SampleTypes = append(p.SampleTypes, valueType(f.message()))
+			p.SampleTypes = append(p.SampleTypes, d.valueType(f.message()))
 		case fieldSample:
 			d.rawSamples = append(d.rawSamples, f.bytes())
 		case fieldMapping:
@@ -161,7 +161,7 @@ func (d *Decoder) tables(data []byte) {
 		case fieldDuration:
 			p.DurationNanos = f.int()
 		case fieldPeriodType:
-			p.PeriodType = valueType(f.message())
+			p.PeriodType = d.valueType(f.message())
 		case fieldPeriod:
 			p.Period = f.int()
 		case fieldComment:

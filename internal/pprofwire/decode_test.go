@@ -38,6 +38,10 @@ func TestRoundTripAgreesWithPprof(t *testing.T) {
 		if err := pproftest.Same(data, p.Append(nil)); err != nil {
 			t.Fatalf("input %d: %v", i, err)
 		}
+		o, err := new(Decoder).Outline(data)
+		if err != nil || o.TimeNanos != p.TimeNanos || o.Samples != len(p.Samples) || o.Functions != len(p.Functions) || !p.Is(p.SampleTypes[0].Type, o.SampleTypes[0]) {
+			t.Errorf("input %d has the outline %+v, %v", i, o, err)
+		}
 	}
 }
 
@@ -95,9 +99,13 @@ func FuzzDecode(f *testing.F) {
 	}
 	var d Decoder
 	f.Fuzz(func(t *testing.T, data []byte) {
+		_, outlineErr := d.Outline(data)
 		p, err := d.Decode(data)
 		if err != nil {
 			return
+		}
+		if outlineErr != nil && len(p.SampleTypes) > 0 {
+			t.Fatalf("a profile that was read has no outline: %v", outlineErr)
 		}
 		again := p.Append(nil)
 		if reference, err := profile.ParseUncompressed(data); err == nil && reference.CheckValid() == nil {

@@ -96,6 +96,17 @@ func (f *fields) bytes() []byte {
 
 func (f *fields) message() fields { return fields{d: f.d, rest: f.bytes()} }
 
+// numbers reads a message whose fields 1, 2, 3 and so on are numbers.
+func (f *fields) numbers(to ...*uint64) {
+	for f.next() {
+		if i := f.number - 1; i < uint64(len(to)) {
+			*to[i] = f.uint()
+		} else {
+			f.unknown()
+		}
+	}
+}
+
 // repeated appends a repeated number, whether it is packed or not.
 func (f *fields) repeated(to []uint64) []uint64 {
 	if !f.delimited {
@@ -117,36 +128,4 @@ func (f *fields) repeated(to []uint64) []uint64 {
 		}
 	}
 	return to
-}
-
-// ids turns a table's IDs into indexes. Go numbers its tables from one, which needs no map.
-type ids struct {
-	dense  uint64
-	sparse map[uint64]uint32
-}
-
-func (t *ids) reset() { *t = ids{} }
-
-// add reports whether id is new and not zero.
-func (t *ids) add(id uint64) bool {
-	if t.sparse == nil && id == t.dense+1 {
-		t.dense++
-		return true
-	}
-	if _, again := t.index(id); again || id == 0 {
-		return false
-	}
-	if t.sparse == nil {
-		t.sparse = map[uint64]uint32{}
-	}
-	t.sparse[id] = uint32(t.dense) + uint32(len(t.sparse))
-	return true
-}
-
-func (t *ids) index(id uint64) (uint32, bool) {
-	if id-1 < t.dense {
-		return uint32(id - 1), true
-	}
-	i, ok := t.sparse[id]
-	return i, ok
 }

@@ -5,43 +5,20 @@ import (
 	"fmt"
 )
 
-func valueType(f fields) (t ValueType) {
-	for f.next() {
-		switch f.number {
-		case 1:
-			t.Type = f.string()
-		case 2:
-			t.Unit = f.string()
-		default:
-			f.unknown()
-		}
-	}
-	return t
+func (d *Decoder) valueType(f fields) ValueType {
+	var typ, unit uint64
+	f.numbers(&typ, &unit)
+	return ValueType{d.string(typ), d.string(unit)}
 }
 
 func (d *Decoder) mapping(f fields) {
 	var m Mapping
-	var id uint64
-	for f.next() {
-		switch f.number {
-		case 1:
-			id = f.uint()
-		case 2:
-			m.Start = f.uint()
-		case 3:
-			m.Limit = f.uint()
-		case 4:
-			m.Offset = f.uint()
-		case 5:
-			m.File = f.string()
-		case 6:
-			m.BuildID = f.string()
-		case 7, 8, 9, 10:
-			bit := f.number - 7
-			m.Has = m.Has&^(1<<bit) | uint8(min(f.uint(), 1))<<bit
-		default:
-			f.unknown()
-		}
+	var id, file, buildID uint64
+	var has [4]uint64
+	f.numbers(&id, &m.Start, &m.Limit, &m.Offset, &file, &buildID, &has[0], &has[1], &has[2], &has[3])
+	m.File, m.BuildID = d.string(file), d.string(buildID)
+	for bit, set := range has {
+		m.Has |= uint8(min(set, 1)) << bit
 	}
 	if !d.mappingIDs.add(id) {
 		d.fail(errID)
@@ -50,28 +27,12 @@ func (d *Decoder) mapping(f fields) {
 }
 
 func (d *Decoder) function(f fields) {
-	var fn Function
-	var id uint64
-	for f.next() {
-		switch f.number {
-		case 1:
-			id = f.uint()
-		case 2:
-			fn.Name = f.string()
-		case 3:
-			fn.SystemName = f.string()
-		case 4:
-			fn.File = f.string()
-		case 5:
-			fn.StartLine = f.int()
-		default:
-			f.unknown()
-		}
-	}
+	var id, name, systemName, file, startLine uint64
+	f.numbers(&id, &name, &systemName, &file, &startLine)
 	if !d.functionIDs.add(id) {
 		d.fail(errID)
 	}
-	d.p.Functions = append(d.p.Functions, fn)
+	d.p.Functions = append(d.p.Functions, Function{d.string(name), d.string(systemName), d.string(file), int64(startLine)})
 }
 
 func (d *Decoder) location(f fields) {
@@ -106,26 +67,14 @@ func (d *Decoder) location(f fields) {
 }
 
 func (d *Decoder) line(f fields) {
-	var l Line
-	var function uint64
-	for f.next() {
-		switch f.number {
-		case 1:
-			function = f.uint()
-		case 2:
-			l.Line = f.int()
-		case 3:
-			l.Column = f.int()
-		default:
-			f.unknown()
-		}
-	}
-	var ok bool
-	if l.Function, ok = d.functionIDs.index(function); !ok {
+	var id, line, column uint64
+	f.numbers(&id, &line, &column)
+	function, ok := d.functionIDs.index(id)
+	if !ok {
 		d.fail(errors.New("a location in it names a function that it lacks"))
 	}
 	d.countItem()
-	d.lines = append(d.lines, l)
+	d.lines = append(d.lines, Line{function, int64(line), int64(column)})
 }
 
 func (d *Decoder) sample(f fields) {
@@ -143,7 +92,7 @@ func (d *Decoder) sample(f fields) {
 			}
 		case 3:
 			d.countItem()
-			d.labels = append(d.labels, label(f.message()))
+			d.labels = append(d.labels, d.label(f.message()))
 		default:
 			f.unknown()
 		}
@@ -170,20 +119,8 @@ func (d *Decoder) stack(locationIDs []uint64) {
 	}
 }
 
-func label(f fields) (l Label) {
-	for f.next() {
-		switch f.number {
-		case 1:
-			l.Key = f.string()
-		case 2:
-			l.Str = f.string()
-		case 3:
-			l.Num = f.int()
-		case 4:
-			l.Unit = f.string()
-		default:
-			f.unknown()
-		}
-	}
-	return l
+func (d *Decoder) label(f fields) Label {
+	var key, str, num, unit uint64
+	f.numbers(&key, &str, &num, &unit)
+	return Label{Key: d.string(key), Str: d.string(str), Num: int64(num), Unit: d.string(unit)}
 }

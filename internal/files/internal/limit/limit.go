@@ -13,7 +13,7 @@ const (
 	// Ratio bounds expansion, once the output has passed RatioFrom bytes.
 	Ratio     = 500
 	RatioFrom = 64 << 20
-	// ItemBytes bounds what must be held whole: a profile, a line or a JSON document.
+	// ItemBytes bounds what must be held whole: a line or a JSON document.
 	ItemBytes = 256 << 20
 	// YAMLBytes bounds a YAML document, which takes many times its size to decode.
 	YAMLBytes = 64 << 20
