@@ -99,7 +99,11 @@ func (r *rig) audit(t *testing.T) {
 	if err := r.agent.Wait(); err != nil {
 		t.Errorf("the agent ended with %v", err)
 	}
-	r.ledger.audit(r.records(t))
+	records := r.records(t)
+	if !slices.ContainsFunc(records, func(r *churnv1.Record) bool { return r.GetChange().GetObject().GetName() == "busy" }) {
+		t.Error("the agent never saw the busy ConfigMap, so the batches were all but empty")
+	}
+	r.ledger.audit(records)
 }
 
 // spoil overwrites a file from a byte on, and returns its new content.

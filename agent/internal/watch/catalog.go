@@ -94,6 +94,7 @@ func prioritise(resources []*resource, first, names []string, headStart int) {
 	for _, r := range resources {
 		sizes[r.Group]++
 	}
+	sizes[""] = 0 // The core group is large, and the last to do without.
 	slices.SortFunc(resources, func(a, b *resource) int {
 		return cmp.Or(cmp.Compare(sizes[a.Group], sizes[b.Group]), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
 	})

@@ -9,7 +9,7 @@ import (
 
 func TestTheTargetsGroupsComeBeforeTheCap(t *testing.T) {
 	var resources []*resource
-	for group, size := range map[string]int{"apps": 1, "a.cloud.example": 9, "bound.example": 9, "db.shop.example": 9, "small.example": 2} {
+	for group, size := range map[string]int{"": 9, "apps": 1, "a.cloud.example": 9, "bound.example": 9, "db.shop.example": 9, "small.example": 2} {
 		for range size {
 			resources = append(resources, &resource{GroupResource: schema.GroupResource{Group: group}})
 		}
@@ -19,7 +19,7 @@ func TestTheTargetsGroupsComeBeforeTheCap(t *testing.T) {
 	for _, r := range resources {
 		groups = append(groups, r.Group)
 	}
-	if got, want := slices.Compact(groups), []string{"bound.example", "apps", "db.shop.example", "small.example", "a.cloud.example"}; !slices.Equal(got, want) {
+	if got, want := slices.Compact(groups), []string{"bound.example", "", "apps", "db.shop.example", "small.example", "a.cloud.example"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
