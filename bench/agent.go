@@ -7,8 +7,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -43,26 +41,35 @@ func agentQuiet(ctx context.Context, e *env) ([]result, error) {
 	return []result{{
 		measure: "Agent with 10 quiet targets", target: "under 0.01 core and 48 MiB", met: m.cores < 0.01 && m.PeakBytes < 48<<20,
 		got:    fmt.Sprintf("%.4f, %s", m.cores, mebibytes(m.PeakBytes)),
-		beside: fmt.Sprintf("%d scrapes, %d profiles; %s without mapped files", m.scrapes, m.profiles, mebibytes(m.HeapBytes)),
+		beside: fmt.Sprintf("%d scrapes, %d CPU profiles; %s without mapped files", m.scrapes, m.profiles, mebibytes(m.HeapBytes)),
 	}}, nil
 }
 
-// agentScrape takes a CPU and a goroutine profile of each target about every second.
+// agentScrape takes a CPU and a goroutine profile of each target about every
+// second, and counts only the first. A tenth of the targets shows how the cost grows.
 func agentScrape(ctx context.Context, e *env) ([]result, error) {
-	const targets = 64
+	const targets = 120
 	series, err := e.series()
 	if err != nil {
 		return nil, err
 	}
-	m, err := e.scrapeReplay(ctx, targets, series, scale(e, 15*time.Second, 4*time.Second), "--profile-interval", "1s", "--profile-duration", "1s")
+	scrape := func(targets int) (scraping, error) {
+		defer e.cleanUp()
+		return e.scrapeReplay(ctx, targets, series, scale(e, 15*time.Second, 4*time.Second), "--profile-interval", "1s", "--profile-duration", "1s")
+	}
+	tenth, err := scrape(targets / 10)
+	if err != nil {
+		return nil, err
+	}
+	m, err := scrape(targets)
 	if err != nil {
 		return nil, err
 	}
 	rate := float64(m.profiles) / m.span.Seconds()
 	return []result{{
 		measure: "Agent scraping 100 profiles a second", target: "under 0.3 core and 128 MiB", met: rate >= 100 && m.cores < 0.3 && m.PeakBytes < 128<<20,
-		got: fmt.Sprintf("%.3f, %s", m.cores, mebibytes(m.PeakBytes)), beside: fmt.Sprintf("%.0f a second, replayed on loopback", rate),
-	}}, nil
+		got: fmt.Sprintf("%.3f, %s", m.cores, mebibytes(m.PeakBytes)), beside: fmt.Sprintf("%.0f CPU profiles a second, replayed on loopback", rate),
+	}, growth(fmt.Sprintf("Agent with %d targets", targets), tenth.Usage, m.Usage, proc.Usage{})}, nil
 }
 
 // scraping is what an agent used over a span, and what the server got from it.
@@ -77,7 +84,7 @@ type scraping struct {
 func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span time.Duration, args ...string) (m scraping, err error) {
 	handler, err := e.replay(cpu)
 	if err == nil {
-		err = e.buildAgent(ctx)
+		_, err = e.binary(ctx, agentPackage)
 	}
 	if err != nil {
 		return m, err
@@ -125,15 +132,18 @@ func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span 
 	}
 	until := time.Now()
 	m.span = until.Sub(since)
-	m.cores = (m.CPU - before.CPU).Seconds() / m.span.Seconds()
+	m.CPU -= before.CPU
+	m.cores = m.CPU.Seconds() / m.span.Seconds()
 	// Records arrive in order, so a later one shows that the span's are all there.
 	later := func(r *churnv1.Record) bool { return r.GetMetrics() != nil && r.GetTimeUnixNano() > until.UnixNano() }
 	if err := awaitStored(ctx, s, until, 1, later); err != nil {
 		return m, err
 	}
 	agent.Stop()
-	inSpan := func(r *churnv1.Record) bool { return r.GetTimeUnixNano() >= since.UnixNano() }
-	if m.profiles, err = s.count(ctx, since, until, func(r *churnv1.Record) bool { return inSpan(r) && isProfile(r) }); err != nil {
+	inSpan := func(r *churnv1.Record) bool {
+		return r.GetTimeUnixNano() >= since.UnixNano() && r.GetProfile().GetKind() == churnv1.Profile_KIND_CPU
+	}
+	if m.profiles, err = s.count(ctx, since, until, inSpan); err != nil {
 		return m, err
 	}
 	m.scrapes, err = s.count(ctx, since, until, func(r *churnv1.Record) bool { return r.GetMetrics() != nil })
@@ -141,17 +151,6 @@ func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span 
 		err = errors.New("the agent scraped nothing")
 	}
 	return m, err
-}
-
-// buildAgent builds the agent as the image does. gRPC's debug pages use html/template,
-// which keeps the linker from dropping unused methods: more than a third of the binary.
-func (e *env) buildAgent(ctx context.Context) error {
-	path := filepath.Join(e.dir, "bin", "churn-agent")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-tags", "grpcnotrace", "-ldflags=-w", "-o", path, agentPackage).CombinedOutput(); err != nil {
-		return fmt.Errorf("build the agent: %w\n%s", err, out)
-	}
-	e.binaries[agentPackage] = path
-	return nil
 }
 
 // startScraper runs a server, and an agent for the first node with its spool on disk.

@@ -56,8 +56,9 @@ func (e *env) binary(ctx context.Context, pkg string) (string, error) {
 	}
 	path := filepath.Join(e.dir, "bin", filepath.Base(pkg))
 	args := []string{"build", "-ldflags=-w", "-o", path}
-	if pkg == "./cmd/churn-agent" {
-		// The agent runs from the image, which is built this way.
+	if pkg == agentPackage {
+		// As in the image. gRPC's debug pages use html/template, which keeps the
+		// linker from dropping unused methods: more than a third of the binary.
 		args = append(args, "-tags", "grpcnotrace")
 	}
 	if out, err := exec.CommandContext(ctx, "go", append(args, pkg)...).CombinedOutput(); err != nil {

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +22,7 @@ func init() { register(row{"sampler", 85, samplerSlowdown}) }
 // samplerSlowdown measures the CPU that a pass of the looping lab operator takes while it is
 // sampled. The machine drifts by more than that costs, so short spans with and without take turns.
 func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
-	if _, err := e.binary(ctx, "./cmd/churn-agent"); err != nil {
+	if _, err := e.binary(ctx, agentPackage); err != nil {
 		return nil, err
 	}
 	c, run, err := e.startLoop(ctx)
@@ -41,44 +43,63 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
-	const span = 500 * time.Millisecond
 	status := object.Status.ContainerStatuses[0]
 	var routine, burst []float64
-	before, err := workOver(ctx, pod, span)
+	samples := map[bool]int{}
+	before, err := settledWork(ctx, pod)
 	if err != nil {
 		return nil, err
 	}
-	for i := range scale(e, 160, 8) {
-		costs, isRoutine := &routine, i%8 != 0
+	for i := range scale(e, 200, 8) {
+		costs, isRoutine := &routine, i%10 != 0
 		if !isRoutine {
 			costs = &burst
 		}
-		agent, err := e.start(ctx, "./cmd/churn-agent", "sample", "-n", pod.Namespace, pod.Name, "-c", status.Name, "--container-id", status.ContainerID,
+		agent, err := e.start(ctx, agentPackage, "sample", "-n", pod.Namespace, pod.Name, "-c", status.Name, "--container-id", status.ContainerID,
 			"--duration", "1h", fmt.Sprint("--routine=", isRoutine), "--out", filepath.Join(dir, fmt.Sprint(i, ".churn")))
 		if err != nil {
 			return nil, err
 		}
-		during, err := workWhileSampled(ctx, pod, agent.PID(), span)
+		during, err := workWhileSampled(ctx, pod, agent.PID())
 		if agent.Stop(); err != nil {
 			return nil, err
 		}
-		after, err := workOver(ctx, pod, span)
+		// One round may take no sample, but the agent has to say how many it took.
+		var n int
+		_, wrote, _ := strings.Cut(agent.Output(), "Wrote ")
+		if _, err := fmt.Sscan(wrote, &n); err != nil {
+			return nil, fmt.Errorf("churn-agent sample failed: %s", agent.Output())
+		}
+		samples[isRoutine] += n
+		after, err := settledWork(ctx, pod)
 		if err != nil {
 			return nil, err
 		}
-		*costs, before = append(*costs, 2*during.perPass()/(before.perPass()+after.perPass())-1), after
+		// Logarithms, since the mean of noisy ratios is above the ratio of their means.
+		*costs, before = append(*costs, math.Log(during.perPass())-(math.Log(before.perPass())+math.Log(after.perPass()))/2), after
+	}
+	if samples[true] == 0 || samples[false] == 0 {
+		return nil, errors.New("churn-agent sample took no samples")
 	}
 	cost, doubt := meanAndError(routine)
 	burstCost, burstDoubt := meanAndError(burst)
 	return []result{{
-		measure: "Slowdown of a looping operator while it is sampled at the routine rate", target: "under 2%", met: cost+doubt < 0.02,
-		got:    fmt.Sprintf("%+.1f%% ± %.1f", 100*cost, 100*doubt),
-		beside: fmt.Sprintf("at a burst's rate: %+.1f%% ± %.1f", 100*burstCost, 100*burstDoubt),
+		measure: "Slowdown of a looping operator while it is sampled at the routine rate", target: "under 2%", met: math.Expm1(cost+doubt) < 0.02,
+		got:    fmt.Sprintf("%+.1f%% ± %.1f", 100*math.Expm1(cost), 100*doubt),
+		beside: fmt.Sprintf("at a burst's rate: %+.1f%% ± %.1f; %d and %d samples", 100*math.Expm1(burstCost), 100*burstDoubt, samples[true], samples[false]),
 	}}, nil
 }
 
+// settledWork first lets the agent's start or exit pass, which a daemon does not pay for each profile.
+func settledWork(ctx context.Context, pod *cluster.Pod) (work, error) {
+	if err := pause(ctx, 150*time.Millisecond); err != nil {
+		return work{}, err
+	}
+	return workOver(ctx, pod, 500*time.Millisecond)
+}
+
 // workWhileSampled starts once the agent holds a perf event.
-func workWhileSampled(ctx context.Context, pod *cluster.Pod, agent int, d time.Duration) (work, error) {
+func workWhileSampled(ctx context.Context, pod *cluster.Pod, agent int) (work, error) {
 	isEvent := func(fd string) bool {
 		target, _ := os.Readlink(fd)
 		return target == "anon_inode:[perf_event]"
@@ -90,7 +111,7 @@ func workWhileSampled(ctx context.Context, pod *cluster.Pod, agent int, d time.D
 			return work{}, err
 		}
 		if slices.ContainsFunc(fds, isEvent) {
-			return workOver(ctx, pod, d)
+			return settledWork(ctx, pod)
 		}
 	}
 	return work{}, fmt.Errorf("churn-agent sample never began on %s: the kernel may refuse it", pod.Name)

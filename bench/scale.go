@@ -63,14 +63,19 @@ func (d dimension) run(ctx context.Context, e *env) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
+	return []result{growth(fmt.Sprintf("analyze of %d %s", 10*d.usual, d.unit), small, large, idle)}, nil
+}
+
+// growth compares the cost of an input with that of a tenth of it, less what no input costs.
+func growth(measure string, small, large, idle proc.Usage) result {
 	time := float64(large.CPU-idle.CPU) / float64(small.CPU-idle.CPU)
 	memory := float64(large.PeakBytes-idle.PeakBytes) / float64(small.PeakBytes-idle.PeakBytes)
-	return []result{{
-		measure: fmt.Sprintf("analyze of %d %s", 10*d.usual, d.unit), target: fmt.Sprintf("linear: at most %d times a tenth's", linear),
+	return result{
+		measure: measure, target: fmt.Sprintf("linear: at most %d times a tenth's", linear),
 		got:    fmt.Sprintf("%s of CPU, %.1f times; %s, %.1f times", seconds(large.CPU), time, mebibytes(large.PeakBytes), memory),
 		beside: fmt.Sprintf("a tenth: %s of CPU, %s", seconds(small.CPU), mebibytes(small.PeakBytes)),
 		met:    time > 0 && time <= linear && memory <= linear,
-	}}, nil
+	}
 }
 
 func (d dimension) analyze(ctx context.Context, e *env, size int) (proc.Usage, error) {

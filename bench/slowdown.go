@@ -34,7 +34,7 @@ func slowdown(ctx context.Context, e *env) ([]result, error) {
 	}
 	operator := run.Pods[scenario.Operator][0]
 	alone, burst := scale(e, 8*time.Second, 2*time.Second), scale(e, 20*time.Second, 4*time.Second)
-	if err := e.buildAgent(ctx); err != nil {
+	if _, err := e.binary(ctx, agentPackage); err != nil {
 		return nil, err
 	}
 	if _, err := e.binary(ctx, "./cmd/churn-server"); err != nil {

@@ -34,7 +34,7 @@ func watching(ctx context.Context, e *env, what string, load replay.Load) ([]res
 	if err := api.WriteKubeconfig(kubeconfig); err != nil {
 		return nil, err
 	}
-	agent, err := e.start(ctx, "./cmd/churn-agent", "--roles", "watch", "--kubeconfig", kubeconfig, "--lease-namespace", "default",
+	agent, err := e.start(ctx, agentPackage, "--roles", "watch", "--kubeconfig", kubeconfig, "--lease-namespace", "default",
 		"--server", s.address, "--insecure", "--spool-dir", filepath.Join(dir, "spool"))
 	if err != nil {
 		return nil, err
