@@ -114,7 +114,7 @@ func (w finding) check(t *testing.T, f report.Finding) {
 	if w.hot != "" && !slices.ContainsFunc(f.HotPath, func(frame report.HotFrame) bool { return strings.HasSuffix(frame.Function, w.hot) }) {
 		wrong("%s is not on the hot path", w.hot)
 	}
-	if prose := strings.Join(append([]string{f.Summary, f.Fix, f.Now}, f.Evidence...), "\n"); !regexp.MustCompile(w.says).MatchString(prose) {
+	if prose := strings.Join(append([]string{f.Summary, f.Fix, f.Mitigation}, f.Evidence...), "\n"); !regexp.MustCompile(w.says).MatchString(prose) {
 		wrong("does not say %q", w.says)
 	}
 	if f.Summary == "" || f.Fix == "" || len(f.Evidence) == 0 {

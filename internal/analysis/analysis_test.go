@@ -66,7 +66,7 @@ func TestScenarios(t *testing.T) {
 }
 
 func (s scenario) check(t *testing.T, f report.Finding, view string) {
-	if f.Pod != "op-0" || f.Summary == "" || f.Fix == "" || f.Now == "" || len(f.Evidence) == 0 {
+	if f.Pod != "op-0" || f.Summary == "" || f.Fix == "" || f.Mitigation == "" || len(f.Evidence) == 0 {
 		t.Errorf("an incomplete finding, or another pod's: %+v", f)
 	}
 	if s.writers != "" && strings.Join(f.Objects[0].Writers, " ") != s.writers {
@@ -85,7 +85,7 @@ func (s scenario) check(t *testing.T, f report.Finding, view string) {
 
 func TestEveryCauseIsExplainedAndTested(t *testing.T) {
 	for _, c := range Causes() {
-		if slices.Contains([]string{c.Title, c.Explanation, c.Signature, c.LookAlike, c.Fix, c.Now}, "") {
+		if slices.Contains([]string{c.Title, c.Explanation, c.Signature, c.LookAlike, c.Fix, c.Mitigation}, "") {
 			t.Errorf("%s lacks a text", c.Name)
 		}
 		if !slices.ContainsFunc(slices.Concat(loops, costs), func(s scenario) bool { return strings.Contains(s.want, c.Name) }) {

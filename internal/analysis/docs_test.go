@@ -24,7 +24,7 @@ func TestCausesPageIsCurrent(t *testing.T) {
 	b.WriteString(causesIntro)
 	for _, c := range Causes() {
 		fmt.Fprintf(&b, "\n## %s\n\n%s\n\n- **Recognised by:** %s\n- **Healthy look-alike:** %s\n- **Fix:** %s\n- **On call:** %s\n",
-			c.Name, c.Explanation, c.Signature, c.LookAlike, c.Fix, c.Now)
+			c.Name, c.Explanation, c.Signature, c.LookAlike, c.Fix, c.Mitigation)
 	}
 	const page = "../../docs/causes.md"
 	if *updateDocs {

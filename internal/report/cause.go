@@ -10,7 +10,7 @@ type Cause struct {
 	Explanation string `json:"explanation"`
 	Signature   string `json:"signature"`
 	LookAlike   string `json:"lookAlike"`
-	// Fix is for the maintainer. Now is for the person on call, with its risk.
-	Fix string `json:"fix"`
-	Now string `json:"now"`
+	// Fix is for the maintainer. Mitigation is for the person on call, with its risk.
+	Fix        string `json:"fix"`
+	Mitigation string `json:"mitigation"`
 }

@@ -1,4 +1,4 @@
-// Package report is what the analysis says. Its JSON is a public contract:
+// Package report is what the analysis says. Its JSON is a public contract (docs/report.md):
 // names are added, never changed. Every string in it may hold text from a
 // cluster, so a renderer escapes them all.
 package report
@@ -67,9 +67,9 @@ type Finding struct {
 	Confidence Confidence `json:"confidence"`
 	// Summary says what happens in one sentence, without the pod's name.
 	Summary string `json:"summary"`
-	// Fix is for the maintainer. Now is for the person on call, with its risk.
-	Fix string `json:"fix"`
-	Now string `json:"now"`
+	// Fix is for the maintainer. Mitigation is for the person on call, with its risk.
+	Fix        string `json:"fix"`
+	Mitigation string `json:"mitigation"`
 	// Fingerprint stays the same when a loop comes back or its pod is replaced.
 	Fingerprint string `json:"fingerprint"`
 	// Source is the fingerprint of the finding that this one follows from.

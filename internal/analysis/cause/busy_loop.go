@@ -19,10 +19,10 @@ var busyLoop = detector{
 		Title: "busy loop",
 		Explanation: "A goroutine loops without blocking: a select with a default, a receive from a closed watch channel, " +
 			"a retry with no sleep. No pass runs and no metric moves but the CPU's.",
-		Signature: "One goroutine outside any pass uses most of the CPU, all the time, with no events behind it.",
-		LookAlike: "The burst of a start-up sync, which ends.",
-		Fix:       "Make the loop block: drop the select's default, return or reconnect when the channel closes, and sleep between retries.",
-		Now:       "Restart the pod. That helps until whatever set the loop off happens again, and it loses the evidence, so keep this capture.",
+		Signature:  "One goroutine outside any pass uses most of the CPU, all the time, with no events behind it.",
+		LookAlike:  "The burst of a start-up sync, which ends.",
+		Fix:        "Make the loop block: drop the select's default, return or reconnect when the channel closes, and sleep between retries.",
+		Mitigation: "Restart the pod. That helps until whatever set the loop off happens again, and it loses the evidence, so keep this capture.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		if p.Glimpsed() && len(p.Goroutines) < 3 || !p.Usage.Steady() || !q.Sight.Watched && len(p.Controllers) == 0 {

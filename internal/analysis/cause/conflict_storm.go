@@ -31,10 +31,10 @@ var conflictStorm = detector{
 		Title: "conflict storm",
 		Explanation: "An update carries the resourceVersion that the pass read. If the object changes faster than the pass gets from " +
 			"the read to the write, the write is refused with 409, and all the work before it is done again.",
-		Signature: "A quarter or more of the updates get 409, and it goes on.",
-		LookAlike: "A few conflicts under load.",
-		Fix:       "Patch the fields instead of updating the object, skip the write when nothing changed, and do slow work before the read that the write depends on.",
-		Now:       "Slow or pause the other writer, whose own work then waits. More CPU for the operator also helps, as it shortens the race.",
+		Signature:  "A quarter or more of the updates get 409, and it goes on.",
+		LookAlike:  "A few conflicts under load.",
+		Fix:        "Patch the fields instead of updating the object, skip the write when nothing changed, and do slow work before the read that the write depends on.",
+		Mitigation: "Slow or pause the other writer, whose own work then waits. More CPU for the operator also helps, as it shortens the race.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		storm := q.conflictsOf(p)

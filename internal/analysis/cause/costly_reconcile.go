@@ -24,10 +24,10 @@ var costlyReconcile = detector{
 		Title: "costly reconcile",
 		Explanation: "The passes are asked for, but each does too much: it lists and copies a whole kind, renders a chart or parses a schema. " +
 			"New keys come faster than the workers finish them.",
-		Signature: "A pass takes 50 ms of CPU or more, one call path has most of it, and the workers never rest.",
-		LookAlike: "The burst after a restart, whose queue drains.",
-		Fix:       "Do the named work once and keep the result, or skip it when its inputs have not changed. List through an index.",
-		Now:       "Give the operator more CPU and workers, which restarts it, or send it fewer changes. Until then its objects lag.",
+		Signature:  "A pass takes 50 ms of CPU or more, one call path has most of it, and the workers never rest.",
+		LookAlike:  "The burst after a restart, whose queue drains.",
+		Fix:        "Do the named work once and keep the result, or skip it when its inputs have not changed. List through an index.",
+		Mitigation: "Give the operator more CPU and workers, which restarts it, or send it fewer changes. Until then its objects lag.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		var found []*Finding

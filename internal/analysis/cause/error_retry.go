@@ -26,10 +26,10 @@ var errorRetry = detector{
 		Title: "retries without backoff",
 		Explanation: "A pass fails for a reason that will not go away, and comes straight back. The queue's backoff is bypassed: " +
 			"by a fixed RequeueAfter, a rate limiter with a low ceiling, or an event that the failing pass causes itself.",
-		Signature: "Most passes fail, at a rate that does not fall.",
-		LookAlike: "Failures whose gaps double.",
-		Fix:       "Return the error so that the queue backs off, with no fixed requeue. Return a TerminalError for what no retry can cure.",
-		Now:       "Remove the reason for the error, or delete or pause the object that fails, which leaves it unmanaged.",
+		Signature:  "Most passes fail, at a rate that does not fall.",
+		LookAlike:  "Failures whose gaps double.",
+		Fix:        "Return the error so that the queue backs off, with no fixed requeue. Return a TerminalError for what no retry can cure.",
+		Mitigation: "Remove the reason for the error, or delete or pause the object that fails, which leaves it unmanaged.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		c := failing(p)

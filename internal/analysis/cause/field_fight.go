@@ -18,7 +18,7 @@ var fieldFight = detector{
 		LookAlike: "Writers on separate fields, one repair of drift, and status counters that rise and fall during a rollout.",
 		Fix: "Give the field one owner. Leave it out of the desired state or carry the live value over, " +
 			"or use server-side apply so that each writer sets only its own fields.",
-		Now: "Make one side leave the field alone, by its settings or by scaling it to zero. That side's other work stops too.",
+		Mitigation: "Make one side leave the field alone, by its settings or by scaling it to zero. That side's other work stops too.",
 	},
 	loop: func(q *inquiry, l *scene.Loop) *Finding {
 		f := q.writeLoop(l, churn.Duel, churn.Flip)
@@ -38,7 +38,7 @@ var fieldFight = detector{
 		}
 		f.Summary = fmt.Sprintf("%s keeps flipping %s of %s between desired states, %s.", writer(l), l.Fields[0], subject(l), often(l))
 		f.Fix = fmt.Sprintf("Work out one desired value for %s and write it once a pass. Look for two parts, or two owners, that build the same object.", l.Fields[0])
-		f.Now = "Change the owner's settings so that only one of the two states applies, or scale the operator to zero, which leaves its objects unmanaged."
+		f.Mitigation = "Change the owner's settings so that only one of the two states applies, or scale the operator to zero, which leaves its objects unmanaged."
 		return f.support(l)
 	},
 }

@@ -143,7 +143,7 @@ func (f *Finding) where() string {
 }
 
 func (f *Finding) complete(c report.Cause) {
-	f.Cause, f.Fix, f.Now = c.Name, cmp.Or(f.Fix, c.Fix), cmp.Or(f.Now, c.Now)
+	f.Cause, f.Fix, f.Mitigation = c.Name, cmp.Or(f.Fix, c.Fix), cmp.Or(f.Mitigation, c.Mitigation)
 	if f.controller != nil {
 		f.Controller, f.PassesPerSecond = f.controller.Name, f.controller.Rate()
 	}

@@ -24,10 +24,10 @@ var gcPressure = detector{
 		Title: "garbage collection pressure",
 		Explanation: "The collector runs again and again over a large heap: because some code allocates heavily, " +
 			"or because the heap has grown to GOMEMLIMIT and no collection can get it below.",
-		Signature: "Garbage collection takes 40% or more of the CPU, all the time, with no loop behind it.",
-		LookAlike: "A large, steady cache, which is collected once in two minutes.",
-		Fix:       "Allocate less at the named site: reuse buffers, list by index or label instead of copying whole caches, and bound what grows.",
-		Now:       "Raise GOMEMLIMIT or GOGC together with the memory limit. That restarts the pod, and only buys time if the heap is leaking.",
+		Signature:  "Garbage collection takes 40% or more of the CPU, all the time, with no loop behind it.",
+		LookAlike:  "A large, steady cache, which is collected once in two minutes.",
+		Fix:        "Allocate less at the named site: reuse buffers, list by index or label instead of copying whole caches, and bound what grows.",
+		Mitigation: "Raise GOMEMLIMIT or GOGC together with the memory limit. That restarts the pod, and only buys time if the heap is leaking.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		share, measured := q.collectorShareOf(p)

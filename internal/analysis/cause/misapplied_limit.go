@@ -15,10 +15,10 @@ var misappliedLimit = detector{
 		Title: "limit on the wrong workload",
 		Explanation: "OLM copies a Subscription's spec.config.resources to every container of every Deployment that the operator installs. " +
 			"It does not apply spec.config.selector, so Deployments that the selector excludes get the limits too.",
-		Signature: "A Deployment has a Subscription's limits in place of its own, though the selector excludes it.",
-		LookAlike: "A Subscription without a selector, which is meant for all.",
-		Fix:       "Do not rely on spec.config.selector: set each Deployment's resources in the ClusterServiceVersion, or choose values that suit them all.",
-		Now:       "Remove spec.config.resources from the Subscription, or set values that suit every Deployment. Either restarts all the operator's pods.",
+		Signature:  "A Deployment has a Subscription's limits in place of its own, though the selector excludes it.",
+		LookAlike:  "A Subscription without a selector, which is meant for all.",
+		Fix:        "Do not rely on spec.config.selector: set each Deployment's resources in the ClusterServiceVersion, or choose values that suit them all.",
+		Mitigation: "Remove spec.config.resources from the Subscription, or set values that suit every Deployment. Either restarts all the operator's pods.",
 	},
 	cluster: func(q *inquiry) []*Finding {
 		var found []*Finding

@@ -18,10 +18,10 @@ var noisyTrigger = detector{
 		Title: "noisy trigger",
 		Explanation: "Somebody else keeps changing an object in a way that means nothing: a heartbeat, a counter, a loop of their own. " +
 			"The operator watches that object without a predicate, and makes a full pass each time.",
-		Signature: "Another writer's changes go nowhere, and the operator's passes follow them.",
-		LookAlike: "A real rollout, whose changes move on.",
-		Fix:       "Add a predicate to that watch, so that only changes of the fields that the pass reads get through.",
-		Now:       "Stop or slow the writer; the operator is its victim, and a restart does not help. What the writer is for stops with it.",
+		Signature:  "Another writer's changes go nowhere, and the operator's passes follow them.",
+		LookAlike:  "A real rollout, whose changes move on.",
+		Fix:        "Add a predicate to that watch, so that only changes of the fields that the pass reads get through.",
+		Mitigation: "Stop or slow the writer; the operator is its victim, and a restart does not help. What the writer is for stops with it.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		var found []*Finding

@@ -27,10 +27,10 @@ var noopWrites = detector{
 		Title: "writes that change nothing",
 		Explanation: "The operator sends its desired state without comparing, or compares it with a live object that has the server's defaults. " +
 			"The API server stores nothing and wakes nobody, but it authorises, admits and audits each request.",
-		Signature: "Four or more updates a second succeed and change nothing, and no real load accounts for them.",
-		LookAlike: "Idempotent writes under real load, or on a slow resync.",
-		Fix:       "Compare before writing, on the fields that the operator sets (equality.Semantic.DeepDerivative, or a hash annotation).",
-		Now:       "Raise the operator's resync interval or lower its client QPS, if it has flags for them. Its real work gets slower too.",
+		Signature:  "Four or more updates a second succeed and change nothing, and no real load accounts for them.",
+		LookAlike:  "Idempotent writes under real load, or on a slow resync.",
+		Fix:        "Compare before writing, on the fields that the operator sets (equality.Semantic.DeepDerivative, or a hash annotation).",
+		Mitigation: "Raise the operator's resync interval or lower its client QPS, if it has flags for them. Its real work gets slower too.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		sites := slices.DeleteFunc(slices.Clone(p.Sites), func(s *process.Site) bool { return s.Verb != code.Put && s.Verb != code.Patch })

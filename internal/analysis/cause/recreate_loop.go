@@ -18,7 +18,7 @@ var recreateLoop = detector{
 		Signature: "One name has a new UID each time, and its owner does not change.",
 		LookAlike: "One re-creation after each outside edit of the owner.",
 		Fix:       "Compare only the fields that the operator sets, and update the object rather than replace it.",
-		Now: "Whatever uses the object keeps losing it. Scale the operator to zero while the object exists, " +
+		Mitigation: "Whatever uses the object keeps losing it. Scale the operator to zero while the object exists, " +
 			"which leaves its other objects unmanaged.",
 	},
 	loop: func(q *inquiry, l *scene.Loop) *Finding {

@@ -17,7 +17,7 @@ var runawayCreate = detector{
 		Signature: "One owner's children grow without bound under fresh names, while the owner does not change.",
 		LookAlike: "Jobs, rollouts and scale-ups, which have an end, and a webhook's one report for each admission.",
 		Fix:       "Give the child a name that follows from its owner's, so that a second Create fails, and check the labels by which the pass looks for it.",
-		Now: "This fills etcd, so act now: scale the operator to zero, or set a ResourceQuota on the count of that kind, " +
+		Mitigation: "This fills etcd, so act now: scale the operator to zero, or set a ResourceQuota on the count of that kind, " +
 			"which also blocks rightful ones. Then delete the surplus.",
 	},
 	loop: func(q *inquiry, l *scene.Loop) *Finding {

@@ -17,7 +17,7 @@ var selfChangingValue = detector{
 		Signature: "The operator's own writes move only such a value, nobody else started them, and its worker hardly rests.",
 		LookAlike: "Leases, and heartbeats on a timer that do not wake their writer.",
 		Fix:       "Keep the old value unless something else changed too, and skip the write when nothing did.",
-		Now: "A restart does not help. Pause the objects if the operator has an annotation for that, or scale it to zero; " +
+		Mitigation: "A restart does not help. Pause the objects if the operator has an annotation for that, or scale it to zero; " +
 			"either leaves them unmanaged.",
 	},
 	loop: func(q *inquiry, l *scene.Loop) *Finding {

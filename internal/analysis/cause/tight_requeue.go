@@ -28,10 +28,10 @@ var tightRequeue = detector{
 		Title: "tight requeue",
 		Explanation: "The operator polls: each pass asks for the next after a moment, or an informer resyncs that often. " +
 			"A RequeueAfter without its unit, so in nanoseconds, is the classic.",
-		Signature: "Each key gets a pass every two seconds or sooner, with no event and no error behind it.",
-		LookAlike: "Many objects on a long period.",
-		Fix:       "Watch what the pass is waiting for instead of polling, and keep RequeueAfter and resync periods at minutes. Check the duration's unit.",
-		Now:       "Raise the operator's requeue or resync interval if it has a flag for that, or settle what the objects wait for. Drift is then noticed later.",
+		Signature:  "Each key gets a pass every two seconds or sooner, with no event and no error behind it.",
+		LookAlike:  "Many objects on a long period.",
+		Fix:        "Watch what the pass is waiting for instead of polling, and keep RequeueAfter and resync periods at minutes. Check the duration's unit.",
+		Mitigation: "Raise the operator's requeue or resync interval if it has a flag for that, or settle what the objects wait for. Drift is then noticed later.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		var found []*Finding

@@ -17,7 +17,7 @@ var unstableOrder = detector{
 		Signature: "The same items come back in a new order, or a hash cycles at random among a few values.",
 		LookAlike: "One reordering, as after an upgrade.",
 		Fix:       "Sort the items on a complete key before writing or hashing them, and skip the write when nothing changed.",
-		Now: "A restart does not help. Scale the operator to zero if its objects can go unmanaged for a while, or lower its CPU limit, " +
+		Mitigation: "A restart does not help. Scale the operator to zero if its objects can go unmanaged for a while, or lower its CPU limit, " +
 			"which slows its real work too.",
 	},
 	loop: func(q *inquiry, l *scene.Loop) *Finding {

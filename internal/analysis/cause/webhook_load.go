@@ -26,10 +26,10 @@ var webhookLoad = detector{
 		Title: "webhook loaded by another's writes",
 		Explanation: "The API server calls admission webhooks for every write, also for one that changes nothing. " +
 			"A webhook server so pays for another process's loop, and may never see the objects that churn.",
-		Signature: "Admission requests far outnumber the real changes of the objects admitted.",
-		LookAlike: "Admission of real changes.",
-		Fix:       "Fix the caller, so that it writes only on a change. In the webhook, a matchCondition of `object != oldObject` skips such requests.",
-		Now:       "Exclude the caller or its namespace from the webhook, by matchConditions or a selector. Its writes then go unchecked.",
+		Signature:  "Admission requests far outnumber the real changes of the objects admitted.",
+		LookAlike:  "Admission of real changes.",
+		Fix:        "Fix the caller, so that it writes only on a change. In the webhook, a matchCondition of `object != oldObject` skips such requests.",
+		Mitigation: "Exclude the caller or its namespace from the webhook, by matchConditions or a selector. Its writes then go unchecked.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		rate, logged := q.Admissions(p), p.Tallies(churnv1.LogLine_KIND_ADMISSION)

@@ -59,8 +59,8 @@ func (d *document) finding(r *report.Report, f report.Finding, picture string) {
 	}
 	d.markup("### Fix")
 	d.paragraph(f.Fix)
-	if f.Now != "" {
-		d.markup("**Until then:** " + d.prose(f.Now))
+	if f.Mitigation != "" {
+		d.markup("**Until then:** " + d.prose(f.Mitigation))
 	}
 }
 

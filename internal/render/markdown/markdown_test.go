@@ -56,7 +56,7 @@ func TestGolden(t *testing.T) {
 
 func TestHostileNamesAddNoElement(t *testing.T) {
 	r, d := fixture.Loop()
-	r.Findings[1].Now = "Wait."
+	r.Findings[1].Mitigation = "Wait."
 	want, _ := parse(write(t, r, d, "a.svg"))
 	fixture.Taint(r, d, fixture.Hostile)
 	out := write(t, r, d, fixture.Hostile)

@@ -17,7 +17,7 @@ func Cause(w io.Writer, c report.Cause, o Options) error {
 		{"How it is recognised", c.Signature},
 		{"What looks like it and is healthy", c.LookAlike},
 		{"The fix, for the maintainer", c.Fix},
-		{"Until then, for the person on call", c.Now},
+		{"Until then, for the person on call", c.Mitigation},
 	} {
 		if section[1] != "" {
 			s.gap()

@@ -45,7 +45,7 @@ func (p *page) finding(f report.Finding) {
 	p.gap()
 
 	p.field("Fix", plain, f.Fix)
-	p.field("Now", plain, f.Now)
+	p.field("Now", plain, f.Mitigation)
 	if p.Verbose {
 		p.field("Seen", faint, phrase.Window(f.Window))
 		p.field("ID", faint, f.Fingerprint)
