@@ -30,7 +30,7 @@ func Run(c *capture.Capture) (*report.Report, *report.Detail) {
 	x, inv := code.NewIndex(c.Stacks, parked(c)), inventory.New(c.Objects)
 	a.Scene = scene.New(c, x, inv)
 	a.findings = a.detect()
-	r := &report.Report{Schema: report.Schema, Cluster: c.Cluster, Window: window(c.Span())}
+	r := &report.Report{Schema: report.Schema, Cluster: c.Cluster, Window: report.Between(c.Span())}
 	for _, f := range a.findings {
 		r.Findings = append(r.Findings, f.Finding)
 	}
@@ -73,10 +73,10 @@ func findingsIn(s *scene.Scene, c *capture.Capture) []*cause.Finding {
 		sum := sha256.Sum256([]byte(key))
 		f.Fingerprint = hex.EncodeToString(sum[:6])
 		if f.Window.Start.IsZero() && f.Process != nil {
-			f.Window = window(f.Process.Span())
+			f.Window = report.Between(f.Process.Span())
 		}
 		if f.Window.Start.IsZero() {
-			f.Window = window(c.Span())
+			f.Window = report.Between(c.Span())
 		}
 		if f.Follows != nil {
 			f.Source = f.Follows.Fingerprint

@@ -7,15 +7,10 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/cause"
-	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/code"
-	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/report"
 )
-
-// maxChurn bounds the list of objects that change most.
-const maxChurn = 20
 
 // processes describes every process, and puts them and the scene's in the same order.
 func (a *analysis) processes() []report.Process {
@@ -31,13 +26,10 @@ func (a *analysis) processes() []report.Process {
 	var all []report.Process
 	for _, p := range a.Processes {
 		out := report.Process{
-			Namespace: p.Target.GetNamespace(), Pod: p.Target.GetPod(), Container: p.Pod.Container,
-			Image: p.Pod.Image, ImageDigest: p.Pod.Digest, Leader: p.Pod.Leader, Window: window(p.Span()),
+			Namespace: p.Target.GetNamespace(), Pod: p.Target.GetPod(), Container: p.Pod.Container, Workload: p.Pod.WorkloadName(),
+			Image: p.Pod.Image, ImageDigest: p.Pod.Digest, Leader: p.Pod.Leader, Window: report.Between(p.Span()),
 			Cores: p.Cores, WastedCores: wasted[p], LimitCores: p.Pod.LimitCores,
 			Versions: a.versions(p), Signals: signals(p), HotPath: cause.HotPath(a.Code, p, p.Split.Work()),
-		}
-		if w := p.Pod.Workload; w.Kind != "Pod" {
-			out.Workload = w.Kind + "/" + w.Name
 		}
 		out.Verdict, _ = a.judge(p)
 		out.PassesPerSecond, _ = p.Passes()
@@ -108,32 +100,4 @@ func (a *analysis) versions(p *process.Process) map[string]string {
 		}
 	}
 	return versions
-}
-
-// churn lists the objects that changed most, those in a finding first.
-func (a *analysis) churn() []report.Churn {
-	objects := slices.DeleteFunc(slices.Clone(a.History.Objects), func(o *churn.Object) bool { return len(o.Events) < 3 || o.IsBookkeeping() })
-	accused := map[inventory.Key]int{}
-	for _, f := range a.findings {
-		for _, o := range f.Objects {
-			accused[keyOf(o)] = 1
-		}
-	}
-	slices.SortStableFunc(objects, func(x, y *churn.Object) int {
-		return cmp.Or(cmp.Compare(accused[y.Key], accused[x.Key]), cmp.Compare(len(y.Events), len(x.Events)))
-	})
-	var all []report.Churn
-	for _, o := range objects[:min(len(objects), maxChurn)] {
-		out := report.Churn{Object: cause.Changed(o, a.Audit)}
-		if o.Events[0].Timed {
-			out.ChangesPerSecond = float64(len(o.Events)) / a.History.Seconds()
-		}
-		for _, f := range slices.Backward(a.findings) {
-			if i := slices.IndexFunc(f.Objects, func(x report.Object) bool { return x.Kind == o.Kind && x.Namespace == o.Namespace && x.Name == o.Name }); i >= 0 && f.Follows == nil {
-				out.Cause, out.Writers = f.Cause, f.Objects[i].Writers
-			}
-		}
-		all = append(all, out)
-	}
-	return all
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -22,7 +23,7 @@ func (a *analysis) remarks(summary string) []string {
 		reported := slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Churn != nil && f.Churn.Members[0].Key == l.Members[0].Key })
 		if l.Alive && !reported {
 			lines = append(lines, fmt.Sprintf("%s changes in a loop (%s, %d times), but no captured pod writes it or is woken by it.",
-				l.Members[0], few(slices.Concat(l.Fields, l.Writers())), len(l.Steps)))
+				l.Members[0], prose.List(slices.Concat(l.Fields, l.Writers())), len(l.Steps)))
 		}
 	}
 	for _, p := range a.Processes {
@@ -54,7 +55,7 @@ func (a *analysis) repeats() []string {
 		// Lines pasted without a prefix may come from several pods.
 		name := func(role string) string { return cmp.Or(p.Name(), role) }
 		if keys, rate := repeating(p.Reconciled()); len(keys) > 0 {
-			passes = append(passes, fmt.Sprintf("%s reconciles %s over and over%s.", name("An operator"), few(keys), rate))
+			passes = append(passes, fmt.Sprintf("%s reconciles %s over and over%s.", name("An operator"), prose.List(keys), rate))
 		}
 		admitted := p.Tallies(churnv1.LogLine_KIND_ADMISSION)
 		if keys, rate := repeating(admitted); len(keys) > 0 {
@@ -63,7 +64,7 @@ func (a *analysis) repeats() []string {
 				all = append(all, t.Lines...)
 			}
 			caller := cmp.Or(process.Commonest(all, (*churnv1.LogLine).GetUser), "an unknown caller")
-			admissions = append(admissions, fmt.Sprintf("%s is loaded by %s, who keeps writing %s%s.", name("A webhook"), caller, few(keys), rate))
+			admissions = append(admissions, fmt.Sprintf("%s is loaded by %s, who keeps writing %s%s.", name("A webhook"), caller, prose.List(keys), rate))
 		}
 	}
 	return slices.Concat(passes, admissions, a.audited())

@@ -1,11 +1,7 @@
 package analysis
 
 import (
-	"fmt"
 	"math"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -65,38 +61,4 @@ func roundShares(path []report.HotFrame) {
 	for i := range path {
 		round(&path[i].Share)
 	}
-}
-
-func window(start, end int64) report.Window {
-	if start == 0 {
-		return report.Window{}
-	}
-	return report.Window{Start: time.Unix(0, start).UTC(), End: time.Unix(0, end).UTC()}
-}
-
-// distinct drops repeated lines and keeps the order.
-func distinct(lines []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(lines, func(line string) bool {
-		again := seen[line]
-		seen[line] = true
-		return again
-	})
-}
-
-func mapped[T any](items []T, value func(T) string) []string {
-	values := make([]string, len(items))
-	for i, item := range items {
-		values[i] = value(item)
-	}
-	return values
-}
-
-// few lists the first names and counts the rest.
-func few(names []string) string {
-	const shown = 6
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
 }

@@ -71,9 +71,9 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 			continue
 		case own > 0 && c.Rate() <= passesPerChange*own+c.Requeues && !c.OnTimer():
 			reason = "is busy with real changes"
-		case c.Depth.Last() < c.Depth.First() && c.Adds.Rate() < 0.5*c.Rate() || seen && !c.Passes.Steady():
+		case c.Draining() || seen && !c.Passes.Steady():
 			reason = "is working off a backlog"
-		case c.Errors.Rate() >= 0.5*c.Rate() && c.Rate() > 0:
+		case c.Failing():
 			reason = "has failing passes that back off"
 		case c.OnTimer() && max(c.Rate(), p.Requests(nil, process.Writes...).Rate()) >= 3 && c.Passes.Even() && a.Load(p, c) < 0.2*c.Rate() && !a.knowsKeys(p):
 			return ""

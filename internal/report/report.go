@@ -61,6 +61,14 @@ type Window struct {
 	End   time.Time `json:"end"`
 }
 
+// Between returns the window between two times in Unix nanoseconds. It is zero if the start is unknown.
+func Between(start, end int64) Window {
+	if start == 0 {
+		return Window{}
+	}
+	return Window{Start: time.Unix(0, start).UTC(), End: time.Unix(0, end).UTC()}
+}
+
 // Finding is one cause of wasted work.
 type Finding struct {
 	Cause      string     `json:"cause"`

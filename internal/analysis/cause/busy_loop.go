@@ -6,8 +6,8 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/report"
-	"github.com/churnctl/churnctl/internal/stacks"
 )
 
 // spinning is the CPU, in cores, of a goroutine that never blocks. It would be one on an idle node; a crowded one gives it less.
@@ -28,7 +28,7 @@ var busyLoop = detector{
 		if p.Glimpsed() && len(p.Goroutines) < 3 || !p.Usage.Steady() || !q.Sight.Watched && len(p.Controllers) == 0 {
 			return nil
 		}
-		if p.Split.Total < fewSamples {
+		if p.Split.Scant() {
 			return []*Finding{q.spinsUnseen(p)}
 		}
 		var found []*Finding
@@ -41,22 +41,22 @@ var busyLoop = detector{
 
 // enough reports whether some CPU is much: by itself, or for a process that a limit holds down.
 func enough(p *process.Process, cores, floor float64) bool {
-	return cores >= floor || isPinned(p) && cores >= 0.5*p.Cores
+	return cores >= floor || p.Pinned() && cores >= 0.5*p.Cores
 }
 
 func (q *inquiry) spins(p *process.Process, part code.Part) *Finding {
 	// A loop that yields or polls channels spends much of its time in the scheduler, where stacks lose their goroutine.
 	share := p.Split.Share(part) / max(0.1, 1-p.Split.Share(code.Part{Kind: code.Runtime})-p.Split.Share(code.Part{Kind: code.Collector}))
 	claimed := slices.ContainsFunc(q.found, func(f *Finding) bool {
-		return f.Process == p && (slices.Contains(f.Parts, part) || f.Cause == gcPressure.Name)
+		return f.Process == p && (slices.Contains(f.Parts, part) || slices.Contains(f.Parts, code.Part{Kind: code.Collector}))
 	})
-	if claimed || share < 0.4 || !enough(p, p.Cores*share, spinning) && !neverBlocks(q.Code, p, part) {
+	if claimed || share < 0.4 || !enough(p, p.Cores*share, spinning) && !p.NeverBlocks(q.Code, part) {
 		return nil
 	}
 	// Passes on a raw watch, a pass's helpers and a webhook's are goroutines too, and somebody asks for their work.
 	calls := slices.ContainsFunc(p.Sites, func(s *process.Site) bool { return s.Part == part })
-	helps := len(p.Controllers) > 0 && p.Controllers[0].Saturated() && p.Split.Share(code.Part{Kind: code.Serving}) == 0 && !alwaysThere(q.Code, p, part)
-	if calls && q.Load(p, nil) >= 0.5 || helps || q.Admissions(p) >= 1 && !alwaysThere(q.Code, p, part) {
+	helps := len(p.Controllers) > 0 && p.Controllers[0].Saturated() && p.Split.Share(code.Part{Kind: code.Serving}) == 0 && !p.AlwaysThere(q.Code, part)
+	if calls && q.Load(p, nil) >= 0.5 || helps || q.Admissions(p) >= 1 && !p.AlwaysThere(q.Code, part) {
 		return nil
 	}
 	f := newFinding(p, nil, report.High)
@@ -65,41 +65,13 @@ func (q *inquiry) spins(p *process.Process, part code.Part) *Finding {
 	f.Summary = fmt.Sprintf("A goroutine spins in %s, outside any pass.", f.where())
 	f.Identity = part.Function
 	f.evidence("%s has %.0f%% of the CPU samples, and the CPU use does not fall", part, 100*p.Split.Share(part))
-	if len(p.Goroutines) > 0 && alwaysThere(q.Code, p, part) {
+	if len(p.Goroutines) > 0 && p.AlwaysThere(q.Code, part) {
 		f.evidence("it is in all %d goroutine profiles", len(p.Goroutines))
 	}
 	if passes, ok := p.Passes(); ok {
-		f.evidence("the controllers make %s passes a second", perSecond(passes))
+		f.evidence("the controllers make %s passes a second", prose.Rate(passes))
 	}
 	return f
-}
-
-// neverBlocks reports whether nearly every goroutine profile finds a part
-// running or ready to. That holds however little CPU a crowded node gives it.
-func neverBlocks(x *code.Index, p *process.Process, part code.Part) bool {
-	ready := 0
-	for _, profile := range p.Goroutines {
-		// A dump made from text does not show who is parked.
-		tells := slices.ContainsFunc(profile.V.Samples, func(s stacks.Sample) bool { return x.Blocks(s.Stack) })
-		if tells && slices.ContainsFunc(profile.V.Samples, func(s stacks.Sample) bool { return x.PartOf(s.Stack) == part && !x.Blocks(s.Stack) }) {
-			ready++
-		}
-	}
-	return ready >= 5 && 10*ready >= 7*len(p.Goroutines) && p.Cores*p.Split.Share(part) >= 0.04
-}
-
-// alwaysThere reports whether no goroutine profile lacks a part.
-func alwaysThere(x *code.Index, p *process.Process, part code.Part) bool {
-	for _, profile := range p.Goroutines {
-		there := false
-		for _, s := range profile.V.Samples {
-			there = there || x.PartOf(s.Stack) == part
-		}
-		if !there {
-			return false
-		}
-	}
-	return true
 }
 
 // spinsUnseen needs no stacks: the CPU is high while every other sign of work is flat.
@@ -114,7 +86,7 @@ func (q *inquiry) spinsUnseen(p *process.Process) *Finding {
 	}
 	f := newFinding(p, nil, report.Medium)
 	f.Summary = fmt.Sprintf("It uses %.2f cores outside any pass, with nothing to react to.", p.Cores)
-	f.evidence("the CPU use does not fall, with %s passes and %s API requests a second", perSecond(passes), perSecond(p.Requests(nil).Rate()))
+	f.evidence("the CPU use does not fall, with %s passes and %s API requests a second", prose.Rate(passes), prose.Rate(p.Requests(nil).Rate()))
 	if allocated.Known() {
 		f.evidence("it allocates %.1f MB a second", allocated.Rate()/1e6)
 	}

@@ -59,7 +59,7 @@ func Detect(s *scene.Scene) []*Finding {
 	q := &inquiry{Scene: s}
 	for _, d := range detectors {
 		for _, f := range slices.DeleteFunc(d.run(q), func(f *Finding) bool { return f == nil }) {
-			f.complete(d.Cause)
+			f.complete(d.Cause, q.Inventory)
 			q.found = append(q.found, f)
 		}
 	}

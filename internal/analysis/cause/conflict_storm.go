@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/stacks"
@@ -60,10 +60,12 @@ func (q *inquiry) conflictsOf(p *process.Process) conflicts {
 			c.count, updates = c.count+float64(w.Conflicts), updates+float64(w.Total())
 		}
 		if w.Conflicts > 1 && c.reach == code.Either {
-			c.reach = map[bool]code.Reach{true: code.Status, false: code.Body}[w.Subresource == "status"]
+			if c.reach = code.Body; w.Subresource == "status" {
+				c.reach = code.Status
+			}
 		}
 	}
-	refused, all := p.Requests(func(status string) bool { return status == "409" }, code.Put, code.Patch), p.Requests(nil, code.Put, code.Patch)
+	refused, all := p.Requests(process.Conflicted, code.Put, code.Patch), p.Requests(nil, code.Put, code.Patch)
 	switch {
 	case all.Known() && !refused.Steady():
 		return conflicts{}
@@ -112,7 +114,7 @@ func (q *inquiry) storm(p *process.Process, storm conflicts) *Finding {
 	if rivals = slices.Compact(slices.Sorted(slices.Values(rivals))); len(rivals) > 0 {
 		f.Summary += " to " + managers(rivals)
 	}
-	f.Summary += fmt.Sprintf(" and retries, %s times a second.", perSecond(storm.rate))
+	f.Summary += fmt.Sprintf(" and retries, %s times a second.", prose.Rate(storm.rate))
 	f.Evidence = append(f.Evidence, storm.evidence)
 	f.setLine(q.Code, q.refusedLine(p, storm, contended))
 	f.Loop = []string{"read", "work", cmp.Or(f.Call, "update"), "409 Conflict", "retry"}
@@ -190,27 +192,22 @@ func (q *inquiry) contended(p *process.Process, c *process.Controller) []*churn.
 }
 
 func (q *inquiry) refusedLine(p *process.Process, storm conflicts, contended []*churn.Object) scene.Line {
-	verbs := q.failingVerbs(p, func(status string) bool { return status == "409" }, code.Put, code.Patch)
+	verbs := q.failingVerbs(p, process.Conflicted, code.Put, code.Patch)
 	sites := slices.DeleteFunc(slices.Clone(p.Sites), func(s *process.Site) bool {
 		wrongKind := s.Resource != "" && len(contended) > 0 && !inventory.IsResourceOf(s.Resource, contended[0].Kind)
 		return !s.Writes() || s.Verb != code.Unknown && !slices.Contains(verbs, s.Verb) || wrongKind ||
 			storm.reach != code.Either && s.Reach != code.Either && s.Reach != storm.reach
 	})
 	// An operator writes the status of what it reconciles, and a line under a retry helper expects to lose.
-	suspicion := func(s *process.Site) int {
-		return map[bool]int{true: 2}[s.Retried] + map[bool]int{true: 1}[s.Reach == code.Status]
+	suspicion := func(s *process.Site) (n int) {
+		if s.Retried {
+			n += 2
+		}
+		if s.Reach == code.Status {
+			n++
+		}
+		return n
 	}
 	slices.SortStableFunc(sites, func(a, b *process.Site) int { return cmp.Compare(suspicion(b), suspicion(a)) })
 	return q.failingLine(p, sites, storm.rate)
-}
-
-// objectsPhrase names objects for a sentence, with a space before.
-func objectsPhrase(objects []report.Object) string {
-	switch len(objects) {
-	case 0:
-		return ""
-	case 1:
-		return " " + inventory.Key{Kind: objects[0].Kind, Namespace: objects[0].Namespace, Name: objects[0].Name}.String()
-	}
-	return " " + strings.Join(strings.Fields(fmt.Sprintf("%d %s objects", len(objects), objects[0].Kind)), " ")
 }

@@ -5,15 +5,6 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/report"
-	"github.com/churnctl/churnctl/internal/stacks"
-)
-
-const (
-	// A hot path goes on while a function has this share of its caller's CPU, and hotFloor of the process's.
-	hotStep, hotFloor = 0.25, 0.03
-	// fewSamples is, in nanoseconds, too little CPU to take shares of.
-	fewSamples = 100e6
 )
 
 // price gives each finding its CPU.
@@ -30,11 +21,8 @@ func (q *inquiry) price() {
 			if !f.priced {
 				f.Cores = p.Cores * shareOf(f, own)
 			}
-			if f.Follows == nil || f.Follows.Process != p {
+			if !f.limit && (f.Follows == nil || f.Follows.Process != p) {
 				f.Wasted = min(f.Cores, left)
-			}
-			if f.Cause == cpuThrottled.Name || f.Cause == misappliedLimit.Name {
-				f.Wasted = 0
 			}
 			left -= f.Wasted
 			if f.PassesPerSecond > 0 && !f.priced {
@@ -61,7 +49,7 @@ func (q *inquiry) isOnlyWork(f *Finding, own []*Finding) bool {
 // shareOf returns a finding's share of its process's CPU: its own work, and the overhead that follows from it.
 func shareOf(f *Finding, own []*Finding) float64 {
 	p := f.Process
-	if p.Split.Total < fewSamples || len(f.Parts) == 0 {
+	if p.Split.Scant() || len(f.Parts) == 0 {
 		return shareByMetrics(f, own)
 	}
 	sharing := func(part code.Part) float64 {
@@ -115,28 +103,4 @@ func shareByMetrics(f *Finding, own []*Finding) float64 {
 		return 1 / peers
 	}
 	return f.controller.Busy / busy / peers
-}
-
-// HotPath returns the path that most of some parts' CPU takes.
-func HotPath(x *code.Index, p *process.Process, parts []code.Part) []report.HotFrame {
-	return hotPathOf(x, p, p.Split.In(parts...))
-}
-
-func hotPathOf(x *code.Index, p *process.Process, samples []stacks.Sample) []report.HotFrame {
-	if p.Split.Total < fewSamples {
-		return nil
-	}
-	var path []report.HotFrame
-	for _, n := range x.Tree(samples).Heaviest(hotStep) {
-		share := p.Split.ShareOf(n.Weight)
-		if share < hotFloor && len(path) > 0 {
-			break
-		}
-		// An overload, or a call of itself, is no further step.
-		if len(path) > 0 && path[len(path)-1].Function == n.Function {
-			continue
-		}
-		path = append(path, report.HotFrame{Frame: x.Last(x.Observed(n)), Share: share})
-	}
-	return path
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -32,17 +33,15 @@ var costlyReconcile = detector{
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		var found []*Finding
 		for _, c := range p.Controllers {
-			// A queue that gets few new keys is draining a backlog.
-			draining := c.Adds.Known() && c.Adds.Rate() < 0.5*c.Rate() && c.Depth.Last() < c.Depth.First() || !p.Usage.Steady()
 			// A key that changes during its own pass waits without showing in the depth.
 			behind := c.Busy >= neverResting && c.Depth.Mean() >= 0.5 || c.Busy >= 0.95 && !c.OnTimer()
-			if behind && !draining && (c.Rate() > 0 || c.Longest > 60) {
+			if behind && !c.Draining() && p.Usage.Steady() && (c.Rate() > 0 || c.Longest > 60) {
 				found = append(found, q.dear(p, c, c.Rate()))
 			}
 		}
 		// Without metrics, real changes stand for the passes, and goroutine profiles for the workers.
 		if passes := p.Split.Parts(code.Pass); len(p.Controllers) == 0 && len(passes) > 0 && len(p.Goroutines) > 2 && p.Usage.Steady() {
-			if load := q.Load(p, nil); load > 0.2 && alwaysThere(q.Code, p, passes[0]) {
+			if load := q.Load(p, nil); load > 0.2 && p.AlwaysThere(q.Code, passes[0]) {
 				found = append(found, q.dear(p, nil, load))
 			}
 		}
@@ -59,8 +58,11 @@ func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) 
 	f.setReconciler(q.Code)
 	cores := p.Cores * shareOf(f, []*Finding{f})
 	// Under a tight limit a modest pass takes long, and the limit is the cause.
-	floor := map[bool]float64{true: 5 * dearPass, false: dearPass}[isPinned(p)]
-	starved := c != nil && c.Depth.Mean() >= 1 && (cores >= 4*dearPass*rate && rate > 0 && cores >= dearCores/3 || len(f.Parts) > 0 && neverBlocks(q.Code, p, f.Parts[0]))
+	floor := dearPass
+	if p.Pinned() {
+		floor *= 5
+	}
+	starved := c != nil && c.Depth.Mean() >= 1 && (cores >= 4*dearPass*rate && rate > 0 && cores >= dearCores/3 || len(f.Parts) > 0 && p.NeverBlocks(q.Code, f.Parts[0]))
 	if cores < dearCores && !starved || cores < floor*rate || f.Follows != nil && cores < 10*dearPass*rate || f.Follows == nil && q.Blind() && !q.Sight.Wide() && q.Load(p, c) < 0.2*rate {
 		return nil
 	}
@@ -73,7 +75,7 @@ func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) 
 	f.Summary += "."
 	if c == nil {
 		f.atMost(report.Medium)
-		f.evidence("it is in a pass in all %d goroutine profiles, for %s real changes a second", len(p.Goroutines), perSecond(rate))
+		f.evidence("it is in a pass in all %d goroutine profiles, for %s real changes a second", len(p.Goroutines), prose.Rate(rate))
 	} else {
 		f.evidence("its workers are busy %.0f%% of the time", 100*min(1, c.Busy))
 	}

@@ -7,13 +7,6 @@ import (
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-const (
-	// throttledShare is the share of the scheduler's periods that must end in throttling. Bursts leave far fewer.
-	throttledShare = 0.5
-	// Without counters, use must be this near the limit. Well above it, the limit is not enforced.
-	atLimit, overLimit = 0.85, 1.1
-)
-
 var cpuThrottled = detector{
 	Cause: report.Cause{
 		Name:  "cpu-throttled",
@@ -26,11 +19,11 @@ var cpuThrottled = detector{
 		Mitigation: "Raise the limit at its source. That restarts the pod, and lets any loop in it run faster.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
-		if !isPinned(p) {
+		if !p.Pinned() {
 			return nil
 		}
 		f := newFinding(p, nil, report.High)
-		f.Follows, f.priced, f.Cores = q.explaining(p), true, p.Cores
+		f.Follows, f.Cores, f.priced, f.limit = q.explaining(p), p.Cores, true, true
 		f.Summary = "It is pinned at its CPU limit"
 		if limit := p.Pod.LimitCores; limit > 0 {
 			source := q.Inventory.LimitSource(p.Pod)
@@ -42,7 +35,7 @@ var cpuThrottled = detector{
 			}
 		}
 		f.Summary += "."
-		if throttled, periods := throttling(p); periods.Known() {
+		if throttled, periods := p.Throttling(); periods.Known() {
 			f.evidence("%.0f of %.0f scheduler periods were throttled, at %.2f cores", throttled.Increase(), periods.Increase(), p.Cores)
 		} else {
 			f.atMost(report.Medium)
@@ -56,17 +49,4 @@ var cpuThrottled = detector{
 		f.setBurn(q.Code, p.Split.In(f.Parts...))
 		return []*Finding{f}
 	},
-}
-
-func throttling(p *process.Process) (throttled, periods process.Series) {
-	return p.Meter.Sum("container_cpu_cfs_throttled_periods_total", nil), p.Meter.Sum("container_cpu_cfs_periods_total", nil)
-}
-
-func isPinned(p *process.Process) bool {
-	if throttled, periods := throttling(p); periods.Known() {
-		// Periods in which the container sleeps are not counted, and there are ten a second.
-		return throttled.Increase() >= throttledShare*max(periods.Increase(), 5*periods.Seconds()) && throttled.Steady()
-	}
-	limit := p.Pod.LimitCores
-	return limit > 0 && p.Usage.Known() && p.Usage.Rate() >= atLimit*limit && p.Usage.Rate() <= overLimit*limit && p.Usage.Steady()
 }

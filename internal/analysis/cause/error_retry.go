@@ -8,17 +8,14 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-const (
-	// Backoff takes a key below one failure a second within a few seconds.
-	retryRate, retryCount = 1, 8
-	// failingShare is the share of passes that must fail.
-	failingShare = 0.5
-)
+// Backoff takes a key below one failure a second within a few seconds.
+const retryRate, retryCount = 1, 8
 
 var errorRetry = detector{
 	Cause: report.Cause{
@@ -48,7 +45,7 @@ var errorRetry = detector{
 		}
 		f := newFinding(p, c, report.High)
 		f.Evidence, f.Objects = evidence, q.reconciled(p, c, logged)
-		f.Summary = fmt.Sprintf("%s fails%s and retries %s times a second, without slowing down", named(c), strings.Replace(objectsPhrase(f.Objects), " ", " on ", 1), perSecond(rate))
+		f.Summary = fmt.Sprintf("%s fails%s and retries %s times a second, without slowing down", named(c), strings.Replace(objectsPhrase(f.Objects), " ", " on ", 1), prose.Rate(rate))
 		var text string
 		if len(logged) > 0 {
 			text = process.Commonest(logged[0].Lines, process.ErrorText)
@@ -77,7 +74,7 @@ func failures(p *process.Process, c *process.Controller, logged []process.Tally)
 	steady := func(s process.Series) bool { return s.Increase() >= retryCount && s.Steady() }
 	var evidence []string
 	var rate float64
-	if c != nil && steady(c.Errors) && c.Errors.Rate() >= failingShare*c.Rate() && p.Requests(func(s string) bool { return s == "409" }, code.Put, code.Patch).Rate() < failingShare*c.Errors.Rate() {
+	if c != nil && steady(c.Errors) && c.Failing() && p.Requests(process.Conflicted, code.Put, code.Patch).Rate() < process.FailingShare*c.Errors.Rate() {
 		rate = c.Errors.Rate()
 		evidence = append(evidence, fmt.Sprintf("%.0f of %.0f passes failed in %.0f s, at a rate that does not fall", c.Errors.Increase(), c.Passes.Increase(), c.Errors.Seconds()))
 	}
@@ -86,19 +83,19 @@ func failures(p *process.Process, c *process.Controller, logged []process.Tally)
 	if c != nil {
 		passes = c.Rate()
 	}
-	if refused := p.Requests(isFailure); steady(refused) && refused.Rate() >= failingShare*passes {
+	if refused := p.Requests(isFailure); steady(refused) && refused.Rate() >= process.FailingShare*passes {
 		rate = cmp.Or(rate, refused.Rate())
 		codes := slices.DeleteFunc(p.Meter.Values("rest_client_requests_total", "code"), func(status string) bool {
 			return !isFailure(status) || p.Requests(func(s string) bool { return s == status }).Increase() < 0.1*refused.Increase()
 		})
-		evidence = append(evidence, fmt.Sprintf("%.0f API requests failed with %s", refused.Increase(), list(codes)))
+		evidence = append(evidence, fmt.Sprintf("%.0f API requests failed with %s", refused.Increase(), prose.List(codes)))
 	}
 	if len(logged) > 0 && len(logged[0].Lines) >= retryCount && logged[0].Seconds() >= 2 {
 		var sum float64
 		for _, t := range logged {
 			sum += float64(len(t.Lines)) / p.LogSeconds()
 		}
-		if t := logged[0]; rate > 0 || sum >= failingShare*passes && t.Rate() >= retryRate/2.0 && (t.Key.Name != "" || c != nil && passes > 0 || len(p.Controllers) == 0) {
+		if t := logged[0]; rate > 0 || sum >= process.FailingShare*passes && t.Rate() >= retryRate/2.0 && (t.Key.Name != "" || c != nil && passes > 0 || len(p.Controllers) == 0) {
 			rate = cmp.Or(rate, sum)
 			evidence = append(evidence, fmt.Sprintf("its log has %d errors for one key in %.0f s, with gaps that do not grow", len(t.Lines), t.Seconds()))
 		}

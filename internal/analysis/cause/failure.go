@@ -66,7 +66,7 @@ func (q *inquiry) lastCalls(p *process.Process) (last map[stacks.ID]int, retries
 
 // noteFailures adds a controller's commonest error to the evidence, if most of its passes fail.
 func (f *Finding) noteFailures(p *process.Process, c *process.Controller, lead string) {
-	if logged := p.Tallies(churnv1.LogLine_KIND_ERROR); c != nil && len(logged) > 0 && c.Errors.Rate() > failingShare*c.Rate() {
+	if logged := p.Tallies(churnv1.LogLine_KIND_ERROR); c != nil && len(logged) > 0 && c.Failing() {
 		f.evidence("%s: %s", lead, process.Commonest(logged[0].Lines, process.ErrorText))
 	}
 }

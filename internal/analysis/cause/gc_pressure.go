@@ -1,12 +1,14 @@
 package cause
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/stacks"
 )
@@ -58,7 +60,7 @@ var gcPressure = detector{
 }
 
 func (q *inquiry) collectorShareOf(p *process.Process) (share float64, measured bool) {
-	if p.Split.Total < fewSamples {
+	if p.Split.Scant() {
 		heap, goal := p.Meter.Sum("go_memstats_heap_alloc_bytes", nil), p.Meter.Sum("go_memstats_next_gc_bytes", nil)
 		if !heap.Known() || p.Cores == 0 {
 			return 0, false
@@ -67,7 +69,7 @@ func (q *inquiry) collectorShareOf(p *process.Process) (share float64, measured 
 		live := slices.MinFunc(heap, func(a, b process.Reading) int { return int(a.Value - b.Value) }).Value
 		if limit := p.Meter.Sum("go_gc_gomemlimit_bytes", nil).Last(); limit == 0 || goal.Last() < 0.7*limit {
 			percent := p.Meter.Sum("go_gc_gogc_percent", nil).Last()
-			live = min(live, goal.Mean()/(1+map[bool]float64{true: percent, false: 100}[percent > 0]/100))
+			live = min(live, goal.Mean()/(1+cmp.Or(max(percent, 0), 100)/100))
 		}
 		return min(0.9, p.Meter.Sum("go_gc_duration_seconds_count", nil).Rate()*live/markSpeed/p.Cores), false
 	}
@@ -86,7 +88,7 @@ func (f *Finding) heap(p *process.Process, cycles process.Series) {
 		return
 	}
 	f.evidence("%s collections a second; it allocates %.0f MB a second; the heap went from %.0f to %.0f MB",
-		perSecond(cycles.Rate()), p.Meter.Sum("go_memstats_alloc_bytes_total", nil).Rate()/1e6, heap.First()/1e6, heap.Last()/1e6)
+		prose.Rate(cycles.Rate()), p.Meter.Sum("go_memstats_alloc_bytes_total", nil).Rate()/1e6, heap.First()/1e6, heap.Last()/1e6)
 	if limit := p.Meter.Sum("go_gc_gomemlimit_bytes", nil).Last(); limit > 0 && heap.Mean() > 0.7*limit {
 		f.Summary += fmt.Sprintf(", with the heap at its GOMEMLIMIT of %.0f MB", limit/1e6)
 	}

@@ -8,13 +8,11 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
 	"github.com/churnctl/churnctl/internal/report"
 )
-
-// maxObjects bounds the objects that a finding lists.
-const maxObjects = 100
 
 // writeLoop starts the finding for a loop of writes that has one of the
 // patterns. A loop that no captured process can be in is left to the remarks,
@@ -63,7 +61,7 @@ func (f *Finding) describeChurn(q *inquiry, l *scene.Loop) {
 				listed[m.Object] = -1
 				f.MoreObjects++
 			default:
-				o := ObjectOf(m.Object)
+				o := changedObject(m.Object)
 				o.Fields, o.Writers, o.Users, o.Changes = twin.Fields, writers, q.Audit.Users(m.Object), m.Count
 				listed[m.Object], f.Objects = len(f.Objects), append(f.Objects, o)
 			}
@@ -78,25 +76,13 @@ func (f *Finding) describeChurn(q *inquiry, l *scene.Loop) {
 		identities = append(identities, identity)
 	}
 	f.Identity = slices.Min(identities)
-	if first.At != 0 {
-		f.Window = report.Window{Start: time.Unix(0, first.At).UTC(), End: time.Unix(0, last.At).UTC()}
-	}
+	f.Window = report.Between(first.At, last.At)
 	for _, step := range l.Steps {
 		if step.Object == l.Members[0].Object && step.Field != nil {
 			f.Change = &report.Change{Field: step.Field.GetPath(), Before: step.Field.GetBefore().GetText(), After: step.Field.GetAfter().GetText()}
 			break
 		}
 	}
-}
-
-// ObjectOf names a changed object for a report.
-func ObjectOf(o *churn.Object) report.Object {
-	out := objectOf(o.Key)
-	out.APIVersion = strings.TrimPrefix(o.Ref.GetGroup()+"/"+o.Ref.GetVersion(), "/")
-	if o.Owner != nil {
-		out.Owner = o.Owner.Kind + "/" + o.Owner.Name
-	}
-	return out
 }
 
 // inferredWriter returns who is taken for the side that leaves no mark in managedFields.
@@ -118,44 +104,6 @@ func writersOf(l *scene.Loop) []string {
 		slices.Sort(writers)
 	}
 	return writers
-}
-
-// subject names a loop's objects: "ConfigMap a/b", or "57 Notebook objects".
-func subject(l *scene.Loop) string {
-	var kinds []string
-	objects := map[*churn.Object]bool{}
-	for _, twin := range l.WithTwins() {
-		if !slices.Contains(kinds, twin.Kind()) {
-			kinds = append(kinds, twin.Kind())
-		}
-		for _, m := range twin.Members {
-			objects[m.Object] = true
-		}
-	}
-	if len(objects) == 1 {
-		return l.Members[0].String()
-	}
-	return fmt.Sprintf("%d %s objects", len(objects), list(kinds))
-}
-
-// writer names who writes a loop.
-func writer(l *scene.Loop) string { return cmp.Or(managers(writersOf(l)), "an unknown writer") }
-
-// managers lists field managers as code, since most are called by a common noun.
-func managers(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = "`" + name + "`"
-	}
-	return list(quoted)
-}
-
-// often says how often a loop's objects change: a rate, or a count where the events have no times.
-func often(l *scene.Loop) string {
-	if steps, _ := counts(l); l.TotalRate() == 0 {
-		return fmt.Sprintf("%d times", steps)
-	}
-	return perSecond(l.TotalRate()) + " times a second"
 }
 
 // counts returns a loop's steps and the compared changes of its objects, twins included.
@@ -205,7 +153,7 @@ func (f *Finding) support(l *scene.Loop) *Finding {
 		f.evidence("it also wakes %s, which is not at fault and uses %.2f cores", w.Process.Name(), w.Process.Cores)
 	}
 	for _, echo := range l.Echoes {
-		f.evidence("%s of %s only follows from it", cmp.Or(list(echo.Fields), "the churn"), subject(echo))
+		f.evidence("%s of %s only follows from it", cmp.Or(prose.List(echo.Fields), "the churn"), subject(echo))
 	}
 	return f
 }
@@ -217,7 +165,7 @@ func (f *Finding) unlinked(l *scene.Loop) {
 		names = append(names, p.Name())
 	}
 	if f.Victims = nil; len(names) > 0 {
-		f.evidence("%s may be the writer, but the data does not settle it", list(names))
+		f.evidence("%s may be the writer, but the data does not settle it", prose.List(names))
 	} else {
 		f.evidence("nothing ties the writer to a captured pod")
 	}

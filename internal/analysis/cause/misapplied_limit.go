@@ -6,6 +6,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -36,7 +37,7 @@ func (q *inquiry) misapplied(m inventory.Misapplied) *Finding {
 	f := newFinding(nil, nil, report.High)
 	source := objectOf(m.Subscription.Key())
 	source.Fields = []string{"spec.config.resources", "spec.config.selector"}
-	f.Objects, f.Identity, f.priced = []report.Object{source}, m.Subscription.Key().String(), true
+	f.Objects, f.Identity, f.priced, f.limit = []report.Object{source}, m.Subscription.Key().String(), true, true
 	var names []string
 	for _, d := range m.Deployments {
 		hit := objectOf(d.Key())
@@ -49,7 +50,7 @@ func (q *inquiry) misapplied(m inventory.Misapplied) *Finding {
 		}
 	}
 	f.Namespace = source.Namespace
-	f.Summary = fmt.Sprintf("The limits of %s (%s) reached Deployment %s, which its selector excludes.", m.Subscription.Key(), m.Limits, list(names))
+	f.Summary = fmt.Sprintf("The limits of %s (%s) reached Deployment %s, which its selector excludes.", m.Subscription.Key(), m.Limits, prose.List(names))
 	f.evidence("the selector is `%s`; it picks %d Deployments and excludes %d, whose containers all have its limits", m.Selector, m.Selected, len(m.Deployments))
 	return f
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -52,11 +53,11 @@ func (q *inquiry) noise(l *scene.Loop, w *scene.Woken) *Finding {
 		churn.Recreate: "only re-create it", churn.Duel: "go back and forth", churn.Flip: "go back and forth",
 		churn.Reorder: "only reorder", churn.Clock: "move only a time", churn.Drift: "leave its spec and data as they were",
 	}[l.Pattern]
-	fields := cmp.Or(list(l.Fields), "the whole")
+	fields := cmp.Or(prose.List(l.Fields), "the whole")
 	f.Summary = fmt.Sprintf("%s is woken %s by %s, who keeps changing %s of %s to no purpose.",
 		named(w.Controller), often(l), writer(l), fields, subject(l))
 	f.Fix = fmt.Sprintf("Add a predicate to the watch on %s that ignores changes of %s. Have the writer write only on a real change.", l.Kind(), fields)
-	f.Loop = []string{cmp.Or(list(writersOf(l)), "someone") + " writes " + l.Kind(), route(w.Process, l, w.Controller, nil), "pass"}
+	f.Loop = []string{cmp.Or(prose.List(writersOf(l)), "someone") + " writes " + l.Kind(), route(w.Process, l, w.Controller, nil), "pass"}
 	steps, changes := counts(l)
 	f.evidence("%d of %d changes %s", steps, changes, what)
 	f.evidence("they wake this pod: %s", strings.Join(w.Reasons, "; "))

@@ -8,6 +8,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -42,12 +43,12 @@ var noopWrites = detector{
 		}
 		f := newFinding(p, c, report.High)
 		f.Follows, f.Objects = source, q.rewritten(p, c)
-		f.Summary = fmt.Sprintf("%s sends %s updates a second that change nothing", named(c), perSecond(sent-changed))
+		f.Summary = fmt.Sprintf("%s sends %s updates a second that change nothing", named(c), prose.Rate(sent-changed))
 		if q.Audit.Known() && len(f.Objects) > 0 {
-			f.Summary += ", to " + list(kindsOf(f.Objects)) + " objects"
+			f.Summary += ", to " + prose.List(kindsOf(f.Objects)) + " objects"
 		}
 		f.Summary += "."
-		f.evidence("%s updates a second succeed, and at most %s changes a second are its own", perSecond(sent), perSecond(changed))
+		f.evidence("%s updates a second succeed, and at most %s changes a second are its own", prose.Rate(sent), prose.Rate(changed))
 		if q.Blind() {
 			f.atMost(report.Medium)
 			f.evidence("some may be real changes of kinds that were not watched")
@@ -126,9 +127,7 @@ func (q *inquiry) rewritten(p *process.Process, c *process.Controller) []report.
 	var objects []report.Object
 	for _, w := range q.Audit.By(p) {
 		key := inventory.Key{Kind: q.kindOfResource(w.Resource), Namespace: w.Namespace, Name: w.Name}
-		listed := slices.ContainsFunc(objects, func(o report.Object) bool {
-			return o.Kind == key.Kind && o.Namespace == key.Namespace && o.Name == key.Name
-		})
+		listed := slices.ContainsFunc(objects, func(o report.Object) bool { return KeyOf(o) == key })
 		if (w.Verb == "update" || w.Verb == "patch") && w.Succeeded > 2*changes[key]+2 && !listed && len(objects) < maxObjects {
 			o := objectOf(key)
 			o.Writers, o.Users = []string{w.Manager}, []string{w.User}
@@ -139,14 +138,4 @@ func (q *inquiry) rewritten(p *process.Process, c *process.Controller) []report.
 		return q.reconciled(p, c, linesOf(c, p.Reconciled()))
 	}
 	return objects
-}
-
-func kindsOf(objects []report.Object) []string {
-	var kinds []string
-	for _, o := range objects {
-		if !slices.Contains(kinds, o.Kind) {
-			kinds = append(kinds, o.Kind)
-		}
-	}
-	return kinds
 }

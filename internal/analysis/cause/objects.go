@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // Changed describes an object by the fields and writers of most of its changes.
@@ -24,7 +26,7 @@ func Changed(o *churn.Object, audit *scene.Audit) report.Object {
 			writers[w]++
 		}
 	}
-	out := ObjectOf(o)
+	out := changedObject(o)
 	for _, path := range commonest(fields) {
 		if path = churn.General(path); len(out.Fields) < shown && !slices.Contains(out.Fields, path) {
 			out.Fields = append(out.Fields, path)
@@ -105,4 +107,45 @@ func linesOf(c *process.Controller, tallies []process.Tally) []process.Tally {
 		return tallies
 	}
 	return own
+}
+
+func objectOf(k inventory.Key) report.Object {
+	return report.Object{Kind: k.Kind, Namespace: k.Namespace, Name: k.Name}
+}
+
+// changedObject names a changed object for a report.
+func changedObject(o *churn.Object) report.Object {
+	out := objectOf(o.Key)
+	out.APIVersion = apiVersion(o.Ref)
+	if o.Owner != nil {
+		out.Owner = o.Owner.Kind + "/" + o.Owner.Name
+	}
+	return out
+}
+
+// maxObjects bounds the objects that a finding lists.
+const maxObjects = 100
+
+func kindsOf(objects []report.Object) []string {
+	var kinds []string
+	for _, o := range objects {
+		if !slices.Contains(kinds, o.Kind) {
+			kinds = append(kinds, o.Kind)
+		}
+	}
+	return kinds
+}
+
+// KeyOf returns the key of a report's object.
+func KeyOf(o report.Object) inventory.Key {
+	return inventory.Key{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
+}
+
+// Lists reports whether an object is among the finding's.
+func (f *Finding) Lists(k inventory.Key) bool {
+	return slices.ContainsFunc(f.Objects, func(o report.Object) bool { return KeyOf(o) == k })
+}
+
+func apiVersion(ref *churnv1.ObjectRef) string {
+	return strings.TrimPrefix(ref.GetGroup()+"/"+ref.GetVersion(), "/")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -35,7 +36,7 @@ var recreateLoop = detector{
 				editor = side.Writer
 			}
 		}
-		f.Summary = fmt.Sprintf("%s is deleted and made again %s times a second", subject(l), perSecond(l.Rate()*float64(births)/float64(len(l.Steps))))
+		f.Summary = fmt.Sprintf("%s is deleted and made again %s times a second", subject(l), prose.Rate(l.Rate()*float64(births)/float64(len(l.Steps))))
 		if l.Rate() == 0 {
 			f.Summary = fmt.Sprintf("%s was deleted and made again %d times", subject(l), births)
 		}
@@ -43,8 +44,8 @@ var recreateLoop = detector{
 			f.Summary = fmt.Sprintf("%s are deleted and made again, %d times in all", subject(l), births)
 		}
 		if editor != "" {
-			f.Summary += fmt.Sprintf(", each time after `%s` sets %s", editor, list(l.Fields))
-			f.Fix = fmt.Sprintf("Tolerate what others put in %s: compare only the fields that the operator sets, and update rather than replace.", list(l.Fields))
+			f.Summary += fmt.Sprintf(", each time after `%s` sets %s", editor, prose.List(l.Fields))
+			f.Fix = fmt.Sprintf("Tolerate what others put in %s: compare only the fields that the operator sets, and update rather than replace.", prose.List(l.Fields))
 		}
 		f.Summary += "."
 		f.evidence("%d creations, each with a new UID, and no edit of the owner to account for them", births)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -25,7 +26,7 @@ var runawayCreate = detector{
 		if f == nil {
 			return nil
 		}
-		f.Summary = fmt.Sprintf("%s keeps creating %s objects under fresh names, %s a second", writer(l), l.Kind(), perSecond(l.TotalRate()))
+		f.Summary = fmt.Sprintf("%s keeps creating %s objects under fresh names, %s a second", writer(l), l.Kind(), prose.Rate(l.TotalRate()))
 		if owner := l.Members[0].Owner; owner != nil {
 			f.Summary += ", for " + owner.String()
 		}

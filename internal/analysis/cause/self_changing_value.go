@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -37,7 +38,7 @@ var selfChangingValue = detector{
 			f.Fix += " A GenerationChangedPredicate on the watch also breaks the loop."
 		}
 		steps, changes := counts(l)
-		f.evidence("%d of %d changes move only %s, and no outside change comes before them", steps, changes, list(l.Fields))
+		f.evidence("%d of %d changes move only %s, and no outside change comes before them", steps, changes, prose.List(l.Fields))
 		return f.support(l)
 	},
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -70,7 +71,7 @@ func paceOf(p *process.Process, c *process.Controller, logged []process.Tally) p
 	for _, t := range logged {
 		rate += t.Rate()
 	}
-	return pace{rate, false, fmt.Sprintf("its log shows %s passes a second", perSecond(rate))}
+	return pace{rate, false, fmt.Sprintf("its log shows %s passes a second", prose.Rate(rate))}
 }
 
 func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
@@ -113,13 +114,15 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 	f := newFinding(p, c, report.High)
 	f.PassesPerSecond, f.Objects = pace.rate, q.reconciled(p, c, logged)
 	f.setReconciler(q.Code)
-	f.Summary = fmt.Sprintf("%s makes %s passes a second over%s with nothing to react to.", named(c), perSecond(pace.rate), cmp.Or(objectsPhrase(f.Objects), " its objects"))
+	f.Summary = fmt.Sprintf("%s makes %s passes a second over%s with nothing to react to.", named(c), prose.Rate(pace.rate), cmp.Or(objectsPhrase(f.Objects), " its objects"))
 	if !pace.timer && !known {
 		f.atMost(report.Medium)
 	}
-	f.Loop = []string{"pass", map[bool]string{true: "requeue timer", false: "resync"}[pace.timer]}
+	if f.Loop = []string{"pass", "resync"}; pace.timer {
+		f.Loop[1] = "requeue timer"
+	}
 	f.Evidence = append(f.Evidence, pace.evidence)
-	f.evidence("%s changes a second could have woken it", perSecond(events))
+	f.evidence("%s changes a second could have woken it", prose.Rate(events))
 	if counted {
 		f.evidence("the count of its keys is %d at most, so each gets a pass every %.0f ms or sooner", keys, math.Ceil(1000*period))
 	} else {

@@ -9,6 +9,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -60,8 +61,8 @@ var webhookLoad = detector{
 		if f.Follows != nil && f.Follows.Process == p {
 			return nil
 		}
-		f.Summary = fmt.Sprintf("It serves %s admission requests a second for writes by %s that lead nowhere.", perSecond(rate), cmp.Or(caller, "an unknown caller"))
-		f.evidence("%s admissions a second, and %s real changes a second of the objects admitted", perSecond(rate), perSecond(real))
+		f.Summary = fmt.Sprintf("It serves %s admission requests a second for writes by %s that lead nowhere.", prose.Rate(rate), cmp.Or(caller, "an unknown caller"))
+		f.evidence("%s admissions a second, and %s real changes a second of the objects admitted", prose.Rate(rate), prose.Rate(real))
 		if len(hooks) > 0 {
 			f.evidence("it serves the webhook %s of %s", hooks[0].Name, hooks[0].Configuration)
 		}

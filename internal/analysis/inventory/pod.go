@@ -113,3 +113,11 @@ func (p *Pod) readContainer() {
 		}
 	}
 }
+
+// WorkloadName returns Kind/name, or nothing for a pod without a controller.
+func (p Pod) WorkloadName() string {
+	if p.Workload.Kind == "Pod" {
+		return ""
+	}
+	return p.Workload.Kind + "/" + p.Workload.Name
+}

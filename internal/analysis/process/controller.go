@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 )
@@ -16,8 +15,6 @@ type Controller struct {
 	Passes, Errors Series
 	// Requeues is the rate of passes that asked for another: after a delay or, in a plain queue, also after a failure.
 	Requeues float64
-	// HasResults says that the metrics tell failures from requeues.
-	HasResults bool
 	// Busy is the share of time in which its workers were in a pass.
 	Busy        float64
 	Adds, Depth Series
@@ -44,33 +41,6 @@ func (c *Controller) Runs(part code.Part) bool {
 	return NamedAfter(part.String(), strings.Join(own, ""))
 }
 
-// NamedAfter reports whether some run of a name's words spells a kind, or its plural.
-func NamedAfter(name, kind string) bool {
-	words := Words(name)
-	for i := range words {
-		for j := i + 1; j <= len(words); j++ {
-			if run := strings.Join(words[i:j], ""); kind != "" && (strings.EqualFold(run, kind) || strings.EqualFold(run, kind+"s")) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// Words splits a name at punctuation and at capitals, in lower case.
-func Words(name string) []string {
-	var b strings.Builder
-	runes := []rune(name)
-	for i, r := range runes {
-		startsWord := unicode.IsUpper(r) && i > 0 && (unicode.IsLower(runes[i-1]) || i+1 < len(runes) && unicode.IsLower(runes[i+1]))
-		if startsWord {
-			b.WriteByte(' ')
-		}
-		b.WriteRune(unicode.ToLower(r))
-	}
-	return strings.FieldsFunc(b.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-}
-
 // controllers returns them busiest first.
 func controllers(m Meter) []*Controller {
 	const reconciles = "controller_runtime_reconcile_total"
@@ -88,7 +58,7 @@ func controllers(m Meter) []*Controller {
 			results := func(values ...string) Series {
 				return m.Sum(reconciles, func(l map[string]string) bool { return own(l) && slices.Contains(values, l["result"]) })
 			}
-			c.Passes, c.Errors, c.Requeues, c.HasResults = m.Sum(reconciles, own), results("error"), results("requeue", "requeue_after").Rate(), true
+			c.Passes, c.Errors, c.Requeues = m.Sum(reconciles, own), results("error"), results("requeue", "requeue_after").Rate()
 			// A pass is timed when it ends, so a long one shows only in the gauge.
 			c.Busy = m.Sum("controller_runtime_reconcile_time_seconds_sum", own).Rate()
 			if active := m.Sum("controller_runtime_active_workers", own); c.Passes.Increase() < float64(2*len(active)) && active.Mean() >= 1 {
@@ -105,3 +75,14 @@ func controllers(m Meter) []*Controller {
 	})
 	return all
 }
+
+// Draining reports whether the queue shrinks and gets few new keys, as it does after a restart.
+func (c *Controller) Draining() bool {
+	return c.Depth.Last() < c.Depth.First() && c.Adds.Rate() < 0.5*c.Rate()
+}
+
+// Failing reports whether half its passes or more end in an error.
+func (c *Controller) Failing() bool { return c.Rate() > 0 && c.Errors.Rate() >= FailingShare*c.Rate() }
+
+// FailingShare is the share of passes from which failing is the rule.
+const FailingShare = 0.5

@@ -103,3 +103,6 @@ func (c CPU) In(parts ...code.Part) []stacks.Sample {
 	}
 	return samples
 }
+
+// Scant reports whether there are too few samples to take shares of.
+func (c CPU) Scant() bool { return c.Total < 10*sampleNanos }

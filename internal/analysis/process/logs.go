@@ -111,3 +111,12 @@ func (p *Process) Mentions(k inventory.Key) int {
 func ErrorText(l *churnv1.LogLine) string {
 	return strings.TrimSpace(cmp.Or(l.GetError(), l.GetMessage()))
 }
+
+// LogSeconds returns the time that the log spans.
+func (p *Process) LogSeconds() float64 {
+	first := slices.IndexFunc(p.Logs, func(l *churnv1.LogLine) bool { return l.GetTimeUnixNano() != 0 })
+	if first < 0 {
+		return 0
+	}
+	return Tally{Lines: p.Logs[first:]}.Seconds()
+}

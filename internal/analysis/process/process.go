@@ -10,7 +10,6 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/capture"
 	"github.com/churnctl/churnctl/internal/stacks"
-	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // idleCores is about what an operator with nothing to do uses while it is being scraped.
@@ -134,91 +133,4 @@ func (p *Process) Busiest() *Controller {
 func (p *Process) Idle() bool {
 	passes, _ := p.Passes()
 	return p.HasCores && p.Cores < idleCores && passes < 1 && p.Requests(nil, Writes...).Rate() < 1 && p.TracedRate(p.Sites) < 1 && !p.AlwaysWriting()
-}
-
-// AlwaysWriting reports whether most goroutine profiles catch a write, as they do behind a client's rate limiter.
-func (p *Process) AlwaysWriting() bool {
-	caught := 0
-	for _, s := range p.Sites {
-		if s.Writes() {
-			caught += s.Snapshots
-		}
-	}
-	return len(p.Goroutines) >= 5 && 10*caught >= 8*len(p.Goroutines)
-}
-
-// Writes are the verbs that can change an object.
-var Writes = []code.Verb{code.Post, code.Put, code.Patch, code.Delete}
-
-// Requests counts the client's requests of those verbs, or of all, whose status code is accepted.
-func (p *Process) Requests(accept func(status string) bool, verbs ...code.Verb) Series {
-	return p.Meter.Sum("rest_client_requests_total", func(l map[string]string) bool {
-		return (len(verbs) == 0 || slices.Contains(verbs, code.Verb(strings.ToUpper(l["method"])))) && (accept == nil || accept(l["code"]))
-	})
-}
-
-// Succeeded accepts the status codes of success.
-func Succeeded(status string) bool { return strings.HasPrefix(status, "2") }
-
-// TracedSeconds returns the length of all traces.
-func (p *Process) TracedSeconds() float64 {
-	var seconds float64
-	for _, t := range p.Traces {
-		seconds += t.V.Duration().Seconds()
-	}
-	return seconds
-}
-
-// TracedRate returns the traced calls a second of some sites.
-func (p *Process) TracedRate(sites []*Site) float64 {
-	var rate float64
-	for _, s := range sites {
-		if s.Calls > 0 {
-			rate += float64(s.Calls) / p.TracedSeconds()
-		}
-	}
-	return rate
-}
-
-// Heard returns the watch events a second that the process took in, and
-// whether a trace tells: one taken while it did nothing does not.
-func (p *Process) Heard() (rate float64, known bool) {
-	for _, t := range p.Traces {
-		rate += float64(t.V.GetWatchEvents()) / max(p.TracedSeconds(), 0.1)
-		known = known || len(t.V.GetCalls())+len(t.V.GetWakeups())+len(t.V.GetSamples()) >= 10
-	}
-	return rate, known && !p.deaf
-}
-
-// EventWakes counts the traced wake-ups that a watch event caused.
-func (p *Process) EventWakes() int {
-	n := 0
-	for wake, count := range p.Wakes {
-		if wake.IsEvent() {
-			n += count
-		}
-	}
-	return n
-}
-
-// Admissions returns the admission requests served a second, by the metrics or else the log.
-func (p *Process) Admissions() float64 {
-	rate := max(p.Meter.Sum("controller_runtime_webhook_requests_total", isAdmission).Rate(), p.Meter.Sum("admission_requests_total", nil).Rate())
-	if rate == 0 {
-		for _, t := range p.Tallies(churnv1.LogLine_KIND_ADMISSION) {
-			rate += float64(len(t.Lines)) / max(1, p.LogSeconds())
-		}
-	}
-	return rate
-}
-
-func isAdmission(labels map[string]string) bool { return labels["webhook"] != "/convert" }
-
-// LogSeconds returns the time that the log spans.
-func (p *Process) LogSeconds() float64 {
-	first := slices.IndexFunc(p.Logs, func(l *churnv1.LogLine) bool { return l.GetTimeUnixNano() != 0 })
-	if first < 0 {
-		return 0
-	}
-	return Tally{Lines: p.Logs[first:]}.Seconds()
 }

@@ -28,7 +28,9 @@ func (s *Scene) tie(l *Loop, side churn.Side, p *process.Process) *Tie {
 	t.weighConcern(s, l)
 	if len(l.Members[0].Managers()) == 0 {
 		// Without managedFields no name speaks for a pod or against it, and the only one at hand was brought for a reason.
-		t.add(hint+map[bool]int{true: hint}[len(s.Processes) == 1], "")
+		if t.add(hint, ""); len(s.Processes) == 1 {
+			t.add(hint, "")
+		}
 	}
 	// No trace can make up for this, and the search is the costly part.
 	if t.odds < -hint {

@@ -68,7 +68,7 @@ func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 	}
 	// The passes may have another reason: real changes, a timer, or failures.
 	loaded := s.Load(p, c) >= keepsUp*min(rate, c.Rate())
-	requeues := (c.OnTimer() || c.Errors.Rate() >= keepsUp*c.Rate()) && (!inStep(c, rate) || !named)
+	requeues := (c.OnTimer() || c.Failing()) && (!inStep(c, rate) || !named)
 	if !w.Locked() && (loaded || requeues) {
 		return nil
 	}

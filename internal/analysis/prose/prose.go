@@ -1,0 +1,38 @@
+// Package prose words the lists and numbers in a report's sentences.
+package prose
+
+import (
+	"fmt"
+	"strings"
+)
+
+// List joins names, and counts those past the first few.
+func List(names []string) string {
+	const shown = 3
+	switch n := len(names); {
+	case n > shown+1:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), n-shown)
+	case n > 1:
+		return strings.Join(names[:n-1], ", ") + " and " + names[n-1]
+	}
+	return strings.Join(names, "")
+}
+
+// Rate writes a rate with two or three digits that mean something.
+func Rate(rate float64) string {
+	switch {
+	case rate >= 10:
+		return fmt.Sprintf("%.0f", rate)
+	case rate >= 1:
+		return fmt.Sprintf("%.1f", rate)
+	}
+	return fmt.Sprintf("%.2f", rate)
+}
+
+// Sentence ends a text with a full stop, unless it is empty.
+func Sentence(s string) string {
+	if s = strings.TrimSpace(s); s == "" || strings.HasSuffix(s, ".") {
+		return s
+	}
+	return s + "."
+}
