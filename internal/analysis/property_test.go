@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/files"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -148,7 +149,8 @@ func ownWords(r *report.Report) []string {
 
 func isCustom(o report.Object) bool {
 	group, _, _ := strings.Cut(o.APIVersion, "/")
-	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") && len(o.Kind) >= 5 && o.Kind != "Deployment"
+	// The analysis may know OLM's Subscription, as it knows Kubernetes' own kinds.
+	return scene.IsCustom(group) && len(o.Kind) >= 5 && o.Kind != "Deployment" && o.Kind != "Subscription"
 }
 
 func (n renamer) text(s string) string {
