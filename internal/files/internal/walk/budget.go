@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"cmp"
 	"io"
 	"sync"
 
@@ -51,19 +52,38 @@ func tooDense() error {
 // expand returns an opener of open's content, decompressed within the limits.
 func (b *budget) expand(open func() (io.ReadCloser, error), c codec) func() (io.ReadCloser, error) {
 	paid := new(int64)
-	return func() (io.ReadCloser, error) {
-		source, err := open()
-		if err != nil {
-			return nil, err
+	lookAhead := sync.OnceValue(func() error {
+		r, err := b.start(open, c, paid, nil)
+		if err == nil {
+			defer r.Close()
+			_, err = io.CopyN(io.Discard, r, 4*limit.RatioFrom)
 		}
-		e := &expansion{source: source, in: counter{r: source}, budget: b, paid: paid}
-		if e.out.r, e.release, err = c(&e.in); err != nil {
-			source.Close()
-			return nil, err
+		if !Fatal(err) {
+			return nil // Damage is for the reader to find.
 		}
-		return e, nil
-	}
+		return err
+	})
+	return func() (io.ReadCloser, error) { return b.start(open, c, paid, lookAhead) }
 }
+
+func (b *budget) start(open func() (io.ReadCloser, error), c codec, paid *int64, lookAhead func() error) (io.ReadCloser, error) {
+	source, err := open()
+	if err != nil {
+		return nil, err
+	}
+	e := &expansion{source: source, in: counter{r: source}, budget: b, paid: paid, lookAhead: lookAhead}
+	if e.out.r, e.release, err = c(&e.in); err != nil {
+		source.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+// A stream this dense may be a bomb.
+const (
+	suspectBytes = 1 << 20
+	suspectRatio = limit.Ratio / 4
+)
 
 type expansion struct {
 	source  io.Closer
@@ -71,14 +91,17 @@ type expansion struct {
 	release func()
 	budget  *budget
 	paid    *int64
+	// lookAhead, if set, tries the limits by decompression alone, which is far faster than parsing.
+	lookAhead func() error
 }
 
 func (e *expansion) Read(p []byte) (int, error) {
 	n, err := e.out.Read(p)
-	if past := checkExpansion(e.in.n, e.out.n); past != nil {
-		return 0, past
+	past := cmp.Or(checkExpansion(e.in.n, e.out.n), e.budget.raise(e.paid, e.out.n))
+	if past == nil && e.lookAhead != nil && e.out.n > suspectBytes && e.out.n/suspectRatio > e.in.n {
+		past = e.lookAhead()
 	}
-	if past := e.budget.raise(e.paid, e.out.n); past != nil {
+	if past != nil {
 		return 0, past
 	}
 	return n, err

@@ -75,10 +75,10 @@ func measure(ctx context.Context, f *File, method uint16, rest *io.SectionReader
 	}
 	var in *bufio.Reader
 	open := func() (io.ReadCloser, error) { return io.NopCloser(WithContext(ctx, rest)), nil }
-	r, err := f.budget.expand(open, func(r io.Reader) (io.Reader, func(), error) {
+	r, err := f.budget.start(open, func(r io.Reader) (io.Reader, func(), error) {
 		in = bufio.NewReader(r) // Given one, flate takes no byte past the stream's end.
 		return inflate(in)
-	})()
+	}, new(int64), nil)
 	if err != nil {
 		return 0, err
 	}
