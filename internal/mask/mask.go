@@ -28,7 +28,9 @@ type Masker struct {
 	held    []*churnv1.Record
 	// anonymous says that the input was anonymized before.
 	anonymous bool
-	gzip      *gzip.Writer
+	// unknown counts the records whose signal is of a later release.
+	unknown uint64
+	gzip    *gzip.Writer
 }
 
 // New returns a masker that hands its records to emit.
@@ -38,19 +40,34 @@ func New(o Options, emit func(*churnv1.Record) error) *Masker {
 
 // Add takes one record. It does not change it.
 func (m *Masker) Add(r *churnv1.Record) error {
+	r, err := knownPart(r)
 	switch {
+	case err != nil:
+		return err
+	case r.GetSignal() == nil:
+		m.unknown++
+		return nil
 	case r.GetGap().GetStage() == churnv1.Gap_STAGE_MASK:
 		m.anonymous = m.anonymous || r.GetGap().GetReason() == namesReplaced
 		return nil
 	case !m.options.Anonymize && (r.GetProfile() != nil || r.GetTrace() != nil):
 		return m.emit(r)
 	}
-	r = proto.CloneOf(r)
 	if p := r.GetProfile(); p != nil {
 		p.Pprof = m.compressed(p.GetPprof())
 	}
 	m.held = append(m.held, r)
 	return nil
+}
+
+// knownPart copies a record without the fields of later releases, which this one cannot mask.
+func knownPart(r *churnv1.Record) (*churnv1.Record, error) {
+	data, err := proto.Marshal(r)
+	if err != nil {
+		return nil, fmt.Errorf("mask a record: %w", err)
+	}
+	known := &churnv1.Record{}
+	return known, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, known)
 }
 
 // Close passes on the records that were held, and gaps that say what was masked.
@@ -80,6 +97,11 @@ func (m *Masker) Close() error {
 		}
 	}
 	m.held = nil
+	if m.unknown > 0 {
+		if err := m.emit(gap(churnv1.Gap_STAGE_READ, m.unknown, "records from a newer churnctl were left out, since this one cannot mask them")); err != nil {
+			return err
+		}
+	}
 	if err := m.emit(gap(churnv1.Gap_STAGE_MASK, 0, values.summary())); err != nil || !m.options.Anonymize && !m.anonymous {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/pprof/profile"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/churnctl/churnctl/internal/files"
@@ -230,4 +231,16 @@ func FuzzChange(f *testing.F) {
 			t.Error("the hash changed")
 		}
 	})
+}
+
+func TestFieldsOfALaterReleaseAreLeftOut(t *testing.T) {
+	later := protowire.AppendString(protowire.AppendTag(nil, 99, protowire.BytesType), "hunter2")
+	change, profile, signal := &churnv1.Change{}, &churnv1.Profile{}, &churnv1.Record{}
+	for _, m := range []proto.Message{change, profile, signal} {
+		m.ProtoReflect().SetUnknown(later)
+	}
+	out := masked(t, []*churnv1.Record{{Signal: &churnv1.Record_Change{Change: change}}, {Signal: &churnv1.Record_Profile{Profile: profile}}, signal}, Options{})
+	if got := wire(t, out); strings.Contains(got, "hunter2") || !strings.Contains(got, "newer churnctl") || out[0].GetProfile() == nil || out[1].GetChange() == nil {
+		t.Errorf("got %v", out)
+	}
 }
