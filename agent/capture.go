@@ -31,8 +31,13 @@ const (
 // recording had not begun, the error wraps ctx's. A signal that cannot be had
 // is no error: it is recorded, with the reason.
 func Capture(ctx context.Context, o CaptureOptions) error {
-	if o.Conn == nil {
+	switch {
+	case o.Conn == nil:
 		return errors.New("a capture needs a connection to a server")
+	case o.Duration < time.Second:
+		return fmt.Errorf("--duration %s is too short: give at least 1s, better 30s", o.Duration)
+	case o.Wait < 0:
+		return fmt.Errorf("--wait %s is negative: give a time such as 2h", o.Wait)
 	}
 	l, err := newLive(ctx, o)
 	var chosen *choice
@@ -103,11 +108,10 @@ func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)
 		return notBegun(ctx)
 	}
 
-	duration := cmp.Or(l.Duration, DefaultDuration)
-	l.say("recording for %s (Ctrl-C stops early)", duration)
-	end := time.After(duration)
+	l.say("recording for %s (Ctrl-C stops early)", l.Duration)
+	end := time.After(l.Duration)
 	each(scrapers, len(scrapers), func(s *scrape.Scraper) {
-		s.Burst(ctx, duration)
+		s.Burst(ctx, l.Duration)
 		s.Report(0)
 	})
 	// The changes go on being evidence after the last pod has died.

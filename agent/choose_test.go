@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"net"
 	"os"
 	"path/filepath"
@@ -16,6 +17,16 @@ import (
 	"github.com/churnctl/churnctl/lab/cluster"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
+
+// everywhere marks the rows of a table that do not use the test's namespace.
+const everywhere = "*"
+
+func scope(o CaptureOptions, namespace string) string {
+	if o.Namespace == everywhere {
+		return ""
+	}
+	return namespace
+}
 
 func TestWhatIsChosen(t *testing.T) {
 	t.Parallel()
@@ -40,9 +51,9 @@ func TestWhatIsChosen(t *testing.T) {
 		"named and selected":   {CaptureOptions{Workloads: []string{"ds/plain", "deploy/web"}, Selector: "app=web"}, []string{"Deployment/web"}, 1},
 		"one pod named twice":  {CaptureOptions{Workloads: []string{"rs/" + web.Name, "deployments.apps/web"}}, []string{"Deployment/web"}, 1},
 		"named despite a wish": {CaptureOptions{Workloads: []string{"deploy/shy"}}, []string{"Deployment/shy"}, 1},
-		"in any namespace":     {CaptureOptions{Workloads: []string{"deploy/by-metrics"}, AllNamespaces: true}, []string{"Deployment/by-metrics"}, 1},
+		"in any namespace":     {CaptureOptions{Workloads: []string{"deploy/by-metrics"}, Namespace: everywhere}, []string{"Deployment/by-metrics"}, 1},
 	} {
-		c.o.Config, c.o.Namespace = lab.Config(), ns
+		c.o.Config, c.o.Namespace = lab.Config(), scope(c.o, ns)
 		got := records(must(Probe(t.Context(), c.o))(t))
 		if !slices.Equal(got.workloads(), c.want) || len(got) != c.targets {
 			t.Errorf("%s: %d targets of %v, want %d of %v", name, len(got), got.workloads(), c.targets, c.want)
@@ -95,7 +106,7 @@ func TestBadInputNamesTheNextStep(t *testing.T) {
 		{CaptureOptions{Config: &rest.Config{Host: nobody.Host}}, []string{"cannot trust", "certificate authority"}},
 		{CaptureOptions{Config: stranger}, []string{"refused your credentials", "log in again"}},
 		{CaptureOptions{Config: nobody, Workloads: []string{"deploy/web"}}, []string{"may not list pods", "pods/portforward"}},
-		{CaptureOptions{Config: nobody, AllNamespaces: true}, []string{"all namespaces", "-n"}},
+		{CaptureOptions{Config: nobody, Namespace: everywhere}, []string{"all namespaces", "-n"}},
 		{CaptureOptions{Config: nobody, MetricsTokenFile: ownToken}, []string{"own identity"}},
 		{CaptureOptions{Workloads: []string{"deploy/absent"}}, []string{`no Deployment "absent"`, "kubectl get -n bad"}},
 		{CaptureOptions{Workloads: []string{"deploy/emptied"}}, []string{"has no pods", "kubectl describe"}},
@@ -109,7 +120,8 @@ func TestBadInputNamesTheNextStep(t *testing.T) {
 		{CaptureOptions{PprofPort: 70000}, []string{"--pprof-port"}},
 		{CaptureOptions{ScrapeCertFile: "alone.crt"}, []string{"--scrape-key-file"}},
 	} {
-		if c.o.Conn, c.o.Namespace = conn, ns; c.o.Config == nil {
+		c.o.Duration = cmp.Or(c.o.Duration, time.Second)
+		if c.o.Conn, c.o.Namespace = conn, scope(c.o, ns); c.o.Config == nil {
 			c.o.Config = lab.Config()
 		}
 		if err := Capture(t.Context(), c.o); err == nil {

@@ -36,12 +36,7 @@ func newLive(ctx context.Context, o CaptureOptions) (*live, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	l := &live{CaptureOptions: o, redactor: redact.Random()}
-	if !o.AllNamespaces {
-		if l.scope = kube.Scope(o.Namespace); l.scope == "" {
-			l.scope = metav1.NamespaceDefault
-		}
-	}
+	l := &live{CaptureOptions: o, scope: kube.Scope(o.Namespace), redactor: redact.Random()}
 	for _, s := range o.Workloads {
 		w, err := kube.ParseWorkload(s)
 		if err != nil {
@@ -74,10 +69,6 @@ func (o CaptureOptions) check() error {
 	switch {
 	case o.Config == nil:
 		return errors.New("no cluster is configured: set KUBECONFIG, or give --kubeconfig")
-	case o.Duration != 0 && o.Duration < time.Second:
-		return fmt.Errorf("--duration %s is too short: give at least 1s, better 30s", o.Duration)
-	case o.Wait < 0:
-		return fmt.Errorf("--wait %s is negative: give a time such as 2h", o.Wait)
 	case o.PprofPort < 0 || o.PprofPort > maxPort:
 		return fmt.Errorf("--pprof-port %d is not a port: give one from 1 to %d", o.PprofPort, maxPort)
 	case o.MetricsPort < 0 || o.MetricsPort > maxPort:

@@ -7,10 +7,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// DefaultDuration is the length of a capture whose options name none.
-const DefaultDuration = 30 * time.Second
-
-// CaptureOptions say what Capture collects and where it goes.
+// CaptureOptions say what Capture collects and where it goes. Probe uses
+// only those that choose and reach the pods.
 type CaptureOptions struct {
 	// Config reaches the API server.
 	Config *rest.Config
@@ -19,16 +17,15 @@ type CaptureOptions struct {
 	// Conn is the server that receives the records.
 	Conn grpc.ClientConnInterface
 
-	// Namespace is the scope, unless AllNamespaces is set.
-	Namespace     string
-	AllNamespaces bool
+	// Namespace is the scope. Empty means all namespaces.
+	Namespace string
 	// Workloads are spelled as for kubectl: "deploy/NAME", "sts/NAME", or a
 	// pod's bare name. With none, every operator in scope is captured.
 	Workloads []string
 	// Selector is a label selector that every captured pod must match.
 	Selector string
 
-	// Duration counts from the moment that the cluster is being watched.
+	// Duration counts from the moment that the cluster is being watched. It is at least a second.
 	Duration time.Duration
 	// Wait, if set, puts the capture off until churn begins, for at most this long.
 	Wait time.Duration

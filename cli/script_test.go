@@ -2,6 +2,7 @@ package cli
 
 import (
 	"archive/zip"
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"context"
@@ -9,7 +10,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -73,21 +73,24 @@ func cmdFixture(ts *testscript.TestScript, _ bool, args []string) {
 
 // serve runs a server with its data in ./data, and sets $SERVER.
 func cmdServe(ts *testscript.TestScript, _ bool, _ []string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	ts.Check(err)
-	ts.Setenv("SERVER", listener.Addr().String())
+	log, logger := io.Pipe()
+	cmd := server.Command()
+	cmd.SetArgs([]string{"--data", ts.MkAbs("data"), "--listen", "127.0.0.1:0", "--insecure", "--analysis-period", "1s", "--retention", "0", "--max-query-span", "0", "--max-request-rate", "0"})
+	cmd.SetErr(logger)
 	ctx, stop := context.WithCancel(context.Background())
 	done := make(chan error, 1)
-	go func() {
-		done <- server.Run(ctx, server.Options{
-			DataDir: ts.MkAbs("data"), Listener: listener, Insecure: true,
-			AnalysisPeriod: time.Second, AnalysisWindow: 10 * time.Minute,
-		})
-	}()
+	go func() { done <- cmd.ExecuteContext(ctx); logger.Close() }()
 	ts.Defer(func() {
 		stop()
 		ts.Check(<-done)
 	})
+	line, _ := bufio.NewReader(log).ReadString('\n')
+	go func() { _, _ = io.Copy(io.Discard, log) }()
+	address := regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(line)
+	if address == nil {
+		ts.Fatalf("the server said %q", line)
+	}
+	ts.Setenv("SERVER", address[1])
 }
 
 // ship DIR sends files to $SERVER as an agent would: an import raises no incident and makes no target.

@@ -139,7 +139,7 @@ func TestEveryCallAndPageIsGuarded(t *testing.T) {
 	for _, right := range auth.Rights {
 		tokens[right], lines = token(string(right)), append(lines, fmt.Sprintf("%s %s", right, right))
 	}
-	s := start(t, Options{Pages: true, TokenFile: tokenFile(t, lines...)})
+	s := start(t, config{TokenFile: tokenFile(t, lines...)})
 	checkEveryDoor(t, s, tokens)
 	if got := s.get("/healthz", ""); got.code != 200 {
 		t.Errorf("a probe gets %d", got.code)
@@ -147,7 +147,7 @@ func TestEveryCallAndPageIsGuarded(t *testing.T) {
 }
 
 func TestGeneratedCredentialsArePrivateAndLast(t *testing.T) {
-	first := start(t, Options{})
+	first := start(t, config{})
 	file := func(name string) string { return filepath.Join(first.credentialsDir(), name) }
 	for _, entry := range must(os.ReadDir(file(""))) {
 		if mode := must(entry.Info()).Mode(); mode != 0o600 {
@@ -158,7 +158,7 @@ func TestGeneratedCredentialsArePrivateAndLast(t *testing.T) {
 	authority := writeFile(t, string(must(os.ReadFile(first.caFile))))
 	first.stop()
 
-	s := start(t, Options{DataDir: first.DataDir, Names: []string{"churn.test"}})
+	s := start(t, config{DataDir: first.DataDir, Names: []string{"churn.test"}})
 	s.caFile = authority
 	check(upload(s.dialWith(client.Options{TokenFile: writeFile(t, agent), ServerName: "churn.test"}), change(time.Now(), "shop", "a")))
 	if got := must(query(s.dial(reader), nil)); len(got) != 1 {
@@ -168,7 +168,7 @@ func TestGeneratedCredentialsArePrivateAndLast(t *testing.T) {
 }
 
 func TestRemovingATokenEndsItsStreamAndSession(t *testing.T) {
-	s := start(t, Options{Pages: true, TokenFile: tokenFile(t, "leaver read,write")})
+	s := start(t, config{TokenFile: tokenFile(t, "leaver read,write")})
 	stream := must(churnv1.NewIngestServiceClient(s.dial(token("leaver"))).Ingest(t.Context()))
 	send := func(sequence uint64) error {
 		check(stream.Send(&churnv1.IngestRequest{Sender: "spool", Sequence: sequence}))
@@ -192,7 +192,7 @@ func TestRemovingATokenEndsItsStreamAndSession(t *testing.T) {
 }
 
 func TestSignInStaysOnThisSite(t *testing.T) {
-	s := start(t, Options{Pages: true, TokenFile: tokenFile(t, "reader read")})
+	s := start(t, config{TokenFile: tokenFile(t, "reader read")})
 	for next, want := range map[string]string{
 		"/incidents/ab12": "/incidents/ab12", "/operator?workload=Deployment%2Fa.b": "/operator?workload=Deployment%2Fa.b",
 		"//other.test": "/", `/\other.test`: "/", "https://other.test": "/", "/a/..//other.test": "/other.test", "": "/",
@@ -235,7 +235,7 @@ func (s *running) dialAs(p *keyPair) *grpc.ClientConn {
 
 func TestClientCertificates(t *testing.T) {
 	ca := issue(t, pkix.Name{CommonName: "ca"}, day, nil)
-	s := start(t, Options{Pages: true, ClientCAFile: ca.certFile})
+	s := start(t, config{ClientCAFile: ca.certFile})
 	agent := s.dialAs(issue(t, pkix.Name{CommonName: "agent", Organization: []string{"churnctl:write"}}, day, ca))
 	check(upload(agent, change(time.Now(), "shop", "a"), change(time.Now(), "bank", "b")))
 	_, err := query(agent, nil)
@@ -263,7 +263,7 @@ func TestClientCertificates(t *testing.T) {
 func TestCertificateIsReloaded(t *testing.T) {
 	ca := issue(t, pkix.Name{CommonName: "ca"}, day, nil)
 	old, renewed := issue(t, pkix.Name{CommonName: "old"}, day, ca), issue(t, pkix.Name{CommonName: "renewed"}, day, ca)
-	s := start(t, Options{CertFile: old.certFile, KeyFile: old.keyFile})
+	s := start(t, config{CertFile: old.certFile, KeyFile: old.keyFile})
 	s.caFile = ca.certFile
 	presents := func(want string) {
 		t.Helper()

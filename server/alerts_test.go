@@ -24,7 +24,7 @@ func program(t *testing.T, names ...string) string {
 }
 
 func TestAlertRules(t *testing.T) {
-	s := start(t, analysing(Options{Insecure: true}))
+	s := start(t, analysing(config{Insecure: true}))
 	check(upload(s.dial(""), scraped(time.Now(), "shop", "shop:1"), change(time.Now(), "shop", "basket")))
 	s.awaitIncidents("", 1)
 	metrics := s.get("/metrics", "").body

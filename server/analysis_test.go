@@ -63,8 +63,8 @@ func TestRealAnalysis(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			records := recently(t, path)
 			want := analyse(records).Findings[0]
-			s := start(t, Options{
-				Pages: true, AnalysisPeriod: time.Second, AnalysisWindow: time.Hour,
+			s := start(t, config{
+				AnalysisPeriod: time.Second, AnalysisWindow: time.Hour,
 				TokenFile: tokenFile(t, "admin read,write", "tenant read "+want.Namespace),
 			})
 			admin := s.dial(token("admin"))
@@ -96,7 +96,7 @@ func TestRealAnalysis(t *testing.T) {
 					o.Namespace = "elsewhere"
 				}
 			}
-			s = start(t, Options{TokenFile: s.TokenFile})
+			s = start(t, config{TokenFile: s.TokenFile})
 			check(upload(s.dial(token("admin")), records...))
 			narrowed := analyse(must(query(s.dial(token("tenant")), nil)))
 			if narrowed.Verdict != report.Inconclusive || !strings.Contains(strings.Join(narrowed.Missing, " "), "records.churnctl.io") {

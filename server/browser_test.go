@@ -68,7 +68,7 @@ func openBrowser(t *testing.T, origin string) context.Context {
 }
 
 func TestPagesInABrowser(t *testing.T) {
-	o := analysing(Options{TokenFile: tokenFile(t, "on-call read,write")})
+	o := analysing(config{TokenFile: tokenFile(t, "on-call read,write")})
 	o.AnalysisPeriod = time.Second
 	o.analyze = func(*capture.Capture) (*report.Report, *report.Detail) {
 		r, d := fixture.Loop()

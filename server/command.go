@@ -1,20 +1,13 @@
 package server
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"os/signal"
-	"strconv"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -22,15 +15,13 @@ import (
 	"github.com/churnctl/churnctl/internal/version"
 )
 
-const day = 24 * time.Hour
-
 type serveFlags struct {
-	Options
+	config
 	listen, kubeconfig string
 	kubernetes, debug  bool
 }
 
-// Command returns churn-server's command line.
+// Command returns churn-server's command line. It runs until its context ends.
 func Command() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
@@ -56,7 +47,7 @@ a certificate authority and tokens into DIR/credentials.`,
 		Version:      version.String(),
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
-		RunE:         func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		RunE:         func(cmd *cobra.Command, _ []string) error { return f.start(cmd) },
 	}
 	cmd.SetErrPrefix("churn-server:")
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -80,7 +71,6 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.ClientCAFile, "client-ca-file", "", "`file` with the authorities of client certificates")
 	flags.BoolVar(&f.kubernetes, "kubernetes", false, "accept Kubernetes identities")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "`file` that names the cluster; implies --kubernetes (default: the pod's own)")
-	flags.StringVar(&f.TokenAudience, "token-audience", defaultAudience, "`audience` of Kubernetes tokens made for this server")
 
 	f.Retention, f.IncidentRetention, f.MaxQuerySpan = 7*day, 90*day, 8*day
 	f.RetentionBytes, f.MaxMessageBytes, f.MaxIngestRate = 8<<30, protocol.MaxMessageBytes, 128<<20
@@ -93,11 +83,10 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.Var((*days)(&f.MaxQuerySpan), "max-query-span", "longest period of records in one query; 0 for no limit")
 	flags.DurationVar(&f.AnalysisPeriod, "analysis-period", time.Minute, "time between analyses; 0 turns them off")
 	flags.DurationVar(&f.AnalysisWindow, "analysis-window", defaultWindow, "how far back each analysis looks")
-	flags.BoolVar(&f.Pages, "pages", true, "serve the web pages")
 	flags.BoolVar(&f.debug, "debug", false, "also log failed handshakes")
 }
 
-func (f *serveFlags) run(cmd *cobra.Command) (err error) {
+func (f *serveFlags) start(cmd *cobra.Command) (err error) {
 	if f.kubeconfig != "" {
 		if f.Kubernetes, err = clientcmd.BuildConfigFromFlags("", f.kubeconfig); err != nil {
 			return fmt.Errorf("read --kubeconfig: %w", err)
@@ -115,55 +104,11 @@ func (f *serveFlags) run(cmd *cobra.Command) (err error) {
 		level = slog.LevelDebug
 	}
 	f.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	if f.Listener, err = net.Listen("tcp", f.listen); err != nil {
 		return fmt.Errorf("%w: pass a free HOST:PORT with --listen", err)
 	}
 	if address, ok := f.Listener.Addr().(*net.TCPAddr); ok && f.Insecure && !address.IP.IsLoopback() {
 		f.Logger.Warn("anyone who can reach this port can read and write everything", "address", address.String())
 	}
-	return Run(ctx, f.Options)
-}
-
-// size is a flag that takes Kubernetes quantities, with or without a final B.
-type size int64
-
-func (s *size) Type() string   { return "size" }
-func (s *size) String() string { return resource.NewQuantity(int64(*s), resource.BinarySI).String() }
-
-func (s *size) Set(text string) error {
-	quantity, err := resource.ParseQuantity(strings.TrimSuffix(text, "B"))
-	// To Kubernetes "500m" is half a byte, which nobody means.
-	if err != nil || quantity.Sign() < 0 || strings.ContainsAny(text, "mun") {
-		return errors.New("want a size such as 500Mi or 8Gi")
-	}
-	*s = size(quantity.Value())
-	return nil
-}
-
-// days is a duration flag that also takes whole days.
-type days time.Duration
-
-func (d *days) Type() string { return "duration" }
-
-func (d *days) String() string {
-	if duration := time.Duration(*d); duration%day != 0 {
-		return duration.String()
-	}
-	return fmt.Sprintf("%dd", time.Duration(*d)/day)
-}
-
-func (d *days) Set(text string) error {
-	if count, ok := strings.CutSuffix(text, "d"); ok {
-		if n, err := strconv.ParseUint(count, 10, 16); err == nil {
-			text = fmt.Sprintf("%dh", 24*n)
-		}
-	}
-	duration, err := time.ParseDuration(text)
-	if err != nil || duration < 0 {
-		return errors.New("want a duration such as 36h or 7d")
-	}
-	*d = days(duration)
-	return nil
+	return f.run(cmd.Context())
 }

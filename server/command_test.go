@@ -51,7 +51,7 @@ func TestCommandServesAndSaysWhereItsCredentialsAre(t *testing.T) {
 }
 
 func TestBadCommandLines(t *testing.T) {
-	busy := start(t, Options{Insecure: true})
+	busy := start(t, config{Insecure: true})
 	for args, advice := range map[string]string{
 		"--data=":                            "--data DIR",
 		"--listen " + busy.address:           "free HOST:PORT",
@@ -75,7 +75,7 @@ func TestBadCommandLines(t *testing.T) {
 }
 
 func TestBackupRestoresAndCheckRefusesDamage(t *testing.T) {
-	s := start(t, analysing(Options{Insecure: true}))
+	s := start(t, analysing(config{Insecure: true}))
 	check(upload(s.dial(""), scraped(time.Now(), "shop", "shop:1"), change(time.Now(), "shop", "basket"), bulky("big", 3<<20)))
 	s.awaitIncidents("", 1)
 	restored := t.TempDir()
@@ -85,7 +85,7 @@ func TestBackupRestoresAndCheckRefusesDamage(t *testing.T) {
 	if out, err := run(backup...); err == nil || !strings.Contains(out, "exists") {
 		t.Errorf("a second backup to the same name: %q", out)
 	}
-	if out := must(run("check", "--data", restored)); !strings.Contains(out, "is sound") {
+	if out := must(run("check", restored)); !strings.Contains(out, "is sound") {
 		t.Errorf("check says %q", out)
 	}
 	if out, err := run("check", s.DataDir); err == nil || !strings.Contains(out, "churn-server backup") {
@@ -95,7 +95,7 @@ func TestBackupRestoresAndCheckRefusesDamage(t *testing.T) {
 	if out, err := run("check", cut); err == nil {
 		t.Errorf("a cut backup passes: %q", out)
 	}
-	conn := start(t, Options{DataDir: restored, Insecure: true}).dial("")
+	conn := start(t, config{DataDir: restored, Insecure: true}).dial("")
 	if records, incidents := must(query(conn, nil)), listIncidents(conn); len(records) != 3 || len(incidents) != 1 {
 		t.Errorf("restored %d records and %d incidents", len(records), len(incidents))
 	}

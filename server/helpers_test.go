@@ -72,18 +72,18 @@ func tokenFile(t *testing.T, lines ...string) string {
 // running is a server in this process.
 type running struct {
 	*testing.T
-	Options
+	config
 	address, caFile string
 	stop            func()
 }
 
-func start(t *testing.T, o Options) *running {
+func start(t *testing.T, o config) *running {
 	o.DataDir = cmp.Or(o.DataDir, t.TempDir())
 	o.Listener = must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
-	go func() { done <- Run(ctx, o) }()
-	s := &running{T: t, Options: o, address: o.Listener.Addr().String(), caFile: filepath.Join(o.credentialsDir(), "ca.crt")}
+	go func() { done <- o.run(ctx) }()
+	s := &running{T: t, config: o, address: o.Listener.Addr().String(), caFile: filepath.Join(o.credentialsDir(), "ca.crt")}
 	s.stop = sync.OnceFunc(func() {
 		cancel()
 		if err := <-done; err != nil {

@@ -38,8 +38,8 @@ func blameChanges(c *capture.Capture) (*report.Report, *report.Detail) {
 }
 
 // analysing returns options under which whatever was just sent stays in the window.
-func analysing(o Options) Options {
-	o.Pages, o.AnalysisPeriod, o.AnalysisWindow, o.analyze = true, 50*time.Millisecond, time.Hour, blameChanges
+func analysing(o config) config {
+	o.AnalysisPeriod, o.AnalysisWindow, o.analyze = 50*time.Millisecond, time.Hour, blameChanges
 	return o
 }
 
@@ -53,7 +53,7 @@ func (s *running) awaitIncidents(token string, n int) (incidents []*churnv1.Inci
 }
 
 func TestAnIncidentAlertsIsSilencedAndSurvivesARestart(t *testing.T) {
-	s := start(t, analysing(Options{TokenFile: tokenFile(t, "admin read,write,silence,metrics")}))
+	s := start(t, analysing(config{TokenFile: tokenFile(t, "admin read,write,silence,metrics")}))
 	admin := token("admin")
 	check(upload(s.dial(admin), scraped(time.Now(), "shop", "shop:1"), change(time.Now(), "shop", "basket")))
 	in := s.awaitIncidents(admin, 1)[0]
@@ -82,7 +82,7 @@ func TestAnIncidentAlertsIsSilencedAndSurvivesARestart(t *testing.T) {
 	check(silence("f0", time.Hour))
 
 	s.stop()
-	s = start(t, s.Options)
+	s = start(t, s.config)
 	service = churnv1.NewIncidentServiceClient(s.dial(admin))
 	wantSeries("silenced", 1)
 	if got := silences(); len(got) != 1 || got[0].GetAuthor() != "admin" || got[0].GetFingerprint() != "f0shop" {
@@ -99,14 +99,14 @@ func TestAnIncidentAlertsIsSilencedAndSurvivesARestart(t *testing.T) {
 }
 
 func TestEvidenceOutlivesTheRecords(t *testing.T) {
-	o := analysing(Options{Insecure: true})
+	o := analysing(config{Insecure: true})
 	o.AnalysisWindow = 7 * day
 	s, then := start(t, o), time.Now().Add(-3*day)
 	check(upload(s.dial(""), scraped(then, "shop", "shop:1"), change(then, "shop", "basket")))
 	s.awaitIncidents("", 1)
 	s.stop()
 
-	s = start(t, Options{DataDir: s.DataDir, Insecure: true, Pages: true, Retention: time.Nanosecond, analyze: blameChanges})
+	s = start(t, config{DataDir: s.DataDir, Insecure: true, Retention: time.Nanosecond, analyze: blameChanges})
 	conn := s.dial("")
 	eventually(t, "retention drops the records", func() bool { return !strings.Contains(fmt.Sprint(must(query(conn, nil))), "basket") })
 	if got := must(query(conn, &churnv1.QueryRequest{Incident: "f0shop"})); len(got) != 2 {
@@ -118,7 +118,7 @@ func TestEvidenceOutlivesTheRecords(t *testing.T) {
 }
 
 func TestATenantLearnsNothingOfOtherNamespaces(t *testing.T) {
-	s := start(t, analysing(Options{TokenFile: tokenFile(t, "admin read,write,silence", "tenant read,silence shop")}))
+	s := start(t, analysing(config{TokenFile: tokenFile(t, "admin read,write,silence", "tenant read,silence shop")}))
 	admin, now := s.dial(token("admin")), time.Now()
 	check(upload(admin, scraped(now, "shop", "shop:1"), change(now, "shop", "basket"), scraped(now, "bank", "bank:1"), change(now, "bank", "bank-vault"), change(now, "", "bank-global")))
 	must(churnv1.NewIngestServiceClient(admin).Heartbeat(t.Context(), &churnv1.HeartbeatRequest{Agent: &churnv1.Agent{Name: "bank-agent"}, Nodes: []string{"bank-node"}}))

@@ -82,7 +82,7 @@ func TestKubernetesIdentities(t *testing.T) {
 		request := &authnv1.TokenRequest{Spec: authnv1.TokenRequestSpec{Audiences: []string{audience}}}
 		return must(c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})).Status.Token
 	}
-	s := start(t, Options{Pages: true, Names: []string{"churn.churnctl.svc"}, Kubernetes: account("churnctl", "server",
+	s := start(t, config{Names: []string{"churn.churnctl.svc"}, Kubernetes: account("churnctl", "server",
 		rule("create", "authentication.k8s.io", "tokenreviews"), rule("create", "authorization.k8s.io", "subjectaccessreviews"),
 		rule("get", "certificates.k8s.io", "certificatesigningrequests"))})
 
@@ -128,7 +128,7 @@ func TestKubernetesIdentities(t *testing.T) {
 		wantRefusal(t, upload(s.dial(tenant.BearerToken), change(now, "shop", "a")), codes.PermissionDenied, "resources: [records], verbs: [create]")
 	})
 	t.Run("a server without its own rights", func(t *testing.T) {
-		_, err := query(start(t, Options{Kubernetes: account("churnctl", "bare")}).dial(tokens[auth.Read]), nil)
+		_, err := query(start(t, config{Kubernetes: account("churnctl", "bare")}).dial(tokens[auth.Read]), nil)
 		wantRefusal(t, err, codes.Unavailable, "create tokenreviews")
 	})
 	t.Run("discovery", func(t *testing.T) {

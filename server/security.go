@@ -13,10 +13,10 @@ import (
 	"github.com/churnctl/churnctl/server/internal/split"
 )
 
-func (o Options) credentialsDir() string { return filepath.Join(o.DataDir, "credentials") }
+func (o config) credentialsDir() string { return filepath.Join(o.DataDir, "credentials") }
 
 // tlsConfig returns nil for an insecure server.
-func (o Options) tlsConfig() (*tls.Config, error) {
+func (o config) tlsConfig() (*tls.Config, error) {
 	if o.Insecure {
 		return nil, nil
 	}
@@ -42,7 +42,7 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 	return plain, nil
 }
 
-func (o Options) certificate() (certs.Source, error) {
+func (o config) certificate() (certs.Source, error) {
 	if o.CertFile != "" {
 		source, err := certs.FromFiles(o.Logger, o.CertFile, o.KeyFile)
 		if err != nil {
@@ -65,7 +65,7 @@ func (o Options) certificate() (certs.Source, error) {
 	return source, nil
 }
 
-func (o Options) guard() (*auth.Guard, error) {
+func (o config) guard() (*auth.Guard, error) {
 	if o.Insecure {
 		return &auth.Guard{Open: true}, nil
 	}
@@ -94,7 +94,7 @@ func (o Options) guard() (*auth.Guard, error) {
 		guard.Authenticators = append(guard.Authenticators, certificates)
 	}
 	if o.Kubernetes != nil {
-		kubernetes, err := auth.Kubernetes(o.Logger, o.Kubernetes, o.TokenAudience)
+		kubernetes, err := auth.Kubernetes(o.Logger, o.Kubernetes)
 		if err != nil {
 			return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 		}

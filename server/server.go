@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"net"
 	"net/http"
 	"time"
 
@@ -32,8 +33,7 @@ import (
 )
 
 const (
-	defaultAudience = "churnctl"
-	defaultWindow   = 10 * time.Minute
+	defaultWindow = 10 * time.Minute
 	// stopGrace fits well within a pod's default 30 seconds.
 	stopGrace = 10 * time.Second
 	// Evidence may take one part in this many of the size cap, before compression.
@@ -47,14 +47,31 @@ type store interface {
 	blob.Store
 }
 
-// Run serves until ctx ends, then lets calls finish for up to ten seconds and returns nil.
-func Run(ctx context.Context, o Options) (err error) {
+// Options configure Run.
+type Options struct {
+	// DataDir holds the database and any generated credentials. It is created if need be.
+	DataDir string
+	// Listener serves gRPC and HTTP. Run closes it.
+	Listener net.Listener
+	// Logger is silent if nil.
+	Logger *slog.Logger
+	// Insecure turns off TLS and authentication.
+	Insecure bool
+}
+
+// Run is a server inside another program. It keeps every record, sets no quota
+// and looks for no incidents; [Command] does those. It serves until ctx ends,
+// then lets calls finish for up to ten seconds and returns nil.
+func Run(ctx context.Context, o Options) error {
+	return config{DataDir: o.DataDir, Listener: o.Listener, Logger: o.Logger, Insecure: o.Insecure}.run(ctx)
+}
+
+func (o config) run(ctx context.Context) (err error) {
 	if o.Listener == nil {
 		return errors.New("the server has no listener")
 	}
 	defer o.Listener.Close()
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.TokenAudience = cmp.Or(o.TokenAudience, defaultAudience)
 	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, protocol.MaxMessageBytes)
 	o.AnalysisWindow = cmp.Or(o.AnalysisWindow, defaultWindow)
 	o.grace = cmp.Or(o.grace, stopGrace)
@@ -72,7 +89,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	return o.serve(ctx, db)
 }
 
-func (o Options) serve(ctx context.Context, db store) error {
+func (o config) serve(ctx context.Context, db store) error {
 	known, err := load(db, o.MaxQuerySpan)
 	if err != nil {
 		return err
@@ -101,7 +118,7 @@ func (o Options) serve(ctx context.Context, db store) error {
 		},
 	})
 	pages := web.New(web.Config{
-		Pages: o.Pages, History: known, Guard: guard, Quota: limits, Metrics: metrics,
+		History: known, Guard: guard, Quota: limits, Metrics: metrics,
 		Analyze: o.analyze, Window: o.AnalysisWindow, Log: o.Logger,
 	})
 	port := split.New(o.Listener, tlsConfig, o.Logger)
@@ -145,7 +162,7 @@ func unless(err, expected error) error {
 }
 
 // stop bounds the wait, since a reader that has stopped reading would hold it for ever.
-func (o Options) stop(rpc *grpc.Server, pages *http.Server) {
+func (o config) stop(rpc *grpc.Server, pages *http.Server) {
 	ctx, cancel := context.WithTimeout(context.Background(), o.grace)
 	defer cancel()
 	context.AfterFunc(ctx, rpc.Stop)
@@ -156,7 +173,7 @@ func (o Options) stop(rpc *grpc.Server, pages *http.Server) {
 }
 
 // tidy expires and saves what the server keeps beside the records.
-func (o Options) tidy(ctx context.Context, known *history.History) {
+func (o config) tidy(ctx context.Context, known *history.History) {
 	ticker := time.NewTicker(time.Minute)
 	defer ticker.Stop()
 	for {

@@ -25,7 +25,7 @@ import (
 func TestAcknowledgedBatchesAreStoredOnceAcrossRestarts(t *testing.T) {
 	dir, now := t.TempDir(), time.Now()
 	for _, sequences := range [][]uint64{{1, 2, 2}, {2, 3}} {
-		s := start(t, Options{DataDir: dir, Insecure: true})
+		s := start(t, config{DataDir: dir, Insecure: true})
 		stream := must(churnv1.NewIngestServiceClient(s.dial("")).Ingest(t.Context()))
 		for _, n := range sequences {
 			check(stream.Send(&churnv1.IngestRequest{Sender: "spool", Sequence: n, Records: []*churnv1.Record{change(now, "shop", fmt.Sprint(n))}}))
@@ -39,7 +39,7 @@ func TestAcknowledgedBatchesAreStoredOnceAcrossRestarts(t *testing.T) {
 	}
 	check(storage.Check(dir))
 	var names []string
-	for _, r := range must(query(start(t, Options{DataDir: dir, Insecure: true}).dial(""), nil)) {
+	for _, r := range must(query(start(t, config{DataDir: dir, Insecure: true}).dial(""), nil)) {
 		names = append(names, r.GetChange().GetObject().GetName())
 	}
 	if slices.Sort(names); !slices.Equal(names, []string{"1", "2", "3"}) {
@@ -48,7 +48,7 @@ func TestAcknowledgedBatchesAreStoredOnceAcrossRestarts(t *testing.T) {
 }
 
 func TestAnswersAreChunkedAndALargeRecordTravelsAlone(t *testing.T) {
-	conn := start(t, Options{Insecure: true}).dial("")
+	conn := start(t, config{Insecure: true}).dial("")
 	sent := map[string]*churnv1.Record{}
 	var records []*churnv1.Record
 	for i := range 30 {
@@ -85,7 +85,7 @@ func TestAnswersAreChunkedAndALargeRecordTravelsAlone(t *testing.T) {
 
 func TestStopOutwaitsNoOneAndLeavesNothingRunning(t *testing.T) {
 	before := goleak.IgnoreCurrent()
-	s := start(t, Options{Insecure: true, Pages: true, AnalysisPeriod: time.Hour, AnalysisWindow: time.Hour, grace: 100 * time.Millisecond})
+	s := start(t, config{Insecure: true, AnalysisPeriod: time.Hour, AnalysisWindow: time.Hour, grace: 100 * time.Millisecond})
 	conn := s.dial("")
 	watch := must(healthv1.NewHealthClient(conn).Watch(t.Context(), nil))
 	if got := must(watch.Recv()).GetStatus(); got != healthv1.HealthCheckResponse_SERVING {
@@ -99,7 +99,7 @@ func TestStopOutwaitsNoOneAndLeavesNothingRunning(t *testing.T) {
 }
 
 func TestReflectionListsTheServices(t *testing.T) {
-	stream := must(reflectionv1.NewServerReflectionClient(start(t, Options{Insecure: true}).dial("")).ServerReflectionInfo(t.Context()))
+	stream := must(reflectionv1.NewServerReflectionClient(start(t, config{Insecure: true}).dial("")).ServerReflectionInfo(t.Context()))
 	check(stream.Send(&reflectionv1.ServerReflectionRequest{MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{}}))
 	if got := must(stream.Recv()).String(); !strings.Contains(got, "churnctl.v1.QueryService") {
 		t.Errorf("services: %s", got)
@@ -109,12 +109,12 @@ func TestReflectionListsTheServices(t *testing.T) {
 func TestLimitsNameTheirFlags(t *testing.T) {
 	now := time.Now()
 	t.Run("message", func(t *testing.T) {
-		conn := start(t, Options{Insecure: true, MaxMessageBytes: 1 << 10}).dial("")
+		conn := start(t, config{Insecure: true, MaxMessageBytes: 1 << 10}).dial("")
 		wantRefusal(t, upload(conn, bulky("big", 2<<10)), codes.ResourceExhausted, "--max-message-size")
 		check(upload(conn, bulky("small", 100)))
 	})
 	t.Run("span", func(t *testing.T) {
-		conn := start(t, Options{Insecure: true, MaxQuerySpan: day}).dial("")
+		conn := start(t, config{Insecure: true, MaxQuerySpan: day}).dial("")
 		check(upload(conn, change(now, "shop", "new")))
 		must(query(conn, nil))
 		check(upload(conn, change(now.Add(-3*day), "shop", "old")))
@@ -127,7 +127,7 @@ func TestLimitsNameTheirFlags(t *testing.T) {
 		wantRefusal(t, err, codes.InvalidArgument, "swap")
 	})
 	t.Run("rate", func(t *testing.T) {
-		s := start(t, Options{Pages: true, MaxRequestRate: 0.001, TokenFile: tokenFile(t, "eager read", "calm read")})
+		s := start(t, config{MaxRequestRate: 0.001, TokenFile: tokenFile(t, "eager read", "calm read")})
 		eager := s.dial(token("eager"))
 		must(query(eager, nil))
 		_, err := query(eager, nil)
@@ -138,14 +138,14 @@ func TestLimitsNameTheirFlags(t *testing.T) {
 		must(query(s.dial(token("calm")), nil))
 	})
 	t.Run("batch without a sender", func(t *testing.T) {
-		u := client.NewUploader(t.Context(), start(t, Options{Insecure: true}).dial(""), "", false)
+		u := client.NewUploader(t.Context(), start(t, config{Insecure: true}).dial(""), "", false)
 		check(u.Add(change(now, "shop", "a")))
 		wantRefusal(t, u.Close(), codes.InvalidArgument, "sender")
 	})
 }
 
 func TestTargetsAgentsAndImages(t *testing.T) {
-	s, now := start(t, Options{Insecure: true}), time.Now()
+	s, now := start(t, config{Insecure: true}), time.Now()
 	conn := s.dial("")
 	queries := churnv1.NewQueryServiceClient(conn)
 	if got := must(queries.ListTargets(t.Context(), nil)); got.GetNodesUnknown() == "" {
@@ -172,12 +172,9 @@ func TestTargetsAgentsAndImages(t *testing.T) {
 			t.Errorf("the metrics lack %q", line)
 		}
 	}
-	if page := s.get("/", ""); page.code != 404 {
-		t.Errorf("with pages off, / answers %d", page.code)
-	}
 
 	s.stop()
-	queries = churnv1.NewQueryServiceClient(start(t, s.Options).dial(""))
+	queries = churnv1.NewQueryServiceClient(start(t, s.config).dial(""))
 	periods := must(queries.ListImages(t.Context(), &churnv1.ListImagesRequest{Namespace: "shop"})).GetPeriods()
 	if len(periods) != 2 || periods[0].GetImage() != "shop:1" || periods[1].GetImage() != "shop:2" {
 		t.Errorf("after a restart, the periods are %v", periods)
@@ -185,7 +182,7 @@ func TestTargetsAgentsAndImages(t *testing.T) {
 }
 
 func TestClientErrorsNameTheNextStep(t *testing.T) {
-	secure, plain, gone := start(t, Options{}), start(t, Options{Insecure: true}), start(t, Options{Insecure: true})
+	secure, plain, gone := start(t, config{}), start(t, config{Insecure: true}), start(t, config{Insecure: true})
 	gone.stop()
 	for advice, o := range map[string]client.Options{
 		"that the server is running": {Address: gone.address, Insecure: true},

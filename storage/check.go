@@ -58,7 +58,7 @@ func Check(path string) error {
 func verify(path string) (blank bool, err error) {
 	// A read-only open takes a shared lock and looks at the meta pages alone.
 	db, err := openBolt(path, &bolt.Options{Timeout: lockTimeout, ReadOnly: true})
-	if _, denied := errors.AsType[*fs.PathError](err); denied || errors.Is(err, ErrLocked) {
+	if _, denied := errors.AsType[*fs.PathError](err); denied || errors.Is(err, errLocked) {
 		return false, err
 	} else if err != nil {
 		return false, damaged(path, err)

@@ -75,7 +75,7 @@ func TestEditedDatabasesAreRefused(t *testing.T) {
 	}{
 		"newer": {func(tx *bolt.Tx) error {
 			return errors.Join(tx.Bucket([]byte(metaBucket)).Put([]byte(formatKey), []byte("2 v9.0.0")), tx.DeleteBucket([]byte(sendersBucket)))
-		}, ErrNewerFormat, `format 2, from release "v9.0.0"`},
+		}, errNewerFormat, `format 2, from release "v9.0.0"`},
 		"another program's": {func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte(metaBucket)) }, ErrDamaged, "another program"},
 		"lost partition":    {func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte(first)) }, ErrDamaged, "buckets"},
 		"lost value": {func(tx *bolt.Tx) error {
@@ -96,7 +96,7 @@ func TestEditedDatabasesAreRefused(t *testing.T) {
 }
 
 func TestAnOpenDatabaseIsLocked(t *testing.T) {
-	refused(t, newFixture(t, Options{}).dir, ErrLocked, "another process")
+	refused(t, newFixture(t, Options{}).dir, errLocked, "another process")
 }
 
 func TestAnInterruptedCreationIsFinished(t *testing.T) {
@@ -116,7 +116,7 @@ func tryDamage(t *testing.T, dir string, sound []byte, records, at int, with []b
 	copy(data[at%len(data):], with)
 	must(t, os.WriteFile(filepath.Join(dir, FileName), data, 0o600))
 	s, err := Open(dir, Options{})
-	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewerFormat) {
+	if errors.Is(err, ErrDamaged) || errors.Is(err, errNewerFormat) {
 		if after, err := os.ReadFile(filepath.Join(dir, FileName)); err != nil || !bytes.Equal(data, after) {
 			t.Fatalf("the file was changed: %v", err)
 		}

@@ -12,12 +12,8 @@ import (
 )
 
 var (
-	// ErrLocked means that another process has the database open.
-	ErrLocked = errors.New("the database is in use")
 	// ErrDamaged means that the file is not a sound database. It is left as it is.
 	ErrDamaged = errors.New("the database is damaged")
-	// ErrNewerFormat means that a later release wrote the file.
-	ErrNewerFormat = errors.New("the database has a newer format")
 	// ErrFull means that a write found no room, on the disk or under
 	// Options.MaxBytes. Nothing of it was stored, and it can be tried again.
 	ErrFull = errors.New("no room for more data")
@@ -25,6 +21,9 @@ var (
 	ErrInvalid = errors.New("invalid request")
 	// ErrNotFound means that no blob has the key.
 	ErrNotFound = errors.New("not found")
+
+	errLocked      = errors.New("the database is in use")
+	errNewerFormat = errors.New("the database has a newer format")
 )
 
 func damaged(path string, cause error) error {
@@ -37,7 +36,7 @@ func explain(path string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return fmt.Errorf("%w: another process has %s open; stop it or use another folder, and read a running server through its address", ErrLocked, path)
+		return fmt.Errorf("%w: another process has %s open; stop it or use another folder, and reach a running server through its address, as churn-server backup does", errLocked, path)
 	case errors.Is(err, wire.ErrMalformed):
 		return damaged(path, err)
 	case outOfSpace(err):

@@ -56,7 +56,7 @@ func checkFormat(path, stamp string) error {
 		return damaged(path, fmt.Errorf("its format is marked %q, so it may belong to another program", stamp))
 	case n > formatVersion:
 		return fmt.Errorf("%w: %s has format %d, from release %q, and this release reads format %d; upgrade, or use another folder",
-			ErrNewerFormat, path, n, release, formatVersion)
+			errNewerFormat, path, n, release, formatVersion)
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ type fixture struct {
 func newFixture(t *testing.T, options Options) *fixture {
 	f := &fixture{t: t, dir: t.TempDir(), options: options}
 	f.clock.Store(epoch + day)
-	f.options.Now = func() time.Time { return time.Unix(0, f.clock.Load()) }
+	f.options.now = func() time.Time { return time.Unix(0, f.clock.Load()) }
 	f.open()
 	t.Cleanup(func() {
 		must(t, f.Close())

@@ -42,7 +42,7 @@ func (in *ingester) add(tx *bolt.Tx, o *Options, req *churnv1.IngestRequest) err
 	if _, err := senders.getInts(sender, &last); err != nil || req.GetSequence() <= uint64(last) {
 		return err
 	}
-	now := o.Now().UnixNano()
+	now := o.now().UnixNano()
 	p, err := o.partitionFor(tx, req.GetImported(), keepFrom(req, now))
 	if err != nil {
 		return err

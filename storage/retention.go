@@ -95,7 +95,7 @@ func (s *Store) drop(needRoom bool) (bool, error) {
 	if err := s.view(func(tx *bolt.Tx) (err error) { list, err = partitions(tx); return err }); err != nil {
 		return false, err
 	}
-	cutoff := s.options.Now().UnixNano() - int64(s.options.MaxAge)
+	cutoff := s.options.now().UnixNano() - int64(s.options.MaxAge)
 	i := slices.IndexFunc(list, func(p *partition) bool { return s.options.MaxAge > 0 && p.kept.end < cutoff })
 	reason := "age"
 	if i < 0 {

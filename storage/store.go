@@ -25,10 +25,11 @@ type Options struct {
 	MaxAge time.Duration
 	// MaxBytes caps the file: the oldest records make room. Zero means no cap.
 	MaxBytes int64
-	// Now is the clock of retention. Nil means time.Now.
-	Now func() time.Time
 	// Logger hears of what retention drops. Nil means silence.
 	Logger *slog.Logger
+
+	// Tests replace the clock.
+	now func() time.Time
 }
 
 // Store is an open database. It is safe for concurrent use.
@@ -66,8 +67,8 @@ func Open(dir string, options Options) (*Store, error) {
 	if options.MaxBytes != 0 && options.MaxBytes < minMaxBytes {
 		return nil, fmt.Errorf("%w: the size limit is %d bytes, and must be at least 1 MiB", ErrInvalid, options.MaxBytes)
 	}
-	if options.Now == nil {
-		options.Now = time.Now
+	if options.now == nil {
+		options.now = time.Now
 	}
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)

@@ -2,13 +2,19 @@
 package main
 
 import (
+	"context"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/churnctl/churnctl/server"
 )
 
 func main() {
-	if server.Command().Execute() != nil {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	if server.Command().ExecuteContext(ctx) != nil {
 		os.Exit(1)
 	}
 }

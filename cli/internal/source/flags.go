@@ -94,7 +94,7 @@ func (f *Flags) addScope(set *pflag.FlagSet) {
 }
 
 func (f *Flags) addLive(set *pflag.FlagSet) {
-	set.DurationVar(&f.live.Duration, "duration", agent.DefaultDuration, "how long to capture")
+	set.DurationVar(&f.live.Duration, "duration", 30*time.Second, "how long to capture")
 	set.DurationVar(&f.live.Wait, "wait", 0, "watch cheaply for up to this long, and capture when churn begins")
 	set.BoolVar(&f.live.NoTrace, "no-trace", false, "take no execution trace")
 	set.IntVar(&f.live.PprofPort, "pprof-port", 0, "the pod's pprof `port` (default: found in its spec)")

@@ -80,7 +80,10 @@ func (s *Source) captureOptions() (agent.CaptureOptions, error) {
 		return o, err
 	}
 	o.Config, o.Cluster, o.Namespace = cluster.Config, cluster.Name, cluster.Namespace
-	o.AllNamespaces, o.Selector, o.Workloads = f.allNamespaces, f.selector, s.workloadWords()
+	if f.allNamespaces {
+		o.Namespace = ""
+	}
+	o.Selector, o.Workloads = f.selector, s.workloadWords()
 	o.Progress = f.env.Progress
 	return o, nil
 }
@@ -90,7 +93,7 @@ func (s *Source) label(o agent.CaptureOptions) string {
 	switch {
 	case len(s.workloads) > 0:
 		return s.workloads[0].Name
-	case o.AllNamespaces:
+	case o.Namespace == "":
 		return "all"
 	}
 	return o.Namespace

@@ -28,8 +28,12 @@ import (
 	"github.com/churnctl/churnctl/internal/protocol"
 )
 
-// group holds resources that exist only in RBAC rules.
-const group = "churnctl.io"
+const (
+	// group holds resources that exist only in RBAC rules.
+	group = "churnctl.io"
+	// audience is that of the tokens that are made for this server.
+	audience = "churnctl"
+)
 
 var rules = map[Right]authzv1.ResourceAttributes{
 	Write:   {Group: group, Verb: "create", Resource: "records"},
@@ -39,8 +43,7 @@ var rules = map[Right]authzv1.ResourceAttributes{
 }
 
 type cluster struct {
-	audience string
-	log      *slog.Logger
+	log *slog.Logger
 	// Each client has a rate limit of its own, so a flood of bad tokens delays no access review.
 	tokens    authnclient.TokenReviewInterface
 	access    authzclient.SubjectAccessReviewInterface
@@ -50,7 +53,7 @@ type cluster struct {
 }
 
 // Kubernetes authenticates the cluster's own users, and leaves their rights to its authorizers.
-func Kubernetes(log *slog.Logger, config *rest.Config, audience string) (Authenticator, error) {
+func Kubernetes(log *slog.Logger, config *rest.Config) (Authenticator, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst = 100, 200
 	authn, err := authnclient.NewForConfig(config)
@@ -65,7 +68,7 @@ func Kubernetes(log *slog.Logger, config *rest.Config, audience string) (Authent
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{audience, log, authn.TokenReviews(), authz.SubjectAccessReviews(), certs.CertificateSigningRequests(), newCache[*user](), newCache[bool]()}
+	c := &cluster{log, authn.TokenReviews(), authz.SubjectAccessReviews(), certs.CertificateSigningRequests(), newCache[*user](), newCache[bool]()}
 	return c.authenticate, nil
 }
 
@@ -92,7 +95,7 @@ func (c *cluster) authenticate(ctx context.Context, cred Credential) (Identity, 
 // reviewToken takes a token made for this server, or else one for the API
 // server: Prometheus has no other.
 func (c *cluster) reviewToken(ctx context.Context, token string) (*user, error) {
-	for _, audiences := range [][]string{{c.audience}, nil} {
+	for _, audiences := range [][]string{{audience}, nil} {
 		review, err := c.tokens.Create(ctx, &authnv1.TokenReview{Spec: authnv1.TokenReviewSpec{Token: token, Audiences: audiences}}, metav1.CreateOptions{})
 		if err != nil {
 			return nil, c.failure("create tokenreviews", err)

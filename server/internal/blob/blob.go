@@ -31,7 +31,7 @@ func Get(s Store, collection, key string) ([]byte, error) {
 	case len(value) == 0 || value[0] < format:
 		return nil, Damaged(collection, key)
 	case value[0] > format:
-		return nil, fmt.Errorf("%w: its %s have format %d and this release reads %d; upgrade churn-server", storage.ErrNewerFormat, collection, value[0], format)
+		return nil, fmt.Errorf("the database has a newer format: its %s have format %d and this release reads %d; upgrade churn-server", collection, value[0], format)
 	}
 	return value[1:], nil
 }

@@ -23,7 +23,6 @@ import (
 
 // Config is what the pages work with.
 type Config struct {
-	Pages   bool
 	History *history.History
 	Guard   *auth.Guard
 	Quota   *quota.Quota
@@ -73,9 +72,6 @@ func New(c Config) *http.Server {
 	s := &site{c, newSessions(), make(chan struct{}, 2)}
 	mux := http.NewServeMux()
 	for _, route := range Routes {
-		if route.page && !c.Pages {
-			continue
-		}
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Security-Policy", policy)
 			w.Header().Set("X-Frame-Options", "DENY")

@@ -11,18 +11,15 @@ import (
 	"github.com/churnctl/churnctl/server/internal/incident"
 )
 
-// Options configure a server. Only DataDir and Listener are needed: what is
-// left at zero is off or unlimited, except for TLS and authentication.
-type Options struct {
-	// DataDir holds the database and any generated credentials. It is created if need be.
-	DataDir string
-	// Listener serves gRPC and HTTP. Run closes it.
+// config is all that the flags can set. Only DataDir and Listener are needed: what
+// is left at zero is off or unlimited, except for TLS and authentication.
+type config struct {
+	// These are as in Options.
+	DataDir  string
 	Listener net.Listener
-	// Logger is silent if nil.
-	Logger *slog.Logger
-
-	// Insecure turns off TLS and authentication.
+	Logger   *slog.Logger
 	Insecure bool
+
 	// CertFile and KeyFile hold the server's certificate. Without them one is
 	// generated for this machine's names and for Names.
 	CertFile, KeyFile string
@@ -31,8 +28,6 @@ type Options struct {
 	TokenFile    string
 	ClientCAFile string
 	Kubernetes   *rest.Config
-	// TokenAudience is what Kubernetes tokens for this server are made for. Empty means "churnctl".
-	TokenAudience string
 
 	// Retention and RetentionBytes bound the records. IncidentRetention counts from an incident's end.
 	Retention         time.Duration
@@ -48,15 +43,13 @@ type Options struct {
 
 	// AnalysisPeriod is how often the last AnalysisWindow (ten minutes if zero) is searched for incidents.
 	AnalysisPeriod, AnalysisWindow time.Duration
-	// Pages serves the web pages. /healthz and /metrics are always served.
-	Pages bool
 
 	// Tests replace the analysis, and the time that a stop waits for calls.
 	analyze incident.Analyzer
 	grace   time.Duration
 }
 
-func (o Options) check() error {
+func (o config) check() error {
 	secured := o.CertFile+o.KeyFile+o.TokenFile+o.ClientCAFile != "" || o.Kubernetes != nil || len(o.Names) > 0
 	switch {
 	case o.DataDir == "":

@@ -8,9 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
@@ -19,36 +17,6 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/storage"
 )
-
-func checkCommand() *cobra.Command {
-	var data string
-	cmd := &cobra.Command{
-		Use:   "check PATH",
-		Short: "Verify a data folder that is not in use, or a backup",
-		Long:  "Reads the whole database and changes nothing. To check a running server's, take a backup.",
-		Example: `  churn-server check /var/lib/churn
-  churn-server check churn-backup.db`,
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			if data != "" {
-				paths = append(paths, data)
-			}
-			if len(paths) != 1 {
-				return errors.New("name one data folder or backup: churn-server check PATH")
-			}
-			err := storage.Check(paths[0])
-			if errors.Is(err, storage.ErrLocked) {
-				return fmt.Errorf("%w; to check it while the server runs, use churn-server backup", err)
-			}
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is sound\n", paths[0])
-			return err
-		},
-	}
-	cmd.Flags().StringVar(&data, "data", "", "the data `folder`, in place of PATH")
-	return cmd
-}
 
 func backupCommand() *cobra.Command {
 	var remote client.Options
@@ -65,8 +33,7 @@ func backupCommand() *cobra.Command {
     --server-token-file /var/lib/churn/credentials/admin.token`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
+			ctx := cmd.Context()
 			if out == "" {
 				return errors.New("no file was named: pass --out FILE")
 			}
