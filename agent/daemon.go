@@ -38,6 +38,8 @@ const (
 	startTimeout  = 10 * time.Second
 	watchRetry    = 5 * time.Second
 	minHashKey    = 16
+	// statusPeriod keeps a target well within the time after which the server forgets it.
+	statusPeriod = time.Minute
 )
 
 type daemon struct {
@@ -194,7 +196,7 @@ func (d *daemon) fleetOptions() fleet.Options {
 			Emit: func(r *churnv1.Record) { _ = d.shipper.Add(r) },
 		},
 	}
-	o.Schedule.Status = d.discovery
+	o.Schedule.Status = min(d.discovery, statusPeriod)
 	if d.portForward {
 		o.Scrape.Routes.Forward = d.config
 	}

@@ -156,6 +156,7 @@ func TestDaemonRefusesBadFlags(t *testing.T) {
 		"--node=":                       "NODE_NAME",
 		"--node node-9":                 `no node "node-9"`,
 		"--lease-namespace=":            "POD_NAMESPACE",
+		"--cluster-name caf\xe9":        "UTF-8",
 		"--roles scrap":                 `no role "scrap"`,
 		"--metrics-interval 0":          "--metrics-interval 0s is too short",
 		"--selector ==":                 "--selector",

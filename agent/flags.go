@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/lead"
 	"github.com/churnctl/churnctl/agent/internal/scrape"
+	"github.com/churnctl/churnctl/agent/internal/ship"
 	"github.com/churnctl/churnctl/agent/internal/target"
 	"github.com/churnctl/churnctl/agent/internal/watch"
 	"github.com/churnctl/churnctl/internal/client"
@@ -56,7 +58,7 @@ func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.node, "node", os.Getenv("NODE_NAME"), "`name` of the node whose pods to scrape (default: $NODE_NAME)")
 	f.StringVar(&o.listen, "listen", "", "`address` for /healthz, /readyz and /metrics (default: none)")
 	f.StringVar(&o.spoolDir, "spool-dir", "", "`folder` that keeps records until the server has them (default: memory)")
-	o.spoolSize.Quantity = resource.MustParse("256Mi")
+	o.spoolSize.Quantity = *resource.NewQuantity(ship.DefaultMaxBytes, resource.BinarySI)
 	f.Var(&o.spoolSize, "spool-size", "the most that the spool holds")
 	f.StringVar(&o.hashKeyFile, "hash-key-file", "", "`file` with the secret key that credentials are hashed with, to keep hashes equal across agents and restarts (default: random)")
 
@@ -100,7 +102,7 @@ func (o *daemonOptions) durations() []durationFlag {
 		{&o.schedule.ProfileLength, "profile-duration", 5 * time.Second, time.Second, "length of a routine CPU profile"},
 		{&o.schedule.BurstLength, "burst-duration", 20 * time.Second, time.Second, "length of the burst that a busy target gets"},
 		{&o.schedule.Cooldown, "burst-cooldown", 10 * time.Minute, 0, "least time between a target's bursts"},
-		{&o.discovery, "discovery-interval", time.Minute, brief, "time between readings of Leases and webhooks, and between status reports"},
+		{&o.discovery, "discovery-interval", time.Minute, brief, "time between readings of Leases and webhooks"},
 		{&o.context, "context-interval", 5 * time.Minute, brief, "time between sendings of the targets' Pods, owners and limits"},
 		{&o.lease.Duration, "lease-duration", lead.DefaultDuration, time.Second, "how long a silent watching agent keeps the Lease"},
 	}
@@ -128,6 +130,8 @@ func (o *daemonOptions) check() error {
 	switch {
 	case o.server.Address == "":
 		return errors.New("no server to send to: give --server HOST:PORT")
+	case !utf8.ValidString(o.cluster + o.node):
+		return errors.New("--cluster-name and --node must be UTF-8, or no record could be encoded")
 	case len(o.roles) == 0:
 		return errors.New("--roles is empty: give scrape, watch or both")
 	case o.has(scrapeRole) && o.node == "":

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -108,16 +109,12 @@ const tunnelsAtOnce = 16
 
 // each calls f for every scraper, up to limit at a time, and waits for all.
 func each(scrapers []*scrape.Scraper, limit int, f func(*scrape.Scraper)) {
-	slots := make(chan struct{}, limit)
-	var wg sync.WaitGroup
+	var group errgroup.Group
+	group.SetLimit(limit)
 	for _, s := range scrapers {
-		slots <- struct{}{}
-		wg.Go(func() {
-			f(s)
-			<-slots
-		})
+		group.Go(func() error { f(s); return nil })
 	}
-	wg.Wait()
+	_ = group.Wait()
 }
 
 func closeAll(scrapers []*scrape.Scraper) {

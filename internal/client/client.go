@@ -23,12 +23,6 @@ import (
 	"github.com/churnctl/churnctl/internal/version"
 )
 
-// The sizes that a sender keeps to.
-const (
-	ChunkBytes      = protocol.ChunkBytes
-	MaxMessageBytes = protocol.MaxMessageBytes
-)
-
 // Options say where a server is and how to authenticate to it.
 type Options struct {
 	// Address is HOST or HOST:PORT.

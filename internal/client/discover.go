@@ -100,7 +100,7 @@ func findService(ctx context.Context, cluster kubernetes.Interface, namespace st
 		}
 	}
 	if err != nil {
-		return nil, askFor(err, "list services "+scopeOf(namespace))
+		return nil, askFor(err, "list services "+kube.Scope(namespace).String())
 	}
 	var found *corev1.Service
 	var names []string
@@ -111,25 +111,18 @@ func findService(ctx context.Context, cluster kubernetes.Interface, namespace st
 	}
 	switch len(names) {
 	case 0:
-		return nil, fmt.Errorf("%w %s: install the Helm chart, or pass --server-namespace or --server", ErrNoServer, scopeOf(namespace))
+		return nil, fmt.Errorf("%w %s: install the Helm chart, or pass --server-namespace or --server", ErrNoServer, kube.Scope(namespace).String())
 	case 1:
 		return found, nil
 	}
 	return nil, fmt.Errorf("several Services claim to be churn-server (%s): pick the one that you trust with --server-namespace or --server", strings.Join(names, ", "))
 }
 
-func scopeOf(namespace string) string {
-	if namespace == "" {
-		return "in any namespace"
-	}
-	return "in namespace " + namespace
-}
-
 func authority(ctx context.Context, cluster kubernetes.Interface, service *corev1.Service) (*x509.CertPool, error) {
 	name := service.Name + caSuffix
 	configMap, err := cluster.CoreV1().ConfigMaps(service.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return nil, askFor(err, "get configmap "+name+" "+scopeOf(service.Namespace))
+		return nil, askFor(err, "get configmap "+name+" "+kube.Scope(service.Namespace).String())
 	}
 	roots := x509.NewCertPool()
 	if err != nil || !roots.AppendCertsFromPEM([]byte(configMap.Data[caKey])) {
@@ -141,7 +134,7 @@ func authority(ctx context.Context, cluster kubernetes.Interface, service *corev
 func readyPod(ctx context.Context, cluster kubernetes.Interface, service *corev1.Service) (name string, port int, err error) {
 	pods, err := cluster.CoreV1().Pods(service.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(service.Spec.Selector)})
 	if err != nil {
-		return "", 0, askFor(err, "list pods "+scopeOf(service.Namespace))
+		return "", 0, askFor(err, "list pods "+kube.Scope(service.Namespace).String())
 	}
 	for _, pod := range pods.Items {
 		for _, condition := range pod.Status.Conditions {

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/churnctl/churnctl/agent/internal/spool"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -22,10 +23,9 @@ const (
 	// DefaultMaxBytes is the size of a spool whose options name none.
 	DefaultMaxBytes = 256 << 20
 	// linger is how long a record waits for others to share its sync to disk.
-	linger     = 250 * time.Millisecond
-	batchBytes = 1 << 20
-	// maxRecordBytes keeps a batch under the server's limit of 32 MiB.
-	maxRecordBytes = 30 << 20
+	linger = 250 * time.Millisecond
+	// maxRecordBytes keeps a batch under the server's limit.
+	maxRecordBytes = protocol.MaxMessageBytes - 2*protocol.ChunkBytes
 	// stagingBytes bounds what waits in memory for a slow disk.
 	stagingBytes = 64 << 20
 )

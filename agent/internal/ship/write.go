@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/churnctl/churnctl/agent/internal/spool"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -22,7 +23,7 @@ func encode(r *churnv1.Record) (spool.Batch, error) {
 // stage adds a record to the growing batch. The caller holds the lock.
 func (s *Shipper) stage(one spool.Batch) {
 	n := len(s.staged)
-	if n == 0 || int64(len(s.staged[n-1].Payload)+len(one.Payload)) > min(batchBytes, s.options.MaxBytes/4) {
+	if n == 0 || int64(len(s.staged[n-1].Payload)+len(one.Payload)) > min(protocol.ChunkBytes, s.options.MaxBytes/4) {
 		s.staged = append(s.staged, one)
 		return
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent"
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server"
 )
@@ -128,7 +129,7 @@ func withServer(ctx context.Context, use func(*grpc.ClientConn) error) error {
 	}
 	defer os.RemoveAll(dir)
 
-	listener := bufconn.Listen(client.ChunkBytes)
+	listener := bufconn.Listen(protocol.ChunkBytes)
 	conn, err := client.Dial(client.Options{Insecure: true, Dialer: func(ctx context.Context, _ string) (net.Conn, error) {
 		return listener.DialContext(ctx)
 	}})

@@ -135,10 +135,8 @@ func (v *Inventory) listAgents(wanted string, out *churnv1.ListTargetsResponse) 
 			continue
 		}
 		out.NodesUnknown = ""
-		// An agent without a node scrapes them all.
-		everywhere := scraped[agentKey{cluster: cluster}]
 		for _, node := range nodes {
-			if !everywhere && !scraped[agentKey{cluster: cluster, node: node}] {
+			if !scraped[agentKey{cluster: cluster, node: node}] {
 				out.NodesWithoutAgent = append(out.NodesWithoutAgent, node)
 			}
 		}
