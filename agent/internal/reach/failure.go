@@ -36,6 +36,8 @@ const (
 	NoToken
 	// InUse means that somebody else is profiling or tracing the process.
 	InUse
+	// TooLong means that the server takes no profile or trace of that length.
+	TooLong
 	// NoTunnel means that port-forward failed.
 	NoTunnel
 	// TunnelForbidden means that the caller may not port-forward.
@@ -105,9 +107,13 @@ func statusFailure(e Endpoint, resp *http.Response) *Failure {
 		f.Kind = Absent
 	case code/100 == 3:
 		f.Kind, f.Err = Absent, errors.New("it answered with a redirect, which is never followed")
-	case code == http.StatusInternalServerError && resp.Header.Get("X-Go-Pprof") != "":
-		if body, _ := io.ReadAll(io.LimitReader(resp.Body, 256)); strings.Contains(string(body), "already") {
+	case resp.Header.Get("X-Go-Pprof") != "":
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, 256))
+		if strings.Contains(string(body), "already") {
 			f.Kind = InUse
+		} else if strings.Contains(string(body), "WriteTimeout") {
+			// Later releases of Go extend the timeout instead.
+			f.Kind, f.Err = TooLong, errors.New("its HTTP server's WriteTimeout is too short")
 		}
 	}
 	return f

@@ -98,6 +98,8 @@ func (s *Scraper) explain(what string, f *reach.Failure) Problem {
 	case reach.Denied:
 		p.Reason = fmt.Sprintf("port %d refuses requests for %s: %s", f.Endpoint.Port, what, s.quote(f))
 		p.Advice = s.admit(what, f.Endpoint)
+	case reach.TooLong:
+		p.Advice = "Raise the WriteTimeout of the server that has pprof, or build the operator with a newer Go."
 	case reach.Slow:
 		p.Advice = "The process may be starved of CPU or stuck. " + s.seePod()
 	default:

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/churnctl/churnctl/agent/internal/reach"
 )
 
 const (
@@ -107,7 +109,12 @@ func (r *run) trace(ctx context.Context, p piece) {
 		r.note(traceSignal, time.Now(), pprofSource(e), unfit)
 		return
 	}
+	d = r.fit(d)
 	raw := r.fetchTrace(ctx, e, d)
+	for raw.err != nil && r.shorten(reach.Classify(e, raw.err), d) {
+		d = r.fit(d)
+		raw = r.fetchTrace(ctx, e, d)
+	}
 	r.traceBytes += len(raw.data)
 	interrupted := ctx.Err() != nil
 	r.digests.Go(func() { r.digest(raw, interrupted) })

@@ -12,6 +12,7 @@ import (
 	httppprof "net/http/pprof"
 	"runtime/pprof"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -124,6 +125,44 @@ func TestBadRepliesAreRefusedWithAReason(t *testing.T) {
 		}
 		r.wantFailure(t, cpuSignal, want)
 	}
+}
+
+// writeTimeout refuses as the pprof of Go before 1.23 does on a server that has one.
+func writeTimeout(limit float64, page http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if seconds, _ := strconv.ParseFloat(r.FormValue("seconds"), 64); seconds >= limit {
+			w.Header().Set("X-Go-Pprof", "1")
+			http.Error(w, "profile duration exceeds server's WriteTimeout", http.StatusBadRequest)
+			return
+		}
+		page(w, r)
+	}
+}
+
+func TestAWriteTimeoutShortensProfilesAndTraces(t *testing.T) {
+	t.Parallel()
+	var asked []string
+	note := func(w http.ResponseWriter, r *http.Request) {
+		asked = append(asked, r.FormValue("seconds"))
+		canned(w, r)
+	}
+	limited := func(seconds float64) *rig {
+		r := newRig(t, map[string]http.HandlerFunc{"/debug/pprof/goroutine": canned, "/debug/pprof/": writeTimeout(seconds, note)})
+		r.Find(t.Context())
+		return r
+	}
+	if r := limited(5); !r.cpu(t.Context(), 10*time.Second, true) || r.count(isCPU) != 3 {
+		t.Errorf("%d profiles, status %v", r.count(isCPU), r.status.scrapes[cpuSignal])
+	}
+	run := limited(3).newRun(t.Context(), true)
+	run.trace(t.Context(), piece{5 * time.Second, firstTrace})
+	run.digests.Wait()
+	if want := []string{"4", "4", "2", "2.00"}; !slices.Equal(asked, want) {
+		t.Errorf("was served %v seconds, want %v", asked, want)
+	}
+	r := limited(1)
+	r.cpu(t.Context(), 2*time.Second, true)
+	r.wantFailure(t, cpuSignal, "WriteTimeout")
 }
 
 func TestEndlessMetricsAndTracesEnd(t *testing.T) {
@@ -293,14 +332,45 @@ func (fixedSampler) Profile(context.Context, *corev1.ContainerStatus, time.Durat
 
 func TestTheSamplerStandsInOnlyForAbsentPprof(t *testing.T) {
 	t.Parallel()
-	for want, page := range map[string]http.HandlerFunc{"the kernel": http.NotFound, "pprof on port": canned} {
-		r := newRig(t, map[string]http.HandlerFunc{"/debug/pprof/": page})
-		r.o.Sampler, r.o.NoTrace = fixedSampler{}, true
-		r.burst(t, time.Second)
-		if s := r.status.scrapes[cpuSignal]; r.count(isCPU) != 1 || !strings.HasPrefix(s.GetSource(), want) || s.GetError() != "" {
-			t.Errorf("%d profiles, status %v", r.count(isCPU), s)
-		}
+	forbidden := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }
+	for name, c := range map[string]struct {
+		pages map[string]http.HandlerFunc
+		want  string
+	}{
+		"served":              {map[string]http.HandlerFunc{"/debug/pprof/": canned}, "pprof on port"},
+		"404":                 {map[string]http.HandlerFunc{"/debug/pprof/": http.NotFound}, "the kernel"},
+		"403":                 {map[string]http.HandlerFunc{"/debug/pprof/": forbidden}, "the kernel"},
+		"403 for the profile": {map[string]http.HandlerFunc{"/debug/pprof/": canned, "/debug/pprof/profile": forbidden}, "the kernel"},
+		"a closed port":       {nil, "the kernel"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, c.pages)
+			if c.pages == nil {
+				r.Target.Pprof[0].Number = closedPort(t)
+			}
+			r.o.Sampler, r.o.NoTrace = fixedSampler{}, true
+			r.burst(t, time.Second)
+			if s := r.status.scrapes[cpuSignal]; r.count(isCPU) != 1 || !strings.HasPrefix(s.GetSource(), c.want) || s.GetError() != "" {
+				t.Errorf("%d profiles, status %v", r.count(isCPU), s)
+			}
+			if c.pages == nil {
+				r.wantFailure(t, goroutineSignal, "nothing listens")
+			}
+		})
 	}
+}
+
+// closedPort returns the near end of a connection: nothing listens there, and no other test can take it.
+func closedPort(t *testing.T) int {
+	server := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	conn, err := net.Dial("tcp", server.Listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return conn.LocalAddr().(*net.TCPAddr).Port
 }
 
 func FuzzReadProfile(f *testing.F) {

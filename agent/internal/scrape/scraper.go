@@ -62,6 +62,8 @@ type Scraper struct {
 	mu sync.Mutex
 	// profilerTaken says that another collector is profiling the target's CPU.
 	profilerTaken bool
+	// longest is the most that the target profiles or traces at a time, or zero if it has refused nothing.
+	longest time.Duration
 	// usageAt is the time of the last cAdvisor reading that was sent.
 	usageAt time.Time
 	// usageWarned says that a gap has told that cAdvisor cannot be read.
