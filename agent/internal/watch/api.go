@@ -105,13 +105,15 @@ type reply struct {
 	close  func()
 }
 
+var errNoAnswer = errors.New("no answer")
+
 // send makes a GET, or a POST if there is a body. Only the wait for the header is timed.
-func (a *api) send(ctx context.Context, address, accept string, body []byte) (*reply, error) {
+func (a *api) send(ctx context.Context, address, accept string, body []byte, patience time.Duration) (*reply, error) {
 	if err := a.pace.wait(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(requestTimeout, func() { cancel(fmt.Errorf("no answer in %v", requestTimeout)) })
+	timer := time.AfterFunc(patience, func() { cancel(fmt.Errorf("%w in %v", errNoAnswer, patience)) })
 	defer timer.Stop()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, bytes.NewReader(body))
 	if err != nil {
@@ -125,10 +127,12 @@ func (a *api) send(ctx context.Context, address, accept string, body []byte) (*r
 	}
 	resp, err := a.client.Do(req) //nolint:bodyclose // reply.close does.
 	if err != nil {
+		// HTTP/2 does not pass on a context's cause.
+		err = cmp.Or(context.Cause(ctx), err)
 		cancel(nil)
 		return nil, err
 	}
-	r := &reply{resp.Body, resp.Header, func() { _ = resp.Body.Close(); cancel(nil) }}
+	r := &reply{resp.Body, resp.Header, func() { cancel(nil); _ = resp.Body.Close() }}
 	if resp.StatusCode/100 == 2 {
 		return r, nil
 	}
@@ -145,7 +149,7 @@ func (a *api) send(ctx context.Context, address, accept string, body []byte) (*r
 
 // fetch decodes the whole answer to a request.
 func fetch[T any](ctx context.Context, a *api, address, accept string, body []byte) (answer T, header http.Header, err error) {
-	r, err := a.send(ctx, address, accept, body)
+	r, err := a.send(ctx, address, accept, body, requestTimeout)
 	if err != nil {
 		return answer, nil, err
 	}

@@ -30,7 +30,9 @@ type feed struct {
 	// seenUntil is the time up to which every event is known. Zero at first.
 	seenUntil time.Time
 	// lost says that the events since seenUntil can no longer be had.
-	lost    bool
+	lost bool
+	// held says that the last watch got no answer in time.
+	held    bool
 	objects atomic.Int64
 }
 
@@ -92,8 +94,13 @@ func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
 			return false, err
 		}
 	}
-	s, err := f.api.watch(ctx, f.collection, "", acceptMetadata, f.after)
-	if err != nil {
+	// Some proxies hold back the header until the first event, which may be a bookmark.
+	patience := requestTimeout
+	if f.held {
+		patience = bookmarkSilence
+	}
+	s, err := f.api.watch(ctx, f.collection, "", acceptMetadata, f.after, patience)
+	if f.held = errors.Is(err, errNoAnswer); err != nil {
 		return false, err
 	}
 	defer s.close()
@@ -115,7 +122,7 @@ func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
 			steady = s.version != f.after || time.Since(opened) > steadyAfter
 			// A first watch that is refused as too old never began: a cache started after our list.
 			if steady || f.seenUntil.IsZero() && refusal(err).Code != http.StatusGone {
-				f.after, f.seenUntil = s.version, time.Now()
+				f.after, f.seenUntil = s.version, s.seenUntil(err)
 			}
 			return steady, err
 		}

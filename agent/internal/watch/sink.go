@@ -70,7 +70,7 @@ func (s *sink) Open(f *policy.Follow) {
 }
 
 func (s *sink) follow(ctx context.Context, c collection, f *policy.Follow) error {
-	stream, err := s.api.watch(ctx, c, f.Name, acceptJSON, strconv.FormatUint(f.After, 10))
+	stream, err := s.api.watch(ctx, c, f.Name, acceptJSON, strconv.FormatUint(f.After, 10), requestTimeout)
 	if err != nil {
 		return err
 	}

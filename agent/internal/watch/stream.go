@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/fields"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/churnctl/churnctl/agent/internal/watch/policy"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -21,6 +22,17 @@ import (
 
 // errGarbled marks an event that would be as unreadable on a second try.
 var errGarbled = errors.New("unreadable watch event")
+
+// A proxy may keep a stream open after its own connection has died, and no ping
+// shows that. A watch is taken for dead after a silence that no sound one keeps.
+const (
+	// bookmarkSilence holds once a bookmark has come: they follow each minute.
+	bookmarkSilence = 150 * time.Second
+	// longestSilence is past the hour within which the API server ends a watch.
+	longestSilence = 65 * time.Minute
+)
+
+var errSilent = errors.New("the watch fell silent")
 
 var eventTypes = map[string]churnv1.Change_Type{
 	"ADDED":    churnv1.Change_TYPE_ADDED,
@@ -36,27 +48,47 @@ type stream struct {
 	arrived time.Time
 	// version is where a watch that resumes this one starts.
 	version string
+	// watchdog ends a read that has waited for as long as silence.
+	watchdog *time.Timer
+	silence  time.Duration
 }
 
 // watch opens a stream after a version, on one name unless that is empty.
-func (a *api) watch(ctx context.Context, c collection, name, accept, after string) (*stream, error) {
+func (a *api) watch(ctx context.Context, c collection, name, accept, after string, patience time.Duration) (*stream, error) {
 	query := url.Values{"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {after}}
 	if name != "" {
 		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String())
 	}
-	r, err := a.send(ctx, a.url(c, query), accept, nil)
+	r, err := a.send(ctx, a.url(c, query), accept, nil, patience)
 	if err != nil {
 		return nil, err
 	}
-	s := &stream{reply: r, version: after}
+	s := &stream{reply: r, version: after, arrived: time.Now(), silence: longestSilence}
+	s.watchdog = time.AfterFunc(s.silence, r.close)
+	s.watchdog.Stop()
 	s.lines = bufio.NewReader(s)
 	return s, nil
 }
 
 func (s *stream) Read(p []byte) (int, error) {
+	s.watchdog.Reset(s.silence)
 	n, err := s.reply.Read(p)
-	s.arrived = time.Now()
+	if n > 0 {
+		s.arrived = time.Now()
+	}
+	if !s.watchdog.Stop() {
+		err = errSilent
+	}
 	return n, err
+}
+
+// seenUntil returns the time up to which a stream that has just ended with err brought every event.
+func (s *stream) seenUntil(err error) time.Time {
+	// These are noticed long after the fact.
+	if errors.Is(err, errSilent) || utilnet.IsHTTP2ConnectionLost(err) {
+		return s.arrived
+	}
+	return time.Now()
 }
 
 // next returns the next change. It returns io.EOF when the server ends the watch.
@@ -80,6 +112,7 @@ func (s *stream) next() (policy.Event, error) {
 			e.At = s.arrived
 			return e, nil
 		}
+		s.silence = bookmarkSilence
 	}
 }
 

@@ -1,0 +1,103 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+// proxy stands before a cluster that has only ConfigMaps, and answers the nth watch as it is told.
+// It needs no network, so that a test can let minutes pass at once.
+type proxy struct {
+	watch   func(ctx context.Context, n int32) io.Reader
+	watches atomic.Int32
+}
+
+func (p *proxy) RoundTrip(req *http.Request) (*http.Response, error) {
+	var body io.Reader = strings.NewReader(map[string]string{
+		"/api":               `{"kind":"APIVersions","versions":["v1"]}`,
+		"/apis":              `{"kind":"APIGroupList"}`,
+		"/api/v1":            `{"kind":"APIResourceList","groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","verbs":["list","watch"]}]}`,
+		"/api/v1/configmaps": `{"metadata":{"resourceVersion":"1"}}`,
+	}[req.URL.Path])
+	if req.URL.Query().Has("watch") {
+		body = p.watch(req.Context(), p.watches.Add(1))
+	}
+	if err := req.Context().Err(); err != nil {
+		return nil, err
+	}
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {acceptJSON}}, Body: io.NopCloser(body)}, nil
+}
+
+func (p *proxy) start(t *testing.T) *tape {
+	return start(t, Options{Config: &rest.Config{Host: "http://cluster.invalid", Transport: p}})
+}
+
+// bookmarks yields n of them, a minute apart, and then nothing until end or ctx does.
+func bookmarks(ctx context.Context, n int, end error) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		for i := 0; i < n && (i == 0 || sleep(ctx, time.Minute)); i++ {
+			fmt.Fprintf(w, `{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}`+"\n", i+2)
+		}
+		if end != nil && sleep(ctx, 45*time.Second) {
+			w.CloseWithError(end)
+		}
+	}()
+	return r
+}
+
+func TestAWatchOpensBehindAProxyThatHoldsBackTheHeader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := (&proxy{watch: func(ctx context.Context, _ int32) io.Reader {
+			sleep(ctx, time.Minute)
+			return bookmarks(ctx, 1000, nil)
+		}}).start(t)
+		time.Sleep(5 * time.Minute)
+		if unwatched := p.unwatched(); unwatched == nil || len(unwatched) > 0 {
+			t.Errorf("unwatched: %v", unwatched)
+		}
+	})
+}
+
+func TestADeadWatchLeavesAGapFromItsLastWord(t *testing.T) {
+	for name, end := range map[string]error{"silent": nil, "no answer to a ping": errors.New("http2: client connection lost")} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				lastWord := time.Now().Add(time.Minute)
+				front := &proxy{watch: func(ctx context.Context, n int32) io.Reader {
+					switch n {
+					case 1:
+						return bookmarks(ctx, 2, end)
+					case 2:
+						return strings.NewReader(`{"type":"ERROR","object":{"code":410}}` + "\n")
+					}
+					return bookmarks(ctx, 0, nil)
+				}}
+				p := front.start(t)
+				time.Sleep(time.Hour)
+				p.stop()
+				var starts []time.Duration
+				for _, r := range p.records {
+					if r.GetGap() != nil {
+						starts = append(starts, time.Unix(0, r.GetTimeUnixNano()).Sub(lastWord).Round(time.Second))
+					}
+				}
+				// The third watch has no bookmarks, so its silence means nothing.
+				if len(starts) != 1 || starts[0] != 0 || front.watches.Load() != 3 {
+					t.Errorf("%d watches, and gaps that start %v after the last bookmark", front.watches.Load(), starts)
+				}
+			})
+		})
+	}
+}
