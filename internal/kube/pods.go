@@ -2,7 +2,9 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,7 +40,11 @@ func ListPods(ctx context.Context, c kubernetes.Interface, scope Scope, selector
 	options := metav1.ListOptions{LabelSelector: selector.String(), Limit: 500}
 	for {
 		page, err := c.CoreV1().Pods(string(scope)).List(ctx, options)
-		switch {
+		switch expired, _ := errors.AsType[*apierrors.StatusError](err); {
+		case apierrors.IsResourceExpired(err) && expired != nil && !slices.Contains([]string{"", options.Continue}, expired.ErrStatus.Continue):
+			// etcd has compacted the first page's snapshot. The refusal has a token for the rest as it is now.
+			options.Continue = expired.ErrStatus.Continue
+			continue
 		case apierrors.IsForbidden(err) && scope == "":
 			return nil, fmt.Errorf("you may not list pods in all namespaces: name one with -n (%w)", err)
 		case apierrors.IsForbidden(err):
