@@ -38,23 +38,43 @@ func TokenFile(path string, own *rest.Config) Tokens {
 	}
 }
 
-// TokenRequest asks the API server for a service account's tokens, of the shortest life that it grants.
+const (
+	// tokenLife is the shortest that the API server grants.
+	tokenLife = 10 * time.Minute
+	// renewTimeout leaves most of a scrape's time to the scrape, and renewRetry spares an unwell API server.
+	renewTimeout = 3 * time.Second
+	renewRetry   = 30 * time.Second
+)
+
+// TokenRequest asks the API server for a service account's tokens. It renews
+// one at half its life, and uses it to the end while that fails.
 func TokenRequest(c kubernetes.Interface, namespace, name string, own *rest.Config) Tokens {
 	var (
-		mu      sync.Mutex
-		token   string
-		renewAt time.Time
+		mu               sync.Mutex
+		token            string
+		renewAt, expires time.Time
 	)
 	return func(ctx context.Context) (string, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if time.Now().After(renewAt) {
-			request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(600))}}
-			granted, err := c.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
-			if err != nil {
-				return "", fmt.Errorf("request a token for %s/%s: %w", namespace, name, err)
-			}
-			token, renewAt = granted.Status.Token, time.Now().Add(5*time.Minute)
+		now := time.Now()
+		if now.Before(renewAt) && now.Before(expires) {
+			return unlessOwn(token, own)
+		}
+		if now.Before(expires) {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, renewTimeout)
+			defer cancel()
+		}
+		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLife.Seconds()))}}
+		granted, err := c.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
+		switch {
+		case err == nil:
+			token, renewAt, expires = granted.Status.Token, now.Add(tokenLife/2), now.Add(tokenLife)
+		case now.Before(expires):
+			renewAt = now.Add(renewRetry)
+		default:
+			return "", fmt.Errorf("request a token for %s/%s: %w", namespace, name, err)
 		}
 		return unlessOwn(token, own)
 	}
