@@ -46,6 +46,7 @@ func (s *Shipper) send(ctx context.Context) {
 			}
 			continue
 		}
+		reused := link.stream != nil
 		switch err := link.deliver(ctx, b); {
 		case err == nil:
 			if s.lastSendFailure != nil {
@@ -56,6 +57,8 @@ func (s *Shipper) send(ctx context.Context) {
 		case hopeless(err):
 			s.refused(b, err)
 			s.spool.Drop()
+		case reused && status.Code(err) == codes.Unauthenticated:
+			// A stream keeps the token that it was opened with, so it ends at each rotation.
 		case ctx.Err() == nil:
 			if s.lastSendFailure == nil || status.Code(err) != status.Code(s.lastSendFailure) {
 				s.options.Logger.Warn("The server takes no records; they are spooled", "error", err)
@@ -72,8 +75,16 @@ func (s *Shipper) send(ctx context.Context) {
 
 // hopeless reports whether the server will never take the batch, which must then not block the rest.
 func hopeless(err error) bool {
-	code := status.Code(err)
-	return code == codes.InvalidArgument || code == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
+	// gRPC's own refusals have no codes of their own.
+	switch status.Code(err) {
+	case codes.InvalidArgument:
+		return true
+	case codes.ResourceExhausted:
+		return strings.Contains(err.Error(), "larger than max")
+	case codes.Internal:
+		return strings.Contains(err.Error(), "failed to unmarshal")
+	}
+	return false
 }
 
 func (s *Shipper) refused(b spool.Batch, err error) {

@@ -3,6 +3,7 @@ package ship
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/churnctl/churnctl/agent/internal/spool"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -174,6 +176,41 @@ func TestRefusedBatchDoesNotBlockTheRest(t *testing.T) {
 	}
 	if len(g.times) == 0 || g.lost() == 0 || len(g.times)+g.lost() != 3000 {
 		t.Errorf("stored %d records and the gaps %v", len(g.times), g.gaps)
+	}
+}
+
+func TestABatchThatTheServerCannotDecodeDoesNotBlockTheRest(t *testing.T) {
+	g, conn := serve(t, accept, accept)
+	s, err := New(conn, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A record whose cluster is not UTF-8, as a field of a later release might be.
+	odd := &churnv1.Record{TimeUnixNano: 1}
+	cluster := odd.ProtoReflect().Descriptor().Fields().ByName("cluster").Number()
+	odd.ProtoReflect().SetUnknown(protowire.AppendString(protowire.AppendTag(nil, cluster, protowire.BytesType), "\xff"))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := errors.Join(s.Add(odd), s.Close(ctx)); err != nil || g.lost() != 1 {
+		t.Errorf("got %v and the gaps %v", err, g.gaps)
+	}
+}
+
+func TestARotatedTokenIsNoOutage(t *testing.T) {
+	expired := false
+	g, conn := serve(t, func(req *churnv1.IngestRequest) error {
+		if req.GetSequence() == 2 && !expired {
+			expired = true
+			return status.Error(codes.Unauthenticated, "the token has expired")
+		}
+		return nil
+	}, accept)
+	var log strings.Builder
+	if err := ship(t.Context(), t, conn, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}, 3000); err != nil {
+		t.Fatal(err)
+	}
+	if !expired || !slices.Equal(g.times, upTo(3000)) || log.Len() > 0 {
+		t.Errorf("stored %d records, and logged %q", len(g.times), &log)
 	}
 }
 
