@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -199,6 +200,10 @@ func (u *user) may(ctx context.Context, right Right, namespace string) (bool, er
 		review, err := u.cluster.access.Create(ctx, &authzv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
 		if err != nil {
 			return false, u.cluster.failure("create subjectaccessreviews", err)
+		}
+		// An authorizer that is down has not said no. The API server fails such a request too.
+		if s := review.Status; !s.Allowed && !s.Denied && s.EvaluationError != "" {
+			return false, u.cluster.failure("create subjectaccessreviews", errors.New(s.EvaluationError))
 		}
 		return review.Status.Allowed, nil
 	})

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/churnctl/churnctl/server/internal/reload"
 )
@@ -65,6 +66,9 @@ func parseGrant(fields []string) (grant, error) {
 	}
 	if len(fields[0]) < minTokenLength {
 		return grant{}, fmt.Errorf("a token needs at least %d characters; make one with: openssl rand -hex 16", minTokenLength)
+	}
+	if !utf8.ValidString(fields[1]) {
+		return grant{}, errors.New("the name is not UTF-8")
 	}
 	g := grant{user: fields[1], advice: "use another token, or change this one's line in the server's token file"}
 	if len(fields) == 4 {

@@ -18,6 +18,7 @@ func TestParseTokens(t *testing.T) {
 	for text, advice := range map[string]string{
 		secret:                                     "want TOKEN NAME",
 		"short team read":                          "16 characters",
+		secret + " caf\xe9 read":                   "not UTF-8",
 		secret + " team reader":                    "third column",
 		secret + " team read, write":               "no space after a comma",
 		secret + " team read *":                    "leave the column out",
