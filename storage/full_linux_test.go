@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/churnctl/churnctl/internal/pprofwire/pproftest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -47,6 +48,22 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		}
 		must(t, pproftest.Same(sent[len(sent)-1], got[len(got)-1].GetProfile().GetPprof()))
 	}
+}
+
+func TestAFullDiskIsLeftAloneForAWhile(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.writing.Lock()
+	f.Store.options.now = func() time.Time { return time.Unix(0, f.clock.Add(second)) }
+	f.writing.Unlock()
+	req := &churnv1.IngestRequest{Sender: "a", Sequence: 1, Records: []*churnv1.Record{cpu(epoch, "p", []byte("any"))}}
+	lift := limitFiles(t, pageSize)
+	first := f.Append(req)
+	lift()
+	if again := f.Append(req); !errors.Is(first, ErrFull) || !errors.Is(again, ErrFull) {
+		t.Fatalf("got %v and then %v, want %v twice", first, again, ErrFull)
+	}
+	f.clock.Add(minute)
+	must(t, f.Append(req))
 }
 
 func TestADatabaseThatHadNoRoomToStartCanStartLater(t *testing.T) {

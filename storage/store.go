@@ -38,10 +38,15 @@ type Store struct {
 	path    string
 	db      *bolt.DB
 
-	// writing is held for each write, and guards ingester and backups.
+	// writing is held for each write, and guards ingester, backups and full.
 	writing  sync.Mutex
 	ingester ingester
 	backups  map[*io.PipeWriter]struct{}
+	// full is the disk's last refusal, which stands for every write until a time.
+	full struct {
+		err   error
+		until time.Time
+	}
 	// reading is shared by read transactions, so that a writer can wait them out.
 	reading sync.RWMutex
 
@@ -56,6 +61,9 @@ const (
 	lockTimeout = time.Second
 	// growth is how much the file grows at a time.
 	growth = 64 << 10
+	// A commit that finds the disk full is followed by a pause of fullPause times its length.
+	fullPause    = 10
+	maxFullPause = time.Minute
 )
 
 // Open opens the database in dir, and creates both if need be. It first reads
@@ -161,6 +169,9 @@ func (s *Store) view(fn func(*bolt.Tx) error) error {
 
 // update runs a write transaction. The caller holds s.writing.
 func (s *Store) update(fn func(*bolt.Tx) error) error {
+	if s.options.now().Before(s.full.until) {
+		return s.full.err
+	}
 	// After a panic, bbolt's own Update would scan the file in a goroutine that guard cannot reach.
 	return guard(s.path, func() error {
 		tx, err := s.db.Begin(true)
@@ -171,7 +182,13 @@ func (s *Store) update(fn func(*bolt.Tx) error) error {
 		if err := fn(tx); err != nil {
 			return err
 		}
-		return tx.Commit()
+		start := s.options.now()
+		if err = tx.Commit(); outOfSpace(err) {
+			// bbolt has just walked the whole file to find its free pages again, and every agent is about to retry.
+			end := s.options.now()
+			s.full.err, s.full.until = explain(s.path, err), end.Add(min(fullPause*end.Sub(start), maxFullPause))
+		}
+		return err
 	})
 }
 
