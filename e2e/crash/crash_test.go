@@ -142,6 +142,9 @@ func (r *rig) damagedSpool(t *testing.T) {
 		})
 	})
 	unchanged(t, files[0]+".damaged", damaged)
+	eventually(t, "the gap for a kill", func() bool {
+		return slices.ContainsFunc(r.records(t), func(r *churnv1.Record) bool { return strings.Contains(r.GetGap().GetReason(), "was killed") })
+	})
 }
 
 func (r *rig) check(t *testing.T) {

@@ -88,6 +88,11 @@ func New(conn grpc.ClientConnInterface, o Options) (*Shipper, error) {
 	if s.spool, err = spool.Open(o.SpoolDir, o.MaxBytes, s.damaged); err != nil {
 		return nil, err
 	}
+	if at, killed := s.spool.Killed(); killed {
+		s.lose(spool.Batch{First: at.Add(-linger).UnixNano(), Last: max(at.UnixNano(), time.Now().UnixNano())},
+			"it was killed, and kept nothing from then until it started again", "If it ran out of memory, raise its limit.")
+		s.added.raise()
+	}
 	ctx, abort := context.WithCancel(context.Background())
 	s.abort = abort
 	go s.write()

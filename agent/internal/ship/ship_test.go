@@ -214,6 +214,27 @@ func TestARotatedTokenIsNoOutage(t *testing.T) {
 	}
 }
 
+func TestAKilledAgentLeavesAGap(t *testing.T) {
+	g, conn := serve(t, accept, accept)
+	dir, atKill := t.TempDir(), t.TempDir()
+	s, err := New(conn, Options{SpoolDir: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	died := time.Now().Add(-time.Hour).Truncate(time.Second)
+	err = errors.Join(os.CopyFS(atKill, os.DirFS(dir)), s.Close(t.Context()), os.Chtimes(atKill, died, died), os.Chtimes(filepath.Join(atKill, "running"), died, died))
+	// Only the first start after the kill has anything to tell.
+	for _, dir := range []string{dir, atKill, atKill} {
+		err = errors.Join(err, ship(t.Context(), t, conn, Options{SpoolDir: dir}, 0))
+	}
+	if err != nil || len(g.gaps) != 1 {
+		t.Fatalf("got %v and the gaps %v", err, g.gaps)
+	}
+	if r := g.gaps[0]; r.GetTimeUnixNano() != died.Add(-linger).UnixNano() || r.GetGap().GetEndUnixNano() < died.Add(time.Hour).UnixNano() {
+		t.Errorf("the gap is %v", r)
+	}
+}
+
 func TestDamagedSpoolBecomesAGap(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "1.spool"), []byte("not a spool"), 0o600); err != nil {

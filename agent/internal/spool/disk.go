@@ -3,15 +3,19 @@ package spool
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const (
 	segmentSuffix = ".spool"
 	damagedSuffix = ".damaged"
+	// runningName is an empty file that only a process that was killed leaves behind.
+	runningName = "running"
 	// Space comes back a segment at a time.
 	maxSegmentBytes = 4 << 20
 )
@@ -29,6 +33,8 @@ type disk struct {
 	// queued is the size of the segments, and setAside that of the damaged files.
 	queued, setAside int64
 	failure          error
+	// killed is when the last process last wrote, if it never closed the spool.
+	killed time.Time
 }
 
 type segment struct {
@@ -47,12 +53,29 @@ func openDisk(dir string, limit int64, lost func(Loss)) (*disk, []*entry, error)
 		return nil, nil, err
 	}
 	d := &disk{dir: dir, lock: lock, segmentBytes: min(limit/8, maxSegmentBytes)}
+	d.killed = lastSignOfLife(dir)
 	queue, err := d.load(lost)
 	if err != nil {
 		_ = lock.Close()
 		return nil, nil, err
 	}
+	_ = os.WriteFile(filepath.Join(dir, runningName), nil, 0o600) // A full disk is no reason to stop.
 	return d, queue, nil
+}
+
+// lastSignOfLife returns the zero time unless the folder's last user was killed.
+func lastSignOfLife(dir string) (last time.Time) {
+	if _, err := os.Stat(filepath.Join(dir, runningName)); err != nil {
+		return last
+	}
+	// A delivered segment is gone, and its removal shows in the folder's own time.
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, _ fs.DirEntry, _ error) error {
+		if info, err := os.Stat(filepath.Join(dir, path)); err == nil && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+		return nil
+	})
+	return last
 }
 
 // load reads every file before it touches any, since a newer one stops it.
@@ -203,5 +226,6 @@ func (d *disk) retire(seg *segment) {
 
 func (d *disk) close() error {
 	d.seal()
+	_ = os.Remove(filepath.Join(d.dir, runningName))
 	return d.lock.Close()
 }

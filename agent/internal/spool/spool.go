@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 )
 
 const (
@@ -175,6 +176,14 @@ func (s *Spool) DiskError() error {
 		return nil
 	}
 	return s.disk.failure
+}
+
+// Killed reports whether the spool's last user never closed it, and when that one last wrote.
+func (s *Spool) Killed() (time.Time, bool) {
+	if s.disk == nil {
+		return time.Time{}, false
+	}
+	return s.disk.killed, !s.disk.killed.IsZero()
 }
 
 // Close releases the folder. What is queued on disk stays for the next Open.
