@@ -197,6 +197,9 @@ func (d *daemon) fleetOptions() fleet.Options {
 		},
 	}
 	o.Schedule.Status = min(d.discovery, statusPeriod)
+	if d.tokenAccount != "" {
+		o.Scrape.Routes.Vet = reach.ReviewsTokens(d.typed)
+	}
 	if d.portForward {
 		o.Scrape.Routes.Forward = d.config
 	}

@@ -130,6 +130,14 @@ func TestDaemonShowsPodsOnlyTheMetricsToken(t *testing.T) {
 	eventually(t, "both failures", func() bool { all = plain.records(t); return len(all.status().GetScrapes()) == 3 })
 	wantWords(t, all.scrape(churnv1.TargetStatus_SIGNAL_CPU).String(), "only inside the pod", "--port-forward")
 	wantWords(t, all.scrape(churnv1.TargetStatus_SIGNAL_METRICS).String(), "401", "--metrics-service-account")
+	eventually(t, "the token to be withheld", func() bool {
+		return strings.Contains(able.records(t).scrape(churnv1.TargetStatus_SIGNAL_METRICS).GetAdvice(), "tokenreviews")
+	})
+	for user := range users.Range {
+		t.Errorf("a pod that cannot check tokens was shown one of %q", user)
+	}
+	check(t, lab.GrantClusterWide(t.Context(), ns, w.Name,
+		rbacv1.PolicyRule{APIGroups: []string{authenticationv1.GroupName}, Resources: []string{"tokenreviews"}, Verbs: []string{"create"}}))
 	eventually(t, "metrics, cAdvisor and pprof", func() bool {
 		all = able.records(t)
 		return len(all.series("process_cpu_seconds_total")) > 0 && len(all.series("container_cpu_usage_seconds_total")) > 0 &&

@@ -35,6 +35,8 @@ type Routes struct {
 	Forward *rest.Config
 	// Credentials may be nil.
 	Credentials *Credentials
+	// Vet, if set, says whether a pod may be shown the metrics token.
+	Vet func(context.Context, *corev1.Pod) (bool, error)
 }
 
 // Endpoint is a port of the pod, and how to talk to it.
@@ -59,6 +61,7 @@ func (e Endpoint) String() string {
 
 // Client talks to one pod. It is safe for concurrent use.
 type Client struct {
+	pod               *corev1.Pod
 	routes            Routes
 	direct, forwarded *http.Transport
 }
@@ -67,7 +70,7 @@ type Client struct {
 func NewClient(pod *corev1.Pod, routes Routes) *Client {
 	namespace, name, ip := pod.Namespace, pod.Name, pod.Status.PodIP
 	return &Client{
-		routes: routes,
+		pod: pod, routes: routes,
 		direct: routes.transport(func(ctx context.Context, port int) (net.Conn, error) { return dialIP(ctx, ip, port) }),
 		forwarded: routes.transport(func(ctx context.Context, port int) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, forwardTimeout)

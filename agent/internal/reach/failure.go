@@ -32,6 +32,8 @@ const (
 	Untrusted
 	// Denied means that the server wants other credentials.
 	Denied
+	// Withheld means that the server wants a token, and its pod is not one to be shown it.
+	Withheld
 	// NoToken means that the metrics token could not be had.
 	NoToken
 	// InUse means that somebody else is profiling or tracing the process.

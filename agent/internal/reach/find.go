@@ -2,6 +2,7 @@ package reach
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/churnctl/churnctl/agent/internal/target"
@@ -78,8 +79,25 @@ func (c *Client) tryRoute(ctx context.Context, port target.Port, forwarded, toke
 		}
 	}
 	if f != nil && f.Kind == Denied && token && c.routes.Credentials.HasToken() && (e.TLS || e.Forwarded) {
-		e.Token = true
-		f = try(e)
+		if f = c.vet(ctx, e); f == nil {
+			e.Token = true
+			f = try(e)
+		}
 	}
 	return e, f
+}
+
+func (c *Client) vet(ctx context.Context, e Endpoint) *Failure {
+	if c.routes.Vet == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, namedTimeout)
+	defer cancel()
+	switch fit, err := c.routes.Vet(ctx, c.pod); {
+	case err != nil:
+		return &Failure{Kind: NoToken, Endpoint: e, Err: err}
+	case !fit:
+		return &Failure{Kind: Withheld, Endpoint: e, Err: errors.New("it wants a token, and its service account could not check one")}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -77,6 +80,22 @@ func TokenRequest(c kubernetes.Interface, namespace, name string, own *rest.Conf
 			return "", fmt.Errorf("request a token for %s/%s: %w", namespace, name, err)
 		}
 		return unlessOwn(token, own)
+	}
+}
+
+// ReviewsTokens vets a pod by whether its account may create TokenReviews. A pod
+// that may not has no use for a token but to replay it, and a tenant cannot grant that right.
+func ReviewsTokens(c kubernetes.Interface) func(context.Context, *corev1.Pod) (bool, error) {
+	return func(ctx context.Context, pod *corev1.Pod) (bool, error) {
+		review, err := c.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               "system:serviceaccount:" + pod.Namespace + ":" + cmp.Or(pod.Spec.ServiceAccountName, "default"),
+			Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + pod.Namespace},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Group: authenticationv1.GroupName, Resource: "tokenreviews"},
+		}}, metav1.CreateOptions{})
+		if err != nil {
+			return false, fmt.Errorf("ask whether the pod may be shown a token: %w", err)
+		}
+		return review.Status.Allowed, nil
 	}
 }
 

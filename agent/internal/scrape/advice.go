@@ -94,7 +94,9 @@ func (s *Scraper) explain(what string, f *reach.Failure) Problem {
 	case reach.Untrusted:
 		p.Advice = "Add the pod's certificate authority to `--scrape-ca-file`."
 	case reach.NoToken:
-		p.Advice = "Check the metrics token; `--metrics-service-account` takes create on `serviceaccounts/token`."
+		p.Advice = "Check the metrics token; `--metrics-service-account` takes create on `serviceaccounts/token` and `subjectaccessreviews`."
+	case reach.Withheld:
+		p.Advice = "If the operator checks tokens with Kubernetes, grant its account create on `tokenreviews`. Otherwise give the agent `--metrics-token-file` or `--scrape-cert-file`."
 	case reach.Denied:
 		p.Reason = fmt.Sprintf("port %d refuses requests for %s: %s", f.Endpoint.Port, what, s.quote(f))
 		p.Advice = s.admit(what, f.Endpoint)

@@ -30,6 +30,9 @@ rules:
   {{- if .Values.agent.logs }}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   {{- end }}
+  {{- if .Values.agent.metricsToken }}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  {{- end }}
   {{- if .Values.agent.portForward }}
   - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
   {{- end }}
