@@ -1,12 +1,15 @@
 package client
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -21,6 +24,30 @@ func TestAddresses(t *testing.T) {
 		if got, err := (Options{Address: given}).hostPort(); got != want {
 			t.Errorf("%s: got %q, %v; want %q", given, got, err, want)
 		}
+	}
+}
+
+// hungUp takes HTTP/2's preface, and no more.
+type hungUp struct{ net.Conn }
+
+func (hungUp) Write(p []byte) (int, error) {
+	if bytes.HasPrefix(p, []byte("PRI ")) {
+		return len(p), nil
+	}
+	return 0, &net.OpError{Op: "write", Net: "tcp", Err: syscall.EPIPE}
+}
+
+func TestAHangUpInMidGreetingIsExplained(t *testing.T) {
+	conn, err := Dial(Options{Insecure: true, Dialer: func(context.Context, string) (net.Conn, error) {
+		near, _ := net.Pipe()
+		return hungUp{near}, nil
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if err := Query(t.Context(), conn, nil, nil); err == nil || !strings.Contains(err.Error(), "drop --insecure") {
+		t.Errorf("got %v", err)
 	}
 }
 

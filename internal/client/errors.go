@@ -52,6 +52,8 @@ func (e explainer) reason(s *status.Status) string {
 		}
 	case codes.Unavailable:
 		cause := innermost(message)
+		// gRPC passes on bare a failure to write its own greeting.
+		greeting := has("server preface") || strings.HasPrefix(message, "write ")
 		switch {
 		case has("does not look like a TLS handshake"):
 			return "it does not speak TLS; if it was started with --insecure, pass --insecure here too"
@@ -61,9 +63,9 @@ func (e explainer) reason(s *status.Status) string {
 			return cause + "; pass a name that the certificate has with --server-name"
 		case has("x509:"):
 			return cause + "; check the certificate and this machine's clock"
-		case e.insecure && has("server preface"):
+		case e.insecure && greeting:
 			return "it hung up on a connection without TLS; drop --insecure, or check that the address is a churn-server's"
-		case has("Error while dialing"), has("handshake"), has("server preface"):
+		case has("Error while dialing"), has("handshake"), greeting:
 			return "cannot connect (" + cause + "); check the address, and that the server is running"
 		case has("error reading from server"), has("connection error"), has("closing"):
 			return "the connection was lost (" + cause + "); check that the server is running, and try again"
