@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ const module = "github.com/churnctl/churnctl/"
 // rule limits what some packages depend on. A name stands for a package and
 // all below it, and the module's own are written without its path.
 type rule struct {
+	// why is the rule as docs/architecture.md words it.
 	why  string
 	from []string
 	// never is checked against all that the packages link.
@@ -28,51 +30,55 @@ type rule struct {
 
 var rules = []rule{
 	{
-		why:         "the analysis is a pure function from signals to a report",
+		why:         "The analysis does no I/O, and knows nothing of gRPC clients, bbolt or cobra.",
 		from:        []string{"internal/analysis", "internal/capture", "internal/report"},
 		never:       []string{"go.etcd.io/bbolt", "github.com/spf13/cobra", "k8s.io/client-go", "agent", "server", "storage", "cli", "internal/client", "internal/files", "internal/render"},
 		neverImport: []string{"os", "net/http", "syscall", "log", "crypto/rand", "google.golang.org/grpc"},
 	},
 	{
-		why:         "renderers know only the report and the flame tree",
+		why:         "Renderers know only the report and the flame tree.",
 		from:        []string{"internal/render", "internal/flame", "internal/compare"},
 		onlyOurs:    []string{"internal/render", "internal/flame", "internal/compare", "internal/report", "internal/stacks", "internal/pprofwire", "internal/safetext", "internal/version"},
 		neverImport: []string{"google.golang.org/grpc", "k8s.io"},
 	},
 	{
-		why:   "the lab's and the tests' dependencies are not shipped",
+		why:   "The lab, controller-runtime and the tests' libraries are in no shipped binary.",
 		from:  []string{"cmd"},
-		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "pgregory.net/rapid", "go.uber.org/goleak", "lab", "bench", "e2e"},
+		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "github.com/google/go-cmp", "go.uber.org/goleak", "internal/compat", "lab", "bench", "e2e"},
 	},
 	{
-		why:   "the agent collects and ships",
+		why:   "The agent collects and ships, and neither stores nor analyses.",
 		from:  []string{"agent"},
 		never: []string{"go.etcd.io/bbolt", "server", "storage", "cli", "internal/analysis", "internal/render"},
 	},
 	{
-		why:   "the store knows nothing of what writes or reads it",
+		why:   "The store knows nothing of what writes or reads it.",
 		from:  []string{"storage"},
 		never: []string{"github.com/spf13/cobra", "k8s.io/client-go", "agent", "server", "cli", "internal/analysis", "internal/render"},
 	},
 	{
-		why:   "the server takes records from any sender",
+		why:   "The server knows nothing of the agent or the CLI.",
 		from:  []string{"server"},
 		never: []string{"agent", "cli"},
 	},
 	{
-		why:   "shared packages do not depend on their users",
+		why:   "Packages under `internal/` do not depend on their users.",
 		from:  []string{"internal"},
 		never: []string{"agent", "server", "storage", "cli"},
 	},
 }
 
 type goPackage struct {
-	ImportPath, Dir string
-	Imports, Deps   []string
+	ImportPath, Dir        string
+	GoFiles, Imports, Deps []string
+	ImportMap              map[string]string
 }
 
 func TestImportRules(t *testing.T) {
-	packages := listPackages(t)
+	packages := map[string]goPackage{}
+	for _, p := range goList(t, "-deps=false") {
+		packages[strings.TrimPrefix(p.ImportPath, module)] = p
+	}
 	for _, r := range rules {
 		t.Run(r.why, func(t *testing.T) {
 			for _, from := range r.from {
@@ -88,6 +94,32 @@ func TestImportRules(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestArchitecturePageHasEachRuleAndPackage(t *testing.T) {
+	data, err := os.ReadFile("docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, section, _ := strings.Cut(string(data), "\n## Packages\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, r := range rules {
+		if !strings.Contains(section, "\n- "+r.why+"\n") {
+			t.Errorf("the page lacks the rule: %s", r.why)
+		}
+	}
+	if stated := strings.Count(section, "\n- "); stated != len(rules) {
+		t.Errorf("the page states %d rules, and %d are checked", stated, len(rules))
+	}
+	folders, err := os.ReadDir("internal")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, folder := range folders {
+		if !regexp.MustCompile("`(internal/)?" + folder.Name() + "`").MatchString(section) {
+			t.Errorf("the page lacks internal/%s", folder.Name())
+		}
 	}
 }
 
@@ -112,14 +144,14 @@ func under(path string, roots ...string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
 }
 
-func listPackages(t *testing.T) map[string]goPackage {
-	list := exec.CommandContext(t.Context(), "go", "list", "-json=ImportPath,Dir,Imports,Deps", "./...")
-	list.Stderr = os.Stderr
+// goList lists the module's packages. With -deps, each comes after those that it imports.
+func goList(t *testing.T, deps string, env ...string) (packages []goPackage) {
+	list := exec.CommandContext(t.Context(), "go", "list", deps, "-json=ImportPath,Dir,GoFiles,ImportMap,Imports,Deps", "./...")
+	list.Stderr, list.Env = os.Stderr, append(os.Environ(), env...)
 	out, err := list.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	packages := map[string]goPackage{}
 	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
 		var p goPackage
 		if err := decoder.Decode(&p); err != nil {
@@ -129,7 +161,7 @@ func listPackages(t *testing.T) map[string]goPackage {
 		if _, err := os.ReadDir(p.Dir); err != nil {
 			t.Fatal(err)
 		}
-		packages[strings.TrimPrefix(p.ImportPath, module)] = p
+		packages = append(packages, p)
 	}
 	return packages
 }
