@@ -9,6 +9,12 @@ import (
 	"github.com/churnctl/churnctl/internal/version"
 )
 
+type buildInfo struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
 func newVersion(a *app) *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
@@ -18,11 +24,7 @@ func newVersion(a *app) *cobra.Command {
 		Args:              wantArgs(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
-			build := struct {
-				Version  string `json:"version"`
-				Go       string `json:"go"`
-				Platform string `json:"platform"`
-			}{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			build := buildInfo{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if output == formatJSON {
 				return writeJSON(a.stdout, &build)
 			}

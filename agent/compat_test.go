@@ -1,0 +1,9 @@
+package agent
+
+import (
+	"testing"
+
+	"github.com/churnctl/churnctl/internal/compat"
+)
+
+func TestCompatFlags(t *testing.T) { compat.Names(t, "flags-churn-agent", compat.Flags(Command())) }
