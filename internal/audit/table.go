@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"bufio"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"slices"
@@ -13,23 +15,35 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Azure's AKSAudit table names its columns once: in the first line of the
+// Azure's AKSAudit table names its columns once: in the header of the
 // portal's CSV, or beside the rows of a reply from the query API.
 
-// IsHeader reports whether a line is the first of such a CSV file.
-func IsHeader(line string) bool {
+// IsHeader reports whether a line names the columns of such a CSV file.
+func IsHeader(line string) bool { return separator(line) != 0 }
+
+// separator returns what parts a header's columns, or zero. A spreadsheet saves by its locale.
+func separator(line string) rune {
 	if !strings.Contains(line, "AuditId") {
-		return false
+		return 0
 	}
-	columns := strings.Split(strings.ReplaceAll(line, `"`, ""), ",")
-	return slices.Contains(columns, "AuditId") && slices.Contains(columns, "Verb")
+	for _, sep := range ",;\t" {
+		columns := strings.Split(strings.ReplaceAll(strings.TrimSpace(line), `"`, ""), string(sep))
+		if slices.Contains(columns, "AuditId") && slices.Contains(columns, "Verb") {
+			return sep
+		}
+	}
+	return 0
 }
 
-// CSV yields the event of each row. A row that is cut or damaged gives a *csv.ParseError,
-// and any other error comes last.
+// CSV yields the event of each row after the header. A row that is cut or damaged
+// gives a *csv.ParseError, and any other error comes last.
 func CSV(r io.Reader) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		rows := csv.NewReader(r)
+		rows, err := fromHeader(bufio.NewReader(r))
+		if err != nil {
+			yield(Event{}, err)
+			return
+		}
 		var columns []string
 		for {
 			cells, err := rows.Read()
@@ -37,6 +51,8 @@ func CSV(r io.Reader) iter.Seq2[Event, error] {
 			switch {
 			case errors.Is(err, io.EOF):
 				return
+			case (err == nil || errors.Is(err, csv.ErrFieldCount)) && strings.Trim(strings.Join(cells, ""), " \t`") == "":
+				// An empty row, or the end of a Markdown fence.
 			case err != nil:
 				if !yield(Event{}, err) || !damaged {
 					return
@@ -46,6 +62,21 @@ func CSV(r io.Reader) iter.Seq2[Event, error] {
 			case !yield(row(columns, cells), nil):
 				return
 			}
+		}
+	}
+}
+
+// fromHeader blanks the lines before the header, so that errors count lines as the file does.
+func fromHeader(in *bufio.Reader) (*csv.Reader, error) {
+	for skipped := 0; ; skipped++ {
+		line, err := in.ReadString('\n')
+		if sep := separator(line); sep != 0 {
+			rows := csv.NewReader(io.MultiReader(strings.NewReader(strings.Repeat("\n", skipped)+line), in))
+			rows.Comma = sep
+			return rows, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("find the header: %w", err)
 		}
 	}
 }

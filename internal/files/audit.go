@@ -14,7 +14,8 @@ import (
 
 var auditFormat = &format{line: func(l text.Line) bool { return audit.Recognizes(start(l)) }, read: readAudit, nests: true}
 
-var auditTableFormat = &format{line: func(l text.Line) bool { return l.Number == 1 && audit.IsHeader(start(l)) }, read: readAuditTable}
+// A title or a spreadsheet's sep= line may come before the header.
+var auditTableFormat = &format{line: func(l text.Line) bool { return l.Number <= 10 && audit.IsHeader(start(l)) }, read: readAuditTable}
 
 var (
 	errNoEvent = errors.New("it is not an event of Kubernetes' audit log")

@@ -136,12 +136,16 @@ func TestAzuresAuditTable(t *testing.T) {
 			`"rows":[["2026-01-02T03:04:05.5Z","1","update","{\"username\":\"robot\"}"]]}]}`
 	)
 	want := []*churnv1.Record{{TimeUnixNano: 17673230455e8, Signal: &churnv1.Record_Audit{Audit: &churnv1.AuditEvent{Verb: "update", User: "robot"}}}}
-	for _, table := range []string{header + row, reply} {
+	separated := func(sep string) string {
+		return strings.NewReplacer("\ufeff", "", ", ", ", ", ",", sep).Replace(header + row + ",,,\r\n  \r\n")
+	}
+	for _, table := range []string{header + row, reply, "sep=;\r\n" + separated(";"), separated("\t"), "From \"prod\":\n```\n" + separated(",") + "```\n"} {
 		got := readText(t, table)
 		same(t, table, got.records, want)
 		same(t, "gaps", got.gaps, nil)
 	}
 	mentions(t, fmt.Sprint(readText(t, header+row+row[:45]).gaps), "the audit event at line 3 was left out")
+	mentions(t, fmt.Sprint(readText(t, "Title\n"+separated(",")+row[:45]).gaps), "the audit event at line 6 was left out")
 	mentions(t, fmt.Sprint(readText(t, header+strings.Replace(row, " AM", "", 1)).gaps), "order of day and month")
 }
 
