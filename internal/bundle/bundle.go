@@ -16,8 +16,8 @@ const (
 	Version = 1
 	// Magic starts the stream of records. The version and a newline follow.
 	Magic = "churnctl.records.v"
-	// MaxRecord is the size of the largest record, in bytes.
-	MaxRecord = 512 << 20
+	// maxRecord is the size of the largest record, in bytes.
+	maxRecord = 512 << 20
 
 	manifestName = "manifest.json"
 	recordsName  = "records.bin"

@@ -63,7 +63,7 @@ func readRecord(in *bufio.Reader, buf *bytes.Buffer) (*churnv1.Record, error) {
 			return nil, fmt.Errorf("%w: data follows its end mark", ErrDamaged)
 		}
 		return nil, nil
-	case size > MaxRecord:
+	case size > maxRecord:
 		return nil, fmt.Errorf("%w: a record claims %d bytes", ErrDamaged, size)
 	}
 	// The buffer grows with the bytes that are really there, not with the claim.

@@ -66,8 +66,8 @@ func (w *Writer) Add(r *churnv1.Record) error {
 		return fmt.Errorf("write bundle: %w", w.err)
 	}
 	size := proto.Size(r)
-	if size == 0 || size > MaxRecord {
-		return fmt.Errorf("write bundle: a record has %d bytes; it must have from 1 to %d", size, MaxRecord)
+	if size == 0 || size > maxRecord {
+		return fmt.Errorf("write bundle: a record has %d bytes; it must have from 1 to %d", size, maxRecord)
 	}
 	head := binary.AppendUvarint(w.buf[:0], uint64(size))
 	buf, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(head, r)
