@@ -104,7 +104,7 @@ func sizeOfChanges(ctx context.Context, e *env) ([]result, error) {
 		if err := json.Unmarshal(line, &event); err != nil {
 			return nil, err
 		}
-		change, err := tracker.Observe(objdiff.Event{Type: churnv1.Change_TYPE_MODIFIED, JSON: event.Object})
+		change, err := tracker.Observe(objdiff.Event{Type: churnv1.Change_TYPE_MODIFIED, JSON: string(event.Object)})
 		if err != nil {
 			return nil, err
 		}

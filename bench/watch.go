@@ -16,7 +16,7 @@ func init() {
 	}})
 	// The dearest case: every object is hot.
 	register(row{"watch-hot", 61, func(ctx context.Context, e *env) ([]result, error) {
-		return watching(ctx, e, "2,000 objects that all churn", replay.Load{Objects: 2000, Resources: 10, Changes: scale(e, 15_000, 3000)})
+		return watching(ctx, e, "2,000 objects that all churn", replay.Load{Objects: 2000, Resources: 10, Changes: scale(e, 50_000, 3000)})
 	}})
 }
 

@@ -75,7 +75,7 @@ func (w *world) now(at float64) string {
 }
 
 func (w *world) object(text string) {
-	o, err := objdiff.Snapshot(redact.New([]byte("key")), []byte(text), nil)
+	o, err := objdiff.Snapshot(redact.New([]byte("key")), text, nil)
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -153,7 +153,7 @@ func (w *world) changes() []*churnv1.Record {
 				s.values[path], s.owners[path], s.stamps[entry] = value, entry, w.now(float64(int(wr.at)))
 			}
 		}
-		change, err := tracker.Observe(objdiff.Event{Type: wr.kind, JSON: s.json(wr.object, i+1)})
+		change, err := tracker.Observe(objdiff.Event{Type: wr.kind, JSON: string(s.json(wr.object, i+1))})
 		if err != nil {
 			w.t.Fatal(err)
 		}

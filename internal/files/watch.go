@@ -117,7 +117,7 @@ func (w *watch) change(h *history, o object) error {
 	}
 	if !h.tracked && h.latest.json != "" {
 		// A first version that cannot be decoded leaves the change without fields.
-		_ = w.tracker.Seed(objdiff.Event{JSON: []byte(h.latest.json), Ref: h.latest.hint()})
+		_ = w.tracker.Seed(objdiff.Event{JSON: h.latest.json, Ref: h.latest.hint()})
 	}
 	h.tracked = true
 	event, reborn := o.event, o.uid != h.latest.uid
@@ -127,7 +127,7 @@ func (w *watch) change(h *history, o object) error {
 	case event == churnv1.Change_TYPE_UNSPECIFIED, event == churnv1.Change_TYPE_ADDED && !reborn && o.uid != "":
 		event = churnv1.Change_TYPE_MODIFIED
 	}
-	change, err := w.tracker.Observe(objdiff.Event{Type: event, JSON: []byte(o.json), Ref: o.hint()})
+	change, err := w.tracker.Observe(objdiff.Event{Type: event, JSON: o.json, Ref: o.hint()})
 	if err != nil {
 		return errNotJSON
 	}
@@ -151,7 +151,7 @@ func (w *watch) finish() error {
 	var lost losses
 	defer lost.noteOn(w.file, "object")
 	for _, h := range w.samples() {
-		snapshot, err := objdiff.Snapshot(w.redactor, []byte(h.latest.json), h.latest.hint())
+		snapshot, err := objdiff.Snapshot(w.redactor, h.latest.json, h.latest.hint())
 		if err != nil {
 			lost.add(h.latest.line, errNotJSON)
 		} else if err := w.emit(&churnv1.Record{TimeUnixNano: cmp.Or(h.latest.at, w.timeOr(0)), Signal: &churnv1.Record_Object{Object: snapshot}}); err != nil {
@@ -166,7 +166,7 @@ func (w *watch) finish() error {
 	}
 	for _, s := range w.steps {
 		if s.first != nil && w.watching {
-			s.change, _ = objdiff.NewTracker(w.redactor, 0).Observe(objdiff.Event{Type: churnv1.Change_TYPE_ADDED, JSON: []byte(s.first.json), Ref: s.first.hint()})
+			s.change, _ = objdiff.NewTracker(w.redactor, 0).Observe(objdiff.Event{Type: churnv1.Change_TYPE_ADDED, JSON: s.first.json, Ref: s.first.hint()})
 		}
 		if s.change == nil {
 			continue

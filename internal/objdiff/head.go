@@ -19,8 +19,7 @@ type head struct {
 	managedFields           gjson.Result
 }
 
-func readHead(data []byte, hint *churnv1.ObjectRef) (head, error) {
-	text := string(data)
+func readHead(text string, hint *churnv1.ObjectRef) (head, error) {
 	ref := reference(own(gjson.Get(text, "apiVersion")), own(gjson.Get(text, "kind")), "", "")
 	if ref.Resource = hint.GetResource(); hint.GetKind() != "" {
 		ref.Group, ref.Version, ref.Kind = hint.GetGroup(), cmp.Or(hint.GetVersion(), ref.Version), hint.GetKind()

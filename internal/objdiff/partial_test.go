@@ -12,8 +12,8 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-func annotated(name, password string) []byte {
-	return fmt.Appendf(nil, `{"kind":"Thing","metadata":{"name":%q,"annotations":{"password":%q},"managedFields":[
+func annotated(name, password string) string {
+	return fmt.Sprintf(`{"kind":"Thing","metadata":{"name":%q,"annotations":{"password":%q},"managedFields":[
 		{"manager":"a","fieldsV1":{"f:spec":{}}},{"manager":"b","fieldsV1":{"f:metadata":{"f:annotations":{"f:password":{}}}}}]},"spec":{}}`, name, password)
 }
 
@@ -47,8 +47,8 @@ func TestColdMetadataDoesNotEvictBodies(t *testing.T) {
 // Part of an object is read without being validated, and must still give a record that can be sent.
 func FuzzUnvalidatedParts(f *testing.F) {
 	f.Add(annotated("x", "a"), annotated("x", "b"), true)
-	f.Add(annotated("x", "a"), []byte("{\"metadata\":{\"name\":\"\xff\",\"managedFields\":[{\"manager\":\"\xff"), false)
-	f.Fuzz(func(t *testing.T, before, after []byte, metadataOnly bool) {
+	f.Add(annotated("x", "a"), "{\"metadata\":{\"name\":\"\xff\",\"managedFields\":[{\"manager\":\"\xff", false)
+	f.Fuzz(func(t *testing.T, before, after string, metadataOnly bool) {
 		tracker := NewTracker(redact.New([]byte("key")), 1<<20)
 		_ = tracker.Seed(Event{JSON: before})
 		if change, err := tracker.Observe(Event{JSON: after, MetadataOnly: metadataOnly}); err == nil {

@@ -15,7 +15,7 @@ import (
 // Event is a watch event.
 type Event struct {
 	Type churnv1.Change_Type
-	JSON []byte
+	JSON string
 	// Ref supplies the group, version, kind and resource where the JSON does not tell. It may be nil.
 	Ref *churnv1.ObjectRef
 	// MetadataOnly says that the JSON lacks all but the metadata.

@@ -11,7 +11,7 @@ import (
 )
 
 func widget(metadata, body string) Event {
-	return Event{Type: churnv1.Change_TYPE_MODIFIED, JSON: fmt.Appendf(nil, `{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"%s},%s}`, metadata, body)}
+	return Event{Type: churnv1.Change_TYPE_MODIFIED, JSON: fmt.Sprintf(`{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"%s},%s}`, metadata, body)}
 }
 
 func lastChange(t testing.TB, events ...Event) *churnv1.Change {
@@ -113,7 +113,7 @@ func TestSecretsAreHashed(t *testing.T) {
 func TestTheBudgetForgetsTheOldest(t *testing.T) {
 	tracker := NewTracker(redact.New([]byte("key")), 20_000)
 	observe := func(name int) churnv1.Change_Detail {
-		c, err := tracker.Observe(Event{JSON: fmt.Appendf(nil, `{"kind":"Widget","metadata":{"name":"w%d"},"spec":{"a":1}}`, name)})
+		c, err := tracker.Observe(Event{JSON: fmt.Sprintf(`{"kind":"Widget","metadata":{"name":"w%d"},"spec":{"a":1}}`, name)})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -145,9 +145,9 @@ func TestAnyShuffleIsOneReordering(t *testing.T) {
 
 func FuzzObserve(f *testing.F) {
 	f.Add(widget(managedBy("x", `{"f:l":{"k:{\"name\":\"a\"}":{}}}`), `"spec":{"l":[{"name":"a"}]}`).JSON, widget("", `"spec":{"l":[{"name":"a","b":[1]},2]}`).JSON)
-	f.Fuzz(func(t *testing.T, before, after []byte) {
+	f.Fuzz(func(t *testing.T, before, after string) {
 		tracker := NewTracker(redact.New([]byte("key")), 1<<20)
-		for _, data := range [][]byte{before, after} {
+		for _, data := range []string{before, after} {
 			if _, err := tracker.Observe(Event{JSON: data}); err != nil {
 				return
 			}

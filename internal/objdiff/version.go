@@ -30,8 +30,8 @@ const versionBytes = 320
 var errNoName = errors.New("decode object: it has no metadata.name")
 
 // decode returns an object without its credentials.
-func decode(r *redact.Redactor, data []byte, ref *churnv1.ObjectRef) (obj map[string]any, err error) {
-	if err := utiljson.Unmarshal(data, &obj); err != nil {
+func decode(r *redact.Redactor, data string, ref *churnv1.ObjectRef) (obj map[string]any, err error) {
+	if err := utiljson.Unmarshal([]byte(data), &obj); err != nil {
 		return nil, fmt.Errorf("decode object: %w", err)
 	}
 	if obj == nil {
@@ -65,7 +65,7 @@ func parse(r *redact.Redactor, e Event) (*version, *churnv1.Change, error) {
 }
 
 func buildBody(r *redact.Redactor, text string, ref *churnv1.ObjectRef, size *int) (*node, error) {
-	obj, err := decode(r, []byte(text), ref)
+	obj, err := decode(r, text, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (v *version) metadataNode(r *redact.Redactor, ref *churnv1.ObjectRef) *node
 
 // Snapshot returns a whole object without its credentials. hint supplies the
 // group, version, kind and resource where the JSON does not tell, and may be nil.
-func Snapshot(r *redact.Redactor, data []byte, hint *churnv1.ObjectRef) (*churnv1.Object, error) {
+func Snapshot(r *redact.Redactor, data string, hint *churnv1.ObjectRef) (*churnv1.Object, error) {
 	h, err := readHead(data, hint)
 	if err != nil {
 		return nil, err

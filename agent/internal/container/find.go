@@ -24,8 +24,8 @@ const Proc = "/proc"
 // maxProcesses bounds the candidates of a container that forks without end.
 const maxProcesses = 256
 
-// ParseID takes an ID with or without the runtime's prefix, as in "containerd://ID".
-func ParseID(s string) (string, error) {
+// parseID takes an ID with or without the runtime's prefix, as in "containerd://ID".
+func parseID(s string) (string, error) {
 	if id := s[strings.LastIndexByte(s, '/')+1:]; wholeID.MatchString(id) {
 		return id, nil
 	}
@@ -34,7 +34,7 @@ func ParseID(s string) (string, error) {
 
 // Processes returns a container's processes, those that have used the most CPU first. The caller closes them.
 func Processes(proc, containerID string) ([]*Process, error) {
-	id, err := ParseID(containerID)
+	id, err := parseID(containerID)
 	if err != nil {
 		return nil, err
 	}

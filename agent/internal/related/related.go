@@ -110,7 +110,7 @@ func (r *Round) send(res resource, o *unstructured.Unstructured) {
 	var object *churnv1.Object
 	data, err := o.MarshalJSON()
 	if err == nil {
-		object, err = objdiff.Snapshot(r.redactor, data, &churnv1.ObjectRef{Group: res.Group, Version: res.Version, Resource: res.Resource})
+		object, err = objdiff.Snapshot(r.redactor, string(data), &churnv1.ObjectRef{Group: res.Group, Version: res.Version, Resource: res.Resource})
 	}
 	if err != nil {
 		r.unread[res.Resource] = false

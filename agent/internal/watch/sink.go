@@ -136,12 +136,12 @@ func (s *sink) fetchObject(c collection, name string) {
 		if err != nil {
 			s.Logger.Debug("A sample failed", "resource", c.GroupResource, "error", err)
 		} else if len(l.Items) == 1 {
-			s.putObject(time.Now(), l.Items[0], c.ref())
+			s.putObject(time.Now(), string(l.Items[0]), c.ref())
 		}
 	})
 }
 
-func (s *sink) putObject(at time.Time, data []byte, ref *churnv1.ObjectRef) {
+func (s *sink) putObject(at time.Time, data string, ref *churnv1.ObjectRef) {
 	if object, err := objdiff.Snapshot(s.Redactor, data, ref); err == nil {
 		s.put(&churnv1.Record{TimeUnixNano: at.UnixNano(), Signal: &churnv1.Record_Object{Object: object}})
 	}

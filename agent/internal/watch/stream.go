@@ -2,7 +2,6 @@ package watch
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +97,7 @@ func (s *stream) next() (policy.Event, error) {
 		if err != nil {
 			return policy.Event{}, err
 		}
-		if len(bytes.TrimSpace(line)) == 0 {
+		if strings.TrimSpace(line) == "" {
 			continue
 		}
 		e, version, err := parseEvent(line)
@@ -116,32 +115,33 @@ func (s *stream) next() (policy.Event, error) {
 	}
 }
 
-func (s *stream) line() (line []byte, err error) {
+// line returns a string, which the tracker reads without another copy.
+func (s *stream) line() (string, error) {
+	var line strings.Builder
 	for {
 		part, err := s.lines.ReadSlice('\n')
-		switch line = append(line, part...); {
-		case len(line) > maxObjectBytes:
-			return nil, fmt.Errorf("%w: over %d MiB", errGarbled, maxObjectBytes>>20)
-		case errors.Is(err, io.EOF) && len(line) > 0:
-			return nil, io.ErrUnexpectedEOF
+		switch line.Write(part); {
+		case line.Len() > maxObjectBytes:
+			return "", fmt.Errorf("%w: over %d MiB", errGarbled, maxObjectBytes>>20)
+		case errors.Is(err, io.EOF) && line.Len() > 0:
+			return "", io.ErrUnexpectedEOF
 		case !errors.Is(err, bufio.ErrBufferFull):
-			return line, err
+			return line.String(), err
 		}
 	}
 }
 
 // parseEvent reads as much of an event as the policy needs, and leaves it to
 // the tracker to validate the rest. A bookmark has no type.
-func parseEvent(line []byte) (e policy.Event, version string, err error) {
-	text := string(line)
-	eventType, object := gjson.Get(text, "type").Str, gjson.Get(text, "object")
+func parseEvent(line string) (e policy.Event, version string, err error) {
+	eventType, object := gjson.Get(line, "type").Str, gjson.Get(line, "object")
 	if eventType == "" || !object.IsObject() {
 		return e, "", errGarbled
 	}
 	if eventType == "ERROR" {
 		return e, "", &apiError{Code: int(object.Get("code").Int()), Message: object.Get("message").Str}
 	}
-	e.Type, e.JSON = eventTypes[eventType], line[object.Index:][:len(object.Raw)]
+	e.Type, e.JSON = eventTypes[eventType], object.Raw
 	e.Whole = gjson.Get(object.Raw, "kind").Str != "PartialObjectMetadata"
 	// The policy remembers names, which must not hold on to the whole line.
 	gjson.Get(object.Raw, "metadata").ForEach(func(key, value gjson.Result) bool {

@@ -299,7 +299,7 @@ func FuzzParseEvent(f *testing.F) {
 	f.Add(`{"type":"ADDED","object":{"metadata":{"name":"a","resourceVersion":"7","ownerReferences":[{"name":"o"}]}}}`)
 	f.Add(`{"type":"ERROR","object":{"kind":"Status","code":410}}`)
 	f.Fuzz(func(t *testing.T, line string) {
-		if e, _, err := parseEvent([]byte(line)); err == nil && !strings.Contains(line, string(e.JSON)) {
+		if e, _, err := parseEvent(line); err == nil && !strings.Contains(line, e.JSON) {
 			t.Errorf("the object %q is not in the line", e.JSON)
 		}
 	})

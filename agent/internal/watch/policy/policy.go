@@ -51,7 +51,7 @@ type Event struct {
 	Version uint64
 	// Owner is the controller, else the first owner, else zero.
 	Owner Owner
-	JSON  []byte
+	JSON  string
 	// Whole says that JSON holds more than the metadata.
 	Whole bool
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,7 +21,7 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 // changes returns n modifications of one object, a step apart, as edit leaves them.
 func changes(n int, step time.Duration, edit func(i int, e *Event)) []Event {
 	events := make([]Event, n)
-	body := []byte("body")
+	const body = "body"
 	for i := range events {
 		events[i] = Event{At: epoch.Add(time.Duration(i) * step), Type: modified, Namespace: "ns", Name: "a", Version: uint64(100 + 3*i), JSON: body}
 		edit(i, &events[i])
@@ -138,7 +139,7 @@ func TestLoopIsFoundInAFlood(t *testing.T) {
 
 func TestBodiesAreRationed(t *testing.T) {
 	const seconds = 120
-	huge := make([]byte, 1<<20)
+	huge := strings.Repeat("x", 1<<20)
 	s := newSim(New(), "", "configmaps", changes(seconds*20, 50*time.Millisecond, func(_ int, e *Event) { e.JSON = huge }))
 	_, whole := fullDiffs(t, s)
 	// Each pause begins with the body that broke the budget and the one behind it.
@@ -148,10 +149,10 @@ func TestBodiesAreRationed(t *testing.T) {
 }
 
 func TestLateBodiesHoldBackLittle(t *testing.T) {
-	metadata := make([]byte, 8<<10)
+	metadata := strings.Repeat("x", 8<<10)
 	s := newSim(New(), "", "pods", changes(5000, time.Millisecond, func(int, *Event) {}))
 	s.connect = time.Minute
-	s.strip = func(Event) []byte {
+	s.strip = func(Event) string {
 		if s.policy.held > maxHeld {
 			t.Fatalf("%d bytes wait", s.policy.held)
 		}

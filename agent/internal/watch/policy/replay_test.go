@@ -90,12 +90,12 @@ func replay(t *testing.T, path string) (records []*churnv1.Record) {
 		resource, _ := meta.UnsafeGuessKindToResource(kind)
 		ref := &churnv1.ObjectRef{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Resource: resource.Resource}
 		s := newSim(New(), ref.GetGroup(), ref.GetResource(), history)
-		s.strip = func(e Event) []byte {
+		s.strip = func(e Event) string {
 			var partial struct {
 				Metadata json.RawMessage `json:"metadata"`
 			}
-			must(t, json.Unmarshal(e.JSON, &partial))
-			return slices.Concat([]byte(`{"kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1","metadata":`), partial.Metadata, []byte("}"))
+			must(t, json.Unmarshal([]byte(e.JSON), &partial))
+			return `{"kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1","metadata":` + string(partial.Metadata) + "}"
 		}
 		s.also = func(what string, e Event) {
 			event, at := objdiff.Event{Type: e.Type, JSON: e.JSON, Ref: ref, MetadataOnly: !e.Whole}, e.At.UnixNano()
@@ -141,7 +141,7 @@ func readWatch(t *testing.T, path string) map[schema.GroupVersionKind][]Event {
 		must(t, json.Unmarshal(line.Object, &object))
 		e := Event{
 			At: line.Time, Type: churnv1.Change_Type(churnv1.Change_Type_value["TYPE_"+line.Type]),
-			Namespace: object.Metadata.Namespace, Name: object.Metadata.Name, JSON: line.Object,
+			Namespace: object.Metadata.Namespace, Name: object.Metadata.Name, JSON: string(line.Object),
 		}
 		e.Version, err = strconv.ParseUint(object.Metadata.ResourceVersion, 10, 64)
 		must(t, err)

@@ -13,7 +13,7 @@ type sim struct {
 	feed   *Feed
 	// history holds whole events in order, and strip makes the metadata of one.
 	history []Event
-	strip   func(Event) []byte
+	strip   func(Event) string
 	// A follow opens after connect, and each body lags its event by lag, which may be negative.
 	connect time.Duration
 	lag     func() time.Duration
@@ -39,7 +39,7 @@ type step struct {
 func newSim(p *Policy, group, resource string, history []Event) *sim {
 	s := &sim{
 		policy: p, history: history, connect: 20 * time.Millisecond,
-		strip: func(Event) []byte { return nil }, lag: func() time.Duration { return time.Millisecond },
+		strip: func(Event) string { return "" }, lag: func() time.Duration { return time.Millisecond },
 		fails: func() bool { return false }, also: func(string, Event) {},
 		open: map[*Follow]bool{}, decided: map[string][]Event{},
 	}
