@@ -27,9 +27,6 @@ type Options struct {
 	Config *rest.Config
 	// Namespace and Name are the Lease's.
 	Namespace, Name string
-	// Identity names this agent, by default after its host. A random suffix
-	// keeps two agents of one name from both leading.
-	Identity string
 	// Duration is how long the others wait for a leader that has gone silent.
 	Duration time.Duration
 	Logger   *slog.Logger
@@ -54,11 +51,12 @@ func Run(ctx context.Context, o Options, work func(context.Context)) error {
 	if err != nil {
 		return fmt.Errorf("configure the Lease client: %w", err)
 	}
+	// The random suffix keeps two agents on one host from both leading.
 	host, _ := os.Hostname()
 	lock := &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name},
 		Client:     client,
-		LockConfig: resourcelock.ResourceLockConfig{Identity: cmp.Or(o.Identity, host) + "_" + rand.String(8)},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.String(8)},
 	}
 	ctx = logr.NewContextWithSlogLogger(ctx, o.Logger)
 	for {

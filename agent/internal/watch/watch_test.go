@@ -250,7 +250,7 @@ func TestOneAgentWatchesAtATime(t *testing.T) {
 			}
 			return nil
 		}}
-		o := lead.Options{Config: tr.config(c.Config()), Namespace: ns, Name: "watch", Identity: "same", Duration: 4 * time.Second}
+		o := lead.Options{Config: tr.config(c.Config()), Namespace: ns, Name: "watch", Duration: 4 * time.Second}
 		go func() {
 			done <- lead.Run(ctx, o, func(ctx context.Context) {
 				if working.Add(1) != 1 {
