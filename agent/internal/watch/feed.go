@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -32,7 +33,9 @@ type feed struct {
 	// lost says that the events since seenUntil can no longer be had.
 	lost bool
 	// held says that the last watch got no answer in time.
-	held    bool
+	held bool
+	// away says that the API server has failed since the last watch.
+	away    bool
 	objects atomic.Int64
 }
 
@@ -79,6 +82,7 @@ func (w *watcher) feed(ctx context.Context, r *resource, namespace string, settl
 		default:
 			w.Logger.Debug("A watch failed", "resource", r.GroupResource, "namespace", namespace, "error", err)
 			w.ledger.stalled(f.collection, reasonUnavailable)
+			f.away = true
 			settled()
 		}
 		if !sleep(ctx, wait.Jitter(delay, 0.5)) {
@@ -93,7 +97,12 @@ func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
 		if err := f.restart(ctx); err != nil {
 			return false, err
 		}
+	} else if f.away {
+		if err := f.checkNotRestored(ctx); err != nil {
+			return false, err
+		}
 	}
+	f.away = false
 	// Some proxies hold back the header until the first event, which may be a bookmark.
 	patience := requestTimeout
 	if f.held {
@@ -137,6 +146,19 @@ func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
 			f.markStale()
 		}
 	}
+}
+
+// checkNotRestored fails as with a 410 if etcd has gone back to a backup. The
+// API server takes a watch from a future version, and sends nothing until then.
+func (f *feed) checkNotRestored(ctx context.Context) error {
+	now, err := f.api.current(ctx, f.collection)
+	if err != nil {
+		return err
+	}
+	if order, err := resourceversion.CompareResourceVersion(now.resourceVersion, f.after); err == nil && order < 0 {
+		return &apiError{Code: http.StatusGone, Message: "the resourceVersion has gone back"}
+	}
+	return nil
 }
 
 // restart finds the current resourceVersion on the first API version that is

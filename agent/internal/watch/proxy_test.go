@@ -20,6 +20,8 @@ import (
 type proxy struct {
 	watch   func(ctx context.Context, n int32) io.Reader
 	watches atomic.Int32
+	// from is the version that the last watch asked for.
+	from atomic.Pointer[string]
 }
 
 func (p *proxy) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -30,7 +32,10 @@ func (p *proxy) RoundTrip(req *http.Request) (*http.Response, error) {
 		"/api/v1/configmaps": `{"metadata":{"resourceVersion":"1"}}`,
 	}[req.URL.Path])
 	if req.URL.Query().Has("watch") {
-		body = p.watch(req.Context(), p.watches.Add(1))
+		p.from.Store(new(req.URL.Query().Get("resourceVersion")))
+		if body = p.watch(req.Context(), p.watches.Add(1)); body == nil {
+			return nil, errors.New("down")
+		}
 	}
 	if err := req.Context().Err(); err != nil {
 		return nil, err
@@ -100,4 +105,24 @@ func TestADeadWatchLeavesAGapFromItsLastWord(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAWatchStartsAnewAfterEtcdIsRestored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The bookmarks lead to version 3, and a list always says 1.
+		front := &proxy{watch: func(ctx context.Context, n int32) io.Reader {
+			switch n {
+			case 1:
+				return bookmarks(ctx, 2, io.EOF)
+			case 2:
+				return nil
+			}
+			return bookmarks(ctx, 0, nil)
+		}}
+		p := front.start(t)
+		time.Sleep(5 * time.Minute)
+		if from := *front.from.Load(); from != "1" || !p.gap("configmaps") {
+			t.Errorf("the watch resumed from %s; a gap: %v", from, p.gap("configmaps"))
+		}
+	})
 }
