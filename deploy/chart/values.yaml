@@ -43,7 +43,7 @@ agent:
   sampler: false
   # A Secret with tls.crt and tls.key, for endpoints that ask for a client certificate.
   clientCertificateSecret: ""
-  spoolSizeMi: 256
+  spoolSize: 256Mi
   extraArgs: []
   resources:
     requests: {cpu: 10m, memory: 48Mi}
@@ -75,7 +75,7 @@ watcher:
     extraGroups: []
     # Groups whose objects are credentials.
     excludeGroups: [oauth.openshift.io]
-  spoolSizeMi: 256
+  spoolSize: 256Mi
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 96Mi}

@@ -18,7 +18,7 @@ import (
 // alerts holds the server's present metrics for ten minutes of Prometheus's
 // time, and checks how many OperatorChurn alerts the installed rules fire.
 func (in *installation) alerts(t *testing.T, want int) error {
-	metrics, err := in.get(t, "https://"+in.server.Address(serverPort)+"/metrics", in.metricsToken)
+	metrics, err := in.Get(t, "https://"+in.server.Address(serverPort)+"/metrics", in.metricsToken)
 	must(t, err)
 	var series strings.Builder
 	for line := range strings.Lines(metrics) {

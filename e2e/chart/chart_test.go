@@ -14,16 +14,32 @@ import (
 	"testing"
 
 	"google.golang.org/grpc"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/churnctl/churnctl/e2e/internal/release"
 	"github.com/churnctl/churnctl/internal/client"
 	"github.com/churnctl/churnctl/lab/cluster"
 	"github.com/churnctl/churnctl/lab/operator/api"
 	"github.com/churnctl/churnctl/lab/scenario"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
+
+const (
+	chartDir   = "../../deploy/chart"
+	namespace  = "churnctl"
+	serverPort = 7443
+	agentPort  = 7444
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 func read(t *testing.T, path string) string {
 	t.Helper()
@@ -40,7 +56,7 @@ func TestAlertRulesAreTheServers(t *testing.T) {
 
 // installation is the running chart, as a reader and Prometheus see it.
 type installation struct {
-	*release
+	*release.Release
 	server           *cluster.Pod
 	agents, watchers []*cluster.Pod
 	conn             *grpc.ClientConn
@@ -49,8 +65,7 @@ type installation struct {
 }
 
 func install(t *testing.T) (*installation, *scenario.Lab) {
-	need(t, "helm")
-	need(t, "promtool")
+	release.Need(t, "helm", "promtool")
 	ctx, bin := t.Context(), t.TempDir()
 	for _, name := range []string{"churn-agent", "churn-server", "churnctl"} {
 		_, err := scenario.Build(ctx, bin, name, "cmd/"+name)
@@ -64,19 +79,19 @@ func install(t *testing.T) (*installation, *scenario.Lab) {
 	must(t, c.Apply(ctx, "", read(t, "testdata/setup.yaml")))
 	lab, err := scenario.Install(ctx, c, operator)
 	must(t, err)
-	eventually(t, func() error {
+	release.Eventually(t, func() error {
 		_, err := c.Client.Discovery().ServerResourcesForGroupVersion(api.GroupVersion.String())
 		return err
 	})
 
-	in := &installation{release: &release{c, bin}}
+	in := &installation{Release: &release.Release{Cluster: c, Bin: bin}}
 	in.helm(t, "install", "-f", "testdata/values.yaml")
-	in.server = in.run(t, "server", c.Nodes()[0], nil)
+	in.server = in.Run(t, "server", c.Nodes()[0], nil)
 	for _, node := range c.Nodes() {
-		in.agents = append(in.agents, in.run(t, "agent", node, in.server))
+		in.agents = append(in.agents, in.Run(t, "agent", node, in.server))
 	}
 	for _, node := range c.Nodes()[:2] {
-		in.watchers = append(in.watchers, in.run(t, "watcher", node, in.server))
+		in.watchers = append(in.watchers, in.Run(t, "watcher", node, in.server))
 	}
 
 	reader, err := c.ServiceAccount(ctx, "default", "reader")
@@ -95,6 +110,32 @@ func install(t *testing.T) (*installation, *scenario.Lab) {
 	return in, lab
 }
 
+func (in *installation) helm(t *testing.T, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "helm", append(args, "churnctl", chartDir, "-n", namespace, "--kubeconfig", in.Kubeconfig())...)
+	home := t.TempDir()
+	cmd.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+	out, err := cmd.CombinedOutput()
+	// The API server warns of a workload whose pods it would refuse.
+	if err != nil || strings.Contains(string(out), "Warning:") {
+		t.Fatalf("helm %v: %v\n%s", args, err, out)
+	}
+	return string(out)
+}
+
+func (in *installation) may(t *testing.T, account, verb, group, resource string) bool {
+	t.Helper()
+	resource, subresource, _ := strings.Cut(resource, "/")
+	review, err := in.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               "system:serviceaccount:churnctl:churnctl-" + account,
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Subresource: subresource},
+		},
+	}, metav1.CreateOptions{})
+	must(t, err)
+	return review.Status.Allowed
+}
+
 // The steps build on one another, so the first failure ends the test.
 func TestChart(t *testing.T) {
 	in, lab := install(t)
@@ -108,12 +149,12 @@ func TestChart(t *testing.T) {
 	step("least privilege", in.leastPrivilege)
 	step("each target is scraped once", func(t *testing.T) { in.scrapedOnce(t, loop.Pods[scenario.Operator]) })
 	step("the loop becomes an incident and an alert", func(t *testing.T) {
-		eventually(t, func() error { return in.incident(t, loop.Namespace, true) })
-		eventually(t, func() error { return in.alerts(t, 1) })
+		release.Eventually(t, func() error { return in.incident(t, loop.Namespace, true) })
+		release.Eventually(t, func() error { return in.alerts(t, 1) })
 	})
 	step("churnctl finds the server", func(t *testing.T) {
 		for _, args := range [][]string{{"incidents", "-A"}, {"analyze", "-n", loop.Namespace, "--since", "12h"}} {
-			cmd := exec.CommandContext(t.Context(), filepath.Join(in.bin, "churnctl"), append(args, "-o", "json")...)
+			cmd := exec.CommandContext(t.Context(), filepath.Join(in.Bin, "churnctl"), append(args, "-o", "json")...)
 			cmd.Env = []string{"KUBECONFIG=" + in.readerKubeconfig, "HOME=" + t.TempDir()}
 			if out, err := cmd.CombinedOutput(); err != nil || !regexp.MustCompile(`"cause":\s*"self-changing-value"`).Match(out) {
 				t.Errorf("churnctl %v: %v\n%s", args, err, out)
@@ -123,7 +164,7 @@ func TestChart(t *testing.T) {
 	must(t, loop.SetPaused(true))
 	step("each change is stored once, across a takeover", in.storedOnce)
 	step("it ends with the fault", func(t *testing.T) {
-		eventually(t, func() error { return in.incident(t, loop.Namespace, false) })
+		release.Eventually(t, func() error { return in.incident(t, loop.Namespace, false) })
 		must(t, in.alerts(t, 0))
 	})
 	step("a group added later", in.laterGroup)
@@ -156,14 +197,14 @@ func (in *installation) leastPrivilege(t *testing.T) {
 		}
 	}
 	for _, component := range []string{"agent", "watcher", "server"} {
-		if spec := in.template(t, component).Spec; spec.SecurityContext.RunAsUser != nil || spec.Containers[0].SecurityContext.RunAsUser != nil {
+		if spec := in.Template(t, component).Spec; spec.SecurityContext.RunAsUser != nil || spec.Containers[0].SecurityContext.RunAsUser != nil {
 			t.Errorf("the %s has a fixed UID", component)
 		}
 	}
 }
 
 func (in *installation) scrapedOnce(t *testing.T, targets []*cluster.Pod) {
-	eventually(t, func() error {
+	release.Eventually(t, func() error {
 		records := in.records(t)
 		for _, pod := range targets {
 			if !slices.ContainsFunc(records, func(r *churnv1.Record) bool {
@@ -177,7 +218,7 @@ func (in *installation) scrapedOnce(t *testing.T, targets []*cluster.Pod) {
 	// Three targets were profiled, so one each leaves no room for a second scraper.
 	for want, pods := range [][]*cluster.Pod{in.watchers, in.agents} {
 		for _, pod := range pods {
-			metrics, err := in.get(t, "http://"+pod.Address(agentPort)+"/metrics", "")
+			metrics, err := in.Get(t, "http://"+pod.Address(agentPort)+"/metrics", "")
 			if must(t, err); !strings.Contains(metrics, fmt.Sprintf("\nchurn_agent_targets %d\n", want)) {
 				t.Errorf("%s does not have %d targets", pod.Name, want)
 			}
@@ -210,9 +251,9 @@ func (in *installation) incident(t *testing.T, namespace string, open bool) erro
 
 // watching waits for one of the watchers to work.
 func (in *installation) watching(t *testing.T) (leader int) {
-	eventually(t, func() error {
+	release.Eventually(t, func() error {
 		leader = slices.IndexFunc(in.watchers, func(pod *cluster.Pod) bool {
-			metrics, _ := in.get(t, "http://"+pod.Address(agentPort)+"/metrics", "")
+			metrics, _ := in.Get(t, "http://"+pod.Address(agentPort)+"/metrics", "")
 			return strings.Contains(metrics, "\nchurn_agent_watching 1\n")
 		})
 		if leader < 0 {
@@ -233,7 +274,7 @@ func (in *installation) storedOnce(t *testing.T) {
 			must(t, err)
 			versions = append(versions, object.ResourceVersion)
 		}
-		eventually(t, func() error {
+		release.Eventually(t, func() error {
 			clear(stored)
 			for _, r := range in.records(t) {
 				if c := r.GetChange(); c != nil {
@@ -261,7 +302,7 @@ func (in *installation) storedOnce(t *testing.T) {
 func (in *installation) laterGroup(t *testing.T) {
 	const command = "helm upgrade churnctl CHART -n churnctl --reuse-values"
 	must(t, in.Apply(t.Context(), "", read(t, "testdata/late.yaml")))
-	eventually(t, func() error {
+	release.Eventually(t, func() error {
 		if !slices.ContainsFunc(in.records(t), func(r *churnv1.Record) bool {
 			return strings.Contains(r.GetGap().GetReason(), "late.example.com") && strings.Contains(r.GetGap().GetAdvice(), command)
 		}) {
@@ -269,15 +310,15 @@ func (in *installation) laterGroup(t *testing.T) {
 		}
 		return nil
 	})
-	authority := in.authority(t)
+	authority := in.Authority(t)
 	in.helm(t, "upgrade", "--reuse-values")
-	eventually(t, func() error {
+	release.Eventually(t, func() error {
 		if !in.may(t, "watcher", "watch", "late.example.com", "things") {
 			return errors.New("the upgrade did not grant the group")
 		}
 		return nil
 	})
-	if in.authority(t) != authority {
+	if in.Authority(t) != authority {
 		t.Error("the upgrade replaced the certificate")
 	}
 }
@@ -295,7 +336,7 @@ func (in *installation) otherValues(t *testing.T) {
 	for _, pod := range in.watchers {
 		must(t, pod.Delete(t.Context()))
 	}
-	in.watchers = []*cluster.Pod{in.run(t, "agent", in.agents[0].Node, in.server)}
+	in.watchers = []*cluster.Pod{in.Run(t, "agent", in.agents[0].Node, in.server)}
 	in.watching(t)
 	if !in.may(t, "agent", "watch", "", "secrets") {
 		t.Error("the wildcard is not the DaemonSet's")

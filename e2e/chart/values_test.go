@@ -6,10 +6,12 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/churnctl/churnctl/e2e/internal/release"
 )
 
 func render(t *testing.T, values string) (string, error) {
-	need(t, "helm")
+	release.Need(t, "helm")
 	out, err := exec.CommandContext(t.Context(), "helm", "template", "churnctl", chartDir, "--set", "image.repository=example.test/churnctl,"+values).CombinedOutput()
 	return string(out), err
 }
@@ -20,6 +22,7 @@ func TestMistakenValuesAreRefused(t *testing.T) {
 		"server.persistence.siz=1Ti":  "siz",
 		"server.persistence.size=5Gi": "must be less than",
 		"server.retentionSize=1Ti":    "must be less than",
+		"agent.spoolSize=256":         "spoolSize",
 	} {
 		if out, err := render(t, values); err == nil || !strings.Contains(out, want) {
 			t.Errorf("%s: got %.200q, %v", values, out, err)

@@ -25,7 +25,7 @@
         - --server-token-file=/run/churnctl/server/token
         - --listen=:7444
         - --spool-dir=/var/spool/churnctl
-        - --spool-size={{ $values.spoolSizeMi | int }}Mi
+        - --spool-size={{ $values.spoolSize }}
         {{- with $.Values.clusterName }}
         - {{ printf "--cluster-name=%s" . | quote }}
         {{- end }}
@@ -77,7 +77,7 @@
   volumes:
     - name: spool
       # The kubelet counts disk blocks and evicts at the limit, so it leaves room.
-      emptyDir: {sizeLimit: {{ add (mul $values.spoolSizeMi 2) 16 }}Mi}
+      emptyDir: {sizeLimit: {{ add (mul (include "churnctl.mebibytes" $values.spoolSize) 2) 16 }}Mi}
     - name: server
       projected:
         sources:

@@ -1,6 +1,6 @@
 //go:build linux
 
-package chart
+package release
 
 import (
 	"crypto/tls"
@@ -16,7 +16,6 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,19 +23,25 @@ import (
 )
 
 const (
-	chartDir   = "../../deploy/chart"
 	namespace  = "churnctl"
 	serverHost = "churnctl-server.churnctl.svc"
-	serverPort = 7443
-	agentPort  = 7444
 )
 
-// release is the chart in a cluster. It does the part of the workload
-// controllers, and the kubelet's work on volumes.
-type release struct {
+// Release is the chart, installed as churnctl in the namespace churnctl.
+type Release struct {
 	*cluster.Cluster
-	// bin holds what the image would.
-	bin string
+	// Bin holds what the image would.
+	Bin string
+}
+
+// Need skips a test that lacks one of the programs, except in CI.
+func Need(t *testing.T, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
+			t.Skip(err)
+		}
+	}
 }
 
 func must(t *testing.T, err error) {
@@ -46,8 +51,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// eventually waits until check returns nil.
-func eventually(t *testing.T, check func() error) {
+// Eventually waits until check returns nil.
+func Eventually(t *testing.T, check func() error) {
 	t.Helper()
 	deadline := time.Now().Add(2 * time.Minute)
 	for err := check(); err != nil; err = check() {
@@ -58,40 +63,8 @@ func eventually(t *testing.T, check func() error) {
 	}
 }
 
-func need(t *testing.T, program string) {
-	t.Helper()
-	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
-		t.Skip(err)
-	}
-}
-
-func (r *release) helm(t *testing.T, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "helm", append(args, "churnctl", chartDir, "-n", namespace, "--kubeconfig", r.Kubeconfig())...)
-	home := t.TempDir()
-	cmd.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
-	out, err := cmd.CombinedOutput()
-	// The API server warns of a workload whose pods it would refuse.
-	if err != nil || strings.Contains(string(out), "Warning:") {
-		t.Fatalf("helm %v: %v\n%s", args, err, out)
-	}
-	return string(out)
-}
-
-func (r *release) may(t *testing.T, account, verb, group, resource string) bool {
-	t.Helper()
-	resource, subresource, _ := strings.Cut(resource, "/")
-	review, err := r.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
-		Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:               "system:serviceaccount:churnctl:churnctl-" + account,
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Subresource: subresource},
-		},
-	}, metav1.CreateOptions{})
-	must(t, err)
-	return review.Status.Allowed
-}
-
-func (r *release) template(t *testing.T, component string) corev1.PodTemplateSpec {
+// Template returns the pod template of "agent", "watcher" or "server".
+func (r *Release) Template(t *testing.T, component string) corev1.PodTemplateSpec {
 	t.Helper()
 	if component == "agent" {
 		set, err := r.Client.AppsV1().DaemonSets(namespace).Get(t.Context(), "churnctl-agent", metav1.GetOptions{})
@@ -103,11 +76,11 @@ func (r *release) template(t *testing.T, component string) corev1.PodTemplateSpe
 	return deployment.Spec.Template
 }
 
-// run creates a component's pod and runs it with the chart's arguments. Only
+// Run creates a component's pod and runs it with the chart's arguments. Only
 // paths and addresses change, since there are no containers and no DNS.
-func (r *release) run(t *testing.T, component, node string, server *cluster.Pod) *cluster.Pod {
+func (r *Release) Run(t *testing.T, component, node string, server *cluster.Pod) *cluster.Pod {
 	t.Helper()
-	template := r.template(t, component)
+	template := r.Template(t, component)
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Name, pod.Spec.NodeName = component+"-"+node, node
 	pod, err := r.Client.CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{})
@@ -131,7 +104,7 @@ func (r *release) run(t *testing.T, component, node string, server *cluster.Pod)
 		container.Args = append(container.Args, "--kubeconfig=$(KUBECONFIG)")
 	}
 	running, err := r.RunPod(t.Context(), pod, cluster.Runtime{
-		Program: filepath.Join(r.bin, container.Command[0]), ReadyPort: int(container.Ports[0].ContainerPort),
+		Program: filepath.Join(r.Bin, container.Command[0]), ReadyPort: int(container.Ports[0].ContainerPort),
 	})
 	must(t, err)
 	t.Cleanup(func() {
@@ -142,14 +115,14 @@ func (r *release) run(t *testing.T, component, node string, server *cluster.Pod)
 	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		if probe != nil {
 			url := fmt.Sprintf("%s://%s%s", strings.ToLower(string(probe.HTTPGet.Scheme)), running.Address(int(container.Ports[0].ContainerPort)), probe.HTTPGet.Path)
-			eventually(t, func() error { _, err := r.get(t, url, ""); return err })
+			Eventually(t, func() error { _, err := r.Get(t, url, ""); return err })
 		}
 	}
 	return running
 }
 
 // mount returns a folder with a volume's files.
-func (r *release) mount(t *testing.T, pod *corev1.Pod, name string) string {
+func (r *Release) mount(t *testing.T, pod *corev1.Pod, name string) string {
 	t.Helper()
 	dir, core := t.TempDir(), r.Client.CoreV1()
 	write := func(file string, data []byte) { must(t, os.WriteFile(filepath.Join(dir, file), data, 0o600)) }
@@ -181,17 +154,18 @@ func (r *release) mount(t *testing.T, pod *corev1.Pod, name string) string {
 	return dir
 }
 
-func (r *release) authority(t *testing.T) string {
+// Authority returns the certificate that vouches for the server, in PEM.
+func (r *Release) Authority(t *testing.T) string {
 	t.Helper()
 	configMap, err := r.Client.CoreV1().ConfigMaps(namespace).Get(t.Context(), "churnctl-server-ca", metav1.GetOptions{})
 	must(t, err)
 	return configMap.Data["ca.crt"]
 }
 
-// get fetches a page, and trusts only the chart's authority.
-func (r *release) get(t *testing.T, url, token string) (string, error) {
+// Get fetches a page, and trusts only the chart's authority.
+func (r *Release) Get(t *testing.T, url, token string) (string, error) {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(r.authority(t)))
+	roots.AppendCertsFromPEM([]byte(r.Authority(t)))
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: serverHost}, DisableKeepAlives: true}
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	must(t, err)
