@@ -36,7 +36,8 @@ Flags:
 var (
 	replicas = flag.Int("replicas", 1, "replicas of the operator; more than one elect a leader")
 	duration = flag.Duration("duration", 10*time.Second, "length of the capture")
-	record   = flag.String("record", "", "write a bundle to this `file` instead of analysing; it holds no path of this machine")
+	record   = flag.String("record", "", "write a bundle to this `file` instead of analysing")
+	trimpath = flag.Bool("trimpath", false, "keep this machine's paths out of that bundle; compiles every dependency again")
 )
 
 func main() {
@@ -93,7 +94,7 @@ func run(ctx context.Context, words, churnctlFlags []string) error {
 		return err
 	}
 	var buildFlags []string
-	if *record != "" {
+	if *trimpath {
 		buildFlags = []string{"-trimpath"}
 	}
 	operator, err := scenario.BuildOperator(ctx, dir, buildFlags...)
@@ -127,7 +128,7 @@ func run(ctx context.Context, words, churnctlFlags []string) error {
 		return running.Stop()
 	}
 	err = analyse(ctx, churnctl, c.Kubeconfig(), slices.Concat([]string{"-n", running.Namespace}, running.Workloads(), churnctlFlags))
-	if err == nil && *record != "" {
+	if err == nil && *record != "" && *trimpath {
 		err = trimMappings(context.WithoutCancel(ctx), *record)
 	}
 	return errors.Join(err, running.Stop())
