@@ -32,9 +32,9 @@ kubectl's own completion covers it once it is there as kubectl_complete-churn to
   source <(churnctl completion bash)
 
   # As kubectl churn, with completion
-  cd "$(dirname "$(command -v churnctl)")"
-  ln -s churnctl kubectl-churn
-  ln -s churnctl kubectl_complete-churn`,
+  cd "$(dirname "$(command -v churnctl)")" &&
+    ln -s churnctl kubectl-churn &&
+    ln -s churnctl kubectl_complete-churn`,
 		Args:      wantArgs(1, 1),
 		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
 		RunE: func(cmd *cobra.Command, args []string) error {
