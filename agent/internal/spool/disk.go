@@ -100,7 +100,7 @@ func (d *disk) load(lost func(Loss)) (queue []*entry, err error) {
 		}
 		seg := &segment{path: filepath.Join(d.dir, file.Name()), size: info.Size()}
 		c, err := seg.scan()
-		if errors.Is(err, ErrNewerFormat) {
+		if errors.Is(err, errNewerFormat) {
 			return nil, fmt.Errorf("%s: %w; run the newer agent, or move the folder away", file.Name(), err)
 		} else if err != nil {
 			c.damage = err.Error()

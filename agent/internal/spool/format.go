@@ -23,8 +23,8 @@ const (
 	frameSize     = 40
 )
 
-// ErrNewerFormat is returned by Open for a spool that a later release wrote.
-var ErrNewerFormat = errors.New("the spool has a newer format")
+// errNewerFormat is returned by Open for a spool that a later release wrote.
+var errNewerFormat = errors.New("the spool has a newer format")
 
 var (
 	le         = binary.LittleEndian
@@ -78,7 +78,7 @@ func scan(file io.Reader, size int64) (c contents, err error) {
 		return contents{damage: "its header fails its checksum"}, nil
 	}
 	if version := le.Uint32(header[len(magic):]); version > formatVersion {
-		return c, fmt.Errorf("%w: version %d, and this agent reads version %d", ErrNewerFormat, version, formatVersion)
+		return c, fmt.Errorf("%w: version %d, and this agent reads version %d", errNewerFormat, version, formatVersion)
 	}
 	sender := string(header[len(magic)+4:][:senderSize])
 	for offset := int64(headerSize); offset < size; {

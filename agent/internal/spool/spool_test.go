@@ -152,7 +152,7 @@ func TestNewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	le.PutUint32(data[len(magic):], formatVersion+1)
 	le.PutUint32(data[headerSize-4:], checksum(data[:headerSize-4]))
 	dir := plant(t, data)
-	if _, err := Open(dir, 1<<20, nil); !errors.Is(err, ErrNewerFormat) || !strings.Contains(err.Error(), "version 2") {
+	if _, err := Open(dir, 1<<20, nil); !errors.Is(err, errNewerFormat) || !strings.Contains(err.Error(), "version 2") {
 		t.Errorf("got %v", err)
 	}
 	if kept, _ := os.ReadFile(filepath.Join(dir, firstFile)); !bytes.Equal(kept, data) {
@@ -188,7 +188,7 @@ func FuzzScan(f *testing.F) {
 	f.Add(segmentFile(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		c, err := scan(bytes.NewReader(data), int64(len(data)))
-		if err != nil && !errors.Is(err, ErrNewerFormat) {
+		if err != nil && !errors.Is(err, errNewerFormat) {
 			t.Fatal(err)
 		}
 		end := int64(headerSize)

@@ -12,8 +12,8 @@ import (
 // ErrMalformed means that stored bytes do not follow the format.
 var ErrMalformed = errors.New("malformed data")
 
-// MaxPlain limits what one compressed frame may hold.
-const MaxPlain = 256 << 20
+// maxPlain limits what one compressed frame may hold.
+const maxPlain = 256 << 20
 
 // Buffer gathers encoded values.
 type Buffer []byte
@@ -111,7 +111,7 @@ var (
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(MaxPlain))
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxPlain))
 		return d
 	})
 )
