@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -49,8 +50,15 @@ func (l *live) choose(ctx context.Context) (*choice, error) {
 	c.hints.Leases, c.leaseErr = target.ReadLeases(ctx, l.typed, target.Namespaces(c.pods))
 	if len(l.workloads) == 0 && l.selector.Empty() {
 		c.hints.Webhooks, _ = target.ReadWebhooks(ctx, l.typed, target.Namespaces(c.pods))
-		if c.pods, c.skipped = l.operators(ctx, c.pods, c.hints), nil; len(c.pods) == 0 {
+		var unasked string
+		c.skipped = nil
+		switch c.pods, unasked = l.operators(ctx, c.pods, c.hints); {
+		case len(c.pods) == 0 && unasked != "":
+			return nil, fmt.Errorf("cannot tell which pods %s are operators: name one, as in -n NAMESPACE deploy/NAME. %s", l.scope, unasked)
+		case len(c.pods) == 0:
 			return nil, fmt.Errorf("found no running operator %s: name one, as in -n NAMESPACE deploy/NAME, or select pods with -l", l.scope)
+		case unasked != "":
+			l.say("some operators may be left out. %s", unasked)
 		}
 	}
 	if len(c.pods) == 0 {
@@ -109,7 +117,8 @@ func (l *live) asked(ctx context.Context) (pods []*corev1.Pod, err error) {
 }
 
 // operators keeps the pods that are operators by the hints, or by a look at their metrics.
-func (l *live) operators(ctx context.Context, pods []*corev1.Pod, hints target.Hints) []*corev1.Pod {
+// It also says in a sentence which workloads could not be looked at, if any.
+func (l *live) operators(ctx context.Context, pods []*corev1.Pod, hints target.Hints) (found []*corev1.Pod, unasked string) {
 	type workload struct {
 		namespace string
 		kube.Workload
@@ -128,13 +137,25 @@ func (l *live) operators(ctx context.Context, pods []*corev1.Pod, hints target.H
 		}
 	}
 	var mu sync.Mutex
+	unreached := map[string]scrape.Problem{}
 	each(l.scrapers(doubtful, discard), tunnelsAtOnce, func(s *scrape.Scraper) {
 		defer s.Close()
-		if s.IsController(ctx) {
-			mu.Lock()
-			defer mu.Unlock()
-			known[of(s.Target.Pod)] = true
+		is, problem := s.IsController(ctx)
+		mu.Lock()
+		defer mu.Unlock()
+		w := of(s.Target.Pod)
+		known[w] = known[w] || is
+		if problem.Reason != "" {
+			unreached[w.String()+" in "+w.namespace] = problem
 		}
 	})
-	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !known[of(pod)] })
+	if names := slices.Sorted(maps.Keys(unreached)); len(names) > 0 {
+		const few = 5
+		why := unreached[names[0]]
+		if len(names) > few {
+			names = append(names[:few], fmt.Sprintf("and %d more", len(names)-few))
+		}
+		unasked = fmt.Sprintf("The metrics of %s would tell, but %s. %s", strings.Join(names, ", "), why.Reason, why.Advice)
+	}
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !known[of(pod)] }), unasked
 }

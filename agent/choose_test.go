@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -79,6 +80,11 @@ func TestPortsAreGivenOrExplained(t *testing.T) {
 	o.Config = must(lab.ServiceAccount(t.Context(), "ports", "viewer"))(t)
 	check(t, lab.Grant(t.Context(), "ports", "viewer", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}}))
 	wantWords(t, cpu().String(), "forbidden", "pods/portforward")
+
+	deploy(t, operator("ports", "unasked"))
+	o.Workloads = nil
+	_, err := Probe(t.Context(), o)
+	wantWords(t, fmt.Sprint(err), "cannot tell which pods", "Deployment/unasked in ports", "pods/portforward")
 }
 
 func TestBadInputNamesTheNextStep(t *testing.T) {

@@ -145,7 +145,10 @@ const maxDoubt = time.Hour
 
 // confirm waits until a target's metrics show a controller. A standby's show none until it leads.
 func (f *fleet) confirm(ctx context.Context, s *scrape.Scraper) bool {
-	for pause := f.Schedule.Metrics; !s.IsController(ctx); pause = min(2*pause, maxDoubt) {
+	for pause := f.Schedule.Metrics; ; pause = min(2*pause, maxDoubt) {
+		if is, _ := s.IsController(ctx); is {
+			return true
+		}
 		s.Close()
 		select {
 		case <-ctx.Done():
@@ -153,7 +156,6 @@ func (f *fleet) confirm(ctx context.Context, s *scrape.Scraper) bool {
 		case <-time.After(pause):
 		}
 	}
-	return true
 }
 
 func (f *fleet) scrape(ctx context.Context, s *scrape.Scraper) {

@@ -102,15 +102,19 @@ func (s *Scraper) explainUsage(err error) Problem {
 	return p
 }
 
-// IsController reports whether the target's metrics are a controller's. It emits nothing.
-func (s *Scraper) IsController(ctx context.Context) bool {
+// IsController reports whether the target's metrics are a controller's, and
+// what kept it from asking if the pod could not be reached at all. It emits nothing.
+func (s *Scraper) IsController(ctx context.Context) (is bool, unreached Problem) {
 	// Only a pod already known to be an operator is offered the token.
 	var page *churnv1.Metrics
 	_, f := s.client.Find(ctx, s.Target.Metrics[:1], false, func(ctx context.Context, e reach.Endpoint) (err error) {
 		page, err = s.fetchMetrics(ctx, e)
 		return err
 	})
+	if f != nil && f.Kind >= reach.NoTunnel {
+		return false, s.explain("metrics", f)
+	}
 	return f == nil && slices.ContainsFunc(page.GetSeries(), func(series *churnv1.Metrics_Series) bool {
 		return strings.HasPrefix(series.GetName(), "controller_runtime_") || strings.HasPrefix(series.GetName(), "workqueue_")
-	})
+	}), Problem{}
 }
