@@ -3,6 +3,7 @@ package analysis
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -108,6 +109,43 @@ var loops = []scenario{
 			p.call(at+0.06, reconcile(40)+updateStatus)
 		})
 	}},
+	{name: "how long the pass took", want: "self-changing-value", line: 40, build: selfLoop(func(w *world, i int, _ float64) fields {
+		return fields{"status.tookMs": 20 + i%2 + 2*w.rand.IntN(6)}
+	})},
+	{name: "a stamp in a pass that also asks for a later one", want: "self-changing-value", line: 40, build: stampsAndRequeues(0.03, true)},
+	{name: "a stamp in a pass that polls", want: "tight-requeue", line: 10, build: stampsAndRequeues(0.1, false)},
+	{name: "a count towards the total beside it", want: "healthy", build: func(w *world) {
+		selfLoop(func(w *world, i int, at float64) fields { return fields{"status.done": i, "status.at": w.now(at)} })(w)
+		w.records = slices.DeleteFunc(w.records, func(r *churnv1.Record) bool { return r.GetObject().GetRef().GetKind() == "Widget" })
+		w.object(`{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"namespace":"shop","name":"a"},"status":{"done":0,"totalShards":1024}}`)
+	}},
+	{name: "a count towards the total in its text", want: "healthy", build: selfLoop(func(_ *world, i int, _ float64) fields {
+		return fields{"status.message": fmt.Sprintf("moved %d of 1024 slots", i)}
+	})},
+	{name: "a count down", want: "healthy", build: selfLoop(func(_ *world, i int, _ float64) fields { return fields{"status.left": 1024 - i} })},
+	{name: "a count past its total", want: "self-changing-value", line: 40, build: selfLoop(func(_ *world, i int, _ float64) fields {
+		return fields{"status.message": fmt.Sprintf("attempt %d/5", i)}
+	})},
+	{name: "a child that follows an unrelated object", want: "healthy", build: mirrors(true)},
+	{name: "a child that changes beside an unrelated object", want: "self-changing-value", line: 30, build: mirrors(false)},
+	{name: "an autoscaler", want: "healthy", build: func(w *world) {
+		p := w.pod("op", "manager", 0.03).passes("widget", "requeue_after", 1, 0.02).requests("PUT", "200", 1)
+		w.tick(1, func(i int, at float64) {
+			w.write(at, "Deployment/a", "manager", fields{"spec.replicas": []int{1, 2, 3, 2}[i%4]}).owner = "Widget/a"
+			p.call(at, reconcile(30)+update)
+		})
+	}},
+	{name: "two field owners, neither like its binary", want: "field-fight", line: 30, writers: "acme-sync argocd", build: func(w *world) {
+		p := w.pod("op", "manager", 0.1).passes("widget", "success", 10, 0.2).requests("PATCH", "200", 10).burns(reconcile(10), 0.08)
+		w.every(5, func(_ int, at float64) {
+			w.write(at, "ConfigMap/a", "argocd", fields{"data.size": "2gb"}).owner = "Widget/a"
+			at += 0.01 + 0.05*w.rand.Float64()
+			w.write(at, "ConfigMap/a", "acme-sync", fields{"data.size": "1gb"})
+			p.call(at, reconcile(30)+update)
+		})
+	}},
+	{name: "a child replaced at once under a fresh name", want: "recreate-loop", line: 31, build: func(w *world) { w.every(4, replaces(w, 4, 0.1)) }},
+	{name: "a Job on a schedule", want: "healthy", build: func(w *world) { w.tick(1, replaces(w, 1, 0.5)) }},
 	{name: "a heartbeat on a timer", want: "healthy", build: func(w *world) {
 		p := w.pod("op", "manager", 0.03).passes("widget", "requeue_after", 2, 0.02).requests("PUT", "200", 2)
 		w.tick(0.5, func(_ int, at float64) {
@@ -212,6 +250,55 @@ var loops = []scenario{
 	}},
 }
 
+// stampsAndRequeues makes passes of 20 ms with a rest between them, which its own event ends or else a timer.
+func stampsAndRequeues(rest float64, woken bool) func(*world) {
+	return func(w *world) {
+		period := rest + 0.02
+		p := w.pod("op", "manager", 0.1).passes("widget", "requeue_after", 1/period, 0.02/period).requests("PUT", "200", 1/period).burns(reconcile(10), 0.08)
+		w.every(1/period, func(_ int, at float64) {
+			w.write(at, "Widget/a", "manager", fields{"status.at": w.now(at)})
+			p.call(at, reconcile(40)+updateStatus)
+			if p.wake(at, requeue); woken {
+				p.wake(at+rest, ownEvent)
+			}
+		})
+	}
+}
+
+// mirrors writes new content to a child five times a second, while somebody edits another object: just before each write, or at a pace of their own.
+func mirrors(answers bool) func(*world) {
+	return func(w *world) {
+		p := w.pod("op", "manager", 0.1).passes("widget", "success", 10, 0.8).requests("PUT", "200", 5).burns(reconcile(10), 0.08)
+		edit := func(i int, at float64) {
+			w.write(at, "ConfigMap/source", "portal", fields{"data.rules": fmt.Sprint("allow ", i)})
+		}
+		w.every(5, func(i int, at float64) {
+			if answers {
+				edit(i, at)
+			}
+			w.write(at+0.1, "ConfigMap/a", "manager", fields{"data.rendered": fmt.Sprint("rule set ", i)}).owner = "Widget/a"
+			p.call(at+0.1, reconcile(30)+update)
+		})
+		if !answers {
+			w.every(4.5, edit)
+		}
+	}
+}
+
+// replaces returns one turn of an operator that makes a Job under a fresh name, and deletes it after so many seconds.
+func replaces(w *world, rate, life float64) func(int, float64) {
+	p := w.pod("op", "manager", 0.05).passes("widget", "success", 2*rate, 0.1*rate).requests("POST", "201", rate).requests("DELETE", "200", rate).burns(reconcile(10), 0.04)
+	return func(i int, at float64) {
+		name := fmt.Sprintf("Job/a-%xq", 77777*(i+9))
+		job := w.write(at, name, "manager", fields{"spec.image": "x"})
+		job.owner, job.kind = "Widget/a", churnv1.Change_TYPE_ADDED
+		p.call(at, reconcile(35)+create)
+		at += life * (0.5 + w.rand.Float64()/2)
+		w.write(at, name, "manager", nil).kind = churnv1.Change_TYPE_DELETED
+		p.call(at, reconcile(31)+remove)
+	}
+}
+
 func children(name func(int) string) func(*world) {
 	return func(w *world) {
 		p := w.pod("op", "manager", 0.2).passes("widget", "success", 10, 0.9).requests("POST", "201", 10).burns(reconcile(10), 0.15)
@@ -301,7 +388,7 @@ var costs = []scenario{
 	}},
 	{name: "idempotent writes on a slow resync", want: "healthy", build: func(w *world) {
 		rewrites(w)
-		w.census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", ObjectCount: 60}}
+		w.census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", ObjectCount: 600}}
 	}},
 	{name: "idempotent writes under load", want: "healthy", build: loaded(func(_ *world, p *pod, _ int, at float64) { p.call(at, reconcile(30)+update) })},
 	{name: "a webhook pays for them", want: "noop-writes webhook-load", line: 30, build: func(w *world) {
@@ -314,6 +401,12 @@ var costs = []scenario{
 	}},
 	{name: "a goroutine spins", want: "busy-loop", line: 8, build: func(w *world) {
 		w.pod("op", "manager", 1).passes("widget", "success", 0, 0).burns("example.com/op.Start:3 example.com/op.consume:8 runtime.selectgo:1", 0.95)
+	}},
+	{name: "a starved goroutine spins on a closed channel", want: "busy-loop", line: 8, needsStacks: true, build: func(w *world) {
+		w.pod("op", "manager", 0.08).passes("widget", "success", 0, 0).burns("example.com/op.Start:3 example.com/op.consume:8 runtime.selectgo:1", 0.07)
+	}},
+	{name: "a goroutine computes all that a starved process uses", want: "inconclusive", needsStacks: true, build: func(w *world) {
+		w.pod("op", "manager", 0.08).passes("widget", "success", 0, 0).burns("example.com/op.Start:3 example.com/op.hash:8", 0.07)
 	}},
 	{name: "a start-up sync", want: "healthy", build: func(w *world) {
 		w.pod("op", "manager", 0).passes("widget", "success", 0, 0).burns("example.com/op.Start:3 example.com/op.warm:8", 0.4).

@@ -59,6 +59,10 @@ func (a *analysis) missingFrom(p *process.Process, verdict report.Verdict) []str
 		}
 		lines = append(lines, fmt.Sprintf("%s of %s: %s", what, strings.ToLower(nameOf(p)[:1])+nameOf(p)[1:], advice))
 	}
+	if c := a.poller(p); c != nil && verdict == report.Inconclusive {
+		lines = append(lines, fmt.Sprintf("The objects that controller %s reconciles, to count them: add `kubectl get KIND -A -o yaml` or the pod's log, or capture live.", c.Name))
+	}
+	const getTrace = "Capture live without `--no-trace`, or fetch `/debug/pprof/trace?seconds=4` while the watch runs."
 	unproven := slices.ContainsFunc(a.findingsOf(p.Process), func(f *cause.Finding) bool { return f.Churn != nil && f.Confidence != report.High })
 	switch {
 	case p.Split.Profiled == 0 && len(p.Goroutines)+len(p.Heaps)+len(p.Traces) > 0:
@@ -68,8 +72,10 @@ func (a *analysis) missingFrom(p *process.Process, verdict report.Verdict) []str
 		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "turn pprof on to get the call path (in controller-runtime, `PprofBindAddress`, often behind "+
 			"`--pprof-bind-address`). That restarts the pod, which may hide the fault.")
 		lines = append(lines, oneShot(p)...)
+	case len(p.Traces) == 0 && !p.Sampled && verdict == report.Inconclusive && a.mayWriteUncounted(p):
+		lack(churnv1.TargetStatus_SIGNAL_TRACE, "An execution trace", "it would count its requests. "+getTrace)
 	case len(p.Traces) == 0 && unproven && !p.Sampled:
-		lack(churnv1.TargetStatus_SIGNAL_TRACE, "An execution trace", "it would single out the call. Capture live without `--no-trace`, or fetch `/debug/pprof/trace?seconds=4` while the watch runs.")
+		lack(churnv1.TargetStatus_SIGNAL_TRACE, "An execution trace", "it would single out the call. "+getTrace)
 	}
 	if !p.Meter.Sum("process_cpu_seconds_total", nil).Known() && len(p.Controllers) == 0 && verdict != report.Healthy {
 		lack(churnv1.TargetStatus_SIGNAL_METRICS, "Metrics", "two scrapes of `/metrics`, each with its time in its name (`metrics-20260301T090000Z.txt`), would give its passes, errors and requests.")

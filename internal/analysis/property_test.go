@@ -99,6 +99,10 @@ func TestLostSignalsAccuseNobody(t *testing.T) {
 				if r.GetCoverage() != nil {
 					signal = 1 << m.Descriptor().Fields().ByName("change").Number()
 				}
+				// The watch's sample of a changing object comes with its changes.
+				if ref := r.GetObject().GetRef(); ref.GetKind() == "Widget" {
+					signal = 1 << m.Descriptor().Fields().ByName("change").Number()
+				}
 				if undated&signal != 0 {
 					r = &churnv1.Record{Target: r.GetTarget(), Signal: r.GetSignal()}
 				}
@@ -107,12 +111,14 @@ func TestLostSignalsAccuseNobody(t *testing.T) {
 				}
 			}
 			r := analyse(t, kept)
-			if _, err := json.Marshal(r); err != nil || healthy && r.Verdict == report.Unhealthy {
+			if _, err := json.Marshal(r); err != nil || healthy && slices.ContainsFunc(r.Findings, blamesAPod) {
 				t.Errorf("without signals %b and the times of %b: %v, %s: %s", lost&0x3ff0, undated&0x3ff0, err, answer(r), r.Summary)
 			}
 		}
 	})
 }
+
+func blamesAPod(f report.Finding) bool { return f.Pod != "" }
 
 // conventions are the words that Kubernetes and its libraries give a meaning. All others are the operator's own.
 var conventions = regexp.MustCompile(`(?i)^(status|spec|metadata|annotations|labels|finalizers|template|reconcile|func|gowrap|process|next|work|item)$`)

@@ -42,7 +42,7 @@ func (a *analysis) timeline(f *cause.Finding) report.Timeline {
 }
 
 func concerns(f *cause.Finding, o *churn.Object) bool {
-	if f.Churn != nil && f.Churn.Pattern == churn.Runaway {
+	if f.Churn != nil && (f.Churn.Pattern == churn.Runaway || f.Churn.Renamed) {
 		return o.Kind == f.Churn.Kind()
 	}
 	return f.Lists(o.Key)

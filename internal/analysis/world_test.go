@@ -232,6 +232,8 @@ const (
 	create       = " sigs.k8s.io/controller-runtime/pkg/client.(*client).Create:1" + restCall
 	remove       = " sigs.k8s.io/controller-runtime/pkg/client.(*client).Delete:1" + restCall
 	updateStatus = " sigs.k8s.io/controller-runtime/pkg/client.(*subResourceClient).Update:1" + restCall
+	requeue      = worker + "sigs.k8s.io/controller-runtime/pkg/internal/controller.(*Controller[...]).reconcileHandler:1 sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue.(*priorityqueue[...]).AddWithOpts:1"
+	ownEvent     = "sigs.k8s.io/controller-runtime/pkg/handler.(*TypedEnqueueRequestForObject[...]).Update:1"
 	collector    = "runtime.gcBgMarkWorker:1"
 )
 

@@ -17,6 +17,8 @@ type objectKey struct{ kind, group, namespace, name string }
 
 // Builder gathers records, in any order. It is not safe for concurrent use.
 type Builder struct {
+	// unknown counts the records whose signal a later version added.
+	unknown   uint64
 	c         Capture
 	processes map[processKey]*Process
 	objects   map[objectKey]Timed[*churnv1.Object]
@@ -69,6 +71,8 @@ func (b *Builder) Add(r *churnv1.Record) error {
 		b.c.Gaps = append(b.c.Gaps, Gap{s.Gap, at, r.GetTarget().GetPod()})
 	case *churnv1.Record_Object:
 		b.addObject(at, s.Object)
+	default:
+		b.unknown++
 	}
 	if err != nil {
 		gap := &churnv1.Gap{Stage: churnv1.Gap_STAGE_READ, Count: 1, Reason: "a damaged record was skipped: " + err.Error()}
@@ -154,6 +158,12 @@ func (b *Builder) Capture() *Capture {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.group, b.group), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
 	}) {
 		b.c.Objects = append(b.c.Objects, b.objects[key].V)
+	}
+	if b.unknown > 0 {
+		b.c.Gaps = append(b.c.Gaps, Gap{Gap: &churnv1.Gap{
+			Stage: churnv1.Gap_STAGE_READ, Count: b.unknown,
+			Reason: "records of a kind that this version does not know were skipped", Advice: "Upgrade churnctl to read them.",
+		}})
 	}
 	b.c.routeNodeMetrics()
 	b.c.order()

@@ -27,6 +27,13 @@ func TestDamagedRecordsBecomeGaps(t *testing.T) {
 	}
 }
 
+func TestRecordsFromALaterVersionAreCounted(t *testing.T) {
+	c := build(t, &churnv1.Record{TimeUnixNano: 1}, &churnv1.Record{TimeUnixNano: 2})
+	if len(c.Gaps) != 1 || c.Gaps[0].GetCount() != 2 || !strings.Contains(c.Gaps[0].GetAdvice(), "Upgrade") {
+		t.Errorf("gaps %v", c.Gaps)
+	}
+}
+
 func TestAnEventSeenTwiceIsKeptOnceInMostDetail(t *testing.T) {
 	change := func(at int64, version string, detail churnv1.Change_Detail) *churnv1.Record {
 		return &churnv1.Record{TimeUnixNano: at, Signal: &churnv1.Record_Change{Change: &churnv1.Change{Object: &churnv1.ObjectRef{Uid: "u"}, ResourceVersion: version, Detail: detail}}}

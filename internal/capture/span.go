@@ -119,3 +119,11 @@ func within[T any](list []Timed[T], s span) []Timed[T] {
 	index := func(at int64) int { return sort.Search(len(list), func(i int) bool { return list[i].At >= at }) }
 	return list[index(s.start):index(s.end)]
 }
+
+// Interrupted reports whether the collector lost something of a process once it had begun, as it does when a container dies.
+func (c *Capture) Interrupted(p *Process) bool {
+	start, _ := p.Span()
+	return slices.ContainsFunc(c.Gaps, func(g Gap) bool {
+		return g.GetStage() == churnv1.Gap_STAGE_SCRAPE && g.Pod == p.Target.GetPod() && g.At >= start
+	})
+}

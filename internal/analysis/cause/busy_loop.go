@@ -7,6 +7,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
+	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -50,13 +51,12 @@ func (q *inquiry) spins(p *process.Process, part code.Part) *Finding {
 	claimed := slices.ContainsFunc(q.found, func(f *Finding) bool {
 		return f.Process == p && (slices.Contains(f.Parts, part) || slices.Contains(f.Parts, code.Part{Kind: code.Collector}))
 	})
-	if claimed || share < 0.4 || !enough(p, p.Cores*share, spinning) && !p.NeverBlocks(q.Code, part) {
+	if claimed || share < 0.4 || !enough(p, p.Cores*share, spinning) && !p.NeverBlocks(q.Code, part) && !pollsChannels(q.Code, p, part) {
 		return nil
 	}
 	// Passes on a raw watch, a pass's helpers and a webhook's are goroutines too, and somebody asks for their work.
-	calls := slices.ContainsFunc(p.Sites, func(s *process.Site) bool { return s.Part == part })
 	helps := len(p.Controllers) > 0 && p.Controllers[0].Saturated() && p.Split.Share(code.Part{Kind: code.Serving}) == 0 && !p.AlwaysThere(q.Code, part)
-	if calls && q.Load(p, nil) >= 0.5 || helps || q.Admissions(p) >= 1 && !p.AlwaysThere(q.Code, part) {
+	if p.Calls(part) && q.Load(p, nil) >= scene.SomeLoad || helps || q.Admissions(p) >= 1 && !p.AlwaysThere(q.Code, part) {
 		return nil
 	}
 	f := newFinding(p, nil, report.High)
@@ -72,6 +72,18 @@ func (q *inquiry) spins(p *process.Process, part code.Part) *Finding {
 		f.evidence("the controllers make %s passes a second", prose.Rate(passes))
 	}
 	return f
+}
+
+// pollsChannels reports whether a part spends most of its CPU in channel operations. So much takes some
+// hundred thousand a second, and if they blocked, the scheduler would cost more than they do.
+func pollsChannels(x *code.Index, p *process.Process, part code.Part) bool {
+	var nanos int64
+	for _, s := range p.Split.In(part) {
+		if x.Polls(s.Stack) {
+			nanos += s.Value
+		}
+	}
+	return p.Split.ShareOf(nanos) >= 0.5 && p.Cores >= process.StarvedCores
 }
 
 // spinsUnseen needs no stacks: the CPU is high while every other sign of work is flat.

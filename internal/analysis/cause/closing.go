@@ -22,8 +22,10 @@ func (q *inquiry) closing(l *scene.Loop) []string {
 	}
 	steps := []string{start, write + " " + l.Kind()}
 	for _, name := range l.Writers() {
-		if name != t.Manager {
+		if name != t.Manager && t.Named() {
 			steps = append(steps, name+" writes")
+		} else if name != t.Manager {
+			steps = append(steps, "the other writes")
 		}
 	}
 	return append(steps, route(t.Process, l, t.Controller, t.Site))

@@ -81,14 +81,15 @@ func (q *inquiry) conflictsOf(p *process.Process) conflicts {
 	return c
 }
 
-// loggedConflicts has no count of the writes that succeed, so it asks for one key that loses every second.
+// loggedConflicts has no count of the writes that succeed but a trace's, so it asks for one key that loses every second.
 func loggedConflicts(p *process.Process) conflicts {
 	tallies := p.Tallies(churnv1.LogLine_KIND_CONFLICT)
 	if len(tallies) == 0 || tallies[0].Rate() < 1 || tallies[0].Seconds() < 3 {
 		return conflicts{}
 	}
 	t := tallies[0]
-	return conflicts{count: float64(len(t.Lines)), rate: t.Rate(), share: 1, evidence: fmt.Sprintf("its log has %d conflicts on %s in %.0f s", len(t.Lines), t.Key, t.Seconds())}
+	share := t.Rate() / max(t.Rate(), p.TracedRate(p.Updates()))
+	return conflicts{count: float64(len(t.Lines)), rate: t.Rate(), share: share, evidence: fmt.Sprintf("its log has %d conflicts on %s in %.0f s", len(t.Lines), t.Key, t.Seconds())}
 }
 
 func (q *inquiry) storm(p *process.Process, storm conflicts) *Finding {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/scene"
 )
 
 // price gives each finding its CPU.
@@ -42,7 +43,7 @@ func (q *inquiry) isOnlyWork(f *Finding, own []*Finding) bool {
 		return false
 	}
 	return !slices.ContainsFunc(f.Process.Controllers, func(c *process.Controller) bool {
-		return c != f.controller && c.Busy > 0.02 && (c.OnTimer() || q.Load(f.Process, c) > 0.2*c.Rate())
+		return c != f.controller && c.Busy > 0.02 && (c.OnTimer() || q.Load(f.Process, c) > scene.Unprompted*c.Rate())
 	}) && (len(f.Process.Controllers) > 0 || len(f.Process.Split.Parts(code.Pass)) <= 1)
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
+	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -63,7 +64,7 @@ func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) 
 		floor *= 5
 	}
 	starved := c != nil && c.Depth.Mean() >= 1 && (cores >= 4*dearPass*rate && rate > 0 && cores >= dearCores/3 || len(f.Parts) > 0 && p.NeverBlocks(q.Code, f.Parts[0]))
-	if cores < dearCores && !starved || cores < floor*rate || f.Follows != nil && cores < 10*dearPass*rate || f.Follows == nil && q.Blind() && !q.Sight.Wide() && q.Load(p, c) < 0.2*rate {
+	if cores < dearCores && !starved || cores < floor*rate || f.Follows != nil && cores < 10*dearPass*rate || f.Follows == nil && q.Blind() && !q.Sight.Wide() && q.Load(p, c) < scene.Unprompted*rate {
 		return nil
 	}
 	f.Candidates = nil

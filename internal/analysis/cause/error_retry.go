@@ -71,7 +71,10 @@ func isFailure(status string) bool {
 
 // failures returns the rate of failures that do not decay, from the best signal that shows them.
 func failures(p *process.Process, c *process.Controller, logged []process.Tally) (float64, []string) {
-	steady := func(s process.Series) bool { return s.Increase() >= retryCount && s.Steady() }
+	// Keys that back off together fail in waves, and only a log tells them from one key that never does.
+	steady := func(s process.Series) bool {
+		return s.Increase() >= retryCount && s.Steady() && (len(logged) > 0 || s.Even())
+	}
 	var evidence []string
 	var rate float64
 	if c != nil && steady(c.Errors) && c.Failing() && p.Requests(process.Conflicted, code.Put, code.Patch).Rate() < process.FailingShare*c.Errors.Rate() {

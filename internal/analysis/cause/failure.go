@@ -45,6 +45,10 @@ func (q *inquiry) failingLine(p *process.Process, sites []*process.Site, rate fl
 // lastCalls counts, by site, the calls after which a worker queued a retry, and all such retries.
 func (q *inquiry) lastCalls(p *process.Process) (last map[stacks.ID]int, retries int) {
 	last = map[stacks.ID]int{}
+	isRetry := func(w code.Wake) bool {
+		c := failing(p)
+		return w == code.ByFailure || w == code.ByRequeue && c != nil && c.Requeues < 0.2*c.Errors.Rate()
+	}
 	for _, t := range p.Traces {
 		latest := map[int64]stacks.ID{}
 		calls := t.V.GetCalls()
@@ -54,7 +58,7 @@ func (q *inquiry) lastCalls(p *process.Process) (last map[stacks.ID]int, retries
 					latest[calls[0].GetGoroutine()] = site.Stack
 				}
 			}
-			if site := latest[w.GetGoroutine()]; site != 0 && q.Code.WakeOf(t.V.IDs[w.GetStack()]) == code.ByFailure {
+			if site := latest[w.GetGoroutine()]; site != 0 && isRetry(q.Code.WakeOf(t.V.IDs[w.GetStack()])) {
 				last[site]++
 				retries++
 				delete(latest, w.GetGoroutine())

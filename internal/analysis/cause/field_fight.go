@@ -15,7 +15,7 @@ var fieldFight = detector{
 		Explanation: "Two writers, or two desired states inside one, disagree about a field. Each sees the other's value as drift " +
 			"and puts its own back.",
 		Signature: "A field goes A, B, A, again and again, and no outside change accounts for it.",
-		LookAlike: "Writers on separate fields, one repair of drift, and status counters that rise and fall during a rollout.",
+		LookAlike: "Writers on separate fields, one repair of drift, and numbers that rise and fall during a rollout or under an autoscaler.",
 		Fix: "Give the field one owner. Leave it out of the desired state or carry the live value over, " +
 			"or use server-side apply so that each writer sets only its own fields.",
 		Mitigation: "Make one side leave the field alone, by its settings or by scaling it to zero. That side's other work stops too.",
@@ -30,7 +30,7 @@ var fieldFight = detector{
 		if writers := writersOf(l); len(writers) > 1 {
 			f.Summary = fmt.Sprintf("%s keep undoing each other's %s on %s, %s.", managers(writers), l.Fields[0], subject(l), often(l))
 			side := "one of them"
-			if l.Writer != nil {
+			if l.Writer != nil && l.Writer.Named() {
 				side = managers([]string{l.Writer.Manager})
 			}
 			f.Fix = fmt.Sprintf("Give %s one owner. In %s, leave it out of the desired state or carry the live value over, unless the other side is wrong to set it.", l.Fields[0], side)

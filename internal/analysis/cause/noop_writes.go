@@ -34,11 +34,11 @@ var noopWrites = detector{
 		Mitigation: "Raise the operator's resync interval or lower its client QPS, if it has flags for them. Its real work gets slower too.",
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
-		sites := slices.DeleteFunc(slices.Clone(p.Sites), func(s *process.Site) bool { return s.Verb != code.Put && s.Verb != code.Patch })
+		sites := p.Updates()
 		sent, changed := q.updatesOf(p, sites), q.OwnChanges(p)
 		c, source := p.Busiest(), q.explaining(p)
 		if !q.Sight.Watched || sent-changed < noopRate || sent < 2*changed ||
-			source == nil && (q.resyncsSlowly(p, c) || sent < 5*changed || sent < writesPerChange*q.Load(p, c) || q.Blind() && !q.wakesNobody(p, c, sites)) {
+			source == nil && (q.resyncsSlowly(p, c, sent) || sent < 5*changed || sent < writesPerChange*q.Load(p, c) || q.Blind() && !q.wakesNobody(p, c, sites)) {
 			return nil
 		}
 		f := newFinding(p, c, report.High)
@@ -48,7 +48,11 @@ var noopWrites = detector{
 			f.Summary += ", to " + prose.List(kindsOf(f.Objects)) + " objects"
 		}
 		f.Summary += "."
-		f.evidence("%s updates a second succeed, and at most %s changes a second are its own", prose.Rate(sent), prose.Rate(changed))
+		f.evidence("it sends %s updates a second, and at most %s changes a second are its own", prose.Rate(sent), prose.Rate(changed))
+		if !p.Requests(nil).Known() && !q.Audit.Known() {
+			f.atMost(report.Medium)
+			f.evidence("a trace does not show the replies: if the updates are refused, this is an error-retry")
+		}
 		if q.Blind() {
 			f.atMost(report.Medium)
 			f.evidence("some may be real changes of kinds that were not watched")
@@ -65,11 +69,16 @@ var noopWrites = detector{
 }
 
 // resyncsSlowly reports whether a controller's keys wait long between their passes, or may do.
-func (q *inquiry) resyncsSlowly(p *process.Process, c *process.Controller) bool {
-	if c == nil || c.Rate() == 0 || c.Saturated() && !c.OnTimer() {
+func (q *inquiry) resyncsSlowly(p *process.Process, c *process.Controller, sent float64) bool {
+	logged := linesOf(c, p.Reconciled())
+	keys, _ := q.Keys(c, logged)
+	if c == nil {
+		// Without a log to count the passes, each write may be one.
+		return float64(keys)/cmp.Or(process.TotalRate(logged), sent) > slowResync
+	}
+	if c.Rate() == 0 || c.Saturated() && !c.OnTimer() {
 		return false
 	}
-	keys, _ := q.keysOf(c, linesOf(c, p.Reconciled()))
 	unknown := keys == 0 && c.OnTimer() && !slices.ContainsFunc(q.Audit.By(p), func(w *scene.Writes) bool {
 		return float64(w.Succeeded) > q.Audit.Seconds/slowResync+1
 	})

@@ -16,8 +16,8 @@ var recreateLoop = detector{
 		Title: "re-creation loop",
 		Explanation: "The operator deletes an object that differs from what it wants, and makes it again. A default, a webhook " +
 			"or another controller then changes the new one in the same way.",
-		Signature: "One name has a new UID each time, and its owner does not change.",
-		LookAlike: "One re-creation after each outside edit of the owner.",
+		Signature: "One name has a new UID each time, or each child is replaced within two seconds, and the owner does not change.",
+		LookAlike: "One re-creation after each outside edit of the owner, and Jobs on a schedule.",
 		Fix:       "Compare only the fields that the operator sets, and update the object rather than replace it.",
 		Mitigation: "Whatever uses the object keeps losing it. Scale the operator to zero while the object exists, " +
 			"which leaves its other objects unmanaged.",
@@ -42,6 +42,11 @@ var recreateLoop = detector{
 		}
 		if len(l.Members) > 1 {
 			f.Summary = fmt.Sprintf("%s are deleted and made again, %d times in all", subject(l), births)
+		}
+		if l.Renamed {
+			// A child that lives for a moment may still have done its work.
+			f.atMost(report.Medium)
+			f.Summary = fmt.Sprintf("The %s of %s is deleted and made again under a fresh name, %d times in %.0f s", l.Kind(), l.Members[0].Owner, births, l.Seconds())
 		}
 		if editor != "" {
 			f.Summary += fmt.Sprintf(", each time after `%s` sets %s", editor, prose.List(l.Fields))

@@ -13,10 +13,10 @@ var selfChangingValue = detector{
 	Cause: report.Cause{
 		Name:  "self-changing-value",
 		Title: "self-changing value",
-		Explanation: "Every pass writes something that is new by its nature: the time of day, a counter, a resourceVersion, " +
+		Explanation: "Every pass writes something that is new by its nature: the time of day, a counter, a duration, a resourceVersion, " +
 			"a message with a request ID. The write is a change, and the change starts the next pass.",
 		Signature: "The operator's own writes move only such a value, nobody else started them, and its worker hardly rests.",
-		LookAlike: "Leases, and heartbeats on a timer that do not wake their writer.",
+		LookAlike: "Leases, heartbeats on a timer that do not wake their writer, and a count that moves towards a total.",
 		Fix:       "Keep the old value unless something else changed too, and skip the write when nothing did.",
 		Mitigation: "A restart does not help. Pause the objects if the operator has an annotation for that, or scale it to zero; " +
 			"either leaves them unmanaged.",

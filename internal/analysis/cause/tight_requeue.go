@@ -10,18 +10,11 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-const (
-	// tightPeriod is, in seconds, the longest period that is polling and not a resync.
-	tightPeriod = 2
-	// tightRate is the fewest passes a second that cost anything worth a report.
-	tightRate = 3
-	// uncountedRate is the pace that would take a thousand objects to be a resync of 30 s.
-	uncountedRate = 33
-	// unprompted is the most events there may be for each pass.
-	unprompted = 0.2
-)
+// uncountedRate is the pace that would take a thousand objects to be a resync of 30 s.
+const uncountedRate = 33
 
 var tightRequeue = detector{
 	Cause: report.Cause{
@@ -57,7 +50,7 @@ type pace struct {
 
 func paceOf(p *process.Process, c *process.Controller, logged []process.Tally) pace {
 	switch timers := p.Wakes[code.ByTimer]; {
-	case c != nil && (c.Errors.Rate() > unprompted*c.Rate() || !c.Passes.Steady()):
+	case c != nil && (c.Errors.Rate() > scene.Unprompted*c.Rate() || !c.Passes.Steady()):
 		return pace{}
 	case c != nil && c.OnTimer():
 		return pace{c.Rate(), true, fmt.Sprintf("%.0f passes in %.0f s, and %.0f%% of them asked for the next", c.Passes.Increase(), c.Passes.Seconds(), 100*min(1, c.Requeues/c.Rate()))}
@@ -66,34 +59,35 @@ func paceOf(p *process.Process, c *process.Controller, logged []process.Tally) p
 	case timers > 0 && p.Wakes[code.ByFailure] == 0:
 		// Setting a timer wakes the queue's goroutine, and its firing wakes the worker.
 		return pace{float64(timers) / 2 / p.TracedSeconds(), true, fmt.Sprintf("the trace has %d wake-ups by the queue's timer and %d by events", timers, p.EventWakes())}
+	case p.Wakes[code.ByRequeue] > 0 && len(p.Logs) > 0 && len(p.Tallies(churnv1.LogLine_KIND_ERROR)) == 0:
+		requeues := p.Wakes[code.ByRequeue]
+		return pace{float64(requeues) / p.TracedSeconds(), true, fmt.Sprintf("the trace has %d requeues and %d wake-ups by events, and the log has no error", requeues, p.EventWakes())}
 	}
-	var rate float64
-	for _, t := range logged {
-		rate += t.Rate()
-	}
+	rate := process.TotalRate(logged)
 	return pace{rate, false, fmt.Sprintf("its log shows %s passes a second", prose.Rate(rate))}
 }
 
 func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 	logged := linesOf(c, p.Reconciled())
 	pace := paceOf(p, c, logged)
-	if pace.rate < tightRate || !q.Sight.Watched {
+	if pace.rate < scene.TightRate || !q.Sight.Watched {
 		return nil
 	}
 	// A timer explains passes whatever else changes. Without one, any change may, through a mapped watch.
-	events := q.Events(p, c)
+	woken := c
 	if !pace.timer {
-		events = q.Events(p, nil)
+		woken = nil
 	}
+	events := q.Events(p, woken)
 	heard, known := p.Heard()
 	if known && c != nil {
-		events = min(events, heard)
+		events *= q.HeardShare(p, woken)
 	}
 	// One event may wake many keys. A resync goes through the same handlers, but is not heard.
 	if !pace.timer && heard >= 0.5 && p.EventWakes() > 0 {
 		return nil
 	}
-	keys, counted := q.keysOf(c, logged)
+	keys, counted := q.Keys(c, logged)
 	period := float64(max(keys, 1)) / pace.rate
 	if !counted && c != nil {
 		// Keys on a long period that started together come in waves.
@@ -108,7 +102,7 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 			events = max(0, events-l.TotalRate())
 		}
 	}
-	if events > unprompted*pace.rate || period > tightPeriod || keys == 0 && pace.rate < uncountedRate || q.Unseen(p, pace.rate) && !timerExplains(p, c, pace) {
+	if events > scene.Unprompted*pace.rate || period > scene.TightPeriod || keys == 0 && pace.rate < uncountedRate || q.Unseen(p, pace.rate) && !timerExplains(p, c, pace) {
 		return nil
 	}
 	f := newFinding(p, c, report.High)
@@ -127,35 +121,9 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 		f.evidence("the count of its keys is %d at most, so each gets a pass every %.0f ms or sooner", keys, math.Ceil(1000*period))
 	} else {
 		f.atMost(report.Medium)
-		f.evidence("the number of keys is unknown: with over %.0f, this would be an ordinary resync", tightPeriod*pace.rate)
+		f.evidence("the number of keys is unknown: with over %.0f, this would be an ordinary resync", scene.TightPeriod*pace.rate)
 	}
 	return f
-}
-
-// keysOf returns how many keys a controller has. If they were not counted, it has at least so many.
-func (q *inquiry) keysOf(c *process.Controller, logged []process.Tally) (keys int, counted bool) {
-	kind := q.KindOf(c)
-	if len(logged) > 0 {
-		var rate float64
-		for _, t := range logged {
-			rate += t.Rate()
-		}
-		// A few keys that spin stand out among many that do not.
-		if t := logged[0]; len(t.Lines) >= 5 && t.Rate() > 0 && (c == nil || rate >= 0.1*c.Rate()) {
-			return max(1, int(rate/t.Rate()+0.5)), true
-		}
-	}
-	if kind == "" && len(q.Sight.Census) > 0 {
-		// Whatever its kind is, it has no more keys than the commonest custom kind has objects.
-		return max(1, len(logged), q.Sight.MostCustom), true
-	}
-	keys = max(len(logged), q.Sight.Census[kind], len(q.Inventory.Kinds()[kind]))
-	for _, objects := range q.Inventory.Kinds() {
-		if kind == "" && scene.IsCustom(objects[0].GetRef().GetGroup()) {
-			keys = max(keys, len(objects))
-		}
-	}
-	return keys, q.Sight.Census[kind] > 0
 }
 
 // timerExplains reports whether a change out of sight can be ruled out as what wakes a controller.
@@ -165,10 +133,10 @@ func timerExplains(p *process.Process, c *process.Controller, pace pace) bool {
 		return false
 	}
 	writes := p.Requests(process.Succeeded, process.Writes...)
-	if c != nil && writes.Known() && writes.Rate() < unprompted*pace.rate {
+	if c != nil && writes.Known() && writes.Rate() < scene.Unprompted*pace.rate {
 		return true
 	}
-	if float64(p.EventWakes()) > unprompted*pace.rate*p.TracedSeconds() {
+	if float64(p.EventWakes()) > scene.Unprompted*pace.rate*p.TracedSeconds() {
 		return false
 	}
 	return c == nil || !c.Saturated() || c.Busy < neverResting && c.Depth.Mean() < 1

@@ -24,10 +24,13 @@ type group struct {
 type groupKey struct {
 	pattern                    Pattern
 	kind, owner, path, writers string
+	progresses                 bool
 }
 
+func (g *group) isSubstantive() bool { return g.progresses || isSubstantive(g.path) }
+
 func (h *History) findLoops() {
-	h.Loops = append(h.recreations(), h.runaways()...)
+	h.Loops = append(h.recreations(), h.broods()...)
 	var all []*series
 	for _, o := range h.Objects {
 		if !o.isEvent() && !slices.ContainsFunc(o.Events, func(e *Event) bool { return e.Loop != nil }) {
@@ -35,8 +38,9 @@ func (h *History) findLoops() {
 		}
 	}
 	for _, s := range all {
+		s.progresses = s.pattern == Drift && s.advances(h.inventory.Get(s.object.Key))
 		for _, step := range s.steps {
-			if s.pattern != Drift && len(s.steps) > 1 {
+			if s.goesNowhere() {
 				step.idle++
 			}
 		}
@@ -46,8 +50,8 @@ func (h *History) findLoops() {
 		if l := ridesOn(g); l != nil {
 			l.Fields = append(l.Fields, g.path)
 			// A time or an order that moves along with real content is only part of that change.
-			if g.pattern == Drift && isSubstantive(g.path) && l.Pattern > Reorder {
-				l.Pattern, l.Substantive = Drift, true
+			if g.pattern == Drift && g.isSubstantive() && l.Pattern > Reorder {
+				l.Pattern, l.Substantive, l.Progresses = Drift, true, l.Progresses || g.progresses
 			}
 		} else if l := h.loopOf(g); l != nil {
 			h.Loops = append(h.Loops, l)
@@ -66,7 +70,7 @@ func groupSeries(all []*series) []*group {
 		if len(s.steps) < 2 || s.provoked(news) {
 			continue
 		}
-		key := groupKey{pattern: s.pattern, kind: s.object.Kind, path: General(s.path), writers: strings.Join(distinct(slices.Clone(s.writers)), "\n")}
+		key := groupKey{pattern: s.pattern, progresses: s.progresses, kind: s.object.Kind, path: General(s.path), writers: strings.Join(distinct(slices.Clone(s.writers)), "\n")}
 		if owner := s.object.Owner; owner != nil {
 			key.owner = owner.Kind
 		}
@@ -117,7 +121,7 @@ func (h *History) loopOf(g *group) *Loop {
 	if !h.goesOn(steps) {
 		return nil
 	}
-	return (&Loop{Pattern: g.pattern, Steps: steps, Fields: []string{g.path}, Substantive: isSubstantive(g.path)}).finish()
+	return (&Loop{Pattern: g.pattern, Steps: steps, Fields: []string{g.path}, Substantive: g.isSubstantive(), Progresses: g.progresses}).finish()
 }
 
 // goesOn tells a loop from a burst: it has enough steps, and either lasts long or has not stopped.
@@ -132,9 +136,9 @@ func (h *History) goesOn(steps []Step) bool {
 	}
 	// A loop that ends with its operator has not settled.
 	end := h.end
-	if h.alive > first.At {
-		end = min(end, h.alive)
+	if h.alive > h.start && h.alive >= first.At-1e9 {
+		end = min(end, max(h.alive, last.At))
 	}
 	span, silence := float64(last.At-first.At)/1e9, float64(end-last.At)/1e9
-	return span >= lasting || span >= min(2, h.Seconds()/3) && silence <= max(1.5, span/2)
+	return span >= lasting || span >= min(2, max(1, float64(end-h.start)/1e9)/3) && silence <= max(1.5, span/2)
 }

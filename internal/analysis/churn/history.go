@@ -71,6 +71,9 @@ func Read(changes []capture.Timed[*churnv1.Change], inv *inventory.Inventory, st
 			h.start, h.end = min(cmp.Or(h.start, e.At), e.At), max(h.end, e.At)
 		}
 	}
+	if h.start == 0 {
+		h.end = 0
+	}
 	// The list grows as owners are found.
 	for i := 0; i < len(h.Objects); i++ {
 		h.findOwner(h.Objects[i])
@@ -151,8 +154,8 @@ func (e *Event) IsProgress() bool {
 
 func (e *Event) isIdle() bool { return e.idle > 0 && e.idle == len(e.GetFields()) }
 
-// isInput reports whether an event gives the object's controller something to do.
-func (e *Event) isInput() bool {
+// IsInput reports whether an event gives the object's controller something to do.
+func (e *Event) IsInput() bool {
 	if e.GetType() != churnv1.Change_TYPE_MODIFIED || e.GetDetail() != churnv1.Change_DETAIL_FULL && e.edit {
 		return true
 	}

@@ -1,19 +1,14 @@
 package churn
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-const (
-	// minLives is how many UIDs one name must have had.
-	minLives = 4
-	// minChildren is how many new children make a flood.
-	minChildren = 10
-)
+// minLives is how many UIDs one name must have had.
+const minLives = 4
 
 // recreations finds names that are deleted and made again.
 func (h *History) recreations() []*Loop {
@@ -73,66 +68,6 @@ func isOwnEdit(f *churnv1.FieldChange) bool {
 	path := f.GetPath()
 	return !IsStatus(path) && !strings.HasPrefix(path, "metadata.deletion") && path != "metadata.finalizers" &&
 		!strings.Contains(path, "kubernetes.io/") && path != "spec.nodeName"
-}
-
-var ordinal = regexp.MustCompile(`(^|\D)\d{1,4}$`)
-
-// runaways finds owners whose children only grow in number.
-func (h *History) runaways() []*Loop {
-	type key struct {
-		kind, creator, namespace string
-		owner                    *Object
-	}
-	var families [][]Step
-	index := map[key]int{}
-	for _, o := range h.Objects {
-		if len(o.Events) == 0 || o.IsBookkeeping() || o.Events[0].GetType() != churnv1.Change_TYPE_ADDED || o.Events[0].Loop != nil {
-			continue
-		}
-		k := key{o.Kind, creatorOf(o.Events[0]), o.Namespace, o.Owner}
-		i, ok := index[k]
-		if !ok {
-			i, index[k], families = len(families), len(families), append(families, nil)
-		}
-		families[i] = append(families[i], Step{Event: o.Events[0], Writer: k.creator})
-	}
-	var loops []*Loop
-	for _, births := range families {
-		if !h.isUnbounded(births) {
-			continue
-		}
-		i := slices.IndexFunc(loops, func(l *Loop) bool {
-			return l.Steps[0].Object.Kind == births[0].Object.Kind && l.Steps[0].Writer == births[0].Writer
-		})
-		if i < 0 {
-			i, loops = len(loops), append(loops, &Loop{Pattern: Runaway, Substantive: true})
-		}
-		loops[i].Steps = append(loops[i].Steps, births...)
-	}
-	return h.keepGoing(loops)
-}
-
-func (h *History) isUnbounded(births []Step) bool {
-	n, first := len(births), births[0]
-	if n < minChildren || IsTool(first.Writer) || provoked(n, first.Object.ownerEdits()) {
-		return false
-	}
-	deleted, numbered := 0, 0
-	for _, b := range births {
-		if events := b.Object.Events; events[len(events)-1].GetType() == churnv1.Change_TYPE_DELETED {
-			deleted++
-		}
-		if ordinal.MatchString(b.Object.Name) {
-			numbered++
-		}
-	}
-	if owner := first.Object.Owner; owner != nil && h.inventory.Get(owner.Key) != nil {
-		if h.inventory.Get(owner.Key).Bound() >= n {
-			return false
-		}
-	}
-	// Numbered names are found again by the next pass, so they have an end.
-	return 2*deleted < n && float64(numbered) < 0.9*float64(n)
 }
 
 func (h *History) keepGoing(loops []*Loop) []*Loop {

@@ -17,6 +17,10 @@ type Loop struct {
 	Fields []string
 	// Substantive says that more than status, labels or annotations moves.
 	Substantive bool
+	// Progresses says that a number in it moves towards an end.
+	Progresses bool
+	// Renamed says that a Recreate gives each life a fresh name.
+	Renamed bool
 }
 
 // Member is an object in a loop.
@@ -74,9 +78,19 @@ func (l *Loop) Period() float64 {
 
 // Ticks reports whether the period is one that a person would give a timer.
 func (l *Loop) Ticks() bool {
-	period := l.Period()
+	if !l.Steps[0].Timed {
+		// The stamps of managedFields are whole seconds.
+		return isRound(l.Period(), roundness+1/max(l.Seconds(), 10))
+	}
+	return isRound(l.Period(), roundness)
+}
+
+// roundness is by what share a timer's measured period may miss its setting.
+const roundness = 0.025
+
+func isRound(period, within float64) bool {
 	return slices.ContainsFunc([]float64{0.1, 0.2, 0.25, 0.5, 1, 2, 3, 5, 10, 15, 20, 30, 60}, func(round float64) bool {
-		return math.Abs(period-round) < 0.025*round
+		return math.Abs(period-round) < within*round
 	})
 }
 
@@ -124,6 +138,11 @@ func (l *Loop) Suspects() []string { return suspects(l.Objects(), l.Writers(), l
 
 // Times returns when the side's events arrived, in order.
 func (s Side) Times() []int64 { return Times(s.Steps) }
+
+// TimesOf returns those of one object.
+func (s Side) TimesOf(o *Object) []int64 {
+	return Times(slices.DeleteFunc(slices.Clone(s.Steps), func(step Step) bool { return step.Object != o }))
+}
 
 // Times returns when the steps' events arrived, of those where that is known.
 func Times(steps []Step) []int64 {

@@ -17,7 +17,7 @@ func (o *Object) ownerEdits() int {
 	n := 0
 	for _, owner := range o.Lineage()[1:] {
 		for _, e := range owner.Events {
-			if e.isInput() {
+			if e.IsInput() {
 				n++
 			}
 		}
@@ -40,7 +40,7 @@ func (s *series) provoked(news *news) bool {
 	}
 	status := IsStatus(s.path)
 	for _, e := range s.object.Events[1:] {
-		if !own[e] && !e.isIdle() && e.isInput() && (status || s.isForeign(e)) {
+		if !own[e] && !e.isIdle() && e.IsInput() && (status || s.isForeign(e)) {
 			causes++
 		}
 	}

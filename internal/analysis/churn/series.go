@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -26,7 +27,7 @@ const (
 	Flip
 	// Clock: only a time moves.
 	Clock
-	// Drift: a new value each time. It is progress unless its writer wakes itself with it.
+	// Drift: a new value each time, or a number that wanders. It is progress unless its writer wakes itself with it.
 	Drift
 )
 
@@ -47,6 +48,8 @@ type series struct {
 	pattern Pattern
 	// writers holds the parties, and "" if one of them is unknown.
 	writers []string
+	// measures says that its Drift is that of a measurement, and progresses that it has an end.
+	measures, progresses bool
 }
 
 func seriesOf(o *Object) []*series {
@@ -107,8 +110,10 @@ func (s *series) classify() {
 		s.pattern = Clock
 	case comesBack && named < len(s.writers) && len(suspects([]*Object{s.object}, s.writers, IsStatus(s.path))) > 0:
 		s.pattern = Duel
-	case comesBack && len(seen) > 2 && s.isShuffledHash():
+	case comesBack && len(seen) > 2 && s.holdsHashes() && s.isShuffled():
 		s.pattern = Reorder
+	case comesBack && len(seen) > 2 && s.wanders():
+		s.pattern, s.measures = Drift, true
 	case comesBack:
 		s.pattern = Flip
 	default:
@@ -131,26 +136,30 @@ func (s Step) isClock() bool {
 
 var hashLike = regexp.MustCompile(`^(?:[a-z0-9]+:)?[A-Za-z0-9+/_=-]{7,}$`)
 
-// isShuffledHash reports whether the values look like digests and follow one
-// another in no fixed order. Desired states that take turns have a fixed one.
-func (s *series) isShuffledHash() bool {
-	next := map[uint64]uint64{}
-	shuffled := false
-	for _, step := range s.steps {
-		before, after := step.Field.GetBefore(), step.Field.GetAfter()
-		if !hashLike.MatchString(after.GetText()) || !hasDigit(after.GetText()) {
-			return false
-		}
-		if was, ok := next[before.GetHash()]; ok && was != after.GetHash() {
-			shuffled = true
-		}
-		next[before.GetHash()] = after.GetHash()
-	}
-	return shuffled
+// holdsHashes reports whether the values look like digests.
+func (s *series) holdsHashes() bool {
+	return !slices.ContainsFunc(s.steps, func(step Step) bool {
+		text := step.Field.GetAfter().GetText()
+		return !hashLike.MatchString(text) || !strings.ContainsAny(text, "0123456789")
+	})
 }
 
-func hasDigit(s string) bool {
-	return slices.ContainsFunc([]byte(s), func(c byte) bool { return c >= '0' && c <= '9' })
+// isShuffled reports whether the values follow one another in no fixed order. Desired states that take turns have a fixed one.
+func (s *series) isShuffled() bool {
+	next := map[uint64]uint64{}
+	for _, step := range s.steps {
+		before, after := step.Field.GetBefore().GetHash(), step.Field.GetAfter().GetHash()
+		if was, ok := next[before]; ok && was != after {
+			return true
+		}
+		next[before] = after
+	}
+	return false
+}
+
+// goesNowhere reports whether the steps bring no news, whoever asked for them.
+func (s *series) goesNowhere() bool {
+	return len(s.steps) > 1 && (s.pattern != Drift || s.measures && !isSubstantive(s.path))
 }
 
 // suspects returns the controllers that manage a part of the objects and are not among known.

@@ -65,6 +65,9 @@ func (x *Index) Listens(id stacks.ID) bool { return x.factsOf(id).seen&listening
 // Blocks reports whether a goroutine profile's stack is parked.
 func (x *Index) Blocks(id stacks.ID) bool { return id != 0 && x.Last(id).Function == "runtime.gopark" }
 
+// Polls reports whether a stack is in a channel operation, or yields.
+func (x *Index) Polls(id stacks.ID) bool { return x.factsOf(id).seen&polling != 0 }
+
 // Allocates reports whether a stack is in the allocator.
 func (x *Index) Allocates(id stacks.ID) bool { return x.factsOf(id).seen&allocating != 0 }
 

@@ -22,6 +22,7 @@ const (
 	observing // serving our own scrape
 	calling   // an HTTP or API client
 	listening // reading a watch as client-go does
+	polling   // a channel operation or a yield
 	elided    // stands for the unknown middle of a cut stack
 )
 
@@ -73,6 +74,8 @@ func plumbingTraits(name string) traits {
 		return assisting
 	case "runtime.mallocgc":
 		return allocating
+	case "runtime.selectgo", "runtime.selectnbrecv", "runtime.chanrecv", "runtime.chanrecv1", "runtime.chanrecv2", "runtime.Gosched":
+		return polling
 	}
 	if pkg := stacks.Package(name); pkg == "runtime" || pkg == name || containsAny(pkg, "internal/runtime", "runtime/internal") {
 		return 0

@@ -17,6 +17,8 @@ const (
 	ByHandler
 	ByTimer
 	ByFailure
+	// ByRequeue is a timer or a failure: controller-runtime's priority queue takes both through one method.
+	ByRequeue
 	ByOther
 )
 
@@ -42,6 +44,8 @@ func (x *Index) WakeOf(id stacks.ID) Wake {
 		return ByFailure
 	case has(").AddAfter", ").waitingLoop"):
 		return ByTimer
+	case has(").reconcileHandler"):
+		return ByRequeue
 	}
 	return ByOther
 }

@@ -112,3 +112,27 @@ func countsChildren(field string) bool {
 	}
 	return false
 }
+
+// TotalBeside returns the largest number that is called a total and stands beside the field
+// at a path, or zero. It does not look into lists. The object may be nil.
+func (o *Object) TotalBeside(path string) float64 {
+	var fields map[string]json.RawMessage
+	if o == nil || json.Unmarshal(o.GetJson(), &fields) != nil {
+		return 0
+	}
+	names := strings.Split(path, ".")
+	for _, name := range names[:len(names)-1] {
+		inner := fields[name]
+		if fields = nil; json.Unmarshal(inner, &fields) != nil {
+			return 0
+		}
+	}
+	var most float64
+	for name, value := range fields {
+		var n float64
+		if name != names[len(names)-1] && strings.Contains(strings.ToLower(name), "total") && json.Unmarshal(value, &n) == nil {
+			most = max(most, n)
+		}
+	}
+	return most
+}

@@ -120,3 +120,11 @@ func (p *Process) LogSeconds() float64 {
 	}
 	return Tally{Lines: p.Logs[first:]}.Seconds()
 }
+
+// TotalRate adds up the tallies' rates.
+func TotalRate(tallies []Tally) (rate float64) {
+	for _, t := range tallies {
+		rate += t.Rate()
+	}
+	return rate
+}

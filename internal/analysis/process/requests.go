@@ -29,7 +29,7 @@ func (p *Process) AlwaysWriting() bool {
 			caught += s.Snapshots
 		}
 	}
-	return len(p.Goroutines) >= 5 && 10*caught >= 8*len(p.Goroutines)
+	return len(p.Goroutines) >= fewSnapshots && 10*caught >= 8*len(p.Goroutines)
 }
 
 // Admissions returns the admission requests served a second, by the metrics or else the log.

@@ -80,3 +80,13 @@ func (s *Site) Is(x *code.Index, id stacks.ID) bool {
 	site, _ := x.SiteOf(id)
 	return site.Stack == s.Stack && site.Verb == s.Verb
 }
+
+// Updates returns the sites that update or patch.
+func (p *Process) Updates() []*Site {
+	return slices.DeleteFunc(slices.Clone(p.Sites), func(s *Site) bool { return s.Verb != code.Put && s.Verb != code.Patch })
+}
+
+// Calls reports whether a part is seen to make requests.
+func (p *Process) Calls(part code.Part) bool {
+	return slices.ContainsFunc(p.Sites, func(s *Site) bool { return s.Part == part })
+}

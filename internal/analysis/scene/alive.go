@@ -2,6 +2,7 @@ package scene
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/code"
@@ -13,6 +14,8 @@ const (
 	slowest = 0.2
 	// backToBack is a period, in seconds, shorter than anybody's heartbeat.
 	backToBack = 0.08
+	// brisk is the period within which an event comes back and a short pass ends, even on a busy cluster.
+	brisk = 0.25
 	// occupied is the share of time from which a goroutine goes from one request to the next.
 	occupied = 0.4
 )
@@ -22,8 +25,12 @@ func (s *Scene) isAlive(l *Loop) (bool, string) {
 	t := l.Writer
 	timed := l.Steps[0].Timed
 	switch {
-	case timed && l.Rate() < slowest:
+	case l.Members[0].IsBookkeeping(), l.Progresses, timed && l.Rate() < slowest:
 		return false, ""
+	case t != nil && (l.Pattern >= churn.Clock || l.Renamed) && s.isAnswer(l):
+		return false, ""
+	case l.Renamed:
+		return t != nil && !s.answersAdmissions(l), ""
 	case l.Pattern == churn.Runaway:
 		return t != nil && !s.answersAdmissions(l) && s.wakesForEach(l), ""
 	case l.Pattern <= churn.Duel:
@@ -39,7 +46,7 @@ func (s *Scene) isAlive(l *Loop) (bool, string) {
 	if l.Pattern == churn.Drift || l.Ticks() && l.Period() > backToBack {
 		return false, ""
 	}
-	return l.Period() < 0.25 || l.Rate() >= 5, ""
+	return l.Period() < brisk || l.Rate() >= 5, ""
 }
 
 // answersAdmissions reports whether a webhook server makes an object for each request that it serves.
@@ -63,7 +70,7 @@ func (s *Scene) wakesWriter(l *Loop) (bool, string) {
 	t := l.Writer
 	p, c, period := t.Process, t.Controller, l.Period()
 	if c != nil && c.Rate()*period >= 0.3 {
-		timerOnly := c.OnTimer() && period >= 0.25 && p.Wakes[code.ByTimer] > 0 && p.EventWakes() == 0 && c.Depth.Mean() < 1
+		timerOnly := c.OnTimer() && period >= brisk && p.Wakes[code.ByTimer]+p.Wakes[code.ByRequeue] > 0 && p.EventWakes() == 0 && c.Depth.Mean() < 1
 		switch {
 		case c.Rate() > 4*l.Rate() && (l.Pattern != churn.Flip || c.Requeues+c.Errors.Rate() >= keepsUp*c.Rate()):
 			// Most passes change nothing, and come all the same.
@@ -72,23 +79,40 @@ func (s *Scene) wakesWriter(l *Loop) (bool, string) {
 			return true, fmt.Sprintf("controller %s is in a pass %.0f%% of the time", c.Name, 100*min(1, c.Busy))
 		case c.OnTimer():
 			// Many passes end with a long RequeueAfter that never gets to fire.
-			early := p.EventWakes() > 0 && 2*p.EventWakes() > eventsIn(p, t.Side.Times())
-			return early && (period < backToBack || period < 0.25 && !l.Ticks()), "its own events wake it before its timer does"
+			quick := period < backToBack || period < brisk && !l.Ticks()
+			if len(p.Traces) == 0 {
+				return quick && !l.Ticks() && !isTimeout(medianGap(t.Side.TimesOf(l.Members[0].Object))-c.Busy/c.Rate()), "the passes come faster than a timer would be set, each with its write"
+			}
+			return quick && t.heard(), "its own events wake it before its timer does"
 		}
 		// A rate limiter between the event and the pass leaves the worker idle.
-		held := l.Rate() >= 2 && c.Rate() <= 3*l.Rate() && (period < 0.5 || !l.Ticks())
+		held := l.Rate() >= 2 && c.Rate() <= 3*l.Rate() && (period < 2*brisk || !l.Ticks())
 		return held, fmt.Sprintf("controller %s makes %.3g passes a second without a timer", c.Name, c.Rate())
 	}
 	if c != nil && (t.Site == nil && c.Saturated() || t.Site != nil && t.Site.Part.Kind == code.Pass) {
 		// One long pass that reports its progress.
 		return false, ""
 	}
-	if t.Site == nil {
-		return period < 0.25 && !l.Ticks() || period < backToBack, "the writes follow one another without a pause"
+	if quick := period < brisk && !l.Ticks() || period < backToBack; t.Site == nil || quick && len(p.Traces) == 0 {
+		return quick, "the writes follow one another without a pause"
 	}
 	duty := dutyOf(s.Code, p, t.Site.Part)
-	woken := 2*p.EventWakes() > eventsIn(p, t.Side.Times()) && l.Rate() >= 2 && p.Wakes[code.ByTimer] == 0
-	return duty >= occupied && (!l.Ticks() || duty > 0.8) || woken && t.Site.Part.Kind == code.Pass, fmt.Sprintf("%s is busy %.0f%% of the time", t.Site.Part, 100*min(1, duty))
+	if t.heard() && t.Site.Part.Kind == code.Pass {
+		// An event that wakes a worker long before its next write is not the reason for that write.
+		if l.Rate() >= 2 && p.Wakes[code.ByTimer] == 0 && (period < 2*brisk || p.Wakes[code.ByRequeue] == 0 && !l.Ticks()) {
+			return true, "its trace shows its events waking it"
+		}
+		duty = max(duty, p.Presence(s.Code, t.Site.Part))
+	}
+	return duty >= occupied && (!l.Ticks() || duty > 0.8), fmt.Sprintf("%s is busy %.0f%% of the time", t.Site.Part, 100*min(1, duty))
+}
+
+// heard reports whether the trace shows a wake-up by an event for most of the side's writes.
+func (t *Tie) heard() bool { return 2*t.Process.EventWakes() > eventsIn(t.Process, t.Side.Times()) }
+
+// isTimeout reports whether a worker's rest between passes, in seconds, is what a RequeueAfter would give it. A timer fires a little late.
+func isTimeout(rest float64) bool {
+	return slices.ContainsFunc([]float64{0.01, 0.02, 0.05, 0.1, 0.2}, func(set float64) bool { return rest > 0.95*set && rest < 1.1*set+0.002 })
 }
 
 // dutyOf returns the share of time in which a part is in a request or on a CPU.
@@ -108,4 +132,14 @@ func dutyOf(x *code.Index, p *process.Process, part code.Part) float64 {
 		}
 	}
 	return waiting + p.Cores*p.Split.Share(part)
+}
+
+// medianGap returns the usual seconds between two of some moments, which are in order.
+func medianGap(times []int64) float64 {
+	gaps := []float64{0}
+	for i := 1; i < len(times); i++ {
+		gaps = append(gaps, float64(times[i]-times[i-1])/1e9)
+	}
+	slices.Sort(gaps)
+	return gaps[len(gaps)/2]
 }

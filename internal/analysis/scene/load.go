@@ -9,6 +9,9 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
+// SomeLoad is the real changes a second from which they can be the reason for a process's work.
+const SomeLoad = 0.5
+
 // KindOf returns the kind that a controller is named after, if the capture has such a kind.
 func (s *Scene) KindOf(c *process.Controller) string {
 	kind, known := s.kinds[c]
@@ -84,6 +87,22 @@ func (s *Scene) KnownLoad(p *process.Process, c *process.Controller) float64 {
 // Events returns all changes a second that may wake a controller, real or not.
 func (s *Scene) Events(p *process.Process, c *process.Controller) float64 {
 	return s.rate(p, s.Concerning(p, c), func(*churn.Event) bool { return true })
+}
+
+// HeardShare returns how many of those a process takes in at most, by its traces. Traces during which nothing changed do not tell.
+func (s *Scene) HeardShare(p *process.Process, c *process.Controller) float64 {
+	var times []int64
+	for _, o := range s.Concerning(p, c) {
+		for _, e := range o.Events {
+			times = append(times, e.At)
+		}
+	}
+	slices.Sort(times)
+	heard, _ := p.Heard()
+	if n := eventsIn(p, times); n > 0 {
+		return min(1, heard*p.TracedSeconds()/float64(n))
+	}
+	return 1
 }
 
 // OwnChanges returns the changes a second that a process may have made: those

@@ -55,8 +55,8 @@ func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
 	s.kinds, s.tied = map[*process.Controller]string{}, map[concern][]*churn.Object{}
 	var alive int64
 	for _, p := range c.Processes {
-		if n := len(p.Metrics); n > 0 {
-			alive = max(alive, p.Metrics[n-1].At)
+		if _, end := p.Span(); len(p.Metrics) > 0 || c.Interrupted(p) {
+			alive = max(alive, end)
 		}
 	}
 	s.History = churn.Read(c.Changes, inv, s.Sight.Start, s.Sight.End, alive)
@@ -71,9 +71,11 @@ func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
 		l := &Loop{Loop: found}
 		if !found.Members[0].IsBookkeeping() {
 			s.findWriter(l)
-			l.Alive, l.Why = s.isAlive(l)
 		}
 		s.Loops = append(s.Loops, l)
+	}
+	for _, l := range s.Loops {
+		l.Alive, l.Why = s.isAlive(l)
 	}
 	s.fold()
 	for _, l := range s.Loops {

@@ -89,7 +89,7 @@ func (s Sight) Wide() bool {
 // many passes a second. Its trace rules that out if it hears far fewer events.
 func (s *Scene) Unseen(p *process.Process, passes float64) bool {
 	heard, known := p.Heard()
-	return s.Blind() && (!known || heard > 0.2*passes)
+	return s.Blind() && (!known || heard > Unprompted*passes)
 }
 
 // Blind reports whether something out of sight may have changed. An audit log

@@ -51,6 +51,9 @@ func (t *Tie) Reasons() []string {
 	return texts
 }
 
+// Named reports whether the data tells which of the loop's managers the process is.
+func (t *Tie) Named() bool { return !t.stranger || t.Locked() }
+
 // Firm reports whether more than one sort of evidence holds the tie.
 func (t *Tie) Firm() bool { return t.odds >= conclusive }
 

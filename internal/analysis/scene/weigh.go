@@ -104,9 +104,11 @@ func (t *Tie) weighConcern(s *Scene, l *Loop) {
 	reconciles := func(o *churn.Object) bool {
 		return o != nil && (t.Controller != nil && t.Controller.Serves(o.Kind) || p.Mentions(o.Key) >= 3)
 	}
-	// A status belongs to its kind's controller, and a child that has one manager to its owner's.
+	// A status belongs to its kind's controller. One of a child's managers is its owner's controller,
+	// so where all of them are in the loop, that is too.
 	sole := len(l.Suspects()) == 0 && len(l.Writers()) == 1
-	if l.InStatus() && reconciles(m.Object) || reconciles(m.Owner) && sole && !l.InStatus() {
+	among := sole || len(l.Suspects()) == 0 && t.Side.Writer != "" && p.Requests(nil).Known()
+	if l.InStatus() && reconciles(m.Object) || reconciles(m.Owner) && among && !l.InStatus() {
 		t.add(telling, "")
 	} else if sole && (l.InStatus() || m.Owner != nil) && t.keepsStep(l) {
 		t.stranger = false

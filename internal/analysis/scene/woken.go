@@ -77,7 +77,7 @@ func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 	}
 	// Nothing names the objects, but nothing else changes, and it cannot be waking itself.
 	alone := rate >= 0.5 && c.Rate() >= 2 && !l.Members[0].IsBookkeeping() && (c.Saturated() || c.Rate() >= keepsUp*rate) && s.Events(p, nil) <= 1.2*rate &&
-		p.Requests(nil).Known() && p.Requests(process.Succeeded, process.Writes...).Rate() < 0.2*c.Rate()
+		p.Requests(nil).Known() && p.Requests(process.Succeeded, process.Writes...).Rate() < Unprompted*c.Rate()
 	if alone && len(w.Reasons) == 0 {
 		w.Reasons = append(w.Reasons, fmt.Sprintf("controller %s makes %.3g passes a second, and nothing else changes", c.Name, c.Rate()))
 	}
