@@ -50,6 +50,7 @@ var faults = map[string][]finding{
 		{cause: "cpu-throttled", says: "Helm", follows: true, optional: true},
 	},
 	"seven-sites":         {fifthOfSeven, sixOfSeven},
+	"pass-duration":       {{cause: "self-changing-value", object: "App/shop", field: "status.tookMillis", writers: manager, line: "pass-duration"}},
 	"client-go":           {{cause: "self-changing-value", object: "ConfigMap/settings", field: "revision", writers: manager, line: "client-go"}},
 	"two-loops":           {unstableOrder, recreatedJob},
 	"webhook-victim":      {fifthOfSeven, loadedWebhook, sixOfSeven},

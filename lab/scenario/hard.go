@@ -20,6 +20,16 @@ var hardCases = []Scenario{
 		setUp: (*Run).sevenSites,
 	},
 	{
+		Name:  "pass-duration",
+		About: "each pass writes how long it took, so the same few values come back as they would in a fight",
+		setUp: func(r *Run) { r.reshard("reshard") },
+	},
+	{
+		Name: "progress", LooksLike: "pass-duration",
+		About: "each pass wakes the next with a count, which moves towards the total beside it",
+		setUp: func(r *Run) { r.reshard("") },
+	},
+	{
 		Name:  "client-go",
 		About: "a plain client-go controller, with no metrics and no log, counts its own writes",
 		setUp: func(r *Run) {
@@ -100,6 +110,12 @@ var hardCases = []Scenario{
 			r.holdProfiler()
 		},
 	},
+}
+
+func (r *Run) reshard(faulty string) {
+	r.app("shop", 3)
+	r.deploy(operator{controllers: "reshard", faulty: faulty})
+	r.awaitPasses(3)
 }
 
 func (r *Run) sevenSites() {

@@ -29,6 +29,9 @@ type AppStatus struct {
 	LastChecked        *metav1.MicroTime `json:"lastChecked,omitempty"`
 	ReadyReplicas      int32             `json:"readyReplicas,omitempty"`
 	Violations         int               `json:"violations,omitempty"`
+	MovedSlots         int               `json:"movedSlots,omitempty"`
+	TotalSlots         int               `json:"totalSlots,omitempty"`
+	TookMillis         int               `json:"tookMillis,omitempty"`
 }
 
 // Component is an installed part of an App.

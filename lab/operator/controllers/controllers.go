@@ -35,6 +35,7 @@ var setups = map[string]func(mgr ctrl.Manager, faulty bool) error{
 	"poll":        setupPoll,
 	"probe":       setupProbe,
 	"reload":      setupReload,
+	"reshard":     setupReshard,
 	"rollout":     setupRollout,
 	"settings":    setupSettings,
 	"shards":      setupShards,
