@@ -23,6 +23,7 @@ type Builder struct {
 	processes map[processKey]*Process
 	objects   map[objectKey]Timed[*churnv1.Object]
 	series    seriesPool
+	refs      refPool
 }
 
 // NewBuilder returns an empty builder.
@@ -32,6 +33,7 @@ func NewBuilder() *Builder {
 		processes: map[processKey]*Process{},
 		objects:   map[objectKey]Timed[*churnv1.Object]{},
 		series:    seriesPool{},
+		refs:      refPool{},
 	}
 }
 
@@ -62,7 +64,7 @@ func (b *Builder) Add(r *churnv1.Record) error {
 			push(&b.process(r).Statuses, at, s.Status)
 		}
 	case *churnv1.Record_Change:
-		push(&b.c.Changes, at, s.Change)
+		push(&b.c.Changes, at, b.refs.share(s.Change))
 	case *churnv1.Record_Audit:
 		push(&b.c.Audit, at, s.Audit)
 	case *churnv1.Record_Coverage:

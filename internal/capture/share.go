@@ -3,6 +3,9 @@ package capture
 import (
 	"hash/maphash"
 	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -31,4 +34,24 @@ func (p seriesPool) share(scrape *churnv1.Metrics) *churnv1.Metrics {
 		shared[i] = p[key]
 	}
 	return &churnv1.Metrics{Series: shared}
+}
+
+// refPool holds an earlier change of each object, by its UID. An object's
+// reference and owners are most of a Lease's renewal, and hardly ever differ.
+type refPool map[string]*churnv1.Change
+
+// share returns an equal change that borrows those from an earlier one. It changes neither.
+func (p refPool) share(c *churnv1.Change) *churnv1.Change {
+	uid := c.GetObject().GetUid()
+	same := func(a, b *churnv1.ObjectRef) bool { return proto.Equal(a, b) }
+	known := p[uid]
+	if known == nil || !same(known.GetObject(), c.GetObject()) || !slices.EqualFunc(known.GetOwners(), c.GetOwners(), same) {
+		p[uid] = c
+		return c
+	}
+	return &churnv1.Change{
+		Object: known.GetObject(), Owners: known.GetOwners(),
+		Type: c.GetType(), Detail: c.GetDetail(), ResourceVersion: c.GetResourceVersion(), Generation: c.GetGeneration(),
+		Managers: c.GetManagers(), Fields: c.GetFields(), OmittedFields: c.GetOmittedFields(),
+	}
 }
