@@ -82,7 +82,7 @@ func TestPagesInABrowser(t *testing.T) {
 	const markup = `<img src=x onerror=alert(1)>`
 	check(upload(s.dial(secret), scraped(now, "shop", "example.com/shop:1.4.0"), scraped(now, "mail", markup+"\u202e"),
 		scraped(now, "bank", "example.com/bank:2.0.1", &churnv1.TargetStatus_Scrape{
-			Signal: churnv1.TargetStatus_SIGNAL_CPU, Error: "nothing listens on port 6060", Advice: "start the operator with --pprof-bind-address",
+			Signal: churnv1.TargetStatus_SIGNAL_CPU, Error: "nothing listens on port 6060", Advice: "start the operator with `--pprof-bind-address` `" + markup + "`",
 		})))
 	found, _ := fixture.Loop()
 	s.awaitIncidents(secret, len(found.Findings))
@@ -116,7 +116,7 @@ func TestPagesInABrowser(t *testing.T) {
 	shows("sign-in", "the token is unknown")
 	typeToken(secret)
 	load(200, click("button"))
-	shows("overview", "open incident", found.Findings[0].Cause, "Deployment/bank-operator", "--pprof-bind-address", markup+`\u202e`)
+	shows("overview", "open incident", found.Findings[0].Cause, "Deployment/bank-operator", "with --pprof-bind-address "+markup, markup+`\u202e`)
 	load(200, click("#incidents a"))
 	shows("report", found.Findings[0].Objects[0].Name)
 	load(200, chromedp.Navigate(origin))

@@ -128,10 +128,20 @@ var formats = template.FuncMap{
 	// text shows the control and direction characters that HTML's escaping lets through.
 	"text":    safetext.Line,
 	"list":    func(items []string) string { return safetext.Line(strings.Join(items, ", ")) },
+	"pieces":  pieces,
+	"odd":     func(i int) bool { return i%2 == 1 },
 	"segment": url.PathEscape,
 	"stamp":   func(at int64) string { return time.Unix(0, at).UTC().Format("2 Jan 15:04") },
 	"ago":     func(at int64) string { return roughly(time.Since(time.Unix(0, at))) + " ago" },
 	"between": func(start, end int64) string { return roughly(time.Duration(end - start)) },
+}
+
+// pieces cuts a text at its backticks, so that every second piece is code. Unpaired ones stay.
+func pieces(text string) []string {
+	if strings.Count(text, "`")%2 == 1 {
+		return []string{text}
+	}
+	return strings.Split(text, "`")
 }
 
 func roughly(d time.Duration) string {
