@@ -113,7 +113,7 @@ func run(ctx context.Context, words, churnctlFlags []string) error {
 		return err
 	}
 	progress(s.Name + ": " + s.About)
-	options := scenario.Options{Namespace: "lab", Replicas: *replicas, Window: *duration}
+	options := scenario.Options{Namespace: "lab", Replicas: *replicas, Window: *duration, Patience: 15 * time.Second}
 	if stayUp {
 		options.Window = 2 * time.Minute
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -82,12 +83,13 @@ func (r *Run) awaitPasses(n float64) {
 
 // awaitMetric waits until the series that start with prefix add up to n over a workload's pods.
 func (r *Run) awaitMetric(workload, prefix string, n float64) {
+	began := time.Now()
 	r.await(fmt.Sprint(prefix, " to reach ", n), func() bool {
 		var sum float64
 		for _, pod := range r.Pods[workload] {
 			sum += r.metric(pod, prefix)
 		}
-		return sum >= n
+		return sum >= n || r.options.Patience > 0 && time.Since(began) > r.options.Patience
 	})
 }
 

@@ -84,6 +84,9 @@ type Options struct {
 	Replicas int
 	// Window is how long a scenario that runs out of work must last: 30 s by default.
 	Window time.Duration
+	// Patience, if set, ends the wait for the operator's work without an error,
+	// so that a scenario still starts after its bug is fixed.
+	Patience time.Duration
 	// NoPprof starts the operators without their pprof endpoint.
 	NoPprof bool
 	// Args are further flags for the operators.
