@@ -115,6 +115,7 @@ func TestBadInputNamesTheNextStep(t *testing.T) {
 		{CaptureOptions{Config: nobody, Namespace: everywhere}, []string{"all namespaces", "-n"}},
 		{CaptureOptions{Config: nobody, MetricsTokenFile: ownToken}, []string{"own identity"}},
 		{CaptureOptions{Workloads: []string{"deploy/absent"}}, []string{`no Deployment "absent"`, "kubectl get -n bad"}},
+		{CaptureOptions{Workloads: []string{"web"}}, []string{`no Pod "web"`, "write deploy/web"}},
 		{CaptureOptions{Workloads: []string{"deploy/emptied"}}, []string{"has no pods", "kubectl describe"}},
 		{CaptureOptions{Workloads: []string{"stuck"}}, []string{"stuck is Pending", "kubectl describe"}},
 		{CaptureOptions{Workloads: []string{"svc/web"}}, []string{"not a workload", "deploy/NAME"}},

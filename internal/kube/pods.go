@@ -71,7 +71,7 @@ func Pods(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) 
 	pods, err := podsByName(ctx, c, scope, w)
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, notFound(scope, w)
+		return nil, notFound(ctx, c, scope, w)
 	case apierrors.IsForbidden(err):
 		return podsByOwner(ctx, c, scope, w)
 	case err == nil && len(pods) == 0:
@@ -80,7 +80,12 @@ func Pods(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) 
 	return pods, err
 }
 
-func notFound(scope Scope, w Workload) error {
+func notFound(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) error {
+	for _, other := range []struct{ kind, short string }{{"Deployment", "deploy"}, {"StatefulSet", "sts"}, {"DaemonSet", "ds"}} {
+		if _, err := selectorOf(ctx, c, string(scope), Workload{other.kind, w.Name}); err == nil {
+			return fmt.Errorf("there is no %s %q %s, but a %s: write %s/%s", w.Kind, w.Name, scope, other.kind, other.short, w.Name)
+		}
+	}
 	return fmt.Errorf("there is no %s %q %s: check the namespace, and the name with kubectl get %s deploy,sts,ds,pods", w.Kind, w.Name, scope, scope.Flag())
 }
 
