@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -239,4 +240,18 @@ func (o *exportOptions) publicCommand(src *source.Source) []string {
 		command = append(command, "--raw")
 	}
 	return append(command, "--out", "report"+strings.ToLower(filepath.Ext(o.out)))
+}
+
+// checkOut refuses a file that cannot be written, or that is also being read.
+func checkOut(path string, sources ...*source.Source) error {
+	if out, err := os.Stat(path); err == nil {
+		for _, src := range sources {
+			for _, input := range src.Paths() {
+				if in, err := os.Stat(input); err == nil && os.SameFile(in, out) {
+					return fmt.Errorf("writing %s would replace its own source: choose another --out", path)
+				}
+			}
+		}
+	}
+	return atomicfile.Check(path)
 }

@@ -28,7 +28,10 @@ func newIncidents(a *app) *cobra.Command {
 		Short: "List what a server's own analysis has found",
 		Long: `List the incidents that a server has found, the open ones first. A loop that comes
 and goes, or survives a restart, keeps one fingerprint. Give that fingerprint, or a
-unique start of it, to --incident to read the evidence that the server kept.`,
+unique start of it, to --incident to read the evidence that the server kept.
+
+Where the pod behind a loop is not known, its object stands in brackets in place of
+the workload, and the fingerprint changes once it is.`,
 		Example: `  churnctl incidents
   churnctl incidents -n olm --since 7d
 
@@ -163,8 +166,12 @@ func (l *incidentList) writeText(a *app) error {
 		if culprit == "" && len(in.Objects) > 0 {
 			culprit = "(" + in.Objects[0].Kind + "/" + in.Objects[0].Name + ")"
 		}
+		var cores string
+		if in.PeakCores > 0 {
+			cores = fmt.Sprintf("%.2f", in.PeakCores)
+		}
 		rows = append(rows, []string{
-			in.Fingerprint, state, in.Cause, cell(in.Namespace), cell(culprit), fmt.Sprintf("%.2f", in.PeakCores),
+			in.Fingerprint, state, in.Cause, cell(in.Namespace), cell(culprit), cell(cores),
 			timeCell(in.Start), timeCell(in.End), cell(in.Image[strings.LastIndexByte(in.Image, '/')+1:]),
 		})
 	}

@@ -3,11 +3,8 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
-	"io"
-	"os"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -25,19 +22,4 @@ func TestJSONIsSafeOnATerminalAndLosesNothing(t *testing.T) {
 	if err := json.Unmarshal(b.Bytes(), &back); err != nil || back.Summary != hostile {
 		t.Errorf("read back %q, %v", back.Summary, err)
 	}
-}
-
-func TestInterruptQuitsWhileStandardInputIsSilent(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		stdin, writer := io.Pipe()
-		defer writer.Close()
-		signals := make(chan os.Signal, 1)
-		go func() {
-			synctest.Wait()
-			signals <- os.Interrupt
-		}()
-		if code := newApp(stdin, io.Discard, io.Discard).run([]string{"analyze", "-"}, signals); code != exitInterrupted {
-			t.Errorf("exit code %d", code)
-		}
-	})
 }

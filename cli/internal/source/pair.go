@@ -25,7 +25,7 @@ func (f *Flags) ResolvePair(before, after string) ([2]*Source, error) {
 		}
 		pair[i], bounded = s, bounded || s.history != nil && !s.history.ownPeriod
 	}
-	if name := f.firstGiven("since", "until"); name != "" && !bounded && (pair[0].IsServer() || pair[1].IsServer()) {
+	if name := f.firstGiven("since", "until"); name != "" && !bounded && (pair[0].isServer() || pair[1].isServer()) {
 		return pair, fmt.Errorf("--%s does not apply to a side that has its own period: drop it", name)
 	}
 	return pair, f.refuseIdle(pair[:]...)

@@ -74,7 +74,7 @@ func (f *Flags) parse(args []string) (*Source, error) {
 // refuseIdle fails on a flag that none of the sources would obey.
 func (f *Flags) refuseIdle(sources ...*Source) error {
 	live := slices.ContainsFunc(sources, (*Source).IsLive)
-	remote := slices.ContainsFunc(sources, (*Source).IsServer)
+	remote := slices.ContainsFunc(sources, (*Source).isServer)
 	what := "files"
 	switch {
 	case remote:
@@ -105,8 +105,8 @@ func (f *Flags) refuseIdle(sources ...*Source) error {
 // IsLive tells whether reading captures from a cluster.
 func (s *Source) IsLive() bool { return s.live }
 
-// IsServer tells whether reading queries a server.
-func (s *Source) IsServer() bool { return s.history != nil }
+// isServer tells whether reading queries a server.
+func (s *Source) isServer() bool { return s.history != nil }
 
 // Narrowed tells whether the user asked about some pods only.
 func (s *Source) Narrowed() bool {

@@ -43,8 +43,8 @@ var writers = []struct {
 	{Speedscope, true, writeSpeedscope},
 }
 
-// ErrNoSamples is returned, before anything is written, for a format that shows nothing but CPU samples when there are none.
-var ErrNoSamples = errors.New("there are no CPU samples to show: capture a CPU profile, or export to .html or .md, which need none")
+// errNoSamples is returned, before anything is written, for a format that shows nothing but CPU samples when there are none.
+var errNoSamples = errors.New("there are no CPU samples to show: capture a CPU profile, or export to .html or .md, which need none")
 
 // Options say how to write.
 type Options struct {
@@ -104,7 +104,7 @@ func Write(w io.Writer, format Format, r *report.Report, d *report.Detail, o Opt
 			continue
 		}
 		if writer.needsSamples && !HasFlame(d) {
-			return ErrNoSamples
+			return errNoSamples
 		}
 		return writer.write(w, input{o, r, d})
 	}

@@ -88,7 +88,7 @@ func TestWithoutProfileOnlyReportsAreWritten(t *testing.T) {
 			if err != nil || !strings.Contains(out.String(), "watch-secrets") {
 				t.Errorf("%s: error %v, output %q", format, err, &out)
 			}
-		} else if !errors.Is(err, ErrNoSamples) || out.Len() > 0 {
+		} else if !errors.Is(err, errNoSamples) || out.Len() > 0 {
 			t.Errorf("%s: error %v after %d bytes", format, err, out.Len())
 		}
 	}

@@ -132,7 +132,7 @@ func (d *document) hotPath(path []report.HotFrame) {
 		lines = append(lines, fmt.Sprintf("%4s  %s%s", phrase.Percent(f.Share), strings.Repeat(" ", i),
 			phrase.Join("  ", stacks.Short(f.Function), phrase.Place(f.Frame))))
 	}
-	d.markup("### Where the CPU goes")
+	d.markup("### Its hot path, as a share of the pod's CPU")
 	d.fenced("text", lines, math.MaxInt)
 }
 
