@@ -12,7 +12,8 @@ func (w *world) adapt(text string) string {
 	replace(` &$|^wait; `, "")
 	if matches(`^helm install`, text) {
 		return text + " -f " + w.root + "/e2e/manual/testdata/values.yaml"
-	} else if matches(`^helm `, text) {
+	} else if matches(`^(helm|kubectl (create|port-forward)) `, text) {
+		replace(` 7443$`, " :7443") // Any free local port.
 		return text
 	}
 

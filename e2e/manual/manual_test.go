@@ -149,10 +149,10 @@ func (w *world) run(t *testing.T, dir string, c command, table []row) {
 	if m := outFile.FindStringSubmatch(script); m != nil {
 		file = m[1]
 	}
-	if matches(`^churnctl .*--duration|/debug/pprof/`, script) {
-		// A Go process serves one CPU profile and one trace at a time.
-		w.profiler.Lock()
-		defer w.profiler.Unlock()
+	if matches(`^churnctl .*--duration|/debug/pprof/|^helm `, script) {
+		// A Go process serves one CPU profile and one trace at a time, and helm makes one change.
+		w.alone.Lock()
+		defer w.alone.Unlock()
 	}
 	if r.then != "" {
 		script += " &&\n" + r.then
@@ -170,7 +170,7 @@ func (w *world) run(t *testing.T, dir string, c command, table []row) {
 	}
 
 	cmd := w.shell(t, dir, script)
-	cmd.Env = append(cmd.Env, "OUT="+file)
+	cmd.Env = append(cmd.Env, "OUT="+file, "OUTPUT="+log.Name())
 	cmd.Stdout, cmd.Stderr = log, log
 	began := time.Now()
 	must(t, cmd.Start())

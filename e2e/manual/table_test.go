@@ -15,7 +15,8 @@ type row struct {
 
 const loop = `unstable-order`
 
-// rows holds for an operator with the fault unstable-order. $OUT is the file after --out, -o or >.
+// rows holds for an operator with the fault unstable-order. $OUT is the file after --out, -o or >,
+// and $OUTPUT holds what was printed.
 var rows = []row{
 	{match: `--help$`, want: `Usage:`},
 	{match: `^churnctl .*--out \S+\.(churn|zip)`, then: `churnctl analyze $OUT`, want: `Cause +` + loop},
@@ -47,6 +48,10 @@ var rows = []row{
 	{match: `^churn-server backup`, then: `churn-server check $OUT`, want: `is sound`},
 	{match: `^churn-server check`, want: `is sound`},
 	{match: `(?s)^grpcurl .*ListIncidents`, want: `^\{\s*\}\n$`},
+	{match: `^kubectl create (serviceaccount|clusterrolebinding)`, want: `created`},
+	{match: `^kubectl create token`, want: `(?s)open incident.*` + loop,
+		then: `curl -ksSf --retry 10 --retry-all-errors -H "Authorization: Bearer $(tail -1 $OUTPUT)" https://$CHART_SERVER`},
+	{match: `^kubectl port-forward`, stays: true, want: `Forwarding from`},
 	{match: `^helm install`, want: `STATUS: deployed`},
 	{match: `^helm upgrade`, want: `has been upgraded`},
 

@@ -34,8 +34,8 @@ type world struct {
 	operator, fingerprint               string
 	server, credentials, insecureServer string
 
-	profiler sync.Mutex
-	seen     sync.Map
+	alone sync.Mutex
+	seen  sync.Map
 }
 
 func newWorld(t *testing.T) *world {
@@ -108,6 +108,7 @@ func (w *world) startServers(t *testing.T) {
 
 	chart, node := &release.Release{Cluster: w.Cluster, Bin: w.bin}, w.Nodes()[0]
 	server := chart.Run(t, "server", node, nil)
+	w.env = append(w.env, "CHART_SERVER="+server.Address(7443))
 	chart.Run(t, "watcher", node, server)
 	chart.Run(t, "agent", node, server)
 
