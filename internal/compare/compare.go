@@ -118,8 +118,7 @@ func (d *Diff) summary() string {
 	if d.Before.Cores == 0 || d.After.Cores == 0 {
 		return findings + "."
 	}
-	return fmt.Sprintf("%s; CPU went from %s to %s (%s).", findings,
-		phrase.CoreCount(d.Before.Cores), phrase.Cores(d.After.Cores), phrase.Delta(d.After.Cores-d.Before.Cores))
+	return fmt.Sprintf("%s; CPU went from %s to %s.", findings, phrase.CoreCount(d.Before.Cores), phrase.Cores(d.After.Cores))
 }
 
 func (d *Diff) remark(before, after *report.Report) {

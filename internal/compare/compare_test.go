@@ -56,6 +56,14 @@ func TestFindingsAreMatchedByFingerprint(t *testing.T) {
 	}
 }
 
+func TestTheCostOfBeingScrapedIsNoChange(t *testing.T) {
+	after := burning(nil)
+	fixture.Add(after.Detail, report.NoFinding, report.CapturePart, "http.serve pprof.writeGoroutine", 0.3)
+	if d := Run(burning(nil), after); len(d.Grew) > 0 {
+		t.Errorf("grew %q", describe(d.Grew))
+	}
+}
+
 func TestPaths(t *testing.T) {
 	for name, c := range map[string]struct {
 		before, after map[string]float64

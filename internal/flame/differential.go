@@ -60,7 +60,10 @@ func (t *Tree) addSide(r *report.Report, d *report.Detail, add func(*Node, float
 		return at
 	}
 	for _, s := range d.Samples {
-		add(place(s.Whole).node, float64(s.Nanos)*perNano[s.Process])
+		// A live capture scrapes harder than the daemon, which is no change in the operator.
+		if s.Part != report.CapturePart {
+			add(place(s.Whole).node, float64(s.Nanos)*perNano[s.Process])
+		}
 	}
 	return true
 }

@@ -32,6 +32,9 @@ type Sample struct {
 	Nanos        int64
 }
 
+// CapturePart is the Part of the CPU that a process spent on being scraped.
+const CapturePart = "this capture"
+
 // NoFinding marks CPU that no finding explains.
 const NoFinding = -1
 

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/stacks"
 )
 
@@ -120,7 +121,7 @@ func (p Part) String() string {
 	}
 	return [...]string{
 		Pass: "controller", Goroutine: "goroutine", Serving: "webhooks and other requests", Informers: "informers and queues",
-		Client: "API client", Collector: "garbage collection", Runtime: "Go runtime", Cut: "stacks without a root", Scrape: "this capture",
+		Client: "API client", Collector: "garbage collection", Runtime: "Go runtime", Cut: "stacks without a root", Scrape: report.CapturePart,
 	}[p.Kind]
 }
 
