@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/stacks"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -254,5 +255,21 @@ func TestAProfileAloneGivesItsHotPath(t *testing.T) {
 func TestNothingIsInconclusive(t *testing.T) {
 	if r := analyse(t, nil); r.Verdict != report.Inconclusive || r.Findings == nil {
 		t.Errorf("verdict %s, findings %v", r.Verdict, r.Findings)
+	}
+}
+
+func TestScrapesAMomentApartMakeNoSpike(t *testing.T) {
+	points := rates(process.Series{{At: 1e9}, {At: 11e9, Value: 0.2}, {At: 11.01e9, Value: 0.21}, {At: 21e9, Value: 0.4}, {At: 21.01e9, Value: 0.41}})
+	if len(points) != 2 || slices.ContainsFunc(points, func(p report.Point) bool { return p.Value < 0.019 || p.Value > 0.021 }) {
+		t.Errorf("got %v, want two points at 0.02", points)
+	}
+}
+
+func TestACreatorIsNotWhoKeepsWriting(t *testing.T) {
+	w := newWorld(t)
+	w.write(0, "Widget/a", "kubectl-create", fields{"spec.size": 1}).kind = churnv1.Change_TYPE_ADDED
+	find(t, "a heartbeat on a timer").build(w)
+	if got := analyse(t, w.all()).Churn[0].Writers; !slices.Equal(got, []string{"manager"}) {
+		t.Errorf("writers %q", got)
 	}
 }

@@ -32,7 +32,7 @@ func (a *analysis) blindSpots() []string {
 	for _, reason := range distinct(mapped(unwatched, (*churnv1.Coverage_Resource).GetReason)) {
 		group := slices.DeleteFunc(slices.Clone(unwatched), func(r *churnv1.Coverage_Resource) bool { return r.GetReason() != reason })
 		if s.Assumed || reason == "forbidden" {
-			lines = append(lines, rules(group, s.Assumed)...)
+			lines = append(lines, a.rules(group, s.Assumed)...)
 		} else {
 			lines = append(lines, fmt.Sprintf("Changes of %s, which were not watched: %s.", prose.List(mapped(group, (*churnv1.Coverage_Resource).GetResource)), reason))
 		}
@@ -43,15 +43,18 @@ func (a *analysis) blindSpots() []string {
 	return lines
 }
 
+// worksOn is the greatest interest in a resource.
+const worksOn = 3
+
 func (a *analysis) interest(r *churnv1.Coverage_Resource) int {
 	for _, p := range a.Processes {
 		for _, c := range p.Controllers {
 			if c.Rate() > 0 && c.Serves(r.GetKind()) {
-				return 3
+				return worksOn
 			}
 		}
 		if slices.ContainsFunc(p.Sites, func(s *process.Site) bool { return inventory.IsResourceOf(s.Resource, r.GetKind()) }) {
-			return 3
+			return worksOn
 		}
 	}
 	switch group := r.GetGroup(); {
@@ -64,24 +67,28 @@ func (a *analysis) interest(r *churnv1.Coverage_Resource) int {
 }
 
 // rules spells the RBAC rules that would bring resources into sight.
-func rules(resources []*churnv1.Coverage_Resource, assumed bool) []string {
-	const shownGroups = 2
+func (a *analysis) rules(resources []*churnv1.Coverage_Resource, assumed bool) []string {
 	var lines []string
 	rest := slices.DeleteFunc(slices.Clone(resources), scene.IsSecrets)
 	if groups := distinct(mapped(rest, func(r *churnv1.Coverage_Resource) string { return `"` + r.GetGroup() + `"` })); len(groups) > 0 {
+		// The group of a kind that the operator is seen to work on is enough.
+		shownGroups := 2
+		if a.interest(rest[0]) == worksOn {
+			shownGroups = 1
+		}
 		var spelled []string
 		for _, group := range groups[:min(len(groups), shownGroups)] {
 			in := slices.DeleteFunc(slices.Clone(rest), func(r *churnv1.Coverage_Resource) bool { return `"`+r.GetGroup()+`"` != group })
 			spelled = append(spelled, fmt.Sprintf("`{apiGroups: [%s], resources: [%s], verbs: [list, watch]}`", group, strings.Join(mapped(in, (*churnv1.Coverage_Resource).GetResource), ", ")))
 		}
-		line := fmt.Sprintf("Changes of %d resources that you may not watch. A ClusterRole needs %s", len(rest), strings.Join(spelled, " and "))
+		line := fmt.Sprintf("Changes of %d resources that the watch had no right to. A ClusterRole needs %s", len(rest), strings.Join(spelled, " and "))
 		if len(groups) > shownGroups {
 			line += fmt.Sprintf(", and the same for %d more groups", len(groups)-shownGroups)
 		}
 		lines = append(lines, line+".")
 	}
 	if len(rest) < len(resources) {
-		why := "which you may not watch"
+		why := "which the watch had no right to"
 		if assumed {
 			why = "as the watch file is taken to cover everything else"
 		}

@@ -94,7 +94,7 @@ var loops = []scenario{
 		p := w.pod("op", "manager", 0.1).passes("widget", "success", 15, 0.1).requests("GET", "200", 0).burns(reconcile(10), 0.08)
 		w.every(1, func(_ int, at float64) {
 			w.write(at, "ConfigMap/status", "autoscaler", fields{"data.at": w.now(at)})
-			p.wake(at, "sigs.k8s.io/controller-runtime/pkg/handler.(*enqueueRequestsFromMapFunc[...]).Update:1")
+			p.wake(at, mappedEvent)
 		})
 	}},
 	{name: "a pod template's timestamp, and the rollouts that follow", want: "self-changing-value", line: 30, writers: "manager", build: func(w *world) {
@@ -123,11 +123,28 @@ var loops = []scenario{
 		return fields{"status.message": fmt.Sprintf("moved %d of 1024 slots", i)}
 	})},
 	{name: "a count down", want: "healthy", build: selfLoop(func(_ *world, i int, _ float64) fields { return fields{"status.left": 1024 - i} })},
+	{name: "the time that is left", want: "self-changing-value", line: 40, build: selfLoop(func(_ *world, _ int, at float64) fields {
+		return fields{"status.expiresIn": fmt.Sprintf("%.3fs", 3600-at)}
+	})},
+	{name: "a timestamp in every pass, and progress in a few", want: "self-changing-value", line: 40, build: selfLoop(func(w *world, i int, at float64) fields {
+		return fields{"status.at": w.now(at), "status.copied": fmt.Sprint(i/40, "%")}
+	})},
 	{name: "a count past its total", want: "self-changing-value", line: 40, build: selfLoop(func(_ *world, i int, _ float64) fields {
 		return fields{"status.message": fmt.Sprintf("attempt %d/5", i)}
 	})},
 	{name: "a child that follows an unrelated object", want: "healthy", build: mirrors(true)},
 	{name: "a child that changes beside an unrelated object", want: "self-changing-value", line: 30, build: mirrors(false)},
+	{name: "a child that falls behind an unrelated object", want: "healthy", needsTrace: true, build: func(w *world) {
+		p := w.pod("op", "manager", 0.1).passes("widget", "success", 5, 1).requests("PUT", "200", 5).burns(reconcile(10), 0.08)
+		w.every(14, func(i int, at float64) {
+			w.write(at, "ConfigMap/source", "portal", fields{"data.rules": fmt.Sprint("allow ", i)})
+			p.wake(at+0.001, mappedEvent)
+		})
+		w.every(5, func(i int, at float64) {
+			w.write(at, "ConfigMap/a", "manager", fields{"data.rendered": fmt.Sprint("rule set ", i)}).owner = "Widget/a"
+			p.call(at, reconcile(30)+update)
+		})
+	}},
 	{name: "an autoscaler", want: "healthy", build: func(w *world) {
 		p := w.pod("op", "manager", 0.03).passes("widget", "requeue_after", 1, 0.02).requests("PUT", "200", 1)
 		w.tick(1, func(i int, at float64) {

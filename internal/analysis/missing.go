@@ -9,6 +9,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/capture"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -32,16 +33,19 @@ func (a *analysis) missing(r *report.Report) []string {
 	}
 	for _, g := range a.capture.Gaps {
 		if g.GetStage() != churnv1.Gap_STAGE_MASK && g.GetStage() != churnv1.Gap_STAGE_READ {
-			lines = append(lines, gapLine(g.Pod, g.Gap))
+			lines = append(lines, gapLine(g))
 		}
 	}
 	return distinct(lines)
 }
 
-func gapLine(pod string, g *churnv1.Gap) string {
+func gapLine(g capture.Gap) string {
 	line := prose.Sentence(g.GetReason())
-	if pod != "" && !strings.Contains(line, pod) {
-		line = pod + ": " + line
+	if g.Pod != "" && !strings.Contains(line, g.Pod) {
+		line = g.Pod + ": " + line
+	} else if first, _, _ := strings.Cut(line, " "); slices.Contains([]string{"a", "an", "no", "some", "the"}, first) {
+		// Any other word may be a name.
+		line = strings.ToUpper(line[:1]) + line[1:]
 	}
 	return strings.TrimSpace(line + " " + prose.Sentence(g.GetAdvice()))
 }
@@ -65,6 +69,8 @@ func (a *analysis) missingFrom(p *process.Process, verdict report.Verdict) []str
 	const getTrace = "Capture live without `--no-trace`, or fetch `/debug/pprof/trace?seconds=4` while the watch runs."
 	unproven := slices.ContainsFunc(a.findingsOf(p.Process), func(f *cause.Finding) bool { return f.Churn != nil && f.Confidence != report.High })
 	switch {
+	case p.Split.Profiled == 0 && servesPprof(p):
+		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "pprof answers, but none was taken in this period. Widen `--since`, or capture live.")
 	case p.Split.Profiled == 0 && len(p.Goroutines)+len(p.Heaps)+len(p.Traces) > 0:
 		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "fetch `/debug/pprof/profile?seconds=30`, which shows where the CPU goes.")
 		lines = append(lines, oneShot(p)...)
@@ -81,4 +87,17 @@ func (a *analysis) missingFrom(p *process.Process, verdict report.Verdict) []str
 		lack(churnv1.TargetStatus_SIGNAL_METRICS, "Metrics", "two scrapes of `/metrics`, each with its time in its name (`metrics-20260301T090000Z.txt`), would give its passes, errors and requests.")
 	}
 	return lines
+}
+
+// servesPprof reports whether the collector's latest status has pprof answering, and no CPU profile refused.
+func servesPprof(p *process.Process) (serves bool) {
+	for _, status := range p.Statuses[max(0, len(p.Statuses)-1):] {
+		for _, s := range status.V.GetScrapes() {
+			if s.GetSignal() == churnv1.TargetStatus_SIGNAL_CPU && s.GetError() != "" {
+				return false
+			}
+			serves = serves || s.GetError() == "" && strings.HasPrefix(s.GetSource(), "pprof")
+		}
+	}
+	return serves
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/churnctl/churnctl/internal/safetext"
 )
 
-// oneShot says how to sample a process from its node, unless the node is unknown or the sampler found no Go there.
-// After any other failure it is worth a try, since the debug pod has more rights than the agent.
+// oneShot says how to sample a process from its node, unless the node is unknown, the sampler found no Go there, or the
+// user may not even port-forward. After any other failure it is worth a try, since the debug pod has more rights than the agent.
 func oneShot(p *process.Process) []string {
 	t := p.Target
 	if t.GetNode() == "" || t.GetPod() == "" || t.GetNamespace() == "" {
@@ -18,7 +18,7 @@ func oneShot(p *process.Process) []string {
 	}
 	for _, status := range p.Statuses {
 		for _, s := range status.V.GetScrapes() {
-			if strings.Contains(s.GetSource(), "sampler") && strings.Contains(s.GetError(), "Go program") {
+			if strings.Contains(s.GetSource(), "sampler") && strings.Contains(s.GetError(), "Go program") || strings.Contains(s.GetError(), "port-forward to the pod is forbidden") {
 				return nil
 			}
 		}

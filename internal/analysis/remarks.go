@@ -39,7 +39,7 @@ func (a *analysis) remarks(summary string) []string {
 	}
 	for _, g := range a.capture.Gaps {
 		if g.GetStage() == churnv1.Gap_STAGE_MASK || g.GetStage() == churnv1.Gap_STAGE_READ {
-			lines = append(lines, gapLine(g.Pod, g.Gap))
+			lines = append(lines, gapLine(g))
 		}
 	}
 	return distinct(lines)

@@ -109,3 +109,16 @@ func TestAPodThatDiesAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestAdviceOnAMissingProfileFollowsTheStatus(t *testing.T) {
+	for failure, want := range map[string]string{"": "none was taken in this period", "port-forward to the pod is forbidden": "is forbidden"} {
+		w := newWorld(t)
+		p := w.pod("op", "manager", 0.01)
+		p.target.Node = "node-1"
+		status := &churnv1.TargetStatus{Scrapes: []*churnv1.TargetStatus_Scrape{{Signal: churnv1.TargetStatus_SIGNAL_CPU, Source: "pprof on port 6060", Error: failure}}}
+		r := analyse(t, append(slices.DeleteFunc(w.all(), noPprof), &churnv1.Record{Target: p.target, Signal: &churnv1.Record_Status{Status: status}}))
+		if len(r.Missing) != 1 || !strings.Contains(r.Missing[0], want) || strings.Contains(r.Missing[0], "restart") {
+			t.Errorf("missing %q, want only %q", r.Missing, want)
+		}
+	}
+}

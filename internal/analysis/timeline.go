@@ -51,8 +51,15 @@ func concerns(f *cause.Finding, o *churn.Object) bool {
 func rates(s process.Series) []report.Point {
 	var points []report.Point
 	step := len(s)/maxPoints + 1
-	for i := 0; i+1 < len(s); i += step {
-		part := s[i:min(i+step+1, len(s))]
+	for i, next := 0, 0; i+1 < len(s); i = next {
+		// Two scrapes may fall a moment apart, and a rate between them is noise.
+		for next = min(i+step, len(s)-1); next+1 < len(s) && s[i:next+1].Seconds() < 0.5; {
+			next++
+		}
+		part := s[i : next+1]
+		if part.Seconds() < 0.5 && i > 0 {
+			break
+		}
 		points = append(points, report.Point{Window: report.Between(part[0].At, part[len(part)-1].At), Value: part.Rate()})
 	}
 	return points

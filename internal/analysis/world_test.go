@@ -234,6 +234,7 @@ const (
 	updateStatus = " sigs.k8s.io/controller-runtime/pkg/client.(*subResourceClient).Update:1" + restCall
 	requeue      = worker + "sigs.k8s.io/controller-runtime/pkg/internal/controller.(*Controller[...]).reconcileHandler:1 sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue.(*priorityqueue[...]).AddWithOpts:1"
 	ownEvent     = "sigs.k8s.io/controller-runtime/pkg/handler.(*TypedEnqueueRequestForObject[...]).Update:1"
+	mappedEvent  = "sigs.k8s.io/controller-runtime/pkg/handler.(*enqueueRequestsFromMapFunc[...]).Update:1"
 	collector    = "runtime.gcBgMarkWorker:1"
 )
 

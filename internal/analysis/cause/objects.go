@@ -22,6 +22,10 @@ func Changed(o *churn.Object, audit *scene.Audit) report.Object {
 		for _, f := range e.GetFields() {
 			fields[f.GetPath()]++
 		}
+		// Whoever made the object is not who keeps changing it, unless it is made again and again.
+		if e == o.Events[0] && len(o.Events) > 1 {
+			continue
+		}
 		for _, w := range e.Writers() {
 			writers[w]++
 		}

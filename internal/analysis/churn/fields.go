@@ -50,7 +50,7 @@ func (h *History) findLoops() {
 		if l := ridesOn(g); l != nil {
 			l.Fields = append(l.Fields, g.path)
 			// A time or an order that moves along with real content is only part of that change.
-			if g.pattern == Drift && g.isSubstantive() && l.Pattern > Reorder {
+			if g.pattern == Drift && g.isSubstantive() && l.Pattern > Reorder && (!g.progresses || float64(len(g.steps)) >= party*float64(len(l.Steps))) {
 				l.Pattern, l.Substantive, l.Progresses = Drift, true, l.Progresses || g.progresses
 			}
 		} else if l := h.loopOf(g); l != nil {

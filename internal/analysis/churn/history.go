@@ -78,13 +78,13 @@ func Read(changes []capture.Timed[*churnv1.Change], inv *inventory.Inventory, st
 	for i := 0; i < len(h.Objects); i++ {
 		h.findOwner(h.Objects[i])
 	}
-	slices.SortFunc(h.Objects, func(a, b *Object) int { return CompareKeys(a.Key, b.Key) })
+	slices.SortFunc(h.Objects, func(a, b *Object) int { return compareKeys(a.Key, b.Key) })
 	h.findLoops()
 	return h
 }
 
-// CompareKeys orders keys by kind, namespace and name.
-func CompareKeys(a, b inventory.Key) int {
+// compareKeys orders keys by kind, namespace and name.
+func compareKeys(a, b inventory.Key) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 

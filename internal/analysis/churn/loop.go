@@ -167,6 +167,6 @@ func (l *Loop) finish() *Loop {
 		}
 		members[step.Object].Count++
 	}
-	slices.SortFunc(l.Members, func(a, b *Member) int { return cmp.Or(cmp.Compare(b.Count, a.Count), CompareKeys(a.Key, b.Key)) })
+	slices.SortFunc(l.Members, func(a, b *Member) int { return cmp.Or(cmp.Compare(b.Count, a.Count), compareKeys(a.Key, b.Key)) })
 	return l
 }

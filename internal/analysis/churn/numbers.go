@@ -43,7 +43,9 @@ func (s *series) advances(whole *inventory.Object) bool {
 		if n, ok := numberIn(v); ok && rising {
 			return total() - n, true
 		} else if ok {
-			return n, true
+			// With a unit or a fraction, it is rather the time that is left.
+			_, err := strconv.Atoi(v.GetText())
+			return n, err == nil
 		}
 		m := fraction.FindStringSubmatch(v.GetText())
 		if m == nil {

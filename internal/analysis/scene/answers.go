@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
 )
 
@@ -19,7 +20,7 @@ func (s *Scene) isAnswer(l *Loop) bool {
 	})
 }
 
-// answersAnother reports whether a loop's changes come one for one with the real changes that some other
+// answersAnother reports whether a loop's changes keep step with the real changes that some other
 // writer makes to unrelated objects. They then answer those, through a watch that no owner reference shows.
 func (s *Scene) answersAnother(l *Loop) bool {
 	all, busiest := l.Writer.Side.Times(), l.Writer.Side.TimesOf(l.Members[0].Object)
@@ -48,6 +49,8 @@ func (s *Scene) answersAnother(l *Loop) bool {
 				key.writer = managers[0].GetName()
 			} else if len(writers) == 1 {
 				key.writer = writers[0]
+			} else if len(managers) > 0 {
+				continue
 			}
 			if !isKubernetes(key.writer) && !slices.Contains(own, key.writer) {
 				streams[key] = append(streams[key], e.At)
@@ -56,6 +59,10 @@ func (s *Scene) answersAnother(l *Loop) bool {
 	}
 	for _, times := range streams {
 		if slices.Sort(times); oneForOne(times, all) || oneForOne(times, busiest) {
+			return true
+		}
+		// A faster stream comes before every write by chance, so it must be seen to wake the process.
+		if p := l.Writer.Process; outpaces(times, busiest) && p.Wakes[code.ByMappedWatch]+p.Wakes[code.ByHandler] > 0 && s.followed(times, p).Score >= locked {
 			return true
 		}
 	}
@@ -73,4 +80,13 @@ func oneForOne(causes, answers []int64) bool {
 	}
 	gaps := float64(len(answers) - 1)
 	return len(answers) >= minAnswers && single >= 0.8*gaps && math.Abs(surplus) <= 1+0.02*gaps
+}
+
+// outpaces reports whether there are clearly more causes than answers, and one before nearly every answer.
+func outpaces(causes, answers []int64) bool {
+	caused := 0
+	for i := 1; i < len(answers); i++ {
+		caused += min(1, len(timing.Between(causes, answers[i-1], answers[i])))
+	}
+	return len(answers) >= minAnswers && 10*caused >= 9*(len(answers)-1) && 4*len(causes) > 5*len(answers)
 }

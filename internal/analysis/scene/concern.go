@@ -8,8 +8,8 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/process"
 )
 
-// LogsName says so if a process's log keeps naming a loop's objects or their owners.
-func LogsName(p *process.Process, l *churn.Loop) string {
+// logsName says so if a process's log keeps naming a loop's objects or their owners.
+func logsName(p *process.Process, l *churn.Loop) string {
 	n := 0
 	counted := map[*churn.Object]bool{}
 	for _, m := range l.Members {
@@ -25,8 +25,8 @@ func LogsName(p *process.Process, l *churn.Loop) string {
 	return fmt.Sprintf("its log names them or their owner %d times", n)
 }
 
-// ControllerOf returns a process's active controller that is named after a loop's kind or an owner's.
-func ControllerOf(p *process.Process, l *churn.Loop) *process.Controller {
+// controllerOf returns a process's active controller that is named after a loop's kind or an owner's.
+func controllerOf(p *process.Process, l *churn.Loop) *process.Controller {
 	for _, o := range l.Members[0].Lineage() {
 		for _, c := range p.Controllers {
 			if c.Serves(o.Kind) && (c.Rate() > 0 || c.Saturated()) {

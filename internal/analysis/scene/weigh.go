@@ -95,10 +95,10 @@ func (t *Tie) weighName(l *Loop) {
 // weighConcern looks for signs that the process deals with the objects at all, as their writer or not.
 func (t *Tie) weighConcern(s *Scene, l *Loop) {
 	p, m := t.Process, l.Members[0]
-	if reason := LogsName(p, l.Loop); reason != "" {
+	if reason := logsName(p, l.Loop); reason != "" {
 		t.add(hint, reason)
 	}
-	if t.Controller = ControllerOf(p, l.Loop); t.Controller != nil {
+	if t.Controller = controllerOf(p, l.Loop); t.Controller != nil {
 		t.add(hint, "its controller "+t.Controller.Name+" is named after them or their owner")
 	}
 	reconciles := func(o *churn.Object) bool {
@@ -115,7 +115,7 @@ func (t *Tie) weighConcern(s *Scene, l *Loop) {
 		t.add(telling, "it makes one pass, with such a write, for each change")
 	}
 	elsewhere := !slices.ContainsFunc(p.Controllers, func(c *process.Controller) bool { return c.Rate() > 0 && s.KindOf(c) == "" })
-	if len(p.Controllers) > 0 && elsewhere && t.Controller == nil && LogsName(p, l.Loop) == "" && (l.InStatus() || m.Owner != nil) {
+	if len(p.Controllers) > 0 && elsewhere && t.Controller == nil && logsName(p, l.Loop) == "" && (l.InStatus() || m.Owner != nil) {
 		t.add(-likely, "")
 	}
 }

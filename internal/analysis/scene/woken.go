@@ -40,7 +40,7 @@ func (s *Scene) findWoken(l *Loop) {
 }
 
 func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
-	w := &Woken{Process: p, Controller: ControllerOf(p, l.Loop)}
+	w := &Woken{Process: p, Controller: controllerOf(p, l.Loop)}
 	rate := l.TotalRate()
 	named := w.Controller != nil
 	if named {
@@ -50,13 +50,13 @@ func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 	} else if len(p.Controllers) > 0 {
 		w.Controller = p.Controllers[0]
 	}
-	if reason := LogsName(p, l.Loop); reason != "" {
+	if reason := logsName(p, l.Loop); reason != "" {
 		w.Reasons, named = append(w.Reasons, reason), true
 	}
 	if c := w.Controller; c != nil && (c.Rate() < 0.3*rate && !c.Saturated() || c.Rate() < 1 && p.Cores < 0.1) {
 		return nil
 	}
-	if w.Fit = s.followed(l, p); w.Locked() {
+	if w.Fit = s.followed(l.times(), p); w.Locked() {
 		w.Reasons = append(w.Reasons, "its trace shows it waking as they arrive")
 	}
 	c := w.Controller
@@ -90,13 +90,18 @@ func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 // inStep reports whether a controller makes about one pass for each change.
 func inStep(c *process.Controller, rate float64) bool { return math.Abs(c.Rate()-rate) <= 0.15*rate }
 
-// followed measures how a process's wake-ups by events, or else its calls, follow a loop's events.
-func (s *Scene) followed(l *Loop, p *process.Process) timing.Fit {
+// times returns when the events of a loop and its twins arrived, in order.
+func (l *Loop) times() []int64 {
 	var events []int64
 	for _, twin := range l.WithTwins() {
 		events = append(events, churn.Times(twin.Steps)...)
 	}
 	slices.Sort(events)
+	return events
+}
+
+// followed measures how a process's wake-ups by events, or else its calls, follow some events.
+func (s *Scene) followed(events []int64, p *process.Process) timing.Fit {
 	return align(p, events, func(t *capture.Trace) []int64 {
 		var offsets []int64
 		for _, w := range t.GetWakeups() {
