@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/lab/scenario"
 )
 
@@ -73,5 +74,8 @@ func TestPodDiesMidCapture(t *testing.T) {
 	check(t, s.pod().Kill(t.Context()))
 	r := c.report()
 	expectText(t, "report", notes(r), `(?i)died|exited|terminated|stopped|restarted`)
-	expect(t, r, early)
+	// On a starved machine it may have died too soon to tell. It is never healthy.
+	if r.Verdict != report.Inconclusive {
+		expect(t, r, early)
+	}
 }

@@ -37,7 +37,7 @@ type finding struct {
 }
 
 // expect checks that a report has these findings and no other. None means healthy.
-func expect(t *testing.T, r *report.Report, want ...finding) {
+func expect(t testing.TB, r *report.Report, want ...finding) {
 	t.Helper()
 	defer func() {
 		if t.Failed() {
@@ -75,7 +75,7 @@ func expect(t *testing.T, r *report.Report, want ...finding) {
 	}
 }
 
-func (w finding) check(t *testing.T, f report.Finding) {
+func (w finding) check(t testing.TB, f report.Finding) {
 	t.Helper()
 	wrong := func(format string, args ...any) {
 		t.Helper()
@@ -125,7 +125,7 @@ func (w finding) check(t *testing.T, f report.Finding) {
 func place(f stacks.Frame) string { return fmt.Sprintf("%s:%d", filepath.Base(f.File), f.Line) }
 
 // guilty returns the lines of the operator's source that bear a mark, as file:line.
-func guilty(t *testing.T, mark string) (lines []string) {
+func guilty(t testing.TB, mark string) (lines []string) {
 	t.Helper()
 	files, err := filepath.Glob("../../lab/operator/*/*.go")
 	check(t, err)
@@ -149,7 +149,7 @@ func notes(r *report.Report) string {
 	return strings.Join(slices.Concat([]string{r.Summary}, r.Missing, r.Remarks), "\n")
 }
 
-func expectText(t *testing.T, what, text string, patterns ...string) {
+func expectText(t testing.TB, what, text string, patterns ...string) {
 	t.Helper()
 	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(text) {

@@ -160,7 +160,7 @@ func keep(t *testing.T, capture string) {
 	check(t, os.WriteFile(filepath.Join(dir, path.Base(t.Name())+".churn"), data, 0o644))
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -68,10 +68,12 @@ func TestTextReportAndKeptCapture(t *testing.T) {
 	}
 }
 
-// awaitRecorded waits until a capture has had time to see sixty turns of the loop on App shop.
+// awaitRecorded waits until a capture has had time to see sixty turns of the loop on App shop. It lets
+// half a capture's length pass first, in which the watch turns to that App and the first scrapes arrive.
 func (s stage) awaitRecorded(t *testing.T, c *command) {
 	t.Helper()
 	c.awaitProgress("recording")
+	time.Sleep(duration / 2)
 	apps := s.lab.Dynamic.Resource(api.GroupVersion.WithResource("apps")).Namespace(s.Namespace)
 	watch, err := apps.Watch(t.Context(), metav1.ListOptions{})
 	check(t, err)

@@ -1,10 +1,12 @@
 package live
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis"
 	"github.com/churnctl/churnctl/internal/report"
@@ -62,10 +64,10 @@ var faults = map[string][]finding{
 }
 
 // further holds the checks that do not fit the table.
-var further = map[string]func(*testing.T, *report.Report){
+var further = map[string]func(testing.TB, *report.Report){
 	"unstable-order": sparesTheInnocent,
 	"profiler-held":  sparesTheInnocent,
-	"pprof-off": func(t *testing.T, r *report.Report) {
+	"pprof-off": func(t testing.TB, r *report.Report) {
 		expectText(t, "how to get pprof", notes(r), "pprof", "restart")
 		for _, f := range r.Findings {
 			if len(f.RootCause) > 0 {
@@ -73,7 +75,7 @@ var further = map[string]func(*testing.T, *report.Report){
 			}
 		}
 	},
-	"woken-bystander": func(t *testing.T, r *report.Report) {
+	"woken-bystander": func(t testing.TB, r *report.Report) {
 		if len(r.Findings) > 0 && len(r.Findings[0].Victims) != 1 {
 			t.Errorf("victims %q, want the bystander", r.Findings[0].Victims)
 		}
@@ -81,7 +83,7 @@ var further = map[string]func(*testing.T, *report.Report){
 }
 
 // sparesTheInnocent checks that the controller which burns most is seen to, and is not accused.
-func sparesTheInnocent(t *testing.T, r *report.Report) {
+func sparesTheInnocent(t testing.TB, r *report.Report) {
 	t.Helper()
 	var hot string
 	for _, p := range r.Processes {
@@ -113,13 +115,49 @@ func TestMatrix(t *testing.T) {
 			if listed != (s.LooksLike == "") {
 				t.Fatal("the table must list every fault, and no look-alike")
 			}
-			r := analyze(t, s.Name)
-			if more := further[s.Name]; more != nil {
-				more(t, r)
+			judge := func(t testing.TB, r *report.Report) {
+				if more := further[s.Name]; more != nil {
+					more(t, r)
+				}
+				expect(t, r, want...)
 			}
-			expect(t, r, want...)
+			if dir := os.Getenv("LAB_REPLAY"); dir != "" {
+				judge(t, churnctl(t, "", "analyze", "-o", "json", filepath.Join(dir, s.Name+".churn")).report())
+				return
+			}
+			// A starved machine can leave too little in a few seconds. That excuses no false accusation.
+			lab := labs.take(t)
+			r, trial := analyze(t, lab, s.Name, duration), &rehearsal{TB: t}
+			if judge(trial, r); trial.Failed() && !accusesFalsely(r, want) && duration < patientCapture {
+				t.Logf("%s was too short, so the scenario runs again for %s", duration, patientCapture)
+				r = analyze(t, lab, s.Name, patientCapture)
+			}
+			judge(t, r)
 		})
 	}
+}
+
+// patientCapture is long enough on any machine.
+const patientCapture = 30 * time.Second
+
+// rehearsal logs a test's errors without failing it.
+type rehearsal struct {
+	testing.TB
+	failed bool
+}
+
+func (r *rehearsal) Failed() bool      { return r.failed }
+func (r *rehearsal) Error(args ...any) { r.Errorf("%s", fmt.Sprint(args...)) }
+
+func (r *rehearsal) Errorf(format string, args ...any) {
+	r.failed = true
+	r.Logf(format, args...)
+}
+
+func accusesFalsely(r *report.Report, want []finding) bool {
+	return slices.ContainsFunc(r.Findings, func(f report.Finding) bool {
+		return !slices.ContainsFunc(want, func(w finding) bool { return w.cause == f.Cause })
+	})
 }
 
 func TestEveryCauseHasAFaultAndALookAlike(t *testing.T) {
@@ -133,11 +171,11 @@ func TestEveryCauseHasAFaultAndALookAlike(t *testing.T) {
 	}
 }
 
-// analyze runs a scenario and analyses it live, or takes its bundle from $LAB_REPLAY.
-func analyze(t *testing.T, name string) *report.Report {
-	if dir := os.Getenv("LAB_REPLAY"); dir != "" {
-		return churnctl(t, "", "analyze", "-o", "json", filepath.Join(dir, name+".churn")).report()
-	}
-	s := start(t, name, scenario.Options{})
-	return churnctl(t, s.lab.Kubeconfig(), s.analyze()...).report()
+
+// analyze runs a scenario for one capture, and analyses it live.
+func analyze(t *testing.T, lab *scenario.Lab, name string, length time.Duration) *report.Report {
+	run, err := lab.Start(t.Context(), name, scenario.Options{Window: length})
+	check(t, err)
+	defer func() { check(t, run.Stop()) }()
+	return churnctl(t, lab.Kubeconfig(), stage{run, lab}.analyze("--duration", length.String())...).report()
 }
