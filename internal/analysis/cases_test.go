@@ -113,6 +113,33 @@ var loops = []scenario{
 		return fields{"status.tookMs": 20 + i%2 + 2*w.rand.IntN(6)}
 	})},
 	{name: "a stamp in a pass that also asks for a later one", want: "self-changing-value", line: 40, build: stampsAndRequeues(0.03, true)},
+	{name: "one object keeps one of ten workers busy", want: "self-changing-value", line: 40, build: func(w *world) {
+		p := tenWorkers(w, 1.5)
+		w.every(1.5, func(_ int, at float64) {
+			w.write(at, "Widget/a", "manager", fields{"status.at": w.now(at)})
+			p.call(at, reconcile(40)+updateStatus)
+			p.wake(at, requeue)
+			p.wake(at+0.002, ownEvent)
+		})
+	}},
+	{name: "so does a Secret that may not be watched", want: "inconclusive", build: func(w *world) {
+		p := tenWorkers(w, 20)
+		w.every(20, func(_ int, at float64) {
+			p.call(at, reconcile(30)+update)
+			p.wake(at+0.002, ownEvent)
+		})
+		p.trace.WatchEvents = 80
+		secretsUnwatched(w)
+	}},
+	{name: "so does somebody's heartbeat", want: "noisy-trigger", line: 10, writers: "syncer", build: func(w *world) {
+		p := tenWorkers(w, 0).passes("widget", "success", 2, 0.97)
+		w.write(0, "Widget/a", "manager", fields{"status.ready": true})
+		w.tick(0.1, func(i int, at float64) {
+			if w.write(at, "Widget/a", "syncer", fields{"metadata.annotations.synced": w.now(at)}); i%5 == 0 {
+				p.log(at, churnv1.LogLine_KIND_PASS, "Widget/a", "")
+			}
+		})
+	}},
 	{name: "a stamp in a pass that polls", want: "tight-requeue", line: 10, build: stampsAndRequeues(0.1, false)},
 	{name: "a count towards the total beside it", want: "healthy", build: func(w *world) {
 		selfLoop(func(w *world, i int, at float64) fields { return fields{"status.done": i, "status.at": w.now(at)} })(w)
@@ -265,6 +292,12 @@ var loops = []scenario{
 			}
 		}
 	}},
+}
+
+// tenWorkers is an operator with one worker always in a pass, and each pass asking for a later one.
+func tenWorkers(w *world, rate float64) *pod {
+	return w.pod("op", "manager", 0.1).passes("widget", "requeue_after", rate, 0.97).requests("PUT", "200", rate).
+		gauge("controller_runtime_max_concurrent_reconciles", 10, "controller", "widget").burns(reconcile(10), 0.08)
 }
 
 // stampsAndRequeues makes passes of 20 ms with a rest between them, which its own event ends or else a timer.

@@ -124,7 +124,7 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 			reason = "has failing passes that back off"
 		case a.MayPoll(p, c):
 			return ""
-		case c.OnTimer() && (!c.Saturated() || !a.Blind() || p.Requests(process.Succeeded, process.Writes...).Rate() < scene.Unprompted*c.Rate()):
+		case c.OnTimer() && !a.mayLoopUnseen(p, c):
 			reason = "runs on a timer"
 		case c.Rate() == 0 && p.Requests(process.Succeeded, process.Writes...).Rate() <= 2*a.OwnChanges(p):
 			reason = "is in one long pass"
@@ -142,6 +142,13 @@ func (a *analysis) reasonToWork(p *process.Process) string {
 		return "is busy with real changes"
 	}
 	return ""
+}
+
+// mayLoopUnseen reports whether a controller writes and never rests, while what it writes may be out of sight.
+func (a *analysis) mayLoopUnseen(p *process.Process, c *process.Controller) bool {
+	keys, _ := a.Keys(c, process.LinesOf(c, p.Reconciled()))
+	restless := c.Saturated() && a.Blind() || c.BusyWith(keys) >= process.Occupied && a.Unseen(p, c.Rate())
+	return restless && p.Requests(process.Succeeded, process.Writes...).Rate() >= scene.Unprompted*c.Rate()
 }
 
 // poller returns a controller whose pace cannot be judged for want of the number of its keys.

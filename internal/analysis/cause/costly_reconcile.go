@@ -35,7 +35,7 @@ var costlyReconcile = detector{
 		var found []*Finding
 		for _, c := range p.Controllers {
 			// A key that changes during its own pass waits without showing in the depth.
-			behind := c.Busy >= neverResting && c.Depth.Mean() >= 0.5 || c.Busy >= 0.95 && !c.OnTimer()
+			behind := c.Busy >= neverResting && c.Depth.Mean() >= 0.5 || q.Busy(p, c) >= 0.95 && !c.OnTimer()
 			if behind && !c.Draining() && p.Usage.Steady() && (c.Rate() > 0 || c.Longest > 60) {
 				found = append(found, q.dear(p, c, c.Rate()))
 			}
@@ -78,7 +78,7 @@ func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) 
 		f.atMost(report.Medium)
 		f.evidence("it is in a pass in all %d goroutine profiles, for %s real changes a second", len(p.Goroutines), prose.Rate(rate))
 	} else {
-		f.evidence("its workers are busy %.0f%% of the time", 100*min(1, c.Busy))
+		f.evidence("its workers are busy %.0f%% of the time", 100*min(1, q.Busy(p, c)))
 	}
 	if c != nil && c.Depth.Mean() > 0 {
 		f.evidence("its queue went from %.0f to %.0f keys", c.Depth.First(), c.Depth.Last())
@@ -92,7 +92,7 @@ func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) 
 		}
 		slices.SortStableFunc(f.Objects, func(a, b report.Object) int { return b.Changes - a.Changes })
 		if len(f.Objects) == 0 {
-			f.Objects = q.reconciled(p, c, linesOf(c, p.Reconciled()))
+			f.Objects = q.reconciled(p, c, process.LinesOf(c, p.Reconciled()))
 		}
 	}
 	return f

@@ -30,7 +30,7 @@ var errorRetry = detector{
 	},
 	process: func(q *inquiry, p *process.Process) []*Finding {
 		c := failing(p)
-		logged := linesOf(c, p.Tallies(churnv1.LogLine_KIND_ERROR))
+		logged := process.LinesOf(c, p.Tallies(churnv1.LogLine_KIND_ERROR))
 		rate, evidence := failures(p, c, logged)
 		if rate < retryRate || q.driving(p, c) != nil || backsOff(logged) {
 			return nil

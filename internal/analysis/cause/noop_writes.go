@@ -70,7 +70,7 @@ var noopWrites = detector{
 
 // resyncsSlowly reports whether a controller's keys wait long between their passes, or may do.
 func (q *inquiry) resyncsSlowly(p *process.Process, c *process.Controller, sent float64) bool {
-	logged := linesOf(c, p.Reconciled())
+	logged := process.LinesOf(c, p.Reconciled())
 	keys, _ := q.Keys(c, logged)
 	if c == nil {
 		// Without a log to count the passes, each write may be one.
@@ -113,7 +113,8 @@ func (q *inquiry) wakesNobody(p *process.Process, c *process.Controller, sites [
 	}) {
 		return true
 	}
-	return c != nil && timerExplains(p, c, paceOf(p, c, nil))
+	keys, _ := q.Keys(c, process.LinesOf(c, p.Reconciled()))
+	return c != nil && timerExplains(p, c, paceOf(p, c, nil), keys)
 }
 
 // idleLine picks the busiest update that is not known to change something.
@@ -144,7 +145,7 @@ func (q *inquiry) rewritten(p *process.Process, c *process.Controller) []report.
 		}
 	}
 	if len(objects) == 0 && q.explaining(p) == nil {
-		return q.reconciled(p, c, linesOf(c, p.Reconciled()))
+		return q.reconciled(p, c, process.LinesOf(c, p.Reconciled()))
 	}
 	return objects
 }

@@ -102,17 +102,6 @@ var builtinKinds = []string{
 	"Node", "Pod", "PodDisruptionBudget", "Role", "RoleBinding", "Secret", "Service", "ServiceAccount", "StatefulSet",
 }
 
-// linesOf keeps the tallies whose lines are a controller's, if the log tells.
-func linesOf(c *process.Controller, tallies []process.Tally) []process.Tally {
-	own := slices.DeleteFunc(slices.Clone(tallies), func(t process.Tally) bool {
-		return c == nil || !process.NamedAfter(t.Lines[0].GetController(), c.Name) && t.Lines[0].GetController() != c.Name && !c.Serves(t.Key.Kind)
-	})
-	if len(own) == 0 {
-		return tallies
-	}
-	return own
-}
-
 func objectOf(k inventory.Key) report.Object {
 	return report.Object{Kind: k.Kind, Namespace: k.Namespace, Name: k.Name}
 }

@@ -68,7 +68,7 @@ func paceOf(p *process.Process, c *process.Controller, logged []process.Tally) p
 }
 
 func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
-	logged := linesOf(c, p.Reconciled())
+	logged := process.LinesOf(c, p.Reconciled())
 	pace := paceOf(p, c, logged)
 	if pace.rate < scene.TightRate || !q.Sight.Watched {
 		return nil
@@ -102,7 +102,7 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 			events = max(0, events-l.TotalRate())
 		}
 	}
-	if events > scene.Unprompted*pace.rate || period > scene.TightPeriod || keys == 0 && pace.rate < uncountedRate || q.Unseen(p, pace.rate) && !timerExplains(p, c, pace) {
+	if events > scene.Unprompted*pace.rate || period > scene.TightPeriod || keys == 0 && pace.rate < uncountedRate || q.Unseen(p, pace.rate) && !timerExplains(p, c, pace, keys) {
 		return nil
 	}
 	f := newFinding(p, c, report.High)
@@ -128,7 +128,7 @@ func (q *inquiry) polling(p *process.Process, c *process.Controller) *Finding {
 
 // timerExplains reports whether a change out of sight can be ruled out as what wakes a controller.
 // A loop through the API server needs a write each pass, and leaves no time to wait for a timer.
-func timerExplains(p *process.Process, c *process.Controller, pace pace) bool {
+func timerExplains(p *process.Process, c *process.Controller, pace pace, keys int) bool {
 	if !pace.timer {
 		return false
 	}
@@ -139,5 +139,5 @@ func timerExplains(p *process.Process, c *process.Controller, pace pace) bool {
 	if float64(p.EventWakes()) > scene.Unprompted*pace.rate*p.TracedSeconds() {
 		return false
 	}
-	return c == nil || !c.Saturated() || c.Busy < neverResting && c.Depth.Mean() < 1
+	return c == nil || c.BusyWith(keys) < process.Occupied || c.BusyWith(keys) < neverResting && c.Depth.Mean() < 1
 }

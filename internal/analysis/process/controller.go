@@ -16,7 +16,9 @@ type Controller struct {
 	// Requeues is the rate of passes that asked for another: after a delay or, in a plain queue, also after a failure.
 	Requeues float64
 	// Busy is the share of time in which its workers were in a pass.
-	Busy        float64
+	Busy float64
+	// Workers is how many passes may run at once, or one if the metrics do not tell.
+	Workers     float64
 	Adds, Depth Series
 	// Longest is the age in seconds of its oldest unfinished pass.
 	Longest float64
@@ -30,7 +32,18 @@ func (c *Controller) OnTimer() bool { return c.Rate() > 0 && c.Requeues >= 0.8*c
 
 // Saturated reports whether the next pass starts about when the last ends. A
 // loop that wakes itself waits only for its event to come back.
-func (c *Controller) Saturated() bool { return c.Busy >= 0.4 }
+func (c *Controller) Saturated() bool { return c.Busy >= Occupied }
+
+// Occupied is the share of time from which a goroutine goes from one piece of work to the next.
+const Occupied = 0.4
+
+// BusyWith returns Busy for so many keys, each of which can occupy only one worker.
+func (c *Controller) BusyWith(keys int) float64 {
+	return c.Busy * max(1, c.Workers/float64(max(keys, 1)))
+}
+
+// PassSeconds returns how long a pass takes on average.
+func (c *Controller) PassSeconds() float64 { return c.Busy * c.Workers / c.Rate() }
 
 // Serves reports whether the controller is named after a kind, as they are by default.
 func (c *Controller) Serves(kind string) bool { return NamedAfter(c.Name, kind) }
@@ -49,7 +62,7 @@ func controllers(m Meter) []*Controller {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(m.Values("workqueue_adds_total", "name"), names...)))) {
 		queue := Where("name", name)
 		c := &Controller{
-			Name: name, Passes: m.Sum("workqueue_work_duration_seconds_count", queue), Requeues: m.Sum("workqueue_retries_total", queue).Rate(),
+			Name: name, Workers: 1, Passes: m.Sum("workqueue_work_duration_seconds_count", queue), Requeues: m.Sum("workqueue_retries_total", queue).Rate(),
 			Busy: m.Sum("workqueue_work_duration_seconds_sum", queue).Rate(), Adds: m.Sum("workqueue_adds_total", queue),
 			Depth: m.Sum("workqueue_depth", queue), Longest: m.Sum("workqueue_longest_running_processor_seconds", queue).Last(),
 		}
@@ -64,7 +77,8 @@ func controllers(m Meter) []*Controller {
 			if active := m.Sum("controller_runtime_active_workers", own); c.Passes.Increase() < float64(2*len(active)) && active.Mean() >= 1 {
 				c.Busy = max(c.Busy, active.Mean())
 			}
-			c.Busy /= max(1, m.Sum("controller_runtime_max_concurrent_reconciles", own).Last())
+			c.Workers = max(1, m.Sum("controller_runtime_max_concurrent_reconciles", own).Last())
+			c.Busy /= c.Workers
 		}
 		if c.Passes.Known() {
 			all = append(all, c)

@@ -128,3 +128,14 @@ func TotalRate(tallies []Tally) (rate float64) {
 	}
 	return rate
 }
+
+// LinesOf keeps the tallies whose lines are a controller's, if the log tells.
+func LinesOf(c *Controller, tallies []Tally) []Tally {
+	own := slices.DeleteFunc(slices.Clone(tallies), func(t Tally) bool {
+		return c == nil || !NamedAfter(t.Lines[0].GetController(), c.Name) && t.Lines[0].GetController() != c.Name && !c.Serves(t.Key.Kind)
+	})
+	if len(own) == 0 {
+		return tallies
+	}
+	return own
+}

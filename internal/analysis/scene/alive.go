@@ -16,8 +16,6 @@ const (
 	backToBack = 0.08
 	// brisk is the period within which an event comes back and a short pass ends, even on a busy cluster.
 	brisk = 0.25
-	// occupied is the share of time from which a goroutine goes from one request to the next.
-	occupied = 0.4
 )
 
 // isAlive tells a loop that keeps itself going from a heartbeat, or from load.
@@ -68,43 +66,59 @@ func (s *Scene) wakesForEach(l *Loop) bool {
 // never idle, while a heartbeat's spends nearly all its time waiting for a timer.
 func (s *Scene) wakesWriter(l *Loop) (bool, string) {
 	t := l.Writer
-	p, c, period := t.Process, t.Controller, l.Period()
-	if c != nil && c.Rate()*period >= 0.3 {
-		timerOnly := c.OnTimer() && period >= brisk && p.Wakes[code.ByTimer]+p.Wakes[code.ByRequeue] > 0 && p.EventWakes() == 0 && c.Depth.Mean() < 1
-		switch {
-		case c.Rate() > 4*l.Rate() && (l.Pattern != churn.Flip || c.Requeues+c.Errors.Rate() >= keepsUp*c.Rate()):
-			// Most passes change nothing, and come all the same.
-			return false, ""
-		case c.Saturated() && !timerOnly:
-			return true, fmt.Sprintf("controller %s is in a pass %.0f%% of the time", c.Name, 100*min(1, c.Busy))
-		case c.OnTimer():
-			// Many passes end with a long RequeueAfter that never gets to fire.
-			quick := period < backToBack || period < brisk && !l.Ticks()
-			if len(p.Traces) == 0 {
-				return quick && !l.Ticks() && !isTimeout(medianGap(t.Side.TimesOf(l.Members[0].Object))-c.Busy/c.Rate()), "the passes come faster than a timer would be set, each with its write"
-			}
-			return quick && t.heard(), "its own events wake it before its timer does"
-		}
-		// A rate limiter between the event and the pass leaves the worker idle.
-		held := l.Rate() >= 2 && c.Rate() <= 3*l.Rate() && (period < 2*brisk || !l.Ticks())
-		return held, fmt.Sprintf("controller %s makes %.3g passes a second without a timer", c.Name, c.Rate())
-	}
-	if c != nil && (t.Site == nil && c.Saturated() || t.Site != nil && t.Site.Part.Kind == code.Pass) {
+	switch c := t.Controller; {
+	case c != nil && c.Rate()*l.Period() >= 0.3:
+		return l.wakesController()
+	case c != nil && (t.Site == nil && c.Saturated() || t.Site != nil && t.Site.Part.Kind == code.Pass):
 		// One long pass that reports its progress.
 		return false, ""
+	case t.Site == nil || l.isQuick() && len(t.Process.Traces) == 0:
+		return l.isQuick(), "the writes follow one another without a pause"
 	}
-	if quick := period < brisk && !l.Ticks() || period < backToBack; t.Site == nil || quick && len(p.Traces) == 0 {
-		return quick, "the writes follow one another without a pause"
+	return l.wakesSite(s.Code)
+}
+
+// isQuick reports whether an object's changes come faster than a heartbeat's would.
+func (l *Loop) isQuick() bool { return l.Period() < backToBack || l.Period() < brisk && !l.Ticks() }
+
+// wakesController goes by the metrics of a controller that makes a pass for the loop's changes.
+func (l *Loop) wakesController() (bool, string) {
+	t := l.Writer
+	p, c, period := t.Process, t.Controller, l.Period()
+	// The more of its passes are for other objects, the less its workers' time says of these.
+	busy := max(c.Busy, c.BusyWith(len(l.Members))*min(1, 2*l.Rate()/c.Rate()))
+	timerOnly := c.OnTimer() && period >= brisk && p.Wakes[code.ByTimer]+p.Wakes[code.ByRequeue] > 0 && p.EventWakes() == 0 && c.Depth.Mean() < 1
+	switch {
+	case c.Rate() > 4*l.Rate() && (l.Pattern != churn.Flip || c.Requeues+c.Errors.Rate() >= keepsUp*c.Rate()):
+		// Most passes change nothing, and come all the same.
+		return false, ""
+	case busy >= process.Occupied && !timerOnly:
+		return true, fmt.Sprintf("controller %s is in a pass %.0f%% of the time", c.Name, 100*min(1, busy))
+	case c.OnTimer() && len(p.Traces) == 0:
+		rest := medianGap(t.Side.TimesOf(l.Members[0].Object)) - c.PassSeconds()
+		return l.isQuick() && !l.Ticks() && !isTimeout(rest), "the passes come faster than a timer would be set, each with its write"
+	case c.OnTimer():
+		// Many passes end with a long RequeueAfter that never gets to fire.
+		return l.isQuick() && t.heard(), "its own events wake it before its timer does"
 	}
-	duty := dutyOf(s.Code, p, t.Site.Part)
-	if t.heard() && t.Site.Part.Kind == code.Pass {
+	// A rate limiter between the event and the pass leaves the worker idle.
+	held := l.Rate() >= 2 && c.Rate() <= 3*l.Rate() && (period < 2*brisk || !l.Ticks())
+	return held, fmt.Sprintf("controller %s makes %.3g passes a second without a timer", c.Name, c.Rate())
+}
+
+// wakesSite goes by the stacks of the goroutine that writes, for want of metrics.
+func (l *Loop) wakesSite(x *code.Index) (bool, string) {
+	t := l.Writer
+	p, part := t.Process, t.Site.Part
+	duty := dutyOf(x, p, part)
+	if t.heard() && part.Kind == code.Pass {
 		// An event that wakes a worker long before its next write is not the reason for that write.
-		if l.Rate() >= 2 && p.Wakes[code.ByTimer] == 0 && (period < 2*brisk || p.Wakes[code.ByRequeue] == 0 && !l.Ticks()) {
+		if l.Rate() >= 2 && p.Wakes[code.ByTimer] == 0 && (l.Period() < 2*brisk || p.Wakes[code.ByRequeue] == 0 && !l.Ticks()) {
 			return true, "its trace shows its events waking it"
 		}
-		duty = max(duty, p.Presence(s.Code, t.Site.Part))
+		duty = max(duty, p.Presence(x, part))
 	}
-	return duty >= occupied && (!l.Ticks() || duty > 0.8), fmt.Sprintf("%s is busy %.0f%% of the time", t.Site.Part, 100*min(1, duty))
+	return duty >= process.Occupied && (!l.Ticks() || duty > 0.8), fmt.Sprintf("%s is busy %.0f%% of the time", part, 100*min(1, duty))
 }
 
 // heard reports whether the trace shows a wake-up by an event for most of the side's writes.

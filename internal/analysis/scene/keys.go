@@ -46,3 +46,13 @@ func (s *Scene) MayPoll(p *process.Process, c *process.Controller) bool {
 	return !bounded && c.OnTimer() && c.Passes.Even() && s.Load(p, c) < Unprompted*c.Rate() &&
 		max(c.Rate(), p.Requests(nil, process.Writes...).Rate()) >= TightRate
 }
+
+// Busy returns the share of time in which the workers that a controller's keys can occupy were in a pass.
+func (s *Scene) Busy(p *process.Process, c *process.Controller) float64 {
+	if c.Workers > 1 {
+		if keys, counted := s.Keys(c, process.LinesOf(c, p.Reconciled())); counted {
+			return c.BusyWith(keys)
+		}
+	}
+	return c.Busy
+}

@@ -123,7 +123,9 @@ func (t *Tie) weighConcern(s *Scene, l *Loop) {
 // keepsStep reports whether a controller that never rests makes a pass for each change, and the process writes at least as often.
 func (t *Tie) keepsStep(l *Loop) bool {
 	return t.Process.Requests(process.Succeeded, verbsOf(t.Side)...).Rate() >= 0.85*l.Rate() &&
-		slices.ContainsFunc(t.Process.Controllers, func(c *process.Controller) bool { return c.Saturated() && inStep(c, l.Rate()) })
+		slices.ContainsFunc(t.Process.Controllers, func(c *process.Controller) bool {
+			return c.BusyWith(len(l.Members)) >= process.Occupied && inStep(c, l.Rate())
+		})
 }
 
 // peers returns the managers of a loop's first object. For a loop in the status

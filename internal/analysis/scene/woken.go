@@ -53,7 +53,8 @@ func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 	if reason := logsName(p, l.Loop); reason != "" {
 		w.Reasons, named = append(w.Reasons, reason), true
 	}
-	if c := w.Controller; c != nil && (c.Rate() < 0.3*rate && !c.Saturated() || c.Rate() < 1 && p.Cores < 0.1) {
+	saturated := w.Controller != nil && s.Busy(p, w.Controller) >= process.Occupied
+	if c := w.Controller; c != nil && (c.Rate() < 0.3*rate && !saturated || c.Rate() < 1 && p.Cores < 0.1) {
 		return nil
 	}
 	if w.Fit = s.followed(l.times(), p); w.Locked() {
@@ -76,12 +77,12 @@ func (s *Scene) woken(l *Loop, p *process.Process) *Woken {
 		w.Reasons = append(w.Reasons, fmt.Sprintf("controller %s makes %.3g passes a second for %.3g changes", c.Name, c.Rate(), rate))
 	}
 	// Nothing names the objects, but nothing else changes, and it cannot be waking itself.
-	alone := rate >= 0.5 && c.Rate() >= 2 && !l.Members[0].IsBookkeeping() && (c.Saturated() || c.Rate() >= keepsUp*rate) && s.Events(p, nil) <= 1.2*rate &&
+	alone := rate >= 0.5 && c.Rate() >= 2 && !l.Members[0].IsBookkeeping() && (saturated || c.Rate() >= keepsUp*rate) && s.Events(p, nil) <= 1.2*rate &&
 		p.Requests(nil).Known() && p.Requests(process.Succeeded, process.Writes...).Rate() < Unprompted*c.Rate()
 	if alone && len(w.Reasons) == 0 {
 		w.Reasons = append(w.Reasons, fmt.Sprintf("controller %s makes %.3g passes a second, and nothing else changes", c.Name, c.Rate()))
 	}
-	if w.Locked() || alone || named && (inStep(c, rate) || c.Saturated() || c.Rate() <= 3*rate || len(w.Reasons) > 1) || inStep(c, rate) && rate >= 2 {
+	if w.Locked() || alone || named && (inStep(c, rate) || saturated || c.Rate() <= 3*rate || len(w.Reasons) > 1) || inStep(c, rate) && rate >= 2 {
 		return w
 	}
 	return nil
