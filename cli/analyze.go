@@ -30,7 +30,7 @@ named beside a workload are analysed together with its capture.`,
   churnctl analyze -n olm deploy/olm-operator
 
   # A loop that comes and goes: wait for it
-  churnctl analyze -n olm -l app=olm-operator --wait 2h
+  churnctl analyze -n olm deploy/olm-operator --wait 2h
 
   # A bundle, or whatever profiles, logs and watch output you were sent
   churnctl analyze capture.churn
@@ -40,7 +40,7 @@ named beside a workload are analysed together with its capture.`,
   churnctl analyze --since 12h
 
   # In a script
-  churnctl analyze -n my-system -o json --exit-code`,
+  churnctl analyze -n olm -l app=olm-operator -o json --exit-code`,
 	})
 }
 

@@ -49,8 +49,10 @@ var rows = []row{
 	{match: `^churn-server check`, want: `is sound`},
 	{match: `(?s)^grpcurl .*ListIncidents`, want: `^\{\s*\}\n$`},
 	{match: `^kubectl create (serviceaccount|clusterrolebinding)`, want: `created`},
-	{match: `^kubectl create token`, want: `(?s)open incident.*` + loop,
-		then: `curl -ksSf --retry 10 --retry-all-errors -H "Authorization: Bearer $(tail -1 $OUTPUT)" https://$CHART_SERVER`},
+	{
+		match: `^kubectl create token`, want: `(?s)open incident.*` + loop,
+		then: `curl -ksSf --retry 10 --retry-all-errors -H "Authorization: Bearer $(tail -1 $OUTPUT)" https://$CHART_SERVER`,
+	},
 	{match: `^kubectl port-forward`, stays: true, want: `Forwarding from`},
 	{match: `^helm install`, want: `STATUS: deployed`},
 	{match: `^helm upgrade`, want: `has been upgraded`},
