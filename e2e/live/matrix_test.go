@@ -171,7 +171,6 @@ func TestEveryCauseHasAFaultAndALookAlike(t *testing.T) {
 	}
 }
 
-
 // analyze runs a scenario for one capture, and analyses it live.
 func analyze(t *testing.T, lab *scenario.Lab, name string, length time.Duration) *report.Report {
 	run, err := lab.Start(t.Context(), name, scenario.Options{Window: length})
