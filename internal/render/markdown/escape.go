@@ -2,6 +2,7 @@ package markdown
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -23,9 +24,10 @@ var (
 
 // prose returns text as inline Markdown that reads the same and does nothing.
 func prose(text string) string {
-	words := safetext.Words(safetext.Line(text))
+	// A blank word would vanish, and leave the next at the start of the line.
+	words := slices.DeleteFunc(safetext.Words(safetext.Line(text)), func(w string) bool { return strings.TrimSpace(w) == "" })
 	for i, w := range words {
-		if m := command.FindStringSubmatch(w); m != nil {
+		if m := command.FindStringSubmatch(w); m != nil && strings.TrimSpace(m[2]) != "" {
 			words[i] = m[1] + code(m[2]) + m[3]
 		} else if !plainWord.MatchString(w) || linkLike.MatchString(w) || i == 0 && blockMarker.MatchString(w) {
 			core := strings.TrimRight(w, ",;:.")

@@ -67,7 +67,7 @@ func TestHostileNamesAddNoElement(t *testing.T) {
 }
 
 func FuzzProse(f *testing.F) {
-	for _, seed := range []string{fixture.Hostile, "- a", "1. a", "---", "- - -", "``", "a `b c`, `d", "<b>", "a_b_ ~c~", "http://a.b", "[x]: y", "\\`@a`"} {
+	for _, seed := range []string{fixture.Hostile, "- a", "1. a", "---", "- - -", "``", "a `b c`, `d", "<b>", "a_b_ ~c~", "http://a.b", "[x]: y", "\\`@a`", "` ` -", "\u00a0 -", "\u2003, 1."} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
