@@ -7,13 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/churnctl/churnctl/agent/internal/sampler"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // nodeSampler is the scrapers' source of CPU profiles where pprof is missing.
 type nodeSampler struct{ sampler *sampler.Sampler }
 
-func (nodeSampler) String() string { return "the node's sampler" }
+func (nodeSampler) String() string { return protocol.SamplerSource }
 
 func (n nodeSampler) Profile(ctx context.Context, c *corev1.ContainerStatus, d time.Duration, burst bool) ([]*churnv1.Record, error) {
 	r, err := n.sampler.Profile(ctx, sampler.Request{ContainerID: c.ContainerID, Image: c.ImageID, Duration: d, Burst: burst})

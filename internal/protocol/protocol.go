@@ -12,6 +12,8 @@ const (
 	MaxMessageBytes = 32 << 20
 	// PingPeriod is how often a client checks a silent connection.
 	PingPeriod = 30 * time.Second
+	// SamplerSource is the source of a scrape that stood in for pprof.
+	SamplerSource = "the node's sampler"
 
 	// ProofSigner marks a CertificateSigningRequest that is never signed: it
 	// exists so that the API server writes its creator's name beside a public key.

@@ -92,7 +92,7 @@ func (s *Scraper) runProfiles(ctx context.Context, schedule Schedule, busy <-cha
 		if died.Reason != "" {
 			source := "pprof"
 			if _, ok := s.pprof.result(); !ok && s.o.Sampler != nil {
-				source = "the node's sampler"
+				source = s.o.Sampler.String()
 			}
 			s.note(cpuSignal, time.Now(), source, died)
 			sleep(ctx, restFactor*schedule.Cooldown)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent"
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -101,41 +102,57 @@ func keyOf(cluster string, t *churnv1.Target) targetKey {
 
 // targetsIn derives the targets from records.
 func targetsIn(ctx context.Context, read func(context.Context, Emit) error) (*churnv1.ListTargetsResponse, error) {
-	states := map[targetKey]*churnv1.TargetState{}
-	statusAt := map[targetKey]int64{}
+	// A pod has one state for each cluster that holds a pod of its name.
+	states := map[targetKey][]*churnv1.TargetState{}
+	statusAt := map[*churnv1.TargetState]int64{}
 	err := read(ctx, func(r *churnv1.Record) error {
 		if r.GetTarget() == nil {
 			return nil
 		}
-		key, at := keyOf(r.GetCluster(), r.GetTarget()), r.GetTimeUnixNano()
-		state := states[key]
-		if state == nil {
-			state = &churnv1.TargetState{Cluster: r.GetCluster(), Target: &churnv1.Target{}, Status: &churnv1.TargetStatus{}}
-			states[key] = state
+		pod, at := keyOf("", r.GetTarget()), r.GetTimeUnixNano()
+		// Files and a node's samples don't know their cluster.
+		i := slices.IndexFunc(states[pod], func(s *churnv1.TargetState) bool {
+			return s.GetCluster() == r.GetCluster() || s.GetCluster() == "" || r.GetCluster() == ""
+		})
+		if i < 0 {
+			i, states[pod] = len(states[pod]), append(states[pod], &churnv1.TargetState{Target: &churnv1.Target{}, Status: &churnv1.TargetStatus{}})
 		}
+		state := states[pod][i]
+		state.Cluster = cmp.Or(state.GetCluster(), r.GetCluster())
 		proto.Merge(state.Target, r.GetTarget())
 		state.LastSeenUnixNano = max(state.LastSeenUnixNano, at)
-		if status := r.GetStatus(); status != nil && at >= statusAt[key] {
-			state.Status.Leader, statusAt[key] = status.GetLeader(), at
+		if status := r.GetStatus(); status != nil && at >= statusAt[state] {
+			state.Status.Leader, statusAt[state] = status.GetLeader(), at
 		}
 		for _, scrape := range r.GetStatus().GetScrapes() {
 			noteScrape(state.Status, scrape)
 		}
 		if signal := signalOf(r); signal != churnv1.TargetStatus_SIGNAL_UNSPECIFIED {
-			noteScrape(state.Status, &churnv1.TargetStatus_Scrape{Signal: signal, TimeUnixNano: at})
+			scrape := &churnv1.TargetStatus_Scrape{Signal: signal, TimeUnixNano: at}
+			if r.GetProfile().GetSource() == churnv1.Profile_SOURCE_PERF {
+				scrape.Source = protocol.SamplerSource
+			}
+			noteScrape(state.Status, scrape)
 		}
 		return nil
 	})
-	reply := &churnv1.ListTargetsResponse{}
-	for _, key := range slices.SortedFunc(maps.Keys(states), func(a, b targetKey) int { return slices.Compare(a[:], b[:]) }) {
-		reply.Targets = append(reply.Targets, states[key])
-	}
-	return reply, err
+	targets := slices.Concat(slices.Collect(maps.Values(states))...)
+	slices.SortFunc(targets, func(a, b *churnv1.TargetState) int {
+		x, y := keyOf(a.GetCluster(), a.GetTarget()), keyOf(b.GetCluster(), b.GetTarget())
+		return slices.Compare(x[:], y[:])
+	})
+	return &churnv1.ListTargetsResponse{Targets: targets}, err
 }
 
-// noteScrape keeps each signal's latest attempt. An agent's own account beats one inferred from a record.
+// noteScrape keeps each signal's latest attempt. An agent's own account beats one
+// inferred from a record, and the sampler's beats the failure of pprof that called for it.
 func noteScrape(status *churnv1.TargetStatus, scrape *churnv1.TargetStatus_Scrape) {
-	told := func(s *churnv1.TargetStatus_Scrape) int { return min(len(s.GetSource())+len(s.GetError()), 1) }
+	told := func(s *churnv1.TargetStatus_Scrape) int {
+		if s.GetSource() == protocol.SamplerSource {
+			return 2
+		}
+		return min(len(s.GetSource())+len(s.GetError()), 1)
+	}
 	i, found := slices.BinarySearchFunc(status.Scrapes, scrape, func(a, b *churnv1.TargetStatus_Scrape) int {
 		return cmp.Compare(a.GetSignal(), b.GetSignal())
 	})
