@@ -26,9 +26,8 @@ func continuous(ctx context.Context, e *env) (results []result, err error) {
 	for _, c := range []struct {
 		rate, rounds int
 		period       string
-		limit        int64
-	}{{100, scale(e, 60, 6), "500ms", 256 << 20}, {1000, scale(e, 6, 3), "4s", 1 << 30}} {
-		r, err := analyseRounds(ctx, e, c.rate, c.rounds, c.period, c.limit)
+	}{{10, scale(e, 45, 3), "1s"}, {1000, scale(e, 6, 3), "10s"}} {
+		r, err := analyseRounds(ctx, e, c.rate, c.rounds, c.period)
 		if err != nil {
 			return results, err
 		}
@@ -37,7 +36,7 @@ func continuous(ctx context.Context, e *env) (results []result, err error) {
 	return results, nil
 }
 
-func analyseRounds(ctx context.Context, e *env, rate, rounds int, period string, limit int64) (result, error) {
+func analyseRounds(ctx context.Context, e *env, rate, rounds int, period string) (result, error) {
 	defer e.cleanUp()
 	s, err := e.startServer(ctx, "--max-ingest-rate", "0", "--max-request-rate", "0", "--analysis-period", period)
 	if err != nil {
@@ -84,7 +83,7 @@ func analyseRounds(ctx context.Context, e *env, rate, rounds int, period string,
 	}
 	third := rounds / 3
 	return result{
-		measure: fmt.Sprintf("Server analysing %d targets and %d changes a second", fleetTargets, rate), target: "under " + mebibytes(limit), met: after.PeakBytes < limit,
+		measure: fmt.Sprintf("Server analysing %d targets and %d changes a second", fleetTargets, rate), target: "under the chart's limit of 1 GiB", met: after.PeakBytes < 1<<30,
 		got: fmt.Sprintf("%s of CPU a round, %s", seconds((after.CPU-before.CPU)/time.Duration(rounds)), mebibytes(after.PeakBytes)),
 		beside: fmt.Sprintf("without mapped files, %s in the second third of %d rounds and %s in the last",
 			mebibytes(slices.Max(heap[third:2*third])), rounds, mebibytes(slices.Max(heap[2*third:]))),

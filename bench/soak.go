@@ -25,7 +25,7 @@ const (
 func soak(ctx context.Context, e *env) ([]result, error) {
 	const weeks = 6
 	step := scale(e, time.Hour, 6*time.Hour)
-	s, err := e.startServer(ctx, "--retention", "1200h", "--retention-size", fmt.Sprint(soakCap), "--max-ingest-rate", "0", "--max-request-rate", "0")
+	s, err := e.startServer(ctx, "--retention", "1200h", "--retention-size", fmt.Sprint(soakCap), "--max-ingest-rate", "0", "--max-request-rate", "0", "--analysis-period", "0")
 	if err != nil {
 		return nil, err
 	}

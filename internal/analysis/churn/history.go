@@ -36,7 +36,8 @@ type Event struct {
 	// idle counts its fields that go nowhere.
 	idle int
 	// Loop is the loop that it is part of, if any.
-	Loop *Loop
+	Loop    *Loop
+	writers []string
 }
 
 // History is every change in a window.

@@ -43,6 +43,9 @@ func writerOf(e *Event, f *churnv1.FieldChange) string {
 
 // Writers returns the managers that are known to have made an event.
 func (e *Event) Writers() []string {
+	if e.writers != nil {
+		return e.writers
+	}
 	var names []string
 	for _, f := range e.GetFields() {
 		names = append(names, writerOf(e, f))
@@ -52,7 +55,8 @@ func (e *Event) Writers() []string {
 			names = append(names, m.GetName())
 		}
 	}
-	return distinct(names)
+	e.writers = slices.Clip(distinct(names))
+	return e.writers
 }
 
 func creatorOf(e *Event) string {

@@ -45,11 +45,11 @@ func (s *Scene) Concerning(p *process.Process, c *process.Controller) []*churn.O
 	if s.KindOf(c) != "" {
 		return s.tiedTo(p, c)
 	}
-	return s.changed()
+	return s.changed
 }
 
-func (s *Scene) changed() []*churn.Object {
-	return slices.DeleteFunc(slices.Clone(s.History.Objects), func(o *churn.Object) bool { return len(o.Events) == 0 || o.IsBookkeeping() })
+func changedIn(h *churn.History) []*churn.Object {
+	return slices.DeleteFunc(slices.Clone(h.Objects), func(o *churn.Object) bool { return len(o.Events) == 0 || o.IsBookkeeping() })
 }
 
 // tiedTo returns the changed objects of a controller's kind, those that its
@@ -61,7 +61,7 @@ func (s *Scene) tiedTo(p *process.Process, c *process.Controller) []*churn.Objec
 	}
 	names := Names(p)
 	manages := func(m *churnv1.Manager) bool { return slices.Contains(names, m.GetName()) }
-	s.tied[key] = slices.DeleteFunc(s.changed(), func(o *churn.Object) bool {
+	s.tied[key] = slices.DeleteFunc(slices.Clone(s.changed), func(o *churn.Object) bool {
 		return !slices.ContainsFunc(o.Lineage(), func(o *churn.Object) bool {
 			return o.Kind == key.kind || p.Mentions(o.Key) > 0 || key.kind == "" && slices.ContainsFunc(o.Managers(), manages)
 		})
@@ -76,7 +76,11 @@ type concern struct {
 
 // Load returns the real changes a second that may wake a controller.
 func (s *Scene) Load(p *process.Process, c *process.Controller) float64 {
-	return s.rate(p, s.Concerning(p, c), (*churn.Event).IsProgress)
+	key := concern{p, s.KindOf(c)}
+	if _, known := s.loads[key]; !known {
+		s.loads[key] = s.rate(p, s.Concerning(p, c), (*churn.Event).IsProgress)
+	}
+	return s.loads[key]
 }
 
 // KnownLoad counts only those that something ties to it.
@@ -108,20 +112,25 @@ func (s *Scene) HeardShare(p *process.Process, c *process.Controller) float64 {
 // OwnChanges returns the changes a second that a process may have made: those
 // under a name like its own, and strangers' on the objects that concern it.
 func (s *Scene) OwnChanges(p *process.Process) float64 {
-	near := map[*churn.Object]bool{}
-	for _, o := range s.Concerning(p, p.Busiest()) {
-		near[o] = true
+	if rate, known := s.own[p]; known {
+		return rate
 	}
 	odds := map[string]int{}
-	return s.rate(p, s.History.Objects, func(e *churn.Event) bool {
-		writers := e.Writers()
-		return len(writers) == 0 && (near[e.Object] || len(e.GetFields()) > 0) || slices.ContainsFunc(writers, func(w string) bool {
+	anyAbove := func(least int, writers []string) bool {
+		return slices.ContainsFunc(writers, func(w string) bool {
 			if _, ok := odds[w]; !ok {
 				odds[w], _ = nameOdds(w, nil, p)
 			}
-			return odds[w] > 0 || odds[w] > -telling && near[e.Object]
+			return odds[w] > least
 		})
+	}
+	named := func(e *churn.Event) bool {
+		return len(e.Writers()) == 0 && len(e.GetFields()) > 0 || anyAbove(0, e.Writers())
+	}
+	s.own[p] = s.rate(p, s.History.Objects, named) + s.rate(p, s.Concerning(p, p.Busiest()), func(e *churn.Event) bool {
+		return !named(e) && (len(e.Writers()) == 0 || anyAbove(-telling, e.Writers()))
 	})
+	return s.own[p]
 }
 
 // rate counts events a second. For a pod that came or went, it looks only at the time in which its counters were read.

@@ -27,8 +27,12 @@ type Scene struct {
 
 	// apiServer holds its metrics, if they are among the files. It is nobody's operator.
 	apiServer process.Meter
-	kinds     map[*process.Controller]string
-	tied      map[concern][]*churn.Object
+	// The rest is worked out once, since each answer takes a walk over all changes.
+	changed []*churn.Object
+	kinds   map[*process.Controller]string
+	tied    map[concern][]*churn.Object
+	loads   map[concern]float64
+	own     map[*process.Process]float64
 }
 
 // Loop is a loop among objects, with the processes in it.
@@ -53,6 +57,7 @@ type Loop struct {
 func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
 	s := &Scene{Code: x, Inventory: inv, Narrowed: c.Narrowed, Sight: sightOf(c.Coverage), Audit: readAudit(c.Audit)}
 	s.kinds, s.tied = map[*process.Controller]string{}, map[concern][]*churn.Object{}
+	s.loads, s.own = map[concern]float64{}, map[*process.Process]float64{}
 	var alive int64
 	for _, p := range c.Processes {
 		if _, end := p.Span(); len(p.Metrics) > 0 || c.Interrupted(p) {
@@ -60,6 +65,7 @@ func New(c *capture.Capture, x *code.Index, inv *inventory.Inventory) *Scene {
 		}
 	}
 	s.History = churn.Read(c.Changes, inv, s.Sight.Start, s.Sight.End, alive)
+	s.changed = changedIn(s.History)
 	for _, p := range c.Processes {
 		if m := process.Meter(p.Metrics); len(m.Sum(webhookCalls, nil)) > 0 && len(p.CPU) == 0 {
 			s.apiServer = m
