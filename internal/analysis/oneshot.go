@@ -30,5 +30,6 @@ func oneShot(p *process.Process) []string {
 	// The image's own user is not root, and only root gets a container's capabilities.
 	command := fmt.Sprintf(`kubectl debug %s -qi --profile=sysadmin --custom=<(echo '{"securityContext":{"runAsUser":0}}') --image=CHURNCTL_IMAGE -- %s > sampled.churn`,
 		safetext.Shell("node/"+t.GetNode()), safetext.Shell(slices.Concat(sample, []string{"--out", "-"})...))
-	return []string{"The call path without a restart: while `churnctl record` runs, sample the pod from its node with `" + command + "`, and give both files to `churnctl analyze`."}
+	return []string{"The call path without a restart: while `churnctl record` runs, sample the pod from its node with `" + command + "`, and give both files to `churnctl analyze`. " +
+		"CHURNCTL_IMAGE stands for an image that you build; see docs/operations.md."}
 }

@@ -25,6 +25,9 @@ func (a *analysis) remarks(summary string) []string {
 			lines = append(lines, fmt.Sprintf("%s changes in a loop (%s, %d times), but no captured pod writes it or is woken by it.",
 				l.Members[0], prose.List(slices.Concat(l.Fields, l.Writers())), len(l.Steps)))
 		}
+		if flip := l.Unexplained(); flip != "" && !reported {
+			lines = append(lines, flip)
+		}
 	}
 	for _, p := range a.Processes {
 		if throttled := p.Tallies(churnv1.LogLine_KIND_THROTTLED); len(throttled) > 0 {

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/stacks"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -84,9 +86,38 @@ func TestTimedSamplesSingleOutOneOfFiveWrites(t *testing.T) {
 func TestTimedSamplesRuleOutNoGuiltyWrite(t *testing.T) {
 	for i, s := range []sampledPass{{0, 0, 0.0005}, {43, 3, 0.0005}, {43, -0.02, 0.0005}, {43, 0.3, 0.0005}, {43, -0.27, 0.0005}, {43, 0, 0.02}, {43, 0, 0.004}} {
 		for seed := range uint64(3) {
-			if f := s.finding(t, 10*uint64(i)+seed); lastLine(f) != s.guilty && (len(f.Candidates) == 0 || f.Confidence == report.High) {
-				t.Errorf("%+v: sure of line %d: %s", s, lastLine(f), f.Basis)
+			f := s.finding(t, 10*uint64(i)+seed)
+			if s.guilty != 0 && lastLine(f) == s.guilty && len(f.Candidates) == 0 {
+				continue
 			}
+			if lastLine(f) != 0 || f.Confidence == report.High || !strings.Contains(f.Basis, "cannot be told apart") || strings.Contains(f.Basis, "chance") {
+				t.Errorf("%+v: points at line %d: %s", s, lastLine(f), f.Basis)
+			}
+			listed := slices.ContainsFunc(f.Candidates, func(c []stacks.Frame) bool { return c[len(c)-1].Line == s.guilty })
+			if s.guilty != 0 && !listed {
+				t.Errorf("%+v: the guilty line is no candidate: %s", s, f.Basis)
+			}
+		}
+	}
+}
+
+func TestCallersThatCannotBeToldApartShareThePath(t *testing.T) {
+	w := newWorld(t)
+	p := w.pod("op", "manager", 0.3).passes("widget", "success", 12, 0.95).requests("PUT", "200", 168).burns(reconcile(10), 0.2)
+	for line := 21; line <= 34; line++ {
+		p.burns(reconcile(line)+" example.com/op.apply:64"+update, 0.0001*float64(line))
+	}
+	w.every(12, func(_ int, at float64) {
+		w.write(at, "ConfigMap/a", "manager", fields{"data.at": w.now(at)}).owner = "Widget/a"
+	})
+	r := analyse(t, slices.DeleteFunc(w.all(), noTrace))
+	if answer(r) != "self-changing-value noop-writes" {
+		t.Fatalf("got %s: %s", answer(r), r.Summary)
+	}
+	for _, f := range r.Findings {
+		lines := mapped(f.RootCause, func(f stacks.Frame) string { return strconv.Itoa(f.Line) })
+		if !slices.Equal(lines, []string{"0", "64"}) || len(f.Candidates) != 14 || !strings.HasSuffix(f.Basis, "op.go:21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34") {
+			t.Errorf("%s: lines %v and %d candidates: %s", f.Cause, lines, len(f.Candidates), f.Basis)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -16,7 +17,7 @@ func (a *analysis) verdict(processes []report.Process) (report.Verdict, string) 
 	}
 	if len(processes) == 0 {
 		if a.Sight.Watched {
-			return report.Inconclusive, "No object changes in a loop, but nothing was captured from an operator."
+			return report.Inconclusive, a.watchAlone()
 		}
 		return report.Inconclusive, a.logsAlone("The input has no watch events and nothing from an operator.")
 	}
@@ -40,6 +41,17 @@ func (a *analysis) verdict(processes []report.Process) (report.Verdict, string) 
 		return report.Healthy, fmt.Sprintf("No loop. The busiest of %d pods, %s, %s.", len(a.Processes), nameOf(healthy), why)
 	}
 	return report.Healthy, fmt.Sprintf("No loop. %s %s.", nameOf(healthy), why)
+}
+
+// watchAlone says what the watch events show, when they are all there is.
+func (a *analysis) watchAlone() string {
+	for _, l := range a.Loops {
+		if !l.Members[0].IsBookkeeping() {
+			return fmt.Sprintf("%s keeps changing (%s, %d times). Nothing was captured from an operator to tell whether that is a loop.",
+				l.Members[0], prose.List(slices.Concat(l.Fields, l.Writers())), len(l.Steps))
+		}
+	}
+	return "The watch events show no loop, but nothing was captured from an operator."
 }
 
 // logsAlone puts what repeats in the logs into the summary, when they are all there is.

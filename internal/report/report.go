@@ -106,7 +106,7 @@ type Finding struct {
 	// Loop lists the steps by which the loop closes; the last leads back to the first.
 	Loop []string `json:"loop,omitempty"`
 
-	// RootCause is one observed stack, outermost first and without plumbing, or empty.
+	// RootCause is one observed stack, outermost first and without plumbing, or what equal Candidates share, or empty.
 	RootCause []stacks.Frame `json:"rootCause"`
 	// Call is the client method that RootCause ends in, such as "UpdateStatus".
 	Call string `json:"call,omitempty"`

@@ -121,6 +121,10 @@ func (q *inquiry) wakesNobody(p *process.Process, c *process.Controller, sites [
 func idleLine(p *process.Process, sites []*process.Site, source *Finding) scene.Line {
 	if source != nil && source.Churn != nil && source.Churn.Writer != nil {
 		t := source.Churn.Writer
+		if t.Tied {
+			// Any of them may be the one that does change something.
+			return scene.ByElimination(p, sites).Undecided(p)
+		}
 		if t.Site != nil && t.Proven && t.Fit.Marks < 2*t.Fit.Events {
 			sites = slices.DeleteFunc(slices.Clone(sites), func(s *process.Site) bool { return s == t.Site })
 		}

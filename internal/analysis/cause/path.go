@@ -24,6 +24,10 @@ func (f *Finding) setLine(x *code.Index, line scene.Line) {
 	}
 	f.RootCause, f.Call, f.Basis = x.Frames(line.Site.Stack), line.Site.Call(), line.Basis
 	f.Parts = []code.Part{line.Site.Part}
+	if line.Tied {
+		f.setShared(x, append([]*process.Site{line.Site}, line.Candidates...))
+		return
+	}
 	for _, site := range slices.Concat(line.Partners, line.Candidates) {
 		if len(f.Candidates) < maxCandidates {
 			f.Candidates = append(f.Candidates, x.Frames(site.Stack))

@@ -31,11 +31,13 @@ func (s *Scene) isAlive(l *Loop) (bool, string) {
 		return t != nil && !s.answersAdmissions(l), ""
 	case l.Pattern == churn.Runaway:
 		return t != nil && !s.answersAdmissions(l) && s.wakesForEach(l), ""
+	case (l.Pattern == churn.Flip || l.Pattern == churn.Duel && len(l.Writers()) < 2) && l.followsPoll():
+		return false, ""
 	case l.Pattern <= churn.Duel:
 		return true, ""
 	case l.Pattern == churn.Reorder && (l.Rate() >= 2 || !timed || t != nil && l.Substantive):
 		return true, ""
-	case t != nil && l.Pattern == churn.Flip && l.Substantive:
+	case t != nil && l.Pattern == churn.Flip && l.Substantive && (l.hasSecondWriter() || l.isUndone()):
 		return true, ""
 	case t != nil:
 		return s.wakesWriter(l)

@@ -36,7 +36,9 @@ type Line struct {
 	// Basis says how Site was found, and Proven that a trace singles it out.
 	Basis  string
 	Proven bool
-	Fit    timing.Fit
+	// Tied says that Site is no likelier than the Candidates, and only stands in for them.
+	Tied bool
+	Fit  timing.Fit
 }
 
 // Locked reports whether the site's calls line up with the events beyond chance.
@@ -90,7 +92,7 @@ func (t *Tie) weighLine(x *code.Index, l *Loop) {
 	}
 	expected := eventsIn(p, events)
 	if len(traced) == 0 {
-		t.Line = bySamples(x, p, ByElimination(p, preferKind(sites, l)), events)
+		t.Line = bySamples(x, p, likeliest(p, sites, l), events)
 		switch {
 		case expected >= enoughEvents && slices.ContainsFunc(p.Sites, func(s *process.Site) bool { return s.Calls > 0 }):
 			t.add(-conclusive, "")
@@ -142,7 +144,7 @@ func (t *Tie) weighCounts(l *Loop, traced []*process.Site, events int) {
 	if events > 0 {
 		slices.SortStableFunc(often, func(a, b *process.Site) int { return cmp.Compare(misfit(a), misfit(b)) })
 	}
-	t.Line = ByElimination(t.Process, preferKind(often, l))
+	t.Line = likeliest(t.Process, often, l)
 	switch {
 	case events >= enoughEvents && misfit(often[0]) < 0.25:
 		t.add(hint, fmt.Sprintf("its trace has %d such writes for %d events", often[0].Calls, events))
@@ -173,16 +175,21 @@ func (t *Tie) sharesEvents(x *code.Index, site *process.Site, events []int64) bo
 	return len(second.At) > 0 && 4*len(rest) >= fit.Events && timing.At(second, rest, fit.Offset).Score >= locked
 }
 
-// preferKind puts first the sites whose reconciler is named after the loop's kind or an owner's.
-func preferKind(sites []*process.Site, l *Loop) []*process.Site {
-	named := func(s *process.Site) int {
-		if slices.ContainsFunc(l.Members[0].Lineage(), func(o *churn.Object) bool { return process.NamedAfter(s.Part.String(), o.Kind) }) {
-			return 0
-		}
-		return 1
+// likeliest picks among the sites that may write a loop. Those whose reconciler is named after its kind or an owner's come first.
+func likeliest(p *process.Process, sites []*process.Site, l *Loop) Line {
+	slices.SortStableFunc(sites, func(a, b *process.Site) int { return cmp.Compare(misnamed(a, l), misnamed(b, l)) })
+	line := ByElimination(p, sites)
+	if line.hasEqual(l) {
+		return line.Undecided(p)
 	}
-	slices.SortStableFunc(sites, func(a, b *process.Site) int { return cmp.Compare(named(a), named(b)) })
-	return sites
+	return line
+}
+
+func misnamed(s *process.Site, l *Loop) int {
+	if slices.ContainsFunc(l.Members[0].Lineage(), func(o *churn.Object) bool { return process.NamedAfter(s.Part.String(), o.Kind) }) {
+		return 0
+	}
+	return 1
 }
 
 // eventsIn counts the events that fall in a process's traces, if the clocks agree.

@@ -68,7 +68,13 @@ func bySamples(x *code.Index, p *process.Process, line Line, events []int64) Lin
 			found.Candidates = append(found.Candidates, s.Site)
 		}
 	}
-	found.Proven = len(found.Candidates) == 0
+	if len(found.Candidates) > 0 {
+		// Being in step is true of them all, so it is evidence against none.
+		return found.Undecided(p)
+	}
+	if found.Proven = true; len(sites) > 1 {
+		found.Basis += "; the other calls are out of step, or their replies vary more against the changes"
+	}
 	return found
 }
 
