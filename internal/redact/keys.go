@@ -1,155 +1,92 @@
 package redact
 
-import (
-	"strings"
-	"time"
-)
+import "strings"
 
-// grade is how strongly a key's name suggests that its value is a credential.
-type grade int
-
-const (
-	plain grade = iota
-	// ifRandom keys, such as topologyKey, mostly hold something else.
-	ifRandom
-	// unlessName keys, such as tlsSecret, often hold the name of a Secret.
-	unlessName
-	// unlessPath keys, such as GOOGLE_APPLICATION_CREDENTIALS, may name a file.
-	unlessPath
-	always
-)
-
-// endings are matched against a key without its case and separators, in this order.
-var endings = []struct {
-	suffix string
-	grade  grade
-}{
-	{"password", always},
-	{"passwords", always},
-	{"passwd", always},
-	{"passphrase", always},
-	{"clientsecret", always},
-	{"sharedsecret", always},
-	{"apisecret", always},
-	{"appsecret", always},
-	{"apikey", unlessPath},
-	{"apikeys", unlessPath},
-	{"accesskey", unlessPath},
-	{"accountkey", unlessPath},
-	{"privatekey", unlessPath},
-	{"encryptionkey", unlessPath},
-	{"signingkey", unlessPath},
-	{"licensekey", unlessPath},
-	{"masterkey", unlessPath},
-	{"keydata", unlessPath},
-	{"token", unlessPath},
-	{"tokens", unlessPath},
-	{"authorization", unlessPath},
-	{"cookie", unlessPath},
-	{"secretkey", unlessName},
-	{"secret", unlessName},
-	{"credential", unlessName},
-	{"credentials", unlessName},
-	{"signature", ifRandom},
-	{"auth", ifRandom},
-	{"key", ifRandom},
+// hint is what a key's name says of its value.
+type hint struct {
+	grade grade
+	// inner names, such as token-service, go on after the telling word, and may be an object's.
+	inner bool
+	// section keys pass their grade only to fields such as value.
+	section bool
 }
 
-// gradeOf runs on every key of every event, so it does not allocate.
-func gradeOf(key string) grade {
-	if len(key) < 3 || !strings.ContainsRune("dsetyanlhg", rune(key[len(key)-1]|0x20)) {
-		return plain
-	}
-	for _, e := range endings {
-		if !endsIn(key, e.suffix) {
-			continue
+// readKey returns a key's hint and its last word. It runs on every key of every
+// event, so it makes one pass and does not allocate.
+func readKey(key string) (h hint, last string) {
+	var found *term
+	after := content
+	for start, end := nextWord(key, 0); start < end; start, end = nextWord(key, end) {
+		if start > 0 && key[start-1] == '/' && (found == nil || after != content || h.inner) {
+			found = nil // An annotation's domain says nothing of its value.
 		}
-		if strings.Contains(key, "checksum") {
-			return plain
+		last = key[start:end]
+		t := termAt(key, start, end)
+		switch {
+		case t != nil && (found == nil || t.last > ifRandom || after == about || t.text == "key"):
+			found, after, h = t, content, hint{grade: t.last, section: t.section, inner: t.text == "secrets"}
+		case found != nil:
+			switch r := roleOf(last); {
+			case r == content:
+				after, h = r, hint{grade: found.last}.itself()
+			case r != unknown:
+				after = about
+			case after != about:
+				after, h = r, hint{grade: found.inner, inner: true, section: found.inner < likely}
+			}
 		}
-		if e.grade == unlessName && !strings.ContainsFunc(key, isLower) {
-			return unlessPath // A variable such as JWT_SECRET holds the thing itself.
-		}
-		return e.grade
 	}
-	switch {
-	case lastWord(key, "pass"), lastWord(key, "pwd"):
-		return unlessPath
-	case lastWord(key, "sig"):
-		return ifRandom
+	if found == nil || after == about || strings.Contains(key, "checksum") {
+		return hint{}, last
 	}
-	return plain
+	if found.last >= unlessName && h.grade < unlessPath && !strings.ContainsFunc(key, isLower) {
+		h.grade = unlessPath // A variable such as JWT_SECRET holds the thing itself.
+	}
+	return h, last
 }
 
-func endsIn(key, suffix string) bool {
-	i := len(key) - 1
-	for j := len(suffix) - 1; j >= 0; j-- {
-		for i >= 0 && (key[i] == '_' || key[i] == '-' || key[i] == '.') {
-			i--
-		}
-		if i < 0 || key[i]|0x20 != suffix[j] {
-			return false
-		}
-		i--
-	}
-	return true
+func hintOf(key string) hint {
+	h, _ := readKey(key)
+	return h
 }
 
-// lastWord tells DB_PASS and dbPass from bypass.
-func lastWord(key, word string) bool {
-	i := len(key) - len(word)
-	if i < 0 || !strings.EqualFold(key[i:], word) {
-		return false
+// itself is the hint for a credential's content, which is not a Secret's name.
+func (h hint) itself() hint {
+	if h.grade == unlessName || h.grade == unlessLongName {
+		h.grade = unlessPath
 	}
-	return i == 0 || !isAlnum(key[i-1]) || isUpper(rune(key[i])) && isLower(rune(key[i-1]))
+	return hint{grade: h.grade}
 }
 
-// hides reports whether a value under a key of this grade must go.
-func (g grade) hides(value string) bool {
-	if g == plain || harmless(value) {
-		return false
+func (h hint) or(other hint) hint {
+	if other.grade > h.grade {
+		return other
 	}
-	switch g {
-	case ifRandom:
-		return looksRandom(value)
-	case unlessName:
-		return !looksLikeName(value) && !looksLikePath(value)
-	case unlessPath:
-		return !looksLikePath(value)
-	}
-	return true
+	return h
 }
 
-func harmless(value string) bool {
-	switch value {
-	case "", "true", "false", "null", "nil", "<nil>", "|", "|-", ">", ">-":
-		return true
+// field returns the hint for a field of a map that has the hint h. own and last come from readKey.
+func (h hint) field(own hint, last string) hint {
+	if h.grade == plain || own.grade > ifRandom && !own.inner {
+		return own
 	}
-	if IsToken(value) || strings.HasPrefix(value, "$(") && strings.HasSuffix(value, ")") || strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}") {
-		return true
+	switch r := roleOf(last); {
+	case r == content:
+		return own.or(h.itself())
+	case r != unknown, h.section:
+		return own
+	case h.grade == unlessName:
+		return own.or(hint{grade: unlessLongName})
 	}
-	_, err := time.Parse(time.RFC3339, value)
-	return err == nil
+	return own.or(hint{grade: h.grade})
 }
 
-// looksRandom accepts long runs of base64 or hexadecimal digits.
-func looksRandom(s string) bool {
-	if len(s) < 20 || strings.ContainsAny(s, " .") || !strings.ContainsFunc(s, isDigit) {
-		return false
-	}
-	return strings.ContainsFunc(s, isUpper) && strings.ContainsFunc(s, isLower) || !strings.ContainsAny(s, "-_/")
+// isValue reports whether a key with this last word can be the second half of a pair.
+func isValue(last string) bool {
+	return len(last) >= 3 && len(last) <= 7 && (last[0]|0x20 == 'v' || endsIn(last, "data") || endsIn(last, "content")) && roleOf(last) == content
 }
 
-func looksLikeName(s string) bool {
-	return strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-./") == "" && !looksRandom(s)
-}
+// isLabel reports whether a key with this last word can be the first half.
+func isLabel(last string) bool { return isKey(last) || roleOf(last) == label }
 
-func looksLikePath(s string) bool {
-	return strings.HasPrefix(s, "/") && !strings.ContainsAny(s, "+= ") && !looksRandom(s)
-}
-
-func isLower(c rune) bool { return 'a' <= c && c <= 'z' }
-func isUpper(c rune) bool { return 'A' <= c && c <= 'Z' }
-func isDigit(c rune) bool { return '0' <= c && c <= '9' }
-func isAlnum(c byte) bool { return isLower(rune(c|0x20)) || isDigit(rune(c)) }
-func isWord(c byte) bool  { return isAlnum(c) || c == '_' || c == '-' || c == '.' }
+func isKey(last string) bool { return len(last) == 3 && endsIn(last, "key") }

@@ -8,35 +8,75 @@ import (
 // Object replaces the credentials in a decoded API object, in place. Names,
 // references to Secrets, managedFields, times, hashes and UIDs stay, and a
 // second call changes nothing.
-func (r *Redactor) Object(o map[string]any) {
+func (r *Redactor) Object(o map[string]any) { r.object(o, hint{}) }
+
+func (r *Redactor) object(o map[string]any, parent hint) {
 	if o["kind"] == "Secret" {
 		r.secret(o)
 	}
+	var pair hint
+	paired := false
 	for key, v := range o {
 		if key == "managedFields" || key == "ownerReferences" {
 			continue
 		}
-		g := gradeOf(key)
-		if key == "value" {
-			name, _ := o["name"].(string)
-			g = gradeOf(name)
+		h, last := readKey(key)
+		if parent.grade != plain && (!isKey(last) || !selects(o)) {
+			h = parent.field(h, last)
 		}
-		if s, changed := r.value(v, g); changed {
+		if isValue(last) {
+			if !paired {
+				pair, paired = pairHint(o), true
+			}
+			h = h.or(pair)
+		}
+		if s, changed := r.value(v, h); changed {
+			if !paired { // The pair's name may be what is about to go.
+				pair, paired = pairHint(o), true
+			}
 			o[key] = s
 		}
 	}
 }
 
+// pairHint returns the hint for the value in a map such as {key: password, value: X}.
+func pairHint(o map[string]any) (h hint) {
+	if name, ok := o["name"].(string); ok && len(o) == 2 {
+		return hintOf(name)
+	}
+	if o["operator"] != nil { // A selector or a toleration.
+		return h
+	}
+	for key, v := range o {
+		if name, ok := v.(string); ok {
+			if _, last := readKey(key); isLabel(last) {
+				h.grade = max(h.grade, hintOf(name).grade)
+			}
+		}
+	}
+	return h
+}
+
+// selects reports whether the field key in o names a key, as in {name: db, key: password}.
+func selects(o map[string]any) bool {
+	for key := range o {
+		if h, last := readKey(key); h.grade == unlessName || isValue(last) || roleOf(last) == label && !endsIn(last, "id") {
+			return true
+		}
+	}
+	return false
+}
+
 // value redacts maps and lists in place, and returns a scalar's replacement.
-func (r *Redactor) value(v any, g grade) (string, bool) {
+func (r *Redactor) value(v any, h hint) (string, bool) {
 	switch v := v.(type) {
 	case map[string]any:
-		r.Object(v)
+		r.object(v, h)
 	case []any:
-		r.list(v, g)
+		r.list(v, h)
 	case string:
 		var s string
-		if g.hides(v) || holdsSecret(v) {
+		if h.grade.hides(v) || holdsSecret(v) {
 			s = r.hide(v)
 		} else {
 			s = r.Text(v)
@@ -44,27 +84,27 @@ func (r *Redactor) value(v any, g grade) (string, bool) {
 		return s, s != v
 	case nil, bool:
 	default:
-		if g == always {
+		if h.grade >= likely {
 			return r.hide(fmt.Sprint(v)), true
 		}
 	}
 	return "", false
 }
 
-func (r *Redactor) list(list []any, g grade) {
-	flag := plain
+func (r *Redactor) list(list []any, h hint) {
+	var flag hint
 	for i, item := range list {
 		arg, _ := item.(string)
 		isFlag := strings.HasPrefix(arg, "-")
 		if isFlag {
-			flag = plain
+			flag = hint{}
 		}
-		if s, changed := r.value(item, max(g, flag)); changed {
+		if s, changed := r.value(item, h.or(flag)); changed {
 			list[i] = s
 		}
-		flag = plain
+		flag = hint{}
 		if isFlag && !strings.ContainsAny(arg, "= ") {
-			flag = gradeOf(arg)
+			flag = hintOf(arg)
 		}
 	}
 }

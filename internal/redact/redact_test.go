@@ -34,6 +34,9 @@ var (
 		"ghp" + "_0123456789" + secret,
 		"https://hooks.slack.com/services/T0/B0/" + secret,
 		pemKey,
+		`{"args":["--password","` + secret + `"]}`,
+		"key=password value=" + secret,
+		"spec {Password:{Value:" + secret + "} Passwords:map[admin:" + secret + "] Tokens:[a " + secret + "]}",
 	}
 )
 
@@ -63,6 +66,11 @@ func TestTextLeavesTheRest(t *testing.T) {
 		"--token-file=/var/run/token --password=$(DB_PASSWORD)",
 		"GOOGLE_APPLICATION_CREDENTIALS=/var/secrets/key.json",
 		"token= next=1",
+		"reconcile shop/token-service: Operation cannot be fulfilled",
+		"password-rotator: connection refused",
+		"failed to sync secrets: [Timeout, Forbidden]",
+		`clusterroles.rbac.authorization.k8s.io: Forbidden`,
+		"Password:&SecretKeySelector{LocalObjectReference:LocalObjectReference{Name:db,},Key:password,Optional:nil,}",
 		"https://example.com:8443/a@b",
 		"registry.example.com/app@sha256:e74b2ac57963c7f3ba19122a8c31c9f2a0deb3c0c5cac9e5323ccffd0ca198ed",
 		"sk-cluster-controller-manager-777f7658b5-mkxq8",
@@ -136,6 +144,9 @@ func TestHashesDependOnKeyAndValueAlone(t *testing.T) {
 
 func FuzzText(f *testing.F) {
 	for _, s := range leaks {
+		f.Add(s)
+	}
+	for _, s := range hidden {
 		f.Add(s)
 	}
 	r := Random()

@@ -10,23 +10,50 @@ const maxKey = 96
 // span is the place of a credential in a text. The zero span is none.
 type span struct{ start, end int }
 
+// maxPasses bounds the passes over a text that has credentials.
+const maxPasses = 8
+
 // Text replaces what looks like a credential in s: values of telling keys and
-// flags, passwords in URLs, private keys and well-known kinds of token. It
-// makes one pass, and allocates nothing when there is none.
+// flags, passwords in URLs, private keys and well-known kinds of token. When
+// there is none, it makes one pass and allocates nothing.
 func (r *Redactor) Text(s string) string {
+	// A credential's own quotes and brackets can hide the next one, until it is replaced.
+	for range maxPasses {
+		next := r.pass(s)
+		if next == s {
+			break
+		}
+		s = next
+	}
+	return s
+}
+
+func (r *Redactor) pass(s string) string {
 	var out strings.Builder
+	var in blocks
 	done := 0
 	for i := 0; i < len(s); i++ {
 		var found span
 		switch c := s[i]; {
+		case isAlnum(c):
+			if i == 0 || !isWord(s[i-1]) {
+				found = wellKnown(s, i)
+			}
+			for found.end == 0 && i+1 < len(s) && isAlnum(s[i+1]) {
+				i++
+			}
 		case c == ':' && strings.HasPrefix(s[i:], "://"):
 			found = urlPassword(s, i+3)
 		case c == ':' || c == '=':
-			found = assigned(s, i)
+			found = assigned(s, i, &in)
 		case c == '@' && (strings.HasPrefix(s[i:], "@tcp(") || strings.HasPrefix(s[i:], "@unix(")):
 			found = mysqlPassword(s, max(done, i-2*maxKey), i)
-		case i == 0 || !isWord(s[i-1]):
+		case c == '>':
+			found = element(s, i)
+		case c == '-' && (i == 0 || !isWord(s[i-1])):
 			found = wellKnown(s, i)
+		case in.depth > 0:
+			found = in.item(s, i)
 		}
 		if found.end <= found.start {
 			continue
@@ -42,6 +69,9 @@ func (r *Redactor) Text(s string) string {
 	return out.String()
 }
 
+// maxURL bounds the search for the end of a password that has a slash.
+const maxURL = 512
+
 // urlPassword finds the password, or the lone token, in the authority at s[i:].
 func urlPassword(s string, i int) span {
 	authority := s[i:]
@@ -49,16 +79,50 @@ func urlPassword(s string, i int) span {
 		authority = authority[:end]
 	}
 	at := strings.LastIndexByte(authority, '@')
-	if at < 0 {
-		return span{}
-	}
-	if colon := strings.IndexByte(authority[:at], ':'); colon >= 0 {
-		return span{i + colon + 1, i + at}
+	if colon := strings.IndexByte(authority, ':'); colon >= 0 && authority[0] != '[' && (at < 0 || colon < at) {
+		// In a web address, a port or a host ends the authority, and an @ after it is the path's.
+		web := strings.HasSuffix(s[:i], "http://") || strings.HasSuffix(s[:i], "https://")
+		port := authority[colon+1:]
+		if !web || at < 0 && (port == "" || strings.Trim(port, "0123456789") != "") {
+			at = max(at, lastAt(s[i:min(len(s), i+maxURL)], len(authority)))
+		}
+		if at > colon {
+			return span{i + colon + 1, i + at}
+		}
 	}
 	if at >= 16 {
 		return span{i, i + at}
 	}
 	return span{}
+}
+
+// lastAt returns the last @ in url[from:] that can stand before a host, or -1.
+func lastAt(url string, from int) int {
+	at := -1
+	for i, query := from, false; i < len(url) && strings.IndexByte(" \t\n\"", url[i]) < 0 && !strings.HasPrefix(url[i:], "://"); i++ {
+		switch {
+		case url[i] == '?':
+			query = true
+		case url[i] == '=' && query:
+			return at
+		case url[i] == '@' && !strings.HasPrefix(url[i:], "@sha256:"):
+			at = i
+		}
+	}
+	return at
+}
+
+// element finds the value in <password>VALUE</password>, where s[i] ends the first tag.
+func element(s string, i int) span {
+	key, start := keyBefore(s, i)
+	if start == 0 || s[start-1] != '<' {
+		return span{}
+	}
+	n := strings.IndexByte(s[i:], '<')
+	if n < 0 || !strings.HasPrefix(s[i+n:], "</") || !strings.HasPrefix(s[i+n+2:], key) || !hintOf(key).grade.hides(strings.TrimSpace(s[i+1:i+n])) {
+		return span{}
+	}
+	return span{i + 1, i + n}
 }
 
 // mysqlPassword finds the password in s[from:at], which ends in "user:password".
@@ -86,37 +150,84 @@ func keyBefore(s string, i int) (string, int) {
 func isPadding(c byte) bool { return c == '"' || c == '\'' || c == '\\' || c == ' ' }
 
 // assigned finds a credential after the ':' or '=' at s[i].
-func assigned(s string, i int) span {
+func assigned(s string, i int, in *blocks) span {
 	key, start := keyBefore(s, i)
-	g := gradeOf(key)
-	if key == "value" || key == "Value" {
-		g = gradeOf(nameBefore(s, start))
+	h, last := readKey(key)
+	parent := in.at(i)
+	if parent != nil && (!isKey(last) || !parent.selects) {
+		h = parent.field(h, last)
 	}
-	if g == plain || s[i] == ':' && start > 0 && s[start-1] == ':' { // system:serviceaccount:token:x
+	if isValue(last) {
+		h = h.or(hintOf(nameBefore(s, start))).or(hintOf(nameAfter(s, i)))
+	}
+	if h.grade == plain && parent == nil || s[i] == ':' && start > 0 && s[start-1] == ':' { // system:serviceaccount:token:x
 		return span{}
+	}
+	// In "failed to get token: connection refused" the colon only joins two errors.
+	sentence := s[i] == ':' && h.grade != always && parent == nil && start > 1 && s[start-1] == ' ' && isAlnum(s[start-2])
+	if !in.full() && (!sentence || !strings.HasPrefix(s[i:], ": ")) {
+		if b, ok := blockAt(s, start, i+1); ok {
+			return in.enter(s, b, h)
+		}
 	}
 	v, quoted := valueAt(s, i+1)
 	value := s[v.start:v.end]
-	// In "failed to get token: connection refused" the colon only joins two errors.
-	prose := !quoted && s[i] == ':' && g != always && start > 1 && s[start-1] == ' ' && isAlnum(s[start-2]) &&
-		!strings.ContainsFunc(value, isDigit) && len(value) < 20
-	if prose || !g.hides(value) {
+	if !quoted && s[i] == ':' && parent == nil {
+		word := !strings.ContainsFunc(value, isDigit) && len(value) < 20
+		// Images, hosts and objects have such names: token-service:v2, "shop/token-service: not found".
+		object := h.inner && looksLikeName(key) && !looksRandom(value) &&
+			(v.start == i+1 || start > 0 && s[start-1] == '/' || word && strings.HasPrefix(s[v.end:], " "))
+		if sentence && word || object {
+			return span{}
+		}
+	}
+	if !h.grade.hides(value) {
+		in.skip = max(in.skip, v.end)
 		return span{}
 	}
 	return v
 }
 
-// nameBefore returns NAME when s[:i] ends in the first half of an environment
-// variable in JSON, YAML or Go's notation: "name":"NAME",
+const betweenFields = "\"'\\, \t\r\n"
+
+// nameBefore returns NAME when s[:i] ends in the first half of a pair in JSON,
+// YAML, logfmt or Go's notation: "name":"NAME",
 func nameBefore(s string, i int) string {
-	from := max(0, i-2*maxKey)
-	head := strings.TrimRight(s[from:i], "\"'\\, \t\r\n")
+	head := strings.TrimRight(s[max(0, i-2*maxKey):i], betweenFields)
 	name, start := keyBefore(head, len(head))
-	head = strings.TrimRight(head[:start], `"'\: `)
-	if !strings.HasSuffix(head, "name") && !strings.HasSuffix(head, "Name") {
+	for start > 0 && (head[start-1] == '/' || isWord(head[start-1])) {
+		start--
+	}
+	head = strings.TrimRight(head[:start], `"'\:= `)
+	key, _ := keyBefore(head, len(head))
+	if _, last := readKey(key); !isLabel(last) {
 		return ""
 	}
 	return name
+}
+
+// nameAfter returns NAME when the value after s[i] comes first in its pair.
+func nameAfter(s string, i int) string {
+	s = s[:min(len(s), i+maxURL)]
+	v, _ := valueAt(s, i+1)
+	if v.end == 0 {
+		return ""
+	}
+	rest := strings.TrimLeft(s[v.end:], betweenFields)
+	key := wordAt(rest)
+	rest = strings.TrimLeft(rest[len(key):], `"'\`)
+	if _, last := readKey(key); !isLabel(last) || rest == "" || rest[0] != ':' && rest[0] != '=' {
+		return ""
+	}
+	return wordAt(strings.TrimLeft(rest[1:], `"'\ `))
+}
+
+func wordAt(s string) string {
+	end := 0
+	for end < len(s) && isWord(s[end]) {
+		end++
+	}
+	return s[:end]
 }
 
 // valueAt finds the quoted or bare value at s[i:], past an HTTP scheme.

@@ -84,21 +84,32 @@ func privateKey(s string, i int) span {
 	return span{i, len(s)}
 }
 
-// flagValue finds the value in "--password VALUE".
+// flagValue finds the value in `--password VALUE` and `"--password","VALUE"`.
 func flagValue(s string, i int) span {
 	end := i
 	for end < len(s) && isWord(s[end]) {
 		end++
 	}
-	if end+1 >= len(s) || s[end] != ' ' || s[end+1] == '-' || s[end+1] == '=' {
-		return span{}
-	}
-	g := gradeOf(s[i:end])
+	g := hintOf(s[i:end]).grade
 	if g == plain {
 		return span{}
 	}
-	if v, _ := valueAt(s, end+1); g.hides(s[v.start:v.end]) {
-		return v
+	// The value follows a space, or is the next item of a list, or is on the next line.
+	rest := s[end:min(len(s), end+maxKey)]
+	gap := rest[:len(rest)-len(strings.TrimLeft(rest, betweenFields))]
+	next := end + len(gap)
+	if strings.Contains(gap, "\n") && strings.HasPrefix(s[next:], "- ") {
+		next += 2
+		gap += "- "
 	}
-	return span{}
+	from := strings.LastIndexAny(gap, " ,")
+	if from < 0 || next == len(s) || s[next] == '-' || s[next] == '=' || gap[0] == ',' || gap[0] == '"' && !strings.Contains(gap, ",") {
+		return span{}
+	}
+	v, _ := valueAt(s, end+from+1)
+	nextField := gap != " " && strings.HasPrefix(strings.TrimLeft(s[next+len(wordAt(s[next:])):], `"\`), ":")
+	if nextField || !g.hides(s[v.start:v.end]) {
+		return span{}
+	}
+	return v
 }

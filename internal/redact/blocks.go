@@ -1,0 +1,158 @@
+package redact
+
+import "strings"
+
+// maxBlock bounds each look forwards for the end of a block.
+const maxBlock = 16 << 10
+
+// block is a map or a list inside a text, in JSON, YAML or Go's notation.
+type block struct {
+	span
+	hint
+	form form
+	// selects says that a field called key names a key, as in {name: db, key: password}.
+	selects bool
+}
+
+type form uint8
+
+const (
+	braces form = iota
+	brackets
+	indented
+	// literal is YAML's string of several lines.
+	literal
+)
+
+// blocks are those open at a place in a text, from the outermost with a telling key.
+type blocks struct {
+	open  [8]block
+	depth int
+	// skip is the end of a kept value, whose colons and commas are not the block's.
+	skip int
+}
+
+// at returns the innermost block around position i, or nil.
+func (in *blocks) at(i int) *block {
+	for in.depth > 0 && i >= in.open[in.depth-1].end {
+		in.depth--
+	}
+	if in.depth == 0 || i < in.skip || i < in.open[in.depth-1].start {
+		return nil
+	}
+	return &in.open[in.depth-1]
+}
+
+func (in *blocks) full() bool { return in.depth == len(in.open) }
+
+// enter opens b, for which there must be room, or returns it if it is a credential as a whole.
+func (in *blocks) enter(s string, b block, h hint) span {
+	body := s[b.start:b.end]
+	if b.form == literal {
+		if text := strings.TrimSpace(body); h.grade.hides(text) {
+			start := b.start + strings.Index(body, text)
+			return span{start, start + len(text)}
+		}
+		b.form, h = indented, hint{}
+	}
+	b.hint = h
+	for _, word := range []string{"name", "Name", "path", "ecret", "alue"} {
+		b.selects = b.selects || strings.Contains(body, word)
+	}
+	in.open[in.depth] = b
+	in.depth++
+	return span{}
+}
+
+// item finds a credential that is an item of a list and starts after s[i].
+func (in *blocks) item(s string, i int) span {
+	b := in.at(i)
+	switch {
+	case b == nil, strings.HasPrefix(s[i+1:], " "):
+		return span{}
+	case b.form == brackets && s[i] == '{' && !in.full():
+		return in.enter(s, block{span: span{i, closing(s, i)}}, b.hint)
+	case b.form == brackets && (s[i] == ',' || s[i] == ' ' || s[i] == '[' && !isWord(s[i-1])):
+	case b.form == indented && s[i] == ' ' && s[i-1] == '-' && isSpace(s[i-2]):
+	default:
+		return span{}
+	}
+	v, quoted := valueAt(s[:b.end], i+1)
+	value := s[v.start:v.end]
+	if !quoted && (strings.ContainsAny(value, "{[") || strings.HasSuffix(value, ":") || strings.HasPrefix(s[v.end:], ":")) {
+		return span{}
+	}
+	if !b.grade.hides(value) {
+		in.skip = max(in.skip, v.end)
+		return span{}
+	}
+	return v
+}
+
+// blockAt finds the block that is the value at s[i:] of the key at s[key:].
+func blockAt(s string, key, i int) (block, bool) {
+	colon := s[i-1] == ':'
+	for i < len(s) && s[i] == ' ' {
+		i++
+	}
+	head := s[i:min(len(s), i+maxKey)]
+	if line, _, ok := strings.Cut(head, "\n"); ok && colon {
+		switch strings.TrimSpace(line) {
+		case "":
+			return block{span: indentedAt(s, key, i+len(line)), form: indented}, true
+		case "|", "|-", "|+", ">", ">-":
+			return block{span: indentedAt(s, key, i+len(line)), form: literal}, true
+		}
+	}
+	// Go prints a type first: map[a:b], &SecretKeySelector{Key:a}, v1.Secret{}.
+	kind := wordAt(strings.TrimPrefix(head, "&"))
+	open := i + len(kind)
+	if strings.HasPrefix(head, "&") {
+		open++
+	}
+	switch {
+	case open == len(s):
+	case s[open] == '[' && kind == "":
+		return block{span: span{open, closing(s, open)}, form: brackets}, true
+	case s[open] == '[' && kind == "map", s[open] == '{' && (kind == "" || head[0] == '&' || strings.HasPrefix(kind, "v1")):
+		return block{span: span{open, closing(s, open)}}, true
+	}
+	return block{}, false
+}
+
+// closing returns the place of the bracket that closes s[i], or where the search ends.
+func closing(s string, i int) int {
+	end, depth, quoted := min(len(s), i+maxBlock), 0, false
+	for ; i < end; i++ {
+		switch c := s[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			if depth--; depth == 0 {
+				return i
+			}
+		}
+	}
+	return end
+}
+
+// indentedAt returns the lines after the newline at s[i] that lie under the key at s[key:].
+func indentedAt(s string, key, i int) span {
+	before := s[max(0, key-maxKey):key]
+	column := len(before) - 1 - strings.LastIndexByte(before, '\n')
+	end := i
+	for line := range strings.Lines(s[i+1 : min(len(s), i+maxBlock)]) {
+		text := strings.TrimLeft(line, " ")
+		indent := len(line) - len(text)
+		if strings.TrimSpace(text) != "" && (indent < column || indent == column && !strings.HasPrefix(text, "- ")) {
+			break
+		}
+		end += len(line)
+	}
+	return span{i, min(len(s), end+1)}
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' }
