@@ -35,6 +35,7 @@ var (
 		"https://hooks.slack.com/services/T0/B0/" + secret,
 		pemKey,
 		`{"args":["--password","` + secret + `"]}`,
+		"token=" + strings.Repeat("a", 2*maxAhead) + secret,
 		"key=password value=" + secret,
 		"spec {Password:{Value:" + secret + "} Passwords:map[admin:" + secret + "] Tokens:[a " + secret + "]}",
 	}

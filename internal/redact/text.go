@@ -69,8 +69,8 @@ func (r *Redactor) pass(s string) string {
 	return out.String()
 }
 
-// maxURL bounds the search for the end of a password that has a slash.
-const maxURL = 512
+// maxAhead bounds a look forwards that may find nothing. A long value is judged by its start.
+const maxAhead = 512
 
 // urlPassword finds the password, or the lone token, in the authority at s[i:].
 func urlPassword(s string, i int) span {
@@ -84,7 +84,7 @@ func urlPassword(s string, i int) span {
 		web := strings.HasSuffix(s[:i], "http://") || strings.HasSuffix(s[:i], "https://")
 		port := authority[colon+1:]
 		if !web || at < 0 && (port == "" || strings.Trim(port, "0123456789") != "") {
-			at = max(at, lastAt(s[i:min(len(s), i+maxURL)], len(authority)))
+			at = max(at, lastAt(s[i:min(len(s), i+maxAhead)], len(authority)))
 		}
 		if at > colon {
 			return span{i + colon + 1, i + at}
@@ -170,7 +170,7 @@ func assigned(s string, i int, in *blocks) span {
 			return in.enter(s, b, h)
 		}
 	}
-	v, quoted := valueAt(s, i+1)
+	v, quoted := valueAt(s[:min(len(s), i+maxAhead)], i+1)
 	value := s[v.start:v.end]
 	if !quoted && s[i] == ':' && parent == nil {
 		word := !strings.ContainsFunc(value, isDigit) && len(value) < 20
@@ -185,6 +185,7 @@ func assigned(s string, i int, in *blocks) span {
 		in.skip = max(in.skip, v.end)
 		return span{}
 	}
+	v, _ = valueAt(s, i+1)
 	return v
 }
 
@@ -208,7 +209,7 @@ func nameBefore(s string, i int) string {
 
 // nameAfter returns NAME when the value after s[i] comes first in its pair.
 func nameAfter(s string, i int) string {
-	s = s[:min(len(s), i+maxURL)]
+	s = s[:min(len(s), i+maxAhead)]
 	v, _ := valueAt(s, i+1)
 	if v.end == 0 {
 		return ""
