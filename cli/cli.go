@@ -7,12 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"math"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
+
+	"k8s.io/klog/v2"
 
 	"github.com/churnctl/churnctl/cli/internal/interrupt"
 	"github.com/churnctl/churnctl/cli/internal/source"
@@ -43,6 +47,15 @@ type app struct {
 	getenv         func(string) string
 	// program is how the user calls us: "churnctl" or "kubectl churn".
 	program string
+	debug   bool
+}
+
+// Level silences the libraries unless --debug is given: their failures reach the user as errors and gaps.
+func (a *app) Level() slog.Level {
+	if a.debug {
+		return slog.LevelDebug
+	}
+	return math.MaxInt
 }
 
 // Main runs churnctl on the process's arguments, streams and signals, and returns its exit code.
@@ -54,6 +67,9 @@ func Main() int {
 	defer signal.Stop(signals)
 
 	a := newApp(os.Stdin, os.Stdout, os.Stderr)
+	// klog's logger may only be set before anything runs.
+	slog.SetDefault(slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: a})))
+	klog.SetSlogLogger(slog.Default())
 	args := os.Args[1:]
 	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
 	case "kubectl_complete-churn":

@@ -2,17 +2,14 @@ package cli
 
 import (
 	"fmt"
-	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 
 	"github.com/churnctl/churnctl/internal/version"
 )
 
 func newRoot(a *app) *cobra.Command {
-	var debug bool
 	root := &cobra.Command{
 		Use:   "churnctl",
 		Short: "Find out why a Kubernetes operator burns CPU",
@@ -36,9 +33,8 @@ With --exit-code it is 3 for unhealthy and 4 for inconclusive.`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		PersistentPreRun:  func(*cobra.Command, []string) { a.setLogging(debug) },
 	}
-	root.PersistentFlags().BoolVar(&debug, "debug", false, "log what the agent, the server and the Kubernetes client do")
+	root.PersistentFlags().BoolVar(&a.debug, "debug", false, "log what the agent, the server and the Kubernetes client do")
 	// Defined here to keep cobra from taking -v, which is --verbose in every subcommand.
 	root.Flags().Bool("version", false, "print the version")
 	root.SetVersionTemplate("churnctl {{.Version}}\n")
@@ -73,17 +69,6 @@ standard input. Any other is a workload as kubectl spells it, such as deploy/NAM
 and none means every operator in scope. Workloads are captured live, unless
 --server, --since or --incident asks for a server's history. Without --server, the
 chart's server is found through the kubeconfig.`
-
-// setLogging silences the libraries, whose failures reach the user as errors and gaps.
-func (a *app) setLogging(debug bool) {
-	handler := slog.DiscardHandler
-	if debug {
-		handler = slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug})
-	}
-	logger := slog.New(handler)
-	slog.SetDefault(logger)
-	klog.SetSlogLogger(logger)
-}
 
 // wantArgs refuses a wrong number of arguments with the command's synopsis.
 func wantArgs(least, most int) cobra.PositionalArgs {
