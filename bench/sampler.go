@@ -21,21 +21,12 @@ func init() { register(row{"sampler", 85, samplerSlowdown}) }
 
 // samplerSlowdown measures the CPU that a pass of the looping lab operator takes while it is
 // sampled. The machine drifts by more than that costs, so short spans with and without take turns.
+// An agent's start disturbs the machine too, so in the spans without, one samples the idle standby.
 func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 	if _, err := e.binary(ctx, agentPackage); err != nil {
 		return nil, err
 	}
-	c, run, err := e.startLoop(ctx)
-	if err != nil {
-		return nil, err
-	}
-	pod := run.Pods[scenario.Operator][0]
-	release, err := pod.Contain()
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	object, err := c.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+	c, run, err := e.startLoop(ctx, 2)
 	if err != nil {
 		return nil, err
 	}
@@ -43,46 +34,68 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
-	status := object.Status.ContainerStatuses[0]
-	var routine, burst []float64
-	samples := map[bool]int{}
-	before, err := settledWork(ctx, pod)
+	leader, standby := run.Pods[scenario.Operator][0], run.Pods[scenario.Operator][1]
+	if w, err := workSoFar(leader); err != nil {
+		return nil, err
+	} else if w.passes == 0 {
+		leader, standby = standby, leader
+	}
+	ids := map[*cluster.Pod]string{}
+	for _, pod := range []*cluster.Pod{leader, standby} {
+		release, err := pod.Contain()
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		object, err := c.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		ids[pod] = object.Status.ContainerStatuses[0].ContainerID
+	}
+	// span returns the logarithm of the leader's CPU a pass, since the mean of noisy ratios is above the ratio of their means.
+	spans := 0
+	span := func(sampled *cluster.Pod, routine bool) (cost float64, samples int, err error) {
+		spans++
+		agent, err := e.start(ctx, agentPackage, "sample", "-n", sampled.Namespace, sampled.Name, "-c", "manager", "--container-id", ids[sampled],
+			"--duration", "1h", fmt.Sprint("--routine=", routine), "--out", filepath.Join(dir, fmt.Sprint(spans, ".churn")))
+		if err != nil {
+			return 0, 0, err
+		}
+		during, err := workWhileSampled(ctx, leader, agent.PID())
+		if agent.Stop(); err != nil {
+			return 0, 0, err
+		}
+		// A span may take no sample, but the agent has to say how many it took.
+		_, wrote, _ := strings.Cut(agent.Output(), "Wrote ")
+		if _, err := fmt.Sscan(wrote, &samples); err != nil {
+			return 0, 0, fmt.Errorf("churn-agent sample failed: %s", agent.Output())
+		}
+		return math.Log(during.perPass()), samples, nil
+	}
+	costs, samples := map[bool][]float64{}, map[bool]int{}
+	before, _, err := span(standby, true)
 	if err != nil {
 		return nil, err
 	}
 	for i := range scale(e, 200, 8) {
-		costs, isRoutine := &routine, i%10 != 0
-		if !isRoutine {
-			costs = &burst
-		}
-		agent, err := e.start(ctx, agentPackage, "sample", "-n", pod.Namespace, pod.Name, "-c", status.Name, "--container-id", status.ContainerID,
-			"--duration", "1h", fmt.Sprint("--routine=", isRoutine), "--out", filepath.Join(dir, fmt.Sprint(i, ".churn")))
+		routine := i%10 != 0
+		during, n, err := span(leader, routine)
 		if err != nil {
 			return nil, err
 		}
-		during, err := workWhileSampled(ctx, pod, agent.PID())
-		if agent.Stop(); err != nil {
-			return nil, err
-		}
-		// One round may take no sample, but the agent has to say how many it took.
-		var n int
-		_, wrote, _ := strings.Cut(agent.Output(), "Wrote ")
-		if _, err := fmt.Sscan(wrote, &n); err != nil {
-			return nil, fmt.Errorf("churn-agent sample failed: %s", agent.Output())
-		}
-		samples[isRoutine] += n
-		after, err := settledWork(ctx, pod)
+		after, _, err := span(standby, true)
 		if err != nil {
 			return nil, err
 		}
-		// Logarithms, since the mean of noisy ratios is above the ratio of their means.
-		*costs, before = append(*costs, math.Log(during.perPass())-(math.Log(before.perPass())+math.Log(after.perPass()))/2), after
+		samples[routine] += n
+		costs[routine], before = append(costs[routine], during-(before+after)/2), after
 	}
 	if samples[true] == 0 || samples[false] == 0 {
 		return nil, errors.New("churn-agent sample took no samples")
 	}
-	cost, doubt := meanAndError(routine)
-	burstCost, burstDoubt := meanAndError(burst)
+	cost, doubt := meanAndError(costs[true])
+	burstCost, burstDoubt := meanAndError(costs[false])
 	return []result{{
 		measure: "Slowdown of a looping operator while it is sampled at the routine rate", target: "under 2%", met: math.Expm1(cost+doubt) < 0.02,
 		got:    fmt.Sprintf("%+.1f%% ± %.1f", 100*math.Expm1(cost), 100*doubt),
@@ -90,15 +103,7 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 	}}, nil
 }
 
-// settledWork first lets the agent's start or exit pass, which a daemon does not pay for each profile.
-func settledWork(ctx context.Context, pod *cluster.Pod) (work, error) {
-	if err := pause(ctx, 150*time.Millisecond); err != nil {
-		return work{}, err
-	}
-	return workOver(ctx, pod, 500*time.Millisecond)
-}
-
-// workWhileSampled starts once the agent holds a perf event.
+// workWhileSampled starts a little after the agent holds a perf event.
 func workWhileSampled(ctx context.Context, pod *cluster.Pod, agent int) (work, error) {
 	isEvent := func(fd string) bool {
 		target, _ := os.Readlink(fd)
@@ -106,12 +111,15 @@ func workWhileSampled(ctx context.Context, pod *cluster.Pod, agent int) (work, e
 	}
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); {
 		fds, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", agent))
-		// An event that was listed before the pause has the other threads beside it by now.
-		if err := pause(ctx, 50*time.Millisecond); err != nil {
-			return work{}, err
-		}
 		if slices.ContainsFunc(fds, isEvent) {
-			return settledWork(ctx, pod)
+			// From half a rest after the first round on, a span holds one round on average, as any does later.
+			if err := pause(ctx, 250*time.Millisecond); err != nil {
+				return work{}, err
+			}
+			return workOver(ctx, pod, 500*time.Millisecond)
+		}
+		if err := pause(ctx, 5*time.Millisecond); err != nil {
+			return work{}, err
 		}
 	}
 	return work{}, fmt.Errorf("churn-agent sample never began on %s: the kernel may refuse it", pod.Name)

@@ -28,7 +28,7 @@ const (
 // during a burst, and before and after it. A whole cycle lasts ten minutes and
 // its effect would drown in noise, so the parts are measured and then weighted.
 func slowdown(ctx context.Context, e *env) ([]result, error) {
-	c, run, err := e.startLoop(ctx)
+	c, run, err := e.startLoop(ctx, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func slowdown(ctx context.Context, e *env) ([]result, error) {
 	}}, nil
 }
 
-func (e *env) startLoop(ctx context.Context) (*cluster.Cluster, *scenario.Run, error) {
+func (e *env) startLoop(ctx context.Context, replicas int) (*cluster.Cluster, *scenario.Run, error) {
 	dir, err := e.tempDir("operator")
 	if err != nil {
 		return nil, nil, err
@@ -101,7 +101,7 @@ func (e *env) startLoop(ctx context.Context) (*cluster.Cluster, *scenario.Run, e
 		return nil, nil, err
 	}
 	// The lab's usual rate limit leaves an operator all but idle.
-	run, err := lab.Start(ctx, "self-changing-value", scenario.Options{Args: []string{"--kube-api-qps=10000"}})
+	run, err := lab.Start(ctx, "self-changing-value", scenario.Options{Replicas: replicas, Args: []string{"--kube-api-qps=10000"}})
 	if err != nil {
 		return nil, nil, err
 	}

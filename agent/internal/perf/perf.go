@@ -22,8 +22,6 @@ type Options struct {
 	Period time.Duration
 	// Buffer is the size of each thread's buffer in bytes, a power of two.
 	Buffer int
-	// Rest is how many times as long as it samples the caller lets the session rest, on average.
-	Rest float64
 }
 
 // Sample is a thread caught running.

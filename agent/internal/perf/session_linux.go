@@ -26,26 +26,29 @@ type Session struct {
 	Options
 	// UserOnly tells that the kernel allowed no samples during system calls.
 	UserOnly bool
+	// CPU is the time that the threads ran, counted as their events close.
+	CPU time.Duration
 
 	// uncounted is set for kernels before 6.0, which tell of a loss only with the next sample.
 	uncounted bool
 	threads   map[int]*thread
+	ignored   map[int]bool
 	lost      uint64
 	records   []byte
 	sample    Sample
 }
 
 type thread struct {
-	fd             int
-	ring           []byte
-	lost           uint64
-	ended, ignored bool
+	fd    int
+	ring  []byte
+	lost  uint64
+	ended bool
 }
 
 // Follow starts to sample a thread, unless it does already. An ID may have passed to
 // another process since it was listed, so ours is asked once the event is bound, and before it runs.
 func (s *Session) Follow(id int, ours func() bool) error {
-	if s.threads[id] != nil {
+	if s.threads[id] != nil || s.ignored[id] {
 		return nil
 	}
 	if id <= 0 {
@@ -72,7 +75,7 @@ func (s *Session) Follow(id int, ours func() bool) error {
 		return err
 	}
 	if s.threads == nil {
-		s.threads = map[int]*thread{}
+		s.threads, s.ignored = map[int]*thread{}, map[int]bool{}
 	}
 	s.threads[id] = t
 	return nil
@@ -124,23 +127,9 @@ func explain(err error) error {
 // Ignore takes no more samples of a thread.
 func (s *Session) Ignore(id int) {
 	if t := s.threads[id]; t != nil {
-		t.ignored = true
-		_ = unix.IoctlSetInt(t.fd, unix.PERF_EVENT_IOC_DISABLE, 0) // At worst, its samples go on.
-	}
-}
-
-// Pause stops the clocks while rest runs. A running clock costs its thread a timer at each context switch, whatever the period.
-func (s *Session) Pause(rest func()) {
-	s.control(unix.PERF_EVENT_IOC_DISABLE)
-	rest()
-	s.control(unix.PERF_EVENT_IOC_ENABLE)
-}
-
-func (s *Session) control(request uint) {
-	for _, t := range s.threads {
-		if !t.ignored {
-			_ = unix.IoctlSetInt(t.fd, request, 0) // It fails only for a thread that has ended.
-		}
+		s.ignored[id] = true
+		t.close()
+		delete(s.threads, id)
 	}
 }
 
@@ -171,7 +160,7 @@ func (s *Session) Drain(visit func(*Sample)) {
 	}
 }
 
-// Close ends the sampling, and returns how many samples found their buffer full.
+// Close lets go of all threads, and returns how many samples have found their buffer full. Follow may take them on again.
 func (s *Session) Close() (lost uint64) {
 	for id := range s.threads {
 		s.drop(id)
@@ -182,10 +171,9 @@ func (s *Session) Close() (lost uint64) {
 func (s *Session) drop(id int) {
 	t := s.threads[id]
 	var counts [16]byte
-	if n, _ := unix.Read(t.fd, counts[:]); n == len(counts) {
-		t.lost = max(t.lost, binary.NativeEndian.Uint64(counts[8:]))
-	}
-	s.lost += t.lost
+	_, _ = unix.Read(t.fd, counts[:]) // What it does not give stays zero.
+	s.CPU += time.Duration(binary.NativeEndian.Uint64(counts[:]))
+	s.lost += max(t.lost, binary.NativeEndian.Uint64(counts[8:]))
 	t.close()
 	delete(s.threads, id)
 }

@@ -11,6 +11,7 @@ import (
 type Session struct {
 	Options
 	UserOnly bool
+	CPU      time.Duration
 }
 
 // Follow fails.
@@ -18,9 +19,6 @@ func (*Session) Follow(int, func() bool) error { return fmt.Errorf("%w: it is no
 
 // Ignore does nothing.
 func (*Session) Ignore(int) {}
-
-// Pause runs rest.
-func (*Session) Pause(rest func()) { rest() }
 
 // Active is false.
 func (*Session) Active() bool { return false }

@@ -122,7 +122,7 @@ func (c firstRound) Err() error {
 }
 
 // during samples the child for as long as f takes.
-func (c *child) during(t *testing.T, o perf.Options, f func(context.Context)) *Result {
+func (c *child) during(t *testing.T, o pace, f func(context.Context)) *Result {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	var wg sync.WaitGroup

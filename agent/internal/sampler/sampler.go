@@ -17,15 +17,21 @@ import (
 	"github.com/churnctl/churnctl/agent/internal/symbols"
 )
 
-// The rates are odd, so that they fall in step with no timer. A burst's catches
-// the encoding of a request, which takes some tens of microseconds, once in a few passes.
-var (
-	routine = perf.Options{Period: time.Second / 199, Buffer: 64 << 10, Rest: 4}
-	burst   = perf.Options{Period: time.Second / 1999, Buffer: 256 << 10}
-)
+// An odd rate falls in step with no timer. This one catches the encoding of a
+// request, which takes some tens of microseconds, once in a few passes.
+const period = time.Second / 1999
 
-// round is the longest that a new thread, an exit or a cancellation goes unnoticed, rests aside.
-const round = 50 * time.Millisecond
+// pace is how a profile is taken: in rounds, with rests of about that length between them.
+// A new thread or an exit is noticed after each round.
+type pace struct {
+	perf.Options
+	round, rest time.Duration
+}
+
+var (
+	routine = pace{perf.Options{Period: period, Buffer: 64 << 10}, 20 * time.Millisecond, 480 * time.Millisecond}
+	burst   = pace{perf.Options{Period: period, Buffer: 256 << 10}, 50 * time.Millisecond, 0}
+)
 
 // Sampler is safe for concurrent use.
 type Sampler struct {
@@ -122,8 +128,8 @@ func (s *Sampler) open(process *container.Process, origin string) (*program, err
 	return p, nil
 }
 
-func (p *program) profile(ctx context.Context, options perf.Options, d time.Duration) (*Result, error) {
-	session := &perf.Session{Options: options}
+func (p *program) profile(ctx context.Context, options pace, d time.Duration) (*Result, error) {
+	session := &perf.Session{Options: options.Options}
 	defer session.Close()
 	missed := p.follow(session)
 	if missed != nil && !session.Active() {
@@ -133,7 +139,7 @@ func (p *program) profile(ctx context.Context, options perf.Options, d time.Dura
 	taken := newRecording(p.binary, p.state.CodeEnd-p.binary.CodeEnd())
 	var length, rested time.Duration
 	for length < d && !r.Ended && ctx.Err() == nil {
-		session.Wait(min(round, d-length))
+		session.Wait(min(options.round, d-length))
 		before := len(taken.samples)
 		session.Drain(taken.add)
 		session.Ignore(taken.monitor)
@@ -144,23 +150,28 @@ func (p *program) profile(ctx context.Context, options perf.Options, d time.Dura
 		case now.CodeEnd != p.state.CodeEnd || now.StackStart != p.state.StackStart:
 			// The latest samples may be of the next program, whose addresses mean something else.
 			r.Ended, taken.samples = true, taken.samples[:before]
+		case options.rest > 0:
+			// An event costs its thread at each context switch, whatever its period, and even while it is disabled.
+			session.Close()
+			began := time.Now()
+			// Rests of random length fall in step with none of the process's own periods.
+			select {
+			case <-time.After(min(time.Duration((0.5+rand.Float64())*float64(options.rest)), d-length)):
+			case <-ctx.Done():
+			}
+			rested, length = rested+time.Since(began), time.Since(r.Start)
+			fallthrough
 		default:
 			missed = cmp.Or(p.follow(session), missed)
 		}
-		// Rests of random length fall in step with none of the process's own periods.
-		if rest := min(time.Duration((0.5+rand.Float64())*options.Rest*float64(round)), d-length); rest > 0 && !r.Ended && ctx.Err() == nil {
-			session.Pause(func() {
-				began := time.Now()
-				time.Sleep(rest)
-				rested += time.Since(began)
-			})
-			length = time.Since(r.Start)
-		}
 	}
-	// A sample also stands for the time at rest.
-	weight := time.Duration(float64(options.Period) * float64(length) / float64(max(length-rested, 1)))
 	r.note(session.Close(), taken.dropped, missed, session.UserOnly)
-	r.Samples, r.Pprof = len(taken.samples), taken.encode(p.path, r.Start, length, cmp.Or(weight, options.Period))
+	weight := options.Period
+	if rested > 0 && len(taken.samples) > 0 {
+		// A sample also stands for the time at rest, and for the part of a period that each round cuts off.
+		weight = time.Duration(float64(session.CPU) / float64(len(taken.samples)) * float64(length) / float64(length-rested))
+	}
+	r.Samples, r.Pprof = len(taken.samples), taken.encode(p.path, r.Start, length, weight)
 	if err := p.binary.Err(); err != nil {
 		return nil, fmt.Errorf("the container runs %q, and %w", p.path, err)
 	}

@@ -108,7 +108,7 @@ func TestAProfileEndsWithItsProgram(t *testing.T) {
 func TestAnotherProcesssThreadIsNotSampled(t *testing.T) {
 	path := build(t, "exe", "internal")
 	ours, other := launch(t, path), launch(t, path)
-	session := &perf.Session{Options: routine}
+	session := &perf.Session{Options: routine.Options}
 	defer session.Close()
 	id := other.cmd.Process.Pid
 	err := session.Follow(id, func() bool { return ours.Has(id) })
@@ -125,7 +125,7 @@ func TestLostSamplesAreAGap(t *testing.T) {
 	c.tell("spin")
 	// The reader stalls in its first round, while the smallest buffer overflows.
 	stall := firstRound{t.Context(), sync.OnceFunc(func() { c.burn(t.Context()) })}
-	r, err := c.profile(stall, perf.Options{Period: 100 * time.Microsecond, Buffer: os.Getpagesize()}, time.Second)
+	r, err := c.profile(stall, pace{Options: perf.Options{Period: 100 * time.Microsecond, Buffer: os.Getpagesize()}, round: burst.round}, time.Second)
 	check(t, err)
 	if len(r.Gaps) == 0 || r.Gaps[0].Count < 500 || !strings.Contains(r.Gaps[0].Reason, "dropped") {
 		t.Errorf("gaps %v", r.Gaps)
