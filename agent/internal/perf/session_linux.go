@@ -100,7 +100,7 @@ func (s *Session) open(id int) (int, error) {
 	switch {
 	case errors.Is(err, unix.EINVAL) && !s.uncounted:
 		s.uncounted = true
-	case errors.Is(err, unix.EACCES) && !s.UserOnly && len(s.threads) == 0:
+	case errors.Is(err, unix.EACCES) && !s.UserOnly && s.threads == nil:
 		s.UserOnly = true
 	default:
 		return fd, err

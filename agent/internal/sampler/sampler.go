@@ -168,8 +168,12 @@ func (p *program) profile(ctx context.Context, options pace, d time.Duration) (*
 	r.note(session.Close(), taken.dropped, missed, session.UserOnly)
 	weight := options.Period
 	if rested > 0 && len(taken.samples) > 0 {
-		// A sample also stands for the time at rest, and for the part of a period that each round cuts off.
-		weight = time.Duration(float64(session.CPU) / float64(len(taken.samples)) * float64(length) / float64(length-rested))
+		// Each round cuts off part of a period. The clocks' count makes up for it, unless it holds system calls that the samples lack.
+		if !session.UserOnly {
+			weight = session.CPU / time.Duration(len(taken.samples))
+		}
+		// A sample also stands for the time at rest.
+		weight = time.Duration(float64(weight) * float64(length) / float64(length-rested))
 	}
 	r.Samples, r.Pprof = len(taken.samples), taken.encode(p.path, r.Start, length, weight)
 	if err := p.binary.Err(); err != nil {
