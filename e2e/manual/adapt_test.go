@@ -33,6 +33,8 @@ func (w *world) adapt(text string) string {
 
 	replace(`HOST/metrics`, w.operator+":8080/metrics")
 	replace(`HOST/debug/pprof/(\w+)(\?seconds=\d+)?`, w.operator+":6060/debug/pprof/$1?seconds=1")
+	// Go has one profiler, which the agent's burst or another page's capture may hold.
+	replace(`^curl .*/debug/pprof/.*`, "$0 --fail --retry 90 --retry-delay 1")
 	replace(`^churn-server --data \S+`, "churn-server --data own --listen 127.0.0.1:0")
 	replace(`(/var/lib/churn|data)/credentials`, w.credentials)
 	switch {
