@@ -2,6 +2,8 @@ package storage
 
 import (
 	"errors"
+	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,6 +24,9 @@ func limitFiles(t *testing.T, size uint64) (lift func()) {
 }
 
 func TestAFullDiskLosesNothing(t *testing.T) {
+	if ranAlone(t) {
+		return
+	}
 	for _, growSync := range []bool{false, true} {
 		f := newFixture(t, Options{})
 		f.db.NoGrowSync = !growSync
@@ -51,6 +56,9 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 }
 
 func TestAFullDiskIsLeftAloneForAWhile(t *testing.T) {
+	if ranAlone(t) {
+		return
+	}
 	f := newFixture(t, Options{})
 	f.writing.Lock()
 	f.Store.options.now = func() time.Time { return time.Unix(0, f.clock.Add(second)) }
@@ -67,6 +75,9 @@ func TestAFullDiskIsLeftAloneForAWhile(t *testing.T) {
 }
 
 func TestADatabaseThatHadNoRoomToStartCanStartLater(t *testing.T) {
+	if ranAlone(t) {
+		return
+	}
 	dir := t.TempDir()
 	lift := limitFiles(t, 2*pageSize+100)
 	_, err := Open(dir, Options{})
@@ -77,4 +88,18 @@ func TestADatabaseThatHadNoRoomToStartCanStartLater(t *testing.T) {
 	s, err := Open(dir, Options{})
 	must(t, err)
 	must(t, s.Close())
+}
+
+// ranAlone runs the test in a process of its own, and reports false in that one.
+// A limit on file size holds for a whole process, and would stop go test's own log.
+func ranAlone(t *testing.T) bool {
+	if os.Getenv("CHURN_TEST_ALONE") != "" {
+		return false
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), "CHURN_TEST_ALONE=1")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+	return true
 }
