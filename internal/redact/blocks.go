@@ -77,16 +77,24 @@ func (in *blocks) item(s string, i int) span {
 	default:
 		return span{}
 	}
-	v, quoted := valueAt(s[:b.end], i+1)
-	value := s[v.start:v.end]
-	if !quoted && (strings.ContainsAny(value, "{[") || strings.HasSuffix(value, ":") || strings.HasPrefix(s[v.end:], ":")) {
+	s = s[:b.end]
+	v, quoted := valueAt(s, i+1)
+	whole, value := v, s[v.start:v.end]
+	switch {
+	case quoted:
+	case b.form == indented && v.end > 0 && startsLine(s, i):
+		v = firstWord(s, v)
+		if whole = restOfLine(s, v); strings.Contains(s[whole.start:whole.end]+" ", ": ") {
+			return span{}
+		}
+	case strings.ContainsAny(value, "{[") || strings.HasSuffix(value, ":") || strings.HasPrefix(s[v.end:], ":"):
 		return span{}
 	}
-	if !b.grade.hides(value) {
+	if !b.grade.hides(s[v.start:v.end]) {
 		in.skip = max(in.skip, v.end)
 		return span{}
 	}
-	return v
+	return whole
 }
 
 // blockAt finds the block that is the value at s[i:] of the key at s[key:].
@@ -122,12 +130,12 @@ func blockAt(s string, key, i int) (block, bool) {
 
 // closing returns the place of the bracket that closes s[i], or where the search ends.
 func closing(s string, i int) int {
-	end, depth, quoted := min(len(s), i+maxBlock), 0, false
-	for ; i < end; i++ {
-		switch c := s[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted:
+	s = s[:min(len(s), i+maxBlock)]
+	for depth := 0; i < len(s); i++ {
+		// An apostrophe in a word opens nothing.
+		switch c, quote := s[i], quoteAt(s, i); {
+		case quote != "" && (c != '\'' || !isAlnum(s[i-1])):
+			i = quotedEnd(s, i+len(quote), quote) + len(quote) - 1
 		case c == '{' || c == '[':
 			depth++
 		case c == '}' || c == ']':
@@ -136,7 +144,7 @@ func closing(s string, i int) int {
 			}
 		}
 	}
-	return end
+	return len(s)
 }
 
 // indentedAt returns the lines after the newline at s[i] that lie under the key at s[key:].

@@ -37,6 +37,10 @@ var (
 		`{"args":["--password","` + secret + `"]}`,
 		"token=" + strings.Repeat("a", 2*maxAhead) + secret,
 		"key=password value=" + secret,
+		"user=app\ndb.password=a,b; " + secret + "\n",
+		"{'passwords': {'a': 'b}', 'c': '" + secret + "'}}",
+		`cut short: "data: |\n  passwords:\n    a: ` + secret,
+		`{"a":"{\"b\":\"tokens:\\n- ` + secret + `\\n\"}"}`,
 		"spec {Password:{Value:" + secret + "} Passwords:map[admin:" + secret + "] Tokens:[a " + secret + "]}",
 	}
 )
@@ -67,6 +71,7 @@ func TestTextLeavesTheRest(t *testing.T) {
 		"--token-file=/var/run/token --password=$(DB_PASSWORD)",
 		"GOOGLE_APPLICATION_CREDENTIALS=/var/secrets/key.json",
 		"token= next=1",
+		"secret: db-users # made by hand\npassword: ${PASSWORD}\ntoken: true,\n",
 		"reconcile shop/token-service: Operation cannot be fulfilled",
 		"password-rotator: connection refused",
 		"failed to sync secrets: [Timeout, Forbidden]",
@@ -108,6 +113,7 @@ func TestObjectHidesCredentials(t *testing.T) {
 		`{"spec":{"manifest":"kind: Secret\ndata:\n  k: @"}}`,
 		`{"env":[{"name":"DB_PASS","value":"@"},{"name":"URL","value":"amqp://u:@@mq"}]}`,
 		`{"args":["--api-key","@","--v=2"]}`,
+		`{"metadata":{"annotations":{"last-applied":"{\"data\":{\"app.yaml\":\"passwords:\\n  admin: @\\n\"}}\n"}}}`,
 		`{"spec":{"adminPassword":"@","tlsSecret":"@","tokens":["@"]}}`,
 	} {
 		got := redacted(t, r, strings.ReplaceAll(strings.ReplaceAll(doc, "@", secret), secret+secret, secret+"@"))

@@ -1,6 +1,8 @@
 package redact
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
@@ -61,7 +63,7 @@ func asText(t *testing.T, doc string) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return []string{doc, string(y), "applying " + strconv.Quote(doc)}
+	return []string{doc, string(y), "applying " + strconv.Quote(doc), `{"data":{"config.yaml":` + strconv.Quote(string(y)) + "}}"}
 }
 
 func TestShapesOfCredentials(t *testing.T) {
@@ -110,5 +112,36 @@ func TestKeysCostNoAllocation(t *testing.T) {
 	}
 	if n := testing.AllocsPerRun(5, func() { r.Object(map[string]any{"items": items}) }); n > 2 {
 		t.Errorf("%v allocations for 500 keys", n)
+	}
+}
+
+// A generated password may hold any punctuation, which must end neither it nor the map around it.
+func TestPunctuationInCredentials(t *testing.T) {
+	const punctuation = `"'\{}[],:; #=&`
+	r, random := Random(), rand.New(rand.NewPCG(1, 2))
+	password := func() string {
+		b := []byte("Q")
+		for range 1 + random.IntN(4) {
+			b = append(b, punctuation[random.IntN(len(punctuation))])
+		}
+		if random.IntN(2) == 0 {
+			return secret + string(b)
+		}
+		return string(b) + secret
+	}
+	for range 300 {
+		a, b := strconv.Quote(password()), strconv.Quote(password())
+		for _, shape := range []string{
+			`{"password":%s,"token":%s,"z":"stays"}`,
+			`{"passwords":{"a":%s,"b":%s},"z":"stays"}`,
+			`{"passwords":[%s,%s],"z":"stays"}`,
+			`{"env":[{"name":"DB_PASSWORD","value":%s},{"name":"TOKEN","value":%s}],"z":"stays"}`,
+		} {
+			for _, text := range asText(t, fmt.Sprintf(shape, a, b)) {
+				if got := r.Text(text); strings.Contains(got, secret) || !strings.Contains(got, "stays") || r.Text(got) != got {
+					t.Fatalf("Text(%s) = %s", text, got)
+				}
+			}
+		}
 	}
 }

@@ -15,11 +15,13 @@ const maxPasses = 8
 
 // Text replaces what looks like a credential in s: values of telling keys and
 // flags, passwords in URLs, private keys and well-known kinds of token. When
-// there is none, it makes one pass and allocates nothing.
-func (r *Redactor) Text(s string) string {
+// there is none and no escaped line break, it makes one pass and allocates nothing.
+func (r *Redactor) Text(s string) string { return r.text(s, 0) }
+
+func (r *Redactor) text(s string, depth int) string {
 	// A credential's own quotes and brackets can hide the next one, until it is replaced.
 	for range maxPasses {
-		next := r.pass(s)
+		next := r.pass(r.documents(s, depth))
 		if next == s {
 			break
 		}
@@ -171,6 +173,10 @@ func assigned(s string, i int, in *blocks) span {
 		}
 	}
 	v, quoted := valueAt(s[:min(len(s), i+maxAhead)], i+1)
+	setting := !quoted && v.end > 0 && startsLine(s, start)
+	if setting {
+		v = firstWord(s, v)
+	}
 	value := s[v.start:v.end]
 	if !quoted && s[i] == ':' && parent == nil {
 		word := !strings.ContainsFunc(value, isDigit) && len(value) < 20
@@ -184,6 +190,9 @@ func assigned(s string, i int, in *blocks) span {
 	if !h.grade.hides(value) {
 		in.skip = max(in.skip, v.end)
 		return span{}
+	}
+	if setting {
+		return restOfLine(s, v)
 	}
 	v, _ = valueAt(s, i+1)
 	return v
@@ -229,66 +238,4 @@ func wordAt(s string) string {
 		end++
 	}
 	return s[:end]
-}
-
-// valueAt finds the quoted or bare value at s[i:], past an HTTP scheme.
-func valueAt(s string, i int) (v span, quoted bool) {
-	spaced := i < len(s) && s[i] == ' '
-	for i < len(s) && (s[i] == ' ' || s[i] == '\t' && s[i-1] != '=') {
-		i++
-	}
-	if spaced && i > 1 && emptyAssignment(s, i) {
-		return span{}, false
-	}
-	quote := ""
-	for _, q := range []string{`"`, `'`, `\"`, `\\\"`} {
-		if strings.HasPrefix(s[i:], q) {
-			quote, i = q, i+len(q)
-			break
-		}
-	}
-	for _, scheme := range []string{"Bearer ", "Basic ", "bearer ", "basic ", "token "} {
-		if strings.HasPrefix(s[i:], scheme) {
-			i += len(scheme)
-		}
-	}
-	if quote == "" {
-		return bareValue(s, i), false
-	}
-	end := i
-	for end < len(s) && s[end] != '\n' && !strings.HasPrefix(s[end:], quote) {
-		if s[end] == '\\' {
-			end++
-		}
-		end++
-	}
-	return span{i, min(end, len(s))}, true
-}
-
-// emptyAssignment tells "token= next=1" from "token = value". s[i] follows the spaces.
-func emptyAssignment(s string, i int) bool {
-	head := strings.TrimRight(s[:i], " ")
-	return strings.HasSuffix(head, "=") && !strings.HasSuffix(head, " =")
-}
-
-func bareValue(s string, i int) span {
-	if i == len(s) || strings.IndexByte("{[", s[i]) >= 0 {
-		return span{}
-	}
-	if startsWithToken(s[i:]) {
-		return span{i, i + tokenLen}
-	}
-	stops := " \t\r\n\"'\\,;"
-	if s[i-1] == '=' && !strings.Contains(s[max(0, i-maxKey):i], "--") {
-		stops += "&"
-	}
-	end := strings.IndexAny(s[i:], stops)
-	if end < 0 {
-		end = len(s) - i
-	}
-	value := s[i : i+end]
-	if !strings.ContainsAny(value, "({[") {
-		value = strings.TrimRight(value, ")]}:")
-	}
-	return span{i, i + len(value)}
 }
