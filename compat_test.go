@@ -1,12 +1,18 @@
 package churnctl_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"go/token"
 	"go/types"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/churnctl/churnctl/internal/compat"
 )
@@ -71,4 +77,51 @@ func spell(t types.Type) string {
 		t = types.NewSignatureType(nil, nil, nil, unnamed(f.Params()), unnamed(f.Results()), f.Variadic())
 	}
 	return types.TypeString(t, (*types.Package).Name)
+}
+
+// The source is read, because a metric with labels is not served until it has a value.
+func TestCompatMetrics(t *testing.T) {
+	metric := regexp.MustCompile(`"(churn_[a-z_]+)"`)
+	var names []string
+	for _, p := range goList(t, "-deps=false") {
+		if !under(strings.TrimPrefix(p.ImportPath, module), "agent", "server") {
+			continue
+		}
+		for _, file := range p.GoFiles {
+			for _, match := range metric.FindAllSubmatch(read(t, filepath.Join(p.Dir, file)), -1) {
+				names = append(names, string(match[1]))
+			}
+		}
+	}
+	compat.Names(t, "metrics", names)
+}
+
+func TestCompatChartValues(t *testing.T) {
+	values, err := yaml.YAMLToJSON(read(t, "deploy/chart/values.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	compat.Names(t, "values", valuePaths("", values))
+}
+
+// valuePaths stops at the values whose insides are Kubernetes' own.
+func valuePaths(prefix string, values json.RawMessage) (paths []string) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(values, &fields) != nil {
+		return nil
+	}
+	for key, value := range fields {
+		if paths = append(paths, prefix+key); key != "resources" && key != "nodeSelector" {
+			paths = append(paths, valuePaths(prefix+key+".", value)...)
+		}
+	}
+	return paths
+}
+
+func read(t *testing.T, path string) []byte {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
 }

@@ -10,19 +10,19 @@ import (
 
 // incidentGauge has only labels that stay the same for an incident, so that an alert does too.
 func incidentGauge(name, help string) *prometheus.Desc {
-	return prometheus.NewDesc("churn_incident_"+name, help, []string{"fingerprint", "cluster", "namespace", "workload", "cause"}, nil)
+	return prometheus.NewDesc(name, help, []string{"fingerprint", "cluster", "namespace", "workload", "cause"}, nil)
 }
 
 var (
 	incidentGauges = map[*prometheus.Desc]func(*churnv1.Incident) float64{
-		incidentGauge("open", "One for each open incident."):                        func(*churnv1.Incident) float64 { return 1 },
-		incidentGauge("cores", "CPU that would go away with the incident's cause."): (*churnv1.Incident).GetCores,
-		incidentGauge("changes_per_second", "Object changes that it causes."):       (*churnv1.Incident).GetChangesPerSecond,
-		incidentGauge("passes_per_second", "Reconcile passes that it causes."):      (*churnv1.Incident).GetPassesPerSecond,
-		incidentGauge("confidence", "The confidence of its finding: 1 low, 2 medium, 3 high."): func(in *churnv1.Incident) float64 {
+		incidentGauge("churn_incident_open", "One for each open incident."):                        func(*churnv1.Incident) float64 { return 1 },
+		incidentGauge("churn_incident_cores", "CPU that would go away with the incident's cause."): (*churnv1.Incident).GetCores,
+		incidentGauge("churn_incident_changes_per_second", "Object changes that it causes."):       (*churnv1.Incident).GetChangesPerSecond,
+		incidentGauge("churn_incident_passes_per_second", "Reconcile passes that it causes."):      (*churnv1.Incident).GetPassesPerSecond,
+		incidentGauge("churn_incident_confidence", "The confidence of its finding: 1 low, 2 medium, 3 high."): func(in *churnv1.Incident) float64 {
 			return float64(confidenceRank(in.GetConfidence()))
 		},
-		incidentGauge("silenced", "One while the incident is silenced, else zero."): func(in *churnv1.Incident) float64 {
+		incidentGauge("churn_incident_silenced", "One while the incident is silenced, else zero."): func(in *churnv1.Incident) float64 {
 			if in.GetSilence() != nil {
 				return 1
 			}
