@@ -72,7 +72,7 @@ func (in *blocks) item(s string, i int) span {
 		return span{}
 	case b.form == brackets && s[i] == '{' && !in.full():
 		return in.enter(s, block{span: span{i, closing(s, i)}}, b.hint)
-	case b.form == brackets && (s[i] == ',' || s[i] == ' ' || s[i] == '[' && !isWord(s[i-1])):
+	case b.form == brackets && (s[i] == ',' || isSpace(s[i]) || s[i] == '[' && !isWord(s[i-1])):
 	case b.form == indented && s[i] == ' ' && s[i-1] == '-' && isSpace(s[i-2]):
 	default:
 		return span{}
@@ -84,7 +84,7 @@ func (in *blocks) item(s string, i int) span {
 	case quoted:
 	case b.form == indented && v.end > 0 && startsLine(s, i):
 		v = firstWord(s, v)
-		if whole = restOfLine(s, v); strings.Contains(s[whole.start:whole.end]+" ", ": ") {
+		if whole = restOfLine(s, v); hasKey(s[whole.start:whole.end]) {
 			return span{}
 		}
 	case strings.ContainsAny(value, "{[") || strings.HasSuffix(value, ":") || strings.HasPrefix(s[v.end:], ":"):
@@ -99,19 +99,15 @@ func (in *blocks) item(s string, i int) span {
 
 // blockAt finds the block that is the value at s[i:] of the key at s[key:].
 func blockAt(s string, key, i int) (block, bool) {
-	colon := s[i-1] == ':'
+	if s[i-1] == ':' {
+		if b, ok := yamlBlockAt(s, key, i); ok {
+			return b, true
+		}
+	}
 	for i < len(s) && s[i] == ' ' {
 		i++
 	}
 	head := s[i:min(len(s), i+maxKey)]
-	if line, _, ok := strings.Cut(head, "\n"); ok && colon {
-		switch strings.TrimSpace(line) {
-		case "":
-			return block{span: indentedAt(s, key, i+len(line)), form: indented}, true
-		case "|", "|-", "|+", ">", ">-":
-			return block{span: indentedAt(s, key, i+len(line)), form: literal}, true
-		}
-	}
 	// Go prints a type first: map[a:b], &SecretKeySelector{Key:a}, v1.Secret{}.
 	kind := wordAt(strings.TrimPrefix(head, "&"))
 	open := i + len(kind)
@@ -119,7 +115,7 @@ func blockAt(s string, key, i int) (block, bool) {
 		open++
 	}
 	switch {
-	case open == len(s):
+	case open == len(s), kind == "" && startsScalar(head):
 	case s[open] == '[' && kind == "":
 		return block{span: span{open, closing(s, open)}, form: brackets}, true
 	case s[open] == '[' && kind == "map", s[open] == '{' && (kind == "" || head[0] == '&' || strings.HasPrefix(kind, "v1")):
@@ -147,20 +143,4 @@ func closing(s string, i int) int {
 	return len(s)
 }
 
-// indentedAt returns the lines after the newline at s[i] that lie under the key at s[key:].
-func indentedAt(s string, key, i int) span {
-	before := s[max(0, key-maxKey):key]
-	column := len(before) - 1 - strings.LastIndexByte(before, '\n')
-	end := i
-	for line := range strings.Lines(s[i+1 : min(len(s), i+maxBlock)]) {
-		text := strings.TrimLeft(line, " ")
-		indent := len(line) - len(text)
-		if strings.TrimSpace(text) != "" && (indent < column || indent == column && !strings.HasPrefix(text, "- ")) {
-			break
-		}
-		end += len(line)
-	}
-	return span{i, min(len(s), end+1)}
-}
-
-func isSpace(c byte) bool { return c == ' ' || c == '\n' }
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' }

@@ -38,6 +38,16 @@ func quotedEnd(s string, i int, quote string) int {
 	return i
 }
 
+// tripleQuoted finds the inside of TOML's """string""" at s[i:].
+func tripleQuoted(s string, i int) (span, bool) {
+	rest := s[i:min(len(s), i+maxAhead)]
+	if !strings.HasPrefix(rest, `"""`) && !strings.HasPrefix(rest, "'''") || !strings.HasSuffix(strings.TrimRight(s[:i], " \t"), "=") {
+		return span{}, false
+	}
+	n := strings.Index(rest[3:], rest[:3])
+	return span{i + 3, i + 3 + n}, n >= 0
+}
+
 // maxNesting bounds the strings within strings that are decoded.
 const maxNesting = 3
 

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -150,10 +151,7 @@ func TestHashesDependOnKeyAndValueAlone(t *testing.T) {
 }
 
 func FuzzText(f *testing.F) {
-	for _, s := range leaks {
-		f.Add(s)
-	}
-	for _, s := range hidden {
+	for _, s := range slices.Concat(leaks, hidden, files) {
 		f.Add(s)
 	}
 	r := Random()

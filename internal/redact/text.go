@@ -120,6 +120,14 @@ func element(s string, i int) span {
 	if start == 0 || s[start-1] != '<' {
 		return span{}
 	}
+	if data, ok := strings.CutPrefix(s[i:], "><![CDATA["); ok {
+		value, _, _ := strings.Cut(data[:min(len(data), maxAhead)], "]]>")
+		if !hintOf(key).grade.hides(value) {
+			return span{}
+		}
+		value, _, _ = strings.Cut(data, "]]>")
+		return span{len(s) - len(data), len(s) - len(data) + len(value)}
+	}
 	n := strings.IndexByte(s[i:], '<')
 	if n < 0 || !strings.HasPrefix(s[i+n:], "</") || !strings.HasPrefix(s[i+n+2:], key) || !hintOf(key).grade.hides(strings.TrimSpace(s[i+1:i+n])) {
 		return span{}
@@ -139,7 +147,7 @@ func mysqlPassword(s string, from, at int) span {
 // keyBefore returns the word before the separator at s[i], and where it starts.
 func keyBefore(s string, i int) (string, int) {
 	end := i
-	for end > 0 && i-end < 8 && isPadding(s[end-1]) {
+	for end > 0 && i-end < maxKey && isPadding(s[end-1]) {
 		end--
 	}
 	start := end
@@ -149,7 +157,7 @@ func keyBefore(s string, i int) (string, int) {
 	return s[start:end], start
 }
 
-func isPadding(c byte) bool { return c == '"' || c == '\'' || c == '\\' || c == ' ' }
+func isPadding(c byte) bool { return c == '"' || c == '\'' || c == '\\' || c == ' ' || c == '\t' }
 
 // assigned finds a credential after the ':' or '=' at s[i].
 func assigned(s string, i int, in *blocks) span {
@@ -160,7 +168,7 @@ func assigned(s string, i int, in *blocks) span {
 		h = parent.field(h, last)
 	}
 	if isValue(last) {
-		h = h.or(hintOf(nameBefore(s, start))).or(hintOf(nameAfter(s, i)))
+		h = h.or(hintOf(nameBefore(s, start))).or(hintOf(nameAfter(s, start, i)))
 	}
 	if h.grade == plain && parent == nil || s[i] == ':' && start > 0 && s[start-1] == ':' { // system:serviceaccount:token:x
 		return span{}
@@ -192,44 +200,13 @@ func assigned(s string, i int, in *blocks) span {
 		return span{}
 	}
 	if setting {
-		return restOfLine(s, v)
+		// No plain value of YAML has a colon and a space, but a chain of errors does.
+		if whole := restOfLine(s, v); s[i] == '=' || !hasKey(s[whole.start:whole.end]) {
+			return whole
+		}
 	}
 	v, _ = valueAt(s, i+1)
 	return v
-}
-
-const betweenFields = "\"'\\, \t\r\n"
-
-// nameBefore returns NAME when s[:i] ends in the first half of a pair in JSON,
-// YAML, logfmt or Go's notation: "name":"NAME",
-func nameBefore(s string, i int) string {
-	head := strings.TrimRight(s[max(0, i-2*maxKey):i], betweenFields)
-	name, start := keyBefore(head, len(head))
-	for start > 0 && (head[start-1] == '/' || isWord(head[start-1])) {
-		start--
-	}
-	head = strings.TrimRight(head[:start], `"'\:= `)
-	key, _ := keyBefore(head, len(head))
-	if _, last := readKey(key); !isLabel(last) {
-		return ""
-	}
-	return name
-}
-
-// nameAfter returns NAME when the value after s[i] comes first in its pair.
-func nameAfter(s string, i int) string {
-	s = s[:min(len(s), i+maxAhead)]
-	v, _ := valueAt(s, i+1)
-	if v.end == 0 {
-		return ""
-	}
-	rest := strings.TrimLeft(s[v.end:], betweenFields)
-	key := wordAt(rest)
-	rest = strings.TrimLeft(rest[len(key):], `"'\`)
-	if _, last := readKey(key); !isLabel(last) || rest == "" || rest[0] != ':' && rest[0] != '=' {
-		return ""
-	}
-	return wordAt(strings.TrimLeft(rest[1:], `"'\ `))
 }
 
 func wordAt(s string) string {

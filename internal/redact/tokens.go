@@ -25,9 +25,9 @@ func wellKnown(s string, i int) span {
 			continue
 		}
 		// Names of objects have no capitals, so none is mistaken for a token.
-		word := tokenAt(rest)
+		word := tokenAt(rest[:min(len(rest), maxKey)])
 		if len(word) >= 20 && (strings.ContainsFunc(word, isUpper) || strings.Contains(p, "_") || looksRandom(word[len(p):])) {
-			return span{i, i + len(word)}
+			return span{i, i + len(tokenAt(rest))}
 		}
 	}
 	switch s[i] {

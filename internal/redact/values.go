@@ -4,12 +4,18 @@ import "strings"
 
 // valueAt finds the quoted or bare value at s[i:], past an HTTP scheme.
 func valueAt(s string, i int) (v span, quoted bool) {
+	if strings.HasPrefix(s[i-1:], "=>") {
+		i++
+	}
 	spaced := i < len(s) && s[i] == ' '
 	for i < len(s) && (s[i] == ' ' || s[i] == '\t' && s[i-1] != '=') {
 		i++
 	}
 	if spaced && i > 1 && emptyAssignment(s, i) {
 		return span{}, false
+	}
+	if v, ok := tripleQuoted(s, i); ok {
+		return v, true
 	}
 	quote := quoteAt(s, i)
 	i += len(quote)
@@ -27,11 +33,11 @@ func valueAt(s string, i int) (v span, quoted bool) {
 // emptyAssignment tells "token= next=1" from "token = value". s[i] follows the spaces.
 func emptyAssignment(s string, i int) bool {
 	head := strings.TrimRight(s[:i], " ")
-	return strings.HasSuffix(head, "=") && !strings.HasSuffix(head, " =")
+	return strings.HasSuffix(head, "=") && !strings.HasSuffix(head, " =") && !strings.HasSuffix(head, "\t=")
 }
 
 func bareValue(s string, i int) span {
-	if i == len(s) || strings.IndexByte("{[", s[i]) >= 0 {
+	if i == len(s) || (s[i] == '{' || s[i] == '[') && !startsScalar(s[i:]) {
 		return span{}
 	}
 	if startsWithToken(s[i:]) {
@@ -50,6 +56,22 @@ func bareValue(s string, i int) span {
 		value = strings.TrimRight(value, ")]}:")
 	}
 	return span{i, i + len(value)}
+}
+
+// startsScalar reports whether s starts with a bracket that opens no map or list: {bcrypt}X, ODBC's {X}.
+func startsScalar(s string) bool {
+	if s == "" {
+		return false
+	}
+	word := wordAt(s[1:min(len(s), maxKey)])
+	rest := s[1+len(word):]
+	if word == "" || rest == "" {
+		return false
+	}
+	if s[0] == '[' {
+		return rest[0] == ']' && wordAt(rest[1:min(len(rest), 2)]) != ""
+	}
+	return s[0] == '{' && rest[0] == '}'
 }
 
 // startsLine reports whether s[i] begins a line of a file, or an item of a YAML list there.
