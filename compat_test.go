@@ -3,6 +3,8 @@ package churnctl_test
 import (
 	"encoding/json"
 	"fmt"
+	"go/ast"
+	"go/parser"
 	"go/token"
 	"go/types"
 	"os"
@@ -81,15 +83,21 @@ func spell(t types.Type) string {
 
 // The source is read, because a metric with labels is not served until it has a value.
 func TestCompatMetrics(t *testing.T) {
-	metric := regexp.MustCompile(`"(churn_[a-z_]+)"`)
+	metric := regexp.MustCompile(`^"churn_\w+"$`)
 	var names []string
 	for _, p := range goList(t, "-deps=false") {
 		if !under(strings.TrimPrefix(p.ImportPath, module), "agent", "server") {
 			continue
 		}
 		for _, file := range p.GoFiles {
-			for _, match := range metric.FindAllSubmatch(read(t, filepath.Join(p.Dir, file)), -1) {
-				names = append(names, string(match[1]))
+			syntax, err := parser.ParseFile(token.NewFileSet(), filepath.Join(p.Dir, file), nil, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for node := range ast.Preorder(syntax) {
+				if literal, ok := node.(*ast.BasicLit); ok && metric.MatchString(literal.Value) {
+					names = append(names, strings.Trim(literal.Value, `"`))
+				}
 			}
 		}
 	}
