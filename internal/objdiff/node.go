@@ -37,6 +37,9 @@ const nodeBytes = 72
 func build(value any, size *int) node {
 	var n node
 	switch v := value.(type) {
+	case *node:
+		*size += v.bytes() - len(v.key)
+		return *v
 	case map[string]any:
 		n.kind, n.kids = object, make([]node, 0, len(v))
 		for _, key := range slices.Sorted(maps.Keys(v)) {
@@ -65,6 +68,15 @@ func build(value any, size *int) node {
 		n.hash = mix(n.hash, xxhash.Sum64String(n.kids[i].key)+n.kids[i].hash)
 	}
 	return n
+}
+
+// bytes returns the size of n in memory.
+func (n *node) bytes() int {
+	size := nodeBytes + len(n.key) + len(n.text)
+	for i := range n.kids {
+		size += n.kids[i].bytes()
+	}
+	return size
 }
 
 func mix(a, b uint64) uint64 {

@@ -25,6 +25,10 @@ type Event struct {
 // name leaves out the UID, so that a re-created object is compared with its predecessor.
 type name struct{ group, kind, namespace, name string }
 
+func nameIn(ref *churnv1.ObjectRef) name {
+	return name{ref.GetGroup(), ref.GetKind(), ref.GetNamespace(), ref.GetName()}
+}
+
 // Tracker remembers the objects that changed last. It is not safe for concurrent use.
 type Tracker struct {
 	redactor *redact.Redactor
@@ -52,7 +56,7 @@ func NewTracker(r *redact.Redactor, budget int) *Tracker {
 
 // Seed remembers a version without reporting a change.
 func (t *Tracker) Seed(e Event) error {
-	v, change, err := parse(t.redactor, e)
+	v, change, err := t.parse(e)
 	if err == nil {
 		t.swap(change.GetObject(), v)
 	}
@@ -61,7 +65,7 @@ func (t *Tracker) Seed(e Event) error {
 
 // Observe returns the change that an event stands for.
 func (t *Tracker) Observe(e Event) (*churnv1.Change, error) {
-	v, change, err := parse(t.redactor, e)
+	v, change, err := t.parse(e)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +91,7 @@ func (t *Tracker) Observe(e Event) (*churnv1.Change, error) {
 
 // swap keeps v and returns the version that it replaces, if any.
 func (t *Tracker) swap(ref *churnv1.ObjectRef, v *version) *version {
-	key := name{ref.GetGroup(), ref.GetKind(), ref.GetNamespace(), ref.GetName()}
+	key := nameIn(ref)
 	to, other := t.whole, t.partial
 	if v.metadataOnly {
 		to, other = other, to

@@ -20,12 +20,13 @@ type version struct {
 	body         *node
 	metadata     string
 	metadataOnly bool
+	parts        parts
 	managed      []managed
 	size         int
 }
 
 // versionBytes is the size of a version and its place in the tracker, without their strings.
-const versionBytes = 320
+const versionBytes = 344
 
 var errNoName = errors.New("decode object: it has no metadata.name")
 
@@ -45,8 +46,8 @@ func decode(r *redact.Redactor, data string, ref *churnv1.ObjectRef) (obj map[st
 	return obj, nil
 }
 
-// parse returns an event's version, and its change as far as it needs no previous one.
-func parse(r *redact.Redactor, e Event) (*version, *churnv1.Change, error) {
+// parse returns an event's version, and its change as far as it needs no comparison.
+func (t *Tracker) parse(e Event) (*version, *churnv1.Change, error) {
 	h, err := readHead(e.JSON, e.Ref)
 	if err != nil {
 		return nil, nil, err
@@ -60,17 +61,24 @@ func parse(r *redact.Redactor, e Event) (*version, *churnv1.Change, error) {
 		}
 		return v, h.change, nil
 	}
-	v.body, err = buildBody(r, h.before+h.metadata+h.after, h.change.GetObject(), &v.size)
+	ref := h.change.GetObject()
+	previous, _ := t.whole.Peek(nameIn(ref))
+	text, known := v.parts.cut(h.before+h.metadata+h.after, previous)
+	v.body, err = buildBody(t.redactor, text, ref, known, &v.size)
 	return v, h.change, err
 }
 
-func buildBody(r *redact.Redactor, text string, ref *churnv1.ObjectRef, size *int) (*node, error) {
+// buildBody decodes an object, and adds the fields that are known already.
+func buildBody(r *redact.Redactor, text string, ref *churnv1.ObjectRef, known []*node, size *int) (*node, error) {
 	obj, err := decode(r, text, ref)
 	if err != nil {
 		return nil, err
 	}
 	delete(obj, "apiVersion")
 	delete(obj, "kind")
+	for _, n := range known {
+		obj[n.key] = n
+	}
 	return new(build(obj, size)), nil
 }
 
@@ -79,7 +87,7 @@ func (v *version) metadataNode(r *redact.Redactor, ref *churnv1.ObjectRef) *node
 	body := v.body
 	if body == nil {
 		// Valid JSON fails only on a number beyond float64, and then has no fields to show.
-		body, _ = buildBody(r, `{"metadata":`+v.metadata+"}", ref, new(int))
+		body, _ = buildBody(r, `{"metadata":`+v.metadata+"}", ref, nil, new(int))
 	}
 	return body.get("metadata")
 }
