@@ -45,9 +45,10 @@ func WriteProfiles(dir string, targets, profiles int) error {
 // WriteWatch writes a watch file in which an object's list is shuffled again
 // and again. Its items have no single key. The object has that many other fields.
 func WriteWatch(path string, changes, fields, items int) error {
-	spec, list := make([]string, fields), make([]string, items)
-	for i := range spec {
-		spec[i] = fmt.Sprintf(`"setting%d":"value %d"`, i, i)
+	// The fields lie in the status, because a part that does not change is not decoded again.
+	settings, list := make([]string, fields), make([]string, items)
+	for i := range settings {
+		settings[i] = fmt.Sprintf(`"setting%d":"value %d"`, i, i)
 	}
 	for i := range list {
 		list[i] = fmt.Sprintf(`{"kind":"Part%d","name":"part-%d"}`, i%3, i/3)
@@ -60,8 +61,8 @@ func WriteWatch(path string, changes, fields, items int) error {
 			fmt.Fprintf(w, `{"time":%q,"type":"MODIFIED","object":{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"namespace":"default",`+
 				`"name":"a","uid":"uid-a","resourceVersion":"%d","generation":1,"creationTimestamp":"2026-01-01T00:00:00Z","managedFields":[{"manager":"manager",`+
 				`"operation":"Update","subresource":"status","time":%q,"fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:parts":{}}}}]},`+
-				`"spec":{%s},"status":{"parts":[%s]}}}`+"\n",
-				at.Format(time.RFC3339Nano), i+1, at.Format(time.RFC3339), strings.Join(spec, ","), strings.Join(list, ","))
+				`"status":{"settings":{%s},"parts":[%s]}}}`+"\n",
+				at.Format(time.RFC3339Nano), i+1, at.Format(time.RFC3339), strings.Join(settings, ","), strings.Join(list, ","))
 		}
 		return nil
 	})
