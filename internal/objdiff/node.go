@@ -32,28 +32,26 @@ type node struct {
 // nodeBytes is the size of a node without its strings.
 const nodeBytes = 72
 
-// build converts a decoded JSON value, and adds its size in memory to size.
+// build converts a decoded JSON value, in which a *node stands for itself.
 // A null field is dropped: the API server treats it as absent.
-func build(value any, size *int) node {
+func build(value any) node {
 	var n node
 	switch v := value.(type) {
 	case *node:
-		*size += v.bytes() - len(v.key)
 		return *v
 	case map[string]any:
 		n.kind, n.kids = object, make([]node, 0, len(v))
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			if v[key] != nil {
-				kid := build(v[key], size)
+				kid := build(v[key])
 				kid.key = key
 				n.kids = append(n.kids, kid)
-				*size += len(key)
 			}
 		}
 	case []any:
 		n.kind, n.kids = list, make([]node, len(v))
 		for i, item := range v {
-			n.kids[i] = build(item, size)
+			n.kids[i] = build(item)
 		}
 	case string:
 		n.kind, n.text = text, v
@@ -62,7 +60,6 @@ func build(value any, size *int) node {
 	default:
 		n.text = fmt.Sprint(v)
 	}
-	*size += nodeBytes + len(n.text)
 	n.hash = mix(uint64(n.kind), xxhash.Sum64String(n.text))
 	for i := range n.kids {
 		n.hash = mix(n.hash, xxhash.Sum64String(n.kids[i].key)+n.kids[i].hash)

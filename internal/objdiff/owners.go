@@ -181,7 +181,7 @@ func member(set *fieldSet, item *node) *fieldSet {
 			continue
 		}
 		differs := func(want node) bool { return item.str(want.key) != want.text }
-		if !slices.ContainsFunc(build(fields, new(int)).kids, differs) {
+		if !slices.ContainsFunc(build(fields).kids, differs) {
 			return &set.kids[i]
 		}
 	}

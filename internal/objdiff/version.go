@@ -64,12 +64,15 @@ func (t *Tracker) parse(e Event) (*version, *churnv1.Change, error) {
 	ref := h.change.GetObject()
 	previous, _ := t.whole.Peek(nameIn(ref))
 	text, known := v.parts.cut(h.before+h.metadata+h.after, previous)
-	v.body, err = buildBody(t.redactor, text, ref, known, &v.size)
-	return v, h.change, err
+	if v.body, err = buildBody(t.redactor, text, ref, known); err != nil {
+		return nil, nil, err
+	}
+	v.size += v.body.bytes()
+	return v, h.change, nil
 }
 
 // buildBody decodes an object, and adds the fields that are known already.
-func buildBody(r *redact.Redactor, text string, ref *churnv1.ObjectRef, known []*node, size *int) (*node, error) {
+func buildBody(r *redact.Redactor, text string, ref *churnv1.ObjectRef, known []*node) (*node, error) {
 	obj, err := decode(r, text, ref)
 	if err != nil {
 		return nil, err
@@ -79,7 +82,7 @@ func buildBody(r *redact.Redactor, text string, ref *churnv1.ObjectRef, known []
 	for _, n := range known {
 		obj[n.key] = n
 	}
-	return new(build(obj, size)), nil
+	return new(build(obj)), nil
 }
 
 // metadataNode returns the metadata without its credentials.
@@ -87,7 +90,7 @@ func (v *version) metadataNode(r *redact.Redactor, ref *churnv1.ObjectRef) *node
 	body := v.body
 	if body == nil {
 		// Valid JSON fails only on a number beyond float64, and then has no fields to show.
-		body, _ = buildBody(r, `{"metadata":`+v.metadata+"}", ref, nil, new(int))
+		body, _ = buildBody(r, `{"metadata":`+v.metadata+"}", ref, nil)
 	}
 	return body.get("metadata")
 }
