@@ -105,7 +105,11 @@ func TestCompatMetrics(t *testing.T) {
 }
 
 func TestCompatChartValues(t *testing.T) {
-	values, err := yaml.YAMLToJSON(read(t, "deploy/chart/values.yaml"))
+	data, err := os.ReadFile("deploy/chart/values.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	values, err := yaml.YAMLToJSON(data)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,12 +128,4 @@ func valuePaths(prefix string, values json.RawMessage) (paths []string) {
 		}
 	}
 	return paths
-}
-
-func read(t *testing.T, path string) []byte {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
 }

@@ -115,7 +115,7 @@ func blockAt(s string, key, i int) (block, bool) {
 		open++
 	}
 	switch {
-	case open == len(s), kind == "" && startsScalar(head):
+	case open == len(s), startsScalar(head):
 	case s[open] == '[' && kind == "":
 		return block{span: span{open, closing(s, open)}, form: brackets}, true
 	case s[open] == '[' && kind == "map", s[open] == '{' && (kind == "" || head[0] == '&' || strings.HasPrefix(kind, "v1")):

@@ -60,7 +60,7 @@ func bareValue(s string, i int) span {
 
 // startsScalar reports whether s starts with a bracket that opens no map or list: {bcrypt}X, ODBC's {X}.
 func startsScalar(s string) bool {
-	if s == "" {
+	if s == "" || s[0] != '{' && s[0] != '[' {
 		return false
 	}
 	word := wordAt(s[1:min(len(s), maxKey)])
@@ -69,9 +69,9 @@ func startsScalar(s string) bool {
 		return false
 	}
 	if s[0] == '[' {
-		return rest[0] == ']' && wordAt(rest[1:min(len(rest), 2)]) != ""
+		return rest[0] == ']' && len(rest) > 1 && isWord(rest[1])
 	}
-	return s[0] == '{' && rest[0] == '}'
+	return rest[0] == '}'
 }
 
 // startsLine reports whether s[i] begins a line of a file, or an item of a YAML list there.
