@@ -31,30 +31,30 @@ type rule struct {
 var rules = []rule{
 	{
 		why:         "The analysis does no I/O, and knows nothing of gRPC clients, bbolt or cobra.",
-		from:        []string{"internal/analysis", "internal/capture", "internal/report"},
-		never:       []string{"go.etcd.io/bbolt", "github.com/spf13/cobra", "k8s.io/client-go", "agent", "server", "storage", "cli", "internal/client", "internal/files", "internal/render"},
+		from:        []string{"internal/analysis"},
+		never:       []string{"go.etcd.io/bbolt", "github.com/spf13/cobra", "k8s.io/client-go", "agent", "server", "storage", "cli", "internal/client", "internal/files", "internal/report/export"},
 		neverImport: []string{"os", "net/http", "syscall", "log", "crypto/rand", "google.golang.org/grpc"},
 	},
 	{
 		why:         "Renderers know only the report and the flame tree.",
-		from:        []string{"internal/render", "internal/flame", "internal/compare"},
-		onlyOurs:    []string{"internal/render", "internal/flame", "internal/compare", "internal/report", "internal/stacks", "internal/pprofwire", "internal/safetext", "internal/version"},
+		from:        []string{"internal/report"},
+		onlyOurs:    []string{"internal/report", "internal/extract/stacks", "internal/extract/pprofwire", "internal/version"},
 		neverImport: []string{"google.golang.org/grpc", "k8s.io"},
 	},
 	{
 		why:   "The lab, controller-runtime and the tests' libraries are in no shipped binary.",
 		from:  []string{"cmd"},
-		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "github.com/google/go-cmp", "go.uber.org/goleak", "internal/compat", "lab", "bench", "e2e"},
+		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "github.com/google/go-cmp", "go.uber.org/goleak", "internal/testutil", "lab", "bench", "e2e"},
 	},
 	{
 		why:   "The agent collects and ships, and neither stores nor analyses.",
 		from:  []string{"agent"},
-		never: []string{"go.etcd.io/bbolt", "server", "storage", "cli", "internal/analysis", "internal/render"},
+		never: []string{"go.etcd.io/bbolt", "server", "storage", "cli", "internal/analysis", "internal/report/export"},
 	},
 	{
 		why:   "The store knows nothing of what writes or reads it.",
 		from:  []string{"storage"},
-		never: []string{"github.com/spf13/cobra", "k8s.io/client-go", "agent", "server", "cli", "internal/analysis", "internal/render"},
+		never: []string{"github.com/spf13/cobra", "k8s.io/client-go", "agent", "server", "cli", "internal/analysis", "internal/report/export"},
 	},
 	{
 		why:   "The server knows nothing of the agent or the CLI.",

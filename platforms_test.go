@@ -13,7 +13,7 @@ import (
 
 // The module is type-checked for each system, since compiling client-go for one takes minutes.
 func TestOtherSystemsBuild(t *testing.T) {
-	for _, platform := range []string{"darwin/arm64", "windows/amd64"} {
+	for _, platform := range []string{"linux/arm64", "darwin/arm64", "windows/amd64"} {
 		t.Run(platform, func(t *testing.T) { typeCheck(t, platform) })
 	}
 }
@@ -28,7 +28,7 @@ type importerFunc func(path string) (*types.Package, error)
 func (f importerFunc) Import(path string) (*types.Package, error) { return f(path) }
 
 // typeCheck checks the module's packages, and the declarations of all that they import.
-func typeCheck(t *testing.T, platform string) map[string]*types.Package {
+func typeCheck(t *testing.T, platform string) {
 	goos, goarch, _ := strings.Cut(platform, "/")
 	checked := map[string]*types.Package{"unsafe": types.Unsafe}
 	for _, p := range goList(t, "-deps", "GOOS="+goos, "GOARCH="+goarch, "CGO_ENABLED=0") {
@@ -50,7 +50,6 @@ func typeCheck(t *testing.T, platform string) map[string]*types.Package {
 		}
 		checked[p.ImportPath], _ = config.Check(p.ImportPath, positions, files, nil) // Error has heard of it.
 	}
-	return checked
 }
 
 func parse(t *testing.T, path string, bodies bool) *ast.File {

@@ -3,7 +3,7 @@ package agent
 import (
 	"testing"
 
-	"github.com/churnctl/churnctl/internal/compat"
+	"github.com/churnctl/churnctl/internal/testutil/compat"
 )
 
 func TestCompatFlags(t *testing.T) { compat.Names(t, "flags-churn-agent", compat.Flags(Command())) }

@@ -18,7 +18,7 @@ import (
 	"github.com/churnctl/churnctl/agent/internal/usage"
 	"github.com/churnctl/churnctl/agent/internal/watch"
 	"github.com/churnctl/churnctl/internal/client"
-	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	"github.com/churnctl/churnctl/internal/version"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )

@@ -16,8 +16,8 @@ import (
 	"github.com/churnctl/churnctl/agent/internal/scrape"
 	"github.com/churnctl/churnctl/agent/internal/target"
 	"github.com/churnctl/churnctl/agent/internal/usage"
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	"github.com/churnctl/churnctl/internal/kube"
-	"github.com/churnctl/churnctl/internal/redact"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/churnctl/churnctl/agent/internal/reach"
-	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	"github.com/churnctl/churnctl/internal/version"
 )
 

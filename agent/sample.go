@@ -17,7 +17,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/container"
 	"github.com/churnctl/churnctl/agent/internal/sampler"
-	"github.com/churnctl/churnctl/internal/bundle"
+	"github.com/churnctl/churnctl/internal/files/bundle"
 	"github.com/churnctl/churnctl/internal/version"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/bench/internal/proc"
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 func init() {

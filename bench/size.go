@@ -12,9 +12,9 @@ import (
 	"github.com/churnctl/churnctl/bench/internal/proc"
 	"github.com/churnctl/churnctl/bench/internal/synth"
 	"github.com/churnctl/churnctl/internal/client"
-	"github.com/churnctl/churnctl/internal/objdiff"
-	"github.com/churnctl/churnctl/internal/pprofwire/pproftest"
-	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/extract/objdiff"
+	"github.com/churnctl/churnctl/internal/extract/redact"
+	"github.com/churnctl/churnctl/internal/testutil/pproftest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/storage"
 )

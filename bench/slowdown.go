@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/bench/internal/proc"
-	"github.com/churnctl/churnctl/internal/metrics"
+	"github.com/churnctl/churnctl/internal/extract/metrics"
 	"github.com/churnctl/churnctl/lab/cluster"
 	"github.com/churnctl/churnctl/lab/scenario"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"

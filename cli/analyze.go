@@ -8,9 +8,9 @@ import (
 
 	"github.com/churnctl/churnctl/cli/internal/source"
 	"github.com/churnctl/churnctl/internal/analysis"
-	"github.com/churnctl/churnctl/internal/capture"
-	"github.com/churnctl/churnctl/internal/render/text"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/report/text"
 )
 
 func newAnalyze(a *app) *cobra.Command {

@@ -20,7 +20,7 @@ import (
 
 	"github.com/churnctl/churnctl/cli/internal/interrupt"
 	"github.com/churnctl/churnctl/cli/internal/source"
-	"github.com/churnctl/churnctl/internal/safetext"
+	"github.com/churnctl/churnctl/internal/report/safetext"
 )
 
 // The exit codes. 2 is left to Go's panic.

@@ -15,9 +15,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/churnctl/churnctl/internal/analysis"
-	"github.com/churnctl/churnctl/internal/compare"
-	"github.com/churnctl/churnctl/internal/compat"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/report/compare"
+	"github.com/churnctl/churnctl/internal/testutil/compat"
 )
 
 func TestCompatFlags(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
-	"github.com/churnctl/churnctl/internal/compare"
-	"github.com/churnctl/churnctl/internal/render/export"
-	"github.com/churnctl/churnctl/internal/render/text"
+	"github.com/churnctl/churnctl/internal/report/compare"
+	"github.com/churnctl/churnctl/internal/report/export"
+	"github.com/churnctl/churnctl/internal/report/text"
 )
 
 type diffOptions struct {

@@ -15,11 +15,11 @@ import (
 
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
-	"github.com/churnctl/churnctl/internal/bundle"
-	"github.com/churnctl/churnctl/internal/mask"
-	"github.com/churnctl/churnctl/internal/render/export"
+	"github.com/churnctl/churnctl/internal/files/bundle"
+	"github.com/churnctl/churnctl/internal/files/mask"
 	"github.com/churnctl/churnctl/internal/report"
-	"github.com/churnctl/churnctl/internal/safetext"
+	"github.com/churnctl/churnctl/internal/report/export"
+	"github.com/churnctl/churnctl/internal/report/safetext"
 	"github.com/churnctl/churnctl/internal/version"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )

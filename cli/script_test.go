@@ -20,9 +20,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/churnctl/churnctl/internal/bundle"
 	"github.com/churnctl/churnctl/internal/client"
 	"github.com/churnctl/churnctl/internal/files"
+	"github.com/churnctl/churnctl/internal/files/bundle"
 	"github.com/churnctl/churnctl/server"
 )
 

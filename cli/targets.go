@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/churnctl/churnctl/cli/internal/source"
-	"github.com/churnctl/churnctl/internal/render/text"
-	"github.com/churnctl/churnctl/internal/safetext"
+	"github.com/churnctl/churnctl/internal/report/safetext"
+	"github.com/churnctl/churnctl/internal/report/text"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

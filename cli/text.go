@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/churnctl/churnctl/internal/render/text"
+	"github.com/churnctl/churnctl/internal/report/text"
 )
 
 // width returns the columns of the terminal on standard output, or 0 if there is none.

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/churnctl/churnctl/internal/render/text"
+	"github.com/churnctl/churnctl/internal/report/text"
 )
 
 func newTop(a *app) *cobra.Command {

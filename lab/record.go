@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/churnctl/churnctl/internal/bundle"
 	"github.com/churnctl/churnctl/internal/files"
+	"github.com/churnctl/churnctl/internal/files/bundle"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -17,9 +17,9 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/churnctl/churnctl/internal/capture"
-	"github.com/churnctl/churnctl/internal/render/fixture"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/testutil/fixture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/churnctl/churnctl/internal/protocol"
+	"github.com/churnctl/churnctl/internal/client/protocol"
 	"github.com/churnctl/churnctl/internal/version"
 )
 

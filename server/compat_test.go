@@ -14,7 +14,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/churnctl/churnctl/internal/client"
-	"github.com/churnctl/churnctl/internal/compat"
+	"github.com/churnctl/churnctl/internal/testutil/compat"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/incident"
 	"github.com/churnctl/churnctl/storage"

@@ -26,7 +26,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/churnctl/churnctl/internal/client"
-	"github.com/churnctl/churnctl/internal/protocol"
+	"github.com/churnctl/churnctl/internal/client/protocol"
 	"github.com/churnctl/churnctl/lab/cluster"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"

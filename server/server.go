@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/churnctl/churnctl/internal/analysis"
-	"github.com/churnctl/churnctl/internal/protocol"
+	"github.com/churnctl/churnctl/internal/client/protocol"
 	"github.com/churnctl/churnctl/internal/version"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/api"

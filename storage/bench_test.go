@@ -3,18 +3,15 @@ package storage
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"testing"
 
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // BenchmarkAppendProfile is the ingest row without the server and the disk's flushes, to profile with.
 func BenchmarkAppendProfile(b *testing.B) {
-	paths, _ := filepath.Glob("../../shared/series/olm/*.pb.gz")
-	if len(paths) == 0 {
-		b.Skip("there are no recordings")
-	}
+	paths := testutil.Recordings(b, "series/olm/*.pb.gz")
 	var series [][]byte
 	for _, path := range paths {
 		data, err := os.ReadFile(path)

@@ -6,7 +6,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/churnctl/churnctl/internal/pprofwire"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/google/pprof/profile"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/churnctl/churnctl/internal/pprofwire"
-	"github.com/churnctl/churnctl/internal/pprofwire/pproftest"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
+	"github.com/churnctl/churnctl/internal/testutil/pproftest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/pprofwire/pproftest"
+	"github.com/churnctl/churnctl/internal/testutil/pproftest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
-	"github.com/churnctl/churnctl/internal/stacks"
 	"github.com/churnctl/churnctl/lab/scenario"
 )
 

@@ -39,8 +39,6 @@ func (w *world) checkSpelling(t *testing.T, c command) {
 				wanted = append(wanted, `flag\.\w+\((&\S+ )?"`+flag[1][1:]+`"|/golden"`)
 			}
 		}
-	} else if text == ".ci/freeze" {
-		known, wanted = readAll(t, text), []string{`^#!`}
 	} else if steps, ok := strings.CutPrefix(text, ".ci/run"); ok {
 		known = readAll(t, ".ci/run")
 		for step := range strings.FieldsSeq(steps) {

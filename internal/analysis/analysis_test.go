@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
-	"github.com/churnctl/churnctl/internal/stacks"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/safetext"
+	"github.com/churnctl/churnctl/internal/report/safetext"
 )
 
 // oneShot says how to sample a process from its node, unless the node is unknown, the sampler found no Go there, or the

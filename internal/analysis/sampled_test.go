@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
-	"github.com/churnctl/churnctl/internal/stacks"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

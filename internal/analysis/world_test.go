@@ -13,9 +13,9 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/churnctl/churnctl/internal/capture"
-	"github.com/churnctl/churnctl/internal/objdiff"
-	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"github.com/churnctl/churnctl/internal/extract/objdiff"
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )

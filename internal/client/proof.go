@@ -20,7 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/churnctl/churnctl/internal/protocol"
+	"github.com/churnctl/churnctl/internal/client/protocol"
 )
 
 // prove returns a client certificate that tells a churn-server who the kubeconfig's user is.

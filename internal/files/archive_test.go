@@ -12,7 +12,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/churnctl/churnctl/internal/bundle"
+	"github.com/churnctl/churnctl/internal/files/bundle"
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )

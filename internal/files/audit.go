@@ -6,7 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/churnctl/churnctl/internal/audit"
+	"github.com/churnctl/churnctl/internal/extract/audit"
 	"github.com/churnctl/churnctl/internal/files/internal/document"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/churnctl/churnctl/internal/bundle"
+	"github.com/churnctl/churnctl/internal/files/bundle"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )

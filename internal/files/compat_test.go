@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/churnctl/churnctl/internal/bundle"
-	"github.com/churnctl/churnctl/internal/compat"
+	"github.com/churnctl/churnctl/internal/files/bundle"
+	"github.com/churnctl/churnctl/internal/testutil/compat"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

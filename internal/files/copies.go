@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/churnctl/churnctl/internal/pprofwire"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

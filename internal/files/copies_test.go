@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/churnctl/churnctl/internal/mask"
-	"github.com/churnctl/churnctl/internal/pprofwire"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
+	"github.com/churnctl/churnctl/internal/files/mask"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
-	"github.com/churnctl/churnctl/internal/redact"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

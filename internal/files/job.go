@@ -8,7 +8,7 @@ import (
 	"path"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/bundle"
+	"github.com/churnctl/churnctl/internal/files/bundle"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"

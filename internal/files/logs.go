@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/churnctl/churnctl/internal/extract/logs"
 	"github.com/churnctl/churnctl/internal/files/internal/document"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
-	"github.com/churnctl/churnctl/internal/logs"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

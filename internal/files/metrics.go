@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/extract/metrics"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
-	"github.com/churnctl/churnctl/internal/metrics"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

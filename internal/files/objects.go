@@ -7,9 +7,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/churnctl/churnctl/internal/extract/timestamp"
 	"github.com/churnctl/churnctl/internal/files/internal/document"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
-	"github.com/churnctl/churnctl/internal/timestamp"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

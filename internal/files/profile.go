@@ -9,9 +9,9 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
-	"github.com/churnctl/churnctl/internal/pprofwire"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

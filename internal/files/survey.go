@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/extract/logs"
 	"github.com/churnctl/churnctl/internal/files/internal/text"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
-	"github.com/churnctl/churnctl/internal/logs"
 )
 
 // file is an input and what is known of it.

@@ -6,8 +6,8 @@ import (
 	"io"
 	"regexp"
 
+	"github.com/churnctl/churnctl/internal/extract/tracedigest"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
-	"github.com/churnctl/churnctl/internal/tracedigest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/extract/objdiff"
 	"github.com/churnctl/churnctl/internal/files/internal/document"
-	"github.com/churnctl/churnctl/internal/objdiff"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

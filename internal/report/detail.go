@@ -3,7 +3,7 @@ package report
 import (
 	"time"
 
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // Detail is what exports show beyond the report.

@@ -6,7 +6,7 @@ package report
 import (
 	"time"
 
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // Schema names this version of the JSON.

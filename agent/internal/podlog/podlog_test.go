@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/logs"
-	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/extract/logs"
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

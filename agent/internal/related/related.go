@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/churnctl/churnctl/internal/objdiff"
-	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/extract/objdiff"
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/container"
 	"github.com/churnctl/churnctl/agent/internal/perf"
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 const patience = 2 * time.Minute

@@ -26,7 +26,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/reach"
 	"github.com/churnctl/churnctl/agent/internal/target"
-	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/agent/internal/reach"
-	"github.com/churnctl/churnctl/internal/tracedigest"
+	"github.com/churnctl/churnctl/internal/extract/tracedigest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/churnctl/churnctl/internal/compat"
+	"github.com/churnctl/churnctl/internal/testutil/compat"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/churnctl/churnctl/agent/internal/spool"
-	"github.com/churnctl/churnctl/internal/protocol"
+	"github.com/churnctl/churnctl/internal/client/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/churnctl/churnctl/agent/internal/spool"
-	"github.com/churnctl/churnctl/internal/protocol"
+	"github.com/churnctl/churnctl/internal/client/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

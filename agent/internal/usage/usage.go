@@ -17,7 +17,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/reach"
 	"github.com/churnctl/churnctl/agent/internal/target"
-	"github.com/churnctl/churnctl/internal/metrics"
+	"github.com/churnctl/churnctl/internal/extract/metrics"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

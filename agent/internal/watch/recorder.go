@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/churnctl/churnctl/agent/internal/watch/policy"
-	"github.com/churnctl/churnctl/internal/objdiff"
+	"github.com/churnctl/churnctl/internal/extract/objdiff"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

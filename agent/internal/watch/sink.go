@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/churnctl/churnctl/agent/internal/watch/policy"
-	"github.com/churnctl/churnctl/internal/objdiff"
+	"github.com/churnctl/churnctl/internal/extract/objdiff"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -19,7 +19,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

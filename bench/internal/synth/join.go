@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/bundle"
+	"github.com/churnctl/churnctl/internal/files/bundle"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

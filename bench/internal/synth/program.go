@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/pprofwire"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 )
 
 // reconcile is how a pass begins, outermost first.

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
-	"github.com/churnctl/churnctl/internal/bundle"
+	"github.com/churnctl/churnctl/internal/files/bundle"
 	"github.com/churnctl/churnctl/internal/version"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent"
 	"github.com/churnctl/churnctl/internal/client"
-	"github.com/churnctl/churnctl/internal/protocol"
+	"github.com/churnctl/churnctl/internal/client/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // setShared accuses none of some sites: all are candidates, and the root-cause path is what they share.

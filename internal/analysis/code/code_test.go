@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 func intern(t *stacks.Table, functions ...string) stacks.ID {

@@ -3,7 +3,7 @@ package code
 import (
 	"slices"
 
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 const (

@@ -1,7 +1,7 @@
 package code
 
 import (
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // Index answers questions about a table's stacks, and remembers the answers.

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
-	"github.com/churnctl/churnctl/internal/stacks"
 )
 
 // traits are what a frame says about the stacks that it is in.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // standard holds the standard library's top folders. A missing dot does not

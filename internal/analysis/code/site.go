@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // Verb is an HTTP method, as the client's request counters spell it.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // Node is a function of the operator and the weight that passes through it.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // fewSnapshots is the least number of goroutine profiles that tell a state from an accident.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/capture"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

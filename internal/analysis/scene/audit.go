@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/capture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -6,12 +6,12 @@ import (
 	"math"
 	"slices"
 
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
-	"github.com/churnctl/churnctl/internal/capture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

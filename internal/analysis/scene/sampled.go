@@ -11,7 +11,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
-	"github.com/churnctl/churnctl/internal/stacks"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/capture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 

@@ -5,10 +5,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/churn"
 	"github.com/churnctl/churnctl/internal/analysis/process"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
-	"github.com/churnctl/churnctl/internal/capture"
 )
 
 // Woken is a process that makes a pass for a loop's events, and is not its writer.

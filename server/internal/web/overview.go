@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/safetext"
+	"github.com/churnctl/churnctl/internal/report/safetext"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
 )

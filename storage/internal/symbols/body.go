@@ -1,7 +1,7 @@
 package symbols
 
 import (
-	"github.com/churnctl/churnctl/internal/pprofwire"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 

@@ -3,7 +3,7 @@ package symbols
 import (
 	"errors"
 
-	"github.com/churnctl/churnctl/internal/pprofwire"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 

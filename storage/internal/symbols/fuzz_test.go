@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/churnctl/churnctl/internal/pprofwire"
-	"github.com/churnctl/churnctl/internal/pprofwire/pproftest"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
+	"github.com/churnctl/churnctl/internal/testutil/pproftest"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 

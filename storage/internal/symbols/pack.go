@@ -6,7 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/churnctl/churnctl/internal/pprofwire"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 

@@ -8,7 +8,7 @@
 package symbols
 
 import (
-	"github.com/churnctl/churnctl/internal/pprofwire"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 )
 
 // Table is what a workload's profiles have in common. It is not safe for concurrent use.

@@ -15,20 +15,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/churnctl/churnctl/internal/analysis"
-	"github.com/churnctl/churnctl/internal/capture"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"github.com/churnctl/churnctl/internal/extract/objdiff"
+	"github.com/churnctl/churnctl/internal/extract/redact"
 	"github.com/churnctl/churnctl/internal/files"
-	"github.com/churnctl/churnctl/internal/objdiff"
-	"github.com/churnctl/churnctl/internal/redact"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // Recorded incidents hold whole bodies from their first event on. An agent
 // would have seen what the policy lets through, and that must be enough.
 func TestRecordedIncidentsKeepTheirVerdict(t *testing.T) {
-	watches, _ := filepath.Glob("../../../../../shared/incidents/*/capture/watch.jsonl.gz")
-	if len(watches) == 0 {
-		t.Skip("no recorded incidents lie beside the project")
-	}
+	watches := testutil.Recordings(t, "incidents/*/capture/watch.jsonl.gz")
 	for _, watch := range watches {
 		dir := filepath.Dir(watch)
 		t.Run(filepath.Base(filepath.Dir(dir)), func(t *testing.T) {

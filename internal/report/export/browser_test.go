@@ -1,0 +1,194 @@
+package export
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/churnctl/churnctl/internal/testutil/fixture"
+)
+
+func startBrowser(t *testing.T) context.Context {
+	t.Helper()
+	var path string
+	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
+		if path, _ = exec.LookPath(name); path != "" {
+			break
+		}
+	}
+	if path == "" && os.Getenv("CI") == "" {
+		t.Skip("install Chromium, or name it in CHROMIUM")
+	} else if path == "" {
+		t.Fatal("install Chromium, or name it in CHROMIUM")
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.WindowSize(1300, 2400), chromedp.WSURLReadTimeout(3*time.Minute),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Minute)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+	t.Cleanup(cancel)
+	if err := chromedp.Do(ctx); err != nil {
+		t.Fatal(err)
+	}
+	return ctx
+}
+
+// tab is an open export. Its test fails on any request, dialog or console message.
+type tab struct {
+	*testing.T
+	ctx context.Context // It is chromedp's handle on the tab.
+}
+
+func open(browser context.Context, t *testing.T, format Format, content string, scripts bool) tab {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "export"+string(format))
+	must(0, os.WriteFile(file, []byte(content), 0o600))
+	ctx, cancel := chromedp.NewContext(browser)
+	var mu sync.Mutex
+	var complaints []string
+	must(0, chromedp.Listen(ctx, func(event any) {
+		mu.Lock()
+		defer mu.Unlock()
+		switch e := event.(type) {
+		case *network.EventRequestWillBeSent:
+			if e.Request.URL != "file://"+file && e.Request.URL != "data:," {
+				complaints = append(complaints, "request for "+e.Request.URL)
+			}
+		case *log.EventEntryAdded:
+			complaints = append(complaints, e.Entry.Text)
+		case *runtime.EventExceptionThrown:
+			complaints = append(complaints, fmt.Sprint(e.ExceptionDetails.Exception))
+		case *runtime.EventConsoleAPICalled, *page.EventJavascriptDialogOpening:
+			complaints = append(complaints, fmt.Sprintf("%T", e))
+		}
+	}))
+	t.Cleanup(func() {
+		cancel()
+		mu.Lock()
+		defer mu.Unlock()
+		if len(complaints) > 0 {
+			t.Errorf("the browser reports %q", complaints)
+		}
+	})
+	must(chromedp.Call(ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: !scripts}))
+	opened := tab{t, ctx}
+	opened.do(chromedp.Navigate("file://" + file))
+	return opened
+}
+
+func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	if err := chromedp.Do(b.ctx, steps...); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (b tab) value(expression string) string {
+	b.Helper()
+	got, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	if err != nil {
+		b.Fatal(expression, err)
+	}
+	return got
+}
+
+func (b tab) expect(expression, want string) {
+	b.Helper()
+	if got := b.value(expression); got != want {
+		b.Errorf("%s = %q, want %q", expression, got, want)
+	}
+}
+
+func (b tab) click(element string) {
+	b.Helper()
+	var x, y float64
+	must(fmt.Sscan(b.value(`((e) => { e.scrollIntoView({block: "center"}); const r = e.getBoundingClientRect();
+		return (r.x + r.width/2) + " " + (r.y + r.height/2) })(`+element+`)`), &x, &y))
+	b.do(chromedp.MouseClickXY(x, y))
+}
+
+func (b tab) prefer(scheme string) {
+	must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+		emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}))
+}
+
+// Expressions for the page.
+const (
+	status    = `document.querySelector("output").textContent`
+	listParts = `[...document.querySelectorAll(".graph > g")].find((g) => g.querySelector("title")?.textContent.includes("listParts")).querySelector("rect")`
+	itsWidth  = `Math.round(` + listParts + `.getAttribute("width"))`
+	paper     = `getComputedStyle(document.querySelector(".paper")).fill`
+	picture   = `[...document.querySelectorAll(".graph > g")].map((g) => [g.classList[0], g.querySelector("text")?.textContent,
+		Math.round(g.getBBox().y)]).join(" | ") + document.querySelector(".flame").getAttribute("height")`
+)
+
+func TestBrowser(t *testing.T) {
+	browser := startBrowser(t)
+	loop, healthy := side(fixture.Loop()), side(fixture.Healthy())
+	for _, format := range []Format{SVG, HTML} {
+		file := exported(format, loop, Options{})
+		run := func(name string, test func(*testing.T)) { t.Run(string(format[1:])+"/"+name, test) }
+
+		run("zoom and search", func(t *testing.T) {
+			b := open(browser, t, format, file, true)
+			b.expect(itsWidth, "739")
+			b.click(listParts)
+			b.expect(itsWidth, "1055")
+			b.click(`document.querySelector(".bar button")`)
+			b.expect(itsWidth, "739")
+
+			b.do(chromedp.KeyEvent("/JSON."))
+			b.expect(`document.querySelectorAll(".match").length`, "2")
+			b.expect(status, "Matched 0.12 cores, 24.0%")
+			b.do(chromedp.KeyEvent(kb.Escape))
+			b.expect(`document.querySelectorAll(".match").length`, "0")
+
+			b.do(chromedp.KeyEvent(kb.Tab + strings.Repeat(kb.ArrowDown, 5) + kb.ArrowRight + kb.Enter))
+			b.expect(status, "0.35 cores, 70.0%: example.com/shop.listParts")
+			b.expect(itsWidth, "1055")
+
+			b.prefer("light")
+			b.expect(paper, "rgb(255, 255, 255)")
+			b.prefer("dark")
+			b.expect(paper, "rgb(13, 17, 23)")
+		})
+		run("same picture without scripts", func(t *testing.T) {
+			still := open(browser, t, format, file, false)
+			still.expect(`document.querySelector("input")`, "null")
+			still.expect(`document.querySelectorAll(".graph .pin").length`, "3")
+			want := still.value(picture)
+			open(browser, t, format, file, true).expect(picture, want)
+		})
+		run("hostile names", func(t *testing.T) {
+			b := open(browser, t, format, exported(format, hostile(), Options{}), true)
+			b.click(listParts)
+			b.expect(status+`.includes("<img src=x onerror=alert(1)>")`, "true")
+			b.expect(`document.querySelectorAll("img, [onerror]").length + " " + document.querySelectorAll("script").length`, "0 1")
+		})
+		run("comparison", func(t *testing.T) {
+			b := open(browser, t, format, compared(format, hostile(), healthy), true)
+			b.click(listParts)
+			b.expect(listParts+`.parentNode.classList[0]`, "shrank3")
+			b.expect(status+`.split(":")[0]`, "0.35 → 0 cores")
+			b.expect(`document.querySelectorAll("img, [onerror]").length`, "0")
+		})
+	}
+}

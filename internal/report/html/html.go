@@ -1,0 +1,146 @@
+// Package html writes a report or a comparison as one page that needs no network.
+package html
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/churnctl/churnctl/internal/extract/stacks"
+	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/report/compare"
+	"github.com/churnctl/churnctl/internal/report/flame"
+	"github.com/churnctl/churnctl/internal/report/phrase"
+	"github.com/churnctl/churnctl/internal/report/safetext"
+	"github.com/churnctl/churnctl/internal/report/svg"
+	"github.com/churnctl/churnctl/internal/version"
+)
+
+var (
+	//go:embed *.tmpl
+	templates embed.FS
+	//go:embed page.css
+	pageStyle string
+
+	// Browsers drop carriage returns before they hash, and a checkout on Windows has them.
+	style  = strings.ReplaceAll(pageStyle+svg.Style, "\r", "")
+	script = strings.ReplaceAll(svg.Script, "\r", "")
+)
+
+// Policy is the page's Content-Security-Policy: its own style and script, and nothing else.
+func Policy() string {
+	hash := func(s string) string {
+		sum := sha256.Sum256([]byte(s))
+		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	}
+	return "default-src 'none'; style-src " + hash(style) + "; script-src " + hash(script) +
+		"; img-src data:; base-uri 'none'; form-action 'none'"
+}
+
+// Report writes the page of a report. tree may be nil. command is how the capture was made.
+func Report(w io.Writer, r *report.Report, d *report.Detail, tree *flame.Tree, command []string) error {
+	page := reportPage{Report: r, Title: phrase.Join(": ", string(r.Verdict), r.Summary), Command: safetext.Shell(command...)}
+	if tree != nil {
+		page.Flame = markup(svg.ForReport(r, tree))
+	}
+	for i, f := range r.Findings {
+		page.Sections = append(page.Sections, section{Finding: f, Number: i + 1, Follows: phrase.Source(r, f), Charts: charts(r, d, i)})
+	}
+	if len(r.Findings) > 0 {
+		page.Title = phrase.Headline(r.Findings[0])
+	} else {
+		page.Charts = charts(r, d, 0)
+	}
+	return write(w, "report.tmpl", page)
+}
+
+// Diff writes the page of a comparison.
+func Diff(w io.Writer, d *compare.Diff) error {
+	page := diffPage{Diff: d, Title: d.Summary}
+	if d.Tree != nil {
+		page.Flame = markup(svg.ForDiff(d))
+	}
+	return write(w, "diff.tmpl", page)
+}
+
+type reportPage struct {
+	*report.Report
+	Title, Command string
+	Sections       []section
+	Charts         []chart
+	Flame          template.HTML
+}
+
+type section struct {
+	report.Finding
+	Number, Follows int
+	Charts          []chart
+}
+
+type diffPage struct {
+	*compare.Diff
+	Title string
+	Flame template.HTML
+}
+
+func markup(g svg.Graph) template.HTML {
+	return template.HTML(g.Element()) // Package svg escapes every name.
+}
+
+func write(w io.Writer, name string, page any) error {
+	t, err := template.New(name).Funcs(template.FuncMap{
+		"policy":  Policy,
+		"style":   func() template.CSS { return template.CSS(style) },
+		"script":  func() template.JS { return template.JS(script) },
+		"version": version.String,
+		"short":   stacks.Short, "place": phrase.Place, "site": phrase.Site, "fork": phrase.Fork, "subject": phrase.Subject,
+		"trigger": phrase.Trigger, "involvement": phrase.Involvement, "process": phrase.Process,
+		"cores": phrase.CoreCount, "delta": phrase.Delta, "rate": phrase.Rate, "percent": phrase.Percent,
+		"seconds": phrase.Seconds, "window": phrase.Window, "split": phrase.Split, "versions": phrase.Versions,
+		"object": phrase.Object, "write": phrase.Write, "hot": phrase.HotPath, "join": strings.Join, "diff": diffLines, "prose": prose,
+	}).ParseFS(templates, "layout.tmpl", name)
+	if err != nil {
+		return fmt.Errorf("parse page: %w", err)
+	}
+	var out strings.Builder
+	if err := t.Execute(&out, page); err != nil {
+		return fmt.Errorf("fill page: %w", err)
+	}
+	// The template escapes markup; this spells out what would reorder or hide text.
+	_, err = io.WriteString(w, safetext.Lines(strings.ReplaceAll(out.String(), "\r\n", "\n")))
+	return err
+}
+
+// span is a piece of text with a CSS class.
+type span struct{ Class, Text string }
+
+// prose splits text into what stands between backticks and the rest.
+func prose(text string) []span {
+	pieces := strings.Split(text, "`")
+	if len(pieces)%2 == 0 {
+		return []span{{Text: text}}
+	}
+	spans := make([]span, len(pieces))
+	for i, piece := range pieces {
+		spans[i] = span{[]string{"", "code"}[i%2], piece}
+	}
+	return spans
+}
+
+const maxDiffLines = 400
+
+func diffLines(c *report.Change) []span {
+	var spans []span
+	lines := phrase.Diff(*c)
+	for i, line := range lines {
+		if i == maxDiffLines {
+			return append(spans, span{Text: " … " + phrase.Count(len(lines)-i, "more line")})
+		}
+		spans = append(spans, span{map[byte]string{'-': "removed", '+': "added"}[line[0]], line[:1] + " " + line[1:]})
+	}
+	return spans
+}

@@ -1,0 +1,45 @@
+// Package testutil finds the files that tests in several packages read.
+package testutil
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// Root returns the project's folder.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatal("no go.mod above the test's folder")
+	return ""
+}
+
+// Recordings returns the paths that match the patterns in the folder of recorded operators, which
+// lies beside the project. Without that folder the test is skipped, and says so. With it, a pattern
+// that matches nothing fails the test, so that none passes by having nothing to check.
+func Recordings(t testing.TB, patterns ...string) (paths []string) {
+	t.Helper()
+	shared := filepath.Join(Root(t), "..", "shared")
+	if _, err := os.Stat(shared); err != nil {
+		fmt.Fprintf(os.Stderr, "SKIPPED %s: it needs the recordings in %s\n", t.Name(), shared)
+		t.Skip("no recordings")
+	}
+	for _, pattern := range patterns {
+		matches, err := filepath.Glob(filepath.Join(shared, pattern))
+		if err != nil || len(matches) == 0 {
+			t.Fatalf("no recording matches %s in %s (%v)", pattern, shared, err)
+		}
+		paths = append(paths, matches...)
+	}
+	return paths
+}
