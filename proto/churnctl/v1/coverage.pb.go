@@ -84,7 +84,8 @@ func (Gap_Stage) EnumDescriptor() ([]byte, []int) {
 }
 
 // Coverage says where a watch was looking, from the record's time to its end.
-// The absence of changes is evidence only there.
+// The absence of changes is evidence only there. Each record is true by itself, and records may overlap:
+// a resource was watched whenever any record covers it and no gap of the watch concerns it.
 type Coverage struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	EndUnixNano int64                  `protobuf:"varint,1,opt,name=end_unix_nano,json=endUnixNano,proto3" json:"end_unix_nano,omitempty"`
@@ -183,7 +184,13 @@ type Gap struct {
 	// One sentence that says what is missing and why.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// What to do about it.
-	Advice        string `protobuf:"bytes,5,opt,name=advice,proto3" json:"advice,omitempty"`
+	Advice string `protobuf:"bytes,5,opt,name=advice,proto3" json:"advice,omitempty"`
+	// What a gap of the watch concerns: one resource of a group, where the empty group is the core one.
+	// With an empty resource it concerns the whole group or, if that is empty too, every resource.
+	Group    string `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
+	Resource string `protobuf:"bytes,7,opt,name=resource,proto3" json:"resource,omitempty"`
+	// The namespace that a gap of the watch concerns. Empty means all.
+	Namespace     string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -253,6 +260,27 @@ func (x *Gap) GetAdvice() string {
 	return ""
 }
 
+func (x *Gap) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Gap) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *Gap) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // Resource is a kind of object.
 type Coverage_Resource struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -262,7 +290,7 @@ type Coverage_Resource struct {
 	ClusterScoped bool                   `protobuf:"varint,4,opt,name=cluster_scoped,json=clusterScoped,proto3" json:"cluster_scoped,omitempty"`
 	// Why it was not watched, such as "forbidden".
 	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
-	// How many objects it had when the watch began. Zero when unknown.
+	// How many objects it has. Zero when unknown, as when the API server pages a list without counting the rest.
 	ObjectCount   int64 `protobuf:"varint,6,opt,name=object_count,json=objectCount,proto3" json:"object_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -362,13 +390,16 @@ const file_churnctl_v1_coverage_proto_rawDesc = "" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12%\n" +
 	"\x0ecluster_scoped\x18\x04 \x01(\bR\rclusterScoped\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12!\n" +
-	"\fobject_count\x18\x06 \x01(\x03R\vobjectCount\"\xa3\x02\n" +
+	"\fobject_count\x18\x06 \x01(\x03R\vobjectCount\"\xf3\x02\n" +
 	"\x03Gap\x12,\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x16.churnctl.v1.Gap.StageR\x05stage\x12\"\n" +
 	"\rend_unix_nano\x18\x02 \x01(\x03R\vendUnixNano\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06advice\x18\x05 \x01(\tR\x06advice\"\x83\x01\n" +
+	"\x06advice\x18\x05 \x01(\tR\x06advice\x12\x14\n" +
+	"\x05group\x18\x06 \x01(\tR\x05group\x12\x1a\n" +
+	"\bresource\x18\a \x01(\tR\bresource\x12\x1c\n" +
+	"\tnamespace\x18\b \x01(\tR\tnamespace\"\x83\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fSTAGE_SCRAPE\x10\x01\x12\x0f\n" +

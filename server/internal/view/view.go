@@ -89,6 +89,9 @@ func (f *Filter) narrow(r *churnv1.Record) bool {
 	case *churnv1.Record_Audit:
 		return f.sees(s.Audit.GetObject().GetNamespace())
 	case *churnv1.Record_Gap:
+		if namespace := s.Gap.GetNamespace(); namespace != "" && !f.scope.Allows(namespace) {
+			return false
+		}
 		if r.GetTarget() == nil {
 			// The loss matters to everyone, but its text may name anything.
 			s.Gap.Reason, s.Gap.Advice = "some of the cluster's data was lost or not collected", "someone who may read all namespaces can see why"

@@ -83,3 +83,10 @@ func TestCoverageClaimsOnlyWhatWasShown(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAWatchGapStaysInItsNamespace(t *testing.T) {
+	got := narrowed(t, `gap{resource:"pods" namespace:"bank"}`, `gap{resource:"pods" namespace:"shop"}`, `gap{resource:"pods"}`)
+	if len(got) != 2 || got[0].GetGap().GetNamespace() != "shop" || got[1].GetGap().GetResource() != "pods" {
+		t.Errorf("got %v, want the gap in shop and the one in all namespaces", got)
+	}
+}
