@@ -208,7 +208,7 @@ func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (
 	r, detail, err := analyze(ctx, src, o.read(src))
 	if err == nil && src.Blurred() && !o.raw && len(r.Findings) > 0 {
 		// So does a trigger, or ten minutes of a loop would be charged the whole day's CPU.
-		src.Resolution = source.Minutes
+		src.Resolution = source.Exact
 		r, detail, err = analyze(ctx, src, o.read(src))
 	}
 	if err != nil {

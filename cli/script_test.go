@@ -53,7 +53,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"fixture": cmdFixture, "serve": cmdServe, "ship": cmdShip, "lab": cmdLab,
+			"fixture": cmdFixture, "profiles": cmdProfiles, "serve": cmdServe, "ship": cmdShip, "lab": cmdLab,
 			"exits": cmdExits, "json": cmdJSON, "await": cmdAwait, "leaks": cmdLeaks, "mode": cmdMode,
 		},
 	})
@@ -69,6 +69,18 @@ func cmdFixture(ts *testscript.TestScript, _ bool, args []string) {
 		start = time.Now().Add(-ago).Truncate(time.Second)
 	}
 	ts.Check(fixture{dir: ts.MkAbs(args[0]), looping: args[1] == "loop", start: start, version: args[3]}.write())
+}
+
+// profiles DIR START COUNT adds that many CPU profiles of the quiet operator to a fixture, back to back.
+func cmdProfiles(ts *testscript.TestScript, _ bool, args []string) {
+	start, err := time.Parse(time.RFC3339, args[1])
+	ts.Check(err)
+	count, err := strconv.Atoi(args[2])
+	ts.Check(err)
+	for i := range count / 2 {
+		f := fixture{dir: ts.MkAbs(args[0]), start: start.Add(time.Duration(i) * window)}
+		ts.Check(f.profiles(quietPod, "example.com/gadgets/controllers.(*GadgetReconciler)", 2))
+	}
 }
 
 // serve runs a server with its data in ./data, and sets $SERVER.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/google/pprof/profile"
@@ -177,5 +178,41 @@ func TestAMergedProfileFitsAMessage(t *testing.T) {
 	}
 	if len(merged) != 2 || total != 12*5000 {
 		t.Fatalf("got %d profiles with %d samples", len(merged), total)
+	}
+}
+
+// burning returns a ten-second CPU profile of so many cores.
+func burning(at int64, cores float64) *churnv1.Record {
+	function := &profile.Function{ID: 1, Name: "main.work"}
+	location := &profile.Location{ID: 1, Line: []profile.Line{{Function: function}}}
+	return cpu(at, "p", pproftest.Bytes(&profile.Profile{
+		SampleType: []*profile.ValueType{{Type: "cpu", Unit: "nanoseconds"}},
+		TimeNanos:  at, DurationNanos: 10 * second,
+		Function: []*profile.Function{function}, Location: []*profile.Location{location},
+		Sample: []*profile.Sample{{Location: []*profile.Location{location}, Value: []int64{int64(cores * 10e9)}}},
+	}))
+}
+
+func TestOnlyDenseSteadyProfilesAreMerged(t *testing.T) {
+	f := newFixture(t, Options{})
+	req := &churnv1.QueryRequest{MergeNano: day, MergeSteadyOnly: true}
+	addMinutes := func(from, to int64, cores float64) {
+		for i := from; i < to; i++ {
+			f.add(burning(epoch+i*minute, cores+0.01*float64(i%3)))
+		}
+	}
+	addMinutes(0, sparseProfiles, 0.01)
+	f.expect(req, f.query(&churnv1.QueryRequest{})...)
+
+	addMinutes(sparseProfiles, 120, 0.01)
+	addMinutes(120, 130, 0.9)
+	addMinutes(130, 200, 0.01)
+	type run struct{ minute, profiles int64 }
+	var got []run
+	for _, r := range f.query(req) {
+		got = append(got, run{(r.GetTimeUnixNano() - epoch) / minute, int64(r.GetProfile().GetMergedCount())})
+	}
+	if want := []run{{0, 120}, {120, 10}, {130, 70}}; !slices.Equal(got, want) {
+		t.Errorf("a busy spell in a quiet day comes back as %v, want %v", got, want)
 	}
 }

@@ -156,7 +156,7 @@ func (q *query) stream(p *partition, s listedStream) error {
 			}
 		}
 	}
-	return out.flush()
+	return out.close()
 }
 
 func (q *query) block(blk block, s stream, window span, out *profiles) error {

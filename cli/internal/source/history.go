@@ -26,23 +26,18 @@ const (
 type Resolution int
 
 const (
-	// Minutes is fine enough to find a ten-minute loop in a long period.
-	Minutes Resolution = iota
-	// Whole gives one profile a target for a long period, from the store's roll-ups.
+	// Exact keeps every profile as it was taken. A verdict needs that.
+	Exact Resolution = iota
+	// Whole lets the server sum the steady runs of a long period, which is enough for a flame graph.
 	Whole
-	// Exact keeps every profile as it was taken.
-	Exact
 )
 
 // merge returns the length over which the server may merge the profiles of a period.
 func (r Resolution) merge(length time.Duration) time.Duration {
-	switch {
-	case r == Exact || length <= 2*time.Hour:
+	if r == Exact || length <= 2*time.Hour {
 		return 0
-	case r == Whole:
-		return math.MaxInt64 / 2
 	}
-	return 5 * time.Minute
+	return math.MaxInt64 / 2
 }
 
 // history is a part of what a server holds: a period, the time in which an
@@ -52,6 +47,8 @@ type history struct {
 	ownPeriod bool
 	version   string
 	incident  string
+	// merged says that the last read returned a sum of profiles.
+	merged bool
 }
 
 func (f *Flags) newHistory() (*history, error) {
@@ -91,8 +88,9 @@ func (s *Source) readHistory(ctx context.Context, emit Emit) error {
 	req := &churnv1.QueryRequest{
 		SinceUnixNano: filter.Since, UntilUnixNano: filter.Until,
 		Cluster: filter.Cluster, Namespace: filter.Namespace, Workloads: filter.Workloads, Pods: filter.Pods,
-		MergeNano: int64(s.Resolution.merge(h.until.Sub(h.since))),
+		MergeNano: int64(s.Resolution.merge(h.until.Sub(h.since))), MergeSteadyOnly: true,
 	}
+	h.merged = false
 	needsTarget := filter.Namespace != "" || len(s.workloads) > 0
 	found := false
 	n := f.newNarrower(emit)
@@ -102,6 +100,7 @@ func (s *Source) readHistory(ctx context.Context, emit Emit) error {
 			return nil
 		}
 		found = found || t != nil || !needsTarget && isEvidence(r)
+		h.merged = h.merged || r.GetProfile().GetMergedCount() > 0
 		return n.add(r)
 	})
 	switch {
@@ -113,11 +112,8 @@ func (s *Source) readHistory(ctx context.Context, emit Emit) error {
 	return n.finish()
 }
 
-// Blurred tells, after Read, whether profiles were merged too far to say when their CPU was used.
-func (s *Source) Blurred() bool {
-	h := s.history
-	return h != nil && s.Resolution == Whole && Whole.merge(h.until.Sub(h.since)) > 0
-}
+// Blurred tells, after Read, whether the server merged profiles, so that no verdict may rest on them.
+func (s *Source) Blurred() bool { return s.history != nil && s.history.merged }
 
 func (s *Source) readIncident(ctx context.Context, conn *grpc.ClientConn, emit Emit) error {
 	if len(s.workloads) > 0 {

@@ -25,7 +25,6 @@ const recent = 15 * time.Minute
 // the chart's server answers if there is one, unless probe is set.
 func (s *Source) Targets(ctx context.Context, probe bool) (*churnv1.ListTargetsResponse, error) {
 	f := s.flags
-	s.Resolution = Exact // a merged profile has its first scrape's time
 	switch {
 	case probe && !s.live:
 		return nil, errors.New("--live probes a cluster, and does not apply to files or a server: drop it")

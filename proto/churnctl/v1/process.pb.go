@@ -262,7 +262,9 @@ type Profile struct {
 	Kind   Profile_Kind           `protobuf:"varint,1,opt,name=kind,proto3,enum=churnctl.v1.Profile_Kind" json:"kind,omitempty"`
 	Source Profile_Source         `protobuf:"varint,2,opt,name=source,proto3,enum=churnctl.v1.Profile_Source" json:"source,omitempty"`
 	// The profile in pprof's format, gzipped or not.
-	Pprof         []byte `protobuf:"bytes,3,opt,name=pprof,proto3" json:"pprof,omitempty"`
+	Pprof []byte `protobuf:"bytes,3,opt,name=pprof,proto3" json:"pprof,omitempty"`
+	// How many profiles a query summed into this one. Zero if it is as it was taken.
+	MergedCount   uint32 `protobuf:"varint,4,opt,name=merged_count,json=mergedCount,proto3" json:"merged_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +318,13 @@ func (x *Profile) GetPprof() []byte {
 		return x.Pprof
 	}
 	return nil
+}
+
+func (x *Profile) GetMergedCount() uint32 {
+	if x != nil {
+		return x.MergedCount
+	}
+	return 0
 }
 
 // Trace is the digest of a Go execution trace. Offsets count from its start.
@@ -1093,11 +1102,12 @@ var File_churnctl_v1_process_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_process_proto_rawDesc = "" +
 	"\n" +
-	"\x19churnctl/v1/process.proto\x12\vchurnctl.v1\"\x97\x02\n" +
+	"\x19churnctl/v1/process.proto\x12\vchurnctl.v1\"\xba\x02\n" +
 	"\aProfile\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.churnctl.v1.Profile.KindR\x04kind\x123\n" +
 	"\x06source\x18\x02 \x01(\x0e2\x1b.churnctl.v1.Profile.SourceR\x06source\x12\x14\n" +
-	"\x05pprof\x18\x03 \x01(\fR\x05pprof\"M\n" +
+	"\x05pprof\x18\x03 \x01(\fR\x05pprof\x12!\n" +
+	"\fmerged_count\x18\x04 \x01(\rR\vmergedCount\"M\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bKIND_CPU\x10\x01\x12\x12\n" +

@@ -38,9 +38,12 @@ type QueryRequest struct {
 	MergeNano int64 `protobuf:"varint,7,opt,name=merge_nano,json=mergeNano,proto3" json:"merge_nano,omitempty"`
 	// An incident's fingerprint, or a unique start of it. The answer is then the
 	// evidence that was kept for it, and the other fields are ignored.
-	Incident      string `protobuf:"bytes,8,opt,name=incident,proto3" json:"incident,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Incident string `protobuf:"bytes,8,opt,name=incident,proto3" json:"incident,omitempty"`
+	// Limits merge_nano to runs of steady CPU use, in targets that have many profiles.
+	// A short capture then comes back as it was taken, and a busy spell keeps its time.
+	MergeSteadyOnly bool `protobuf:"varint,9,opt,name=merge_steady_only,json=mergeSteadyOnly,proto3" json:"merge_steady_only,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *QueryRequest) Reset() {
@@ -127,6 +130,13 @@ func (x *QueryRequest) GetIncident() string {
 		return x.Incident
 	}
 	return ""
+}
+
+func (x *QueryRequest) GetMergeSteadyOnly() bool {
+	if x != nil {
+		return x.MergeSteadyOnly
+	}
+	return false
 }
 
 // QueryResponse is a part of the answer: up to 1 MiB of records, or one larger record.
@@ -605,7 +615,7 @@ var File_churnctl_v1_query_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x17churnctl/v1/query.proto\x12\vchurnctl.v1\x1a\x18churnctl/v1/ingest.proto\x1a\x19churnctl/v1/process.proto\x1a\x18churnctl/v1/record.proto\"\x83\x02\n" +
+	"\x17churnctl/v1/query.proto\x12\vchurnctl.v1\x1a\x18churnctl/v1/ingest.proto\x1a\x19churnctl/v1/process.proto\x1a\x18churnctl/v1/record.proto\"\xaf\x02\n" +
 	"\fQueryRequest\x12&\n" +
 	"\x0fsince_unix_nano\x18\x01 \x01(\x03R\rsinceUnixNano\x12&\n" +
 	"\x0funtil_unix_nano\x18\x02 \x01(\x03R\runtilUnixNano\x12\x18\n" +
@@ -615,7 +625,8 @@ const file_churnctl_v1_query_proto_rawDesc = "" +
 	"\x04pods\x18\x06 \x03(\tR\x04pods\x12\x1d\n" +
 	"\n" +
 	"merge_nano\x18\a \x01(\x03R\tmergeNano\x12\x1a\n" +
-	"\bincident\x18\b \x01(\tR\bincident\">\n" +
+	"\bincident\x18\b \x01(\tR\bincident\x12*\n" +
+	"\x11merge_steady_only\x18\t \x01(\bR\x0fmergeSteadyOnly\">\n" +
 	"\rQueryResponse\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.churnctl.v1.RecordR\arecords\"~\n" +
 	"\x12ListTargetsRequest\x12\x18\n" +

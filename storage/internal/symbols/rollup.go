@@ -15,6 +15,7 @@ type RollUp struct {
 	index     map[uint64]int32
 	labelSets map[string]uint32
 	size      int
+	cpuNanos  int64
 }
 
 // NewRollUp returns the sum of one body.
@@ -30,11 +31,29 @@ func (t *Table) NewRollUp(first *Body) *RollUp {
 // Header returns bytes that are equal in bodies that can be added up.
 func (p *Body) Header() []byte { return p.header }
 
+// cpuNanos sums the last sample type, which in a CPU profile is its CPU time.
+func (p *Body) cpuNanos() (total int64) {
+	if p.columns == 0 {
+		return 0
+	}
+	for _, s := range p.samples {
+		total += s.values[p.columns-1]
+	}
+	return total
+}
+
+// Cores returns the mean CPU use that a CPU profile shows.
+func (p *Body) Cores() float64 { return float64(p.cpuNanos()) / float64(max(p.duration, 1)) }
+
+// Cores returns the mean CPU use that the sum shows.
+func (r *RollUp) Cores() float64 { return float64(r.cpuNanos) / float64(max(r.sum.duration, 1)) }
+
 // Add adds a body that has the same header. The sum starts with its earliest
 // body, and lasts as long as all of them together.
 func (r *RollUp) Add(p *Body) {
 	r.sum.time = min(r.sum.time, p.time)
 	r.sum.duration += p.duration
+	r.cpuNanos += p.cpuNanos()
 	for _, s := range p.samples {
 		key := uint64(r.labelSet(s))<<32 | uint64(s.stack)
 		i, ok := r.index[key]
