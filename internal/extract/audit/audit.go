@@ -3,6 +3,9 @@
 package audit
 
 import (
+	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +17,9 @@ import (
 
 // maxWrapping is how deep an event may lie in lists and envelopes.
 const maxWrapping = 6
+
+// maxMessage is how many bytes of a refusal are kept. Its reason comes first.
+const maxMessage = 480
 
 // Event is one stage of one request.
 type Event struct {
@@ -109,7 +115,15 @@ func plain(v gjson.Result) Event {
 		case "objectRef", "ObjectRef":
 			objectRef(nested(value), a)
 		case "responseStatus", "ResponseStatus":
-			a.Code = int32(nested(value).Get("code").Int())
+			status := nested(value)
+			a.Code = int32(status.Get("code").Int())
+			a.Message = refusal(a.Code, status.Get("message").Str)
+		case "requestURI", "RequestUri":
+			_, query, _ := strings.Cut(value.Str, "?")
+			parameters, _ := url.ParseQuery(query)
+			a.DryRun = parameters.Has("dryRun")
+		case "annotations", "Annotations":
+			a.MutatedBy = mutators(nested(value))
 		case "requestReceivedTimestamp", "RequestReceivedTime":
 			e.Time = timeOf(value)
 		case "stageTimestamp", "StageReceivedTime":
@@ -121,6 +135,29 @@ func plain(v gjson.Result) Event {
 		a.DurationNano = int64(end.Sub(e.Time))
 	}
 	return e
+}
+
+// refusal keeps the start of the reply's message, if the request failed.
+func refusal(code int32, message string) string {
+	if code < http.StatusBadRequest {
+		return ""
+	}
+	return own(message[:min(len(message), maxMessage)])
+}
+
+// mutators reads the annotation that the API server adds for each call of a mutating webhook.
+func mutators(annotations gjson.Result) (configurations []string) {
+	annotations.ForEach(func(key, value gjson.Result) bool {
+		if !strings.HasPrefix(key.Str, "mutation.webhook.admission.k8s.io/") {
+			return true
+		}
+		call := nested(value)
+		if name := own(call.Get("configuration").Str); call.Get("mutated").Bool() && !slices.Contains(configurations, name) {
+			configurations = append(configurations, name)
+		}
+		return true
+	})
+	return configurations
 }
 
 func objectRef(v gjson.Result, a *churnv1.AuditEvent) {

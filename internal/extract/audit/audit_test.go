@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -48,6 +49,17 @@ func TestWrappings(t *testing.T) {
 		if !Recognizes(tc.doc) || len(got) != 1 || !proto.Equal(got[0].Audit, want) || got[0].ID != "1" || !got[0].Final || got[0].Time.Unix() != 1767323045 {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestDryRunRefusalAndMutation(t *testing.T) {
+	const mutation = `"mutation.webhook.admission.k8s.io/round_0_index_%d":"{\"configuration\":\"%s\",\"mutated\":%t}"`
+	got := Events(`{"auditID":"1","verb":"create","requestURI":"/api/v1/pods?fieldManager=x&dryRun=All",` +
+		`"responseStatus":{"code":403,"message":"exceeded quota"},"annotations":{` +
+		fmt.Sprintf(mutation, 0, "idle", false) + "," + fmt.Sprintf(mutation, 1, "sidecar", true) + `}}`)
+	want := &churnv1.AuditEvent{Verb: "create", Code: 403, DryRun: true, Message: "exceeded quota", MutatedBy: []string{"sidecar"}}
+	if len(got) != 1 || !proto.Equal(got[0].Audit, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

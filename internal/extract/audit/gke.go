@@ -38,6 +38,7 @@ func gke(entry, payload gjson.Result) (Event, bool) {
 		ResourceVersion: own(payload.Get("request.metadata.resourceVersion").Str),
 		Code:            cmp.Or(httpCodes[payload.Get("status.code").Int()], http.StatusInternalServerError),
 	}
+	a.Message, a.MutatedBy = refusal(a.Code, payload.Get("status.message").Str), mutators(entry.Get("labels"))
 	a.Object, a.Subresource = resourceName(own(payload.Get("resourceName").Str))
 	operation := entry.Get("operation")
 	return Event{

@@ -38,7 +38,10 @@ func (e *entry) key(l *churnv1.LogLine) {
 		}
 		return
 	}
-	keyInMessage(e.message, l)
+	if keyInMessage(e.message, l); l.Name == "" {
+		// client-go's sample controller, and Kubernetes' own, wrap the key into the error.
+		keyInMessage(l.Error, l)
+	}
 }
 
 func isKeyLabel(key string) bool {

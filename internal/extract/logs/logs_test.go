@@ -50,6 +50,10 @@ var lines = []struct{ line, want string }{
 	{`I0102 03:04:05.000000       1 c.go:9] "reconcile starting" controller="widget" Widget="shop/cart" reconcileID="7"`, "PASS|widget|Widget shop/cart|7|reconcile starting"},
 	{`I0102 03:04:05.000000       1 c.go:9] widget "msg"="syncing" "key"="shop/cart"`, "PASS|widget| shop/cart||syncing"},
 	{`E0102 03:04:05.000000       1 c.go:9] sync "shop/cart" failed: boom`, `ERROR|| shop/cart||sync "shop/cart" failed: boom`},
+	{
+		`E0102 03:04:05.000000       1 c.go:9] "Unhandled Error" err="sync \"shop/cart\" failed: boom"`,
+		`ERROR|| shop/cart||Unhandled Error|sync "shop/cart" failed: boom`,
+	},
 	{`I0102 03:04:05.000000       1 request.go:9] Waited for 1s due to client-side throttling`, "THROTTLED|| /||Waited for 1s due to client-side throttling"},
 	{`time="2026-01-02T03:04:05Z" level=info msg="Deleting Service Account ci-bot"`, "PROGRESS||ServiceAccount /ci-bot||Deleting Service Account ci-bot"},
 	{`ts=2026-01-02T03:04:05Z level=warn msg=retrying key=shop/cart err="a \"b\""`, `ERROR|| shop/cart||retrying|a "b"`},

@@ -38,9 +38,19 @@ var suffixes = []string{
 	"workqueue_retries_total",
 	"workqueue_work_duration_seconds_sum",
 	"workqueue_work_duration_seconds_count",
+	"workqueue_queue_duration_seconds_sum",
+	"workqueue_queue_duration_seconds_count",
 	"workqueue_longest_running_processor_seconds",
 	"admission_requests_total",
+
+	// Operators with a queue of their own count its work under names like these.
 	"_reconcile_total",
+	"_reconciles_total",
+	"_reconciliations_total",
+	"_reconcile_operations_total",
+	"_sync_total",
+	"_syncs_total",
+	"_schedule_attempts_total",
 }
 
 // wanted reports whether the analysis reads the series of this name.

@@ -711,8 +711,14 @@ type AuditEvent struct {
 	// The resourceVersion that the request carried.
 	ResourceVersion string `protobuf:"bytes,7,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
 	// The reply's HTTP status.
-	Code          int32 `protobuf:"varint,8,opt,name=code,proto3" json:"code,omitempty"`
-	DurationNano  int64 `protobuf:"varint,9,opt,name=duration_nano,json=durationNano,proto3" json:"duration_nano,omitempty"`
+	Code         int32 `protobuf:"varint,8,opt,name=code,proto3" json:"code,omitempty"`
+	DurationNano int64 `protobuf:"varint,9,opt,name=duration_nano,json=durationNano,proto3" json:"duration_nano,omitempty"`
+	// Whether the request asked the API server to store nothing.
+	DryRun bool `protobuf:"varint,10,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Why the request was refused, shortened and without credentials.
+	Message string `protobuf:"bytes,11,opt,name=message,proto3" json:"message,omitempty"`
+	// The MutatingWebhookConfigurations whose webhooks changed the object.
+	MutatedBy     []string `protobuf:"bytes,12,rep,name=mutated_by,json=mutatedBy,proto3" json:"mutated_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -810,6 +816,27 @@ func (x *AuditEvent) GetDurationNano() int64 {
 	return 0
 }
 
+func (x *AuditEvent) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *AuditEvent) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *AuditEvent) GetMutatedBy() []string {
+	if x != nil {
+		return x.MutatedBy
+	}
+	return nil
+}
+
 var File_churnctl_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_cluster_proto_rawDesc = "" +
@@ -877,7 +904,7 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"item_count\x18\x05 \x01(\rR\titemCount\"F\n" +
 	"\x06Object\x12(\n" +
 	"\x03ref\x18\x01 \x01(\v2\x16.churnctl.v1.ObjectRefR\x03ref\x12\x12\n" +
-	"\x04json\x18\x02 \x01(\fR\x04json\"\x9b\x02\n" +
+	"\x04json\x18\x02 \x01(\fR\x04json\"\xed\x02\n" +
 	"\n" +
 	"AuditEvent\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1d\n" +
@@ -889,7 +916,12 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"\vsubresource\x18\x06 \x01(\tR\vsubresource\x12)\n" +
 	"\x10resource_version\x18\a \x01(\tR\x0fresourceVersion\x12\x12\n" +
 	"\x04code\x18\b \x01(\x05R\x04code\x12#\n" +
-	"\rduration_nano\x18\t \x01(\x03R\fdurationNanoB8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
+	"\rduration_nano\x18\t \x01(\x03R\fdurationNano\x12\x17\n" +
+	"\adry_run\x18\n" +
+	" \x01(\bR\x06dryRun\x12\x18\n" +
+	"\amessage\x18\v \x01(\tR\amessage\x12\x1d\n" +
+	"\n" +
+	"mutated_by\x18\f \x03(\tR\tmutatedByB8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
 
 var (
 	file_churnctl_v1_cluster_proto_rawDescOnce sync.Once
