@@ -24,10 +24,12 @@ const (
 // Incident is one finding over time. A loop that comes and goes, or that
 // survives a restart, stays one incident.
 type Incident struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	Fingerprint string                 `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	Cluster     string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// The culprit's namespace or, with no culprit, the first object's.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The finding's fingerprint. Where one without a culprit is seen in several
+	// namespaces, "-NAMESPACE" follows it, or ".cluster" for cluster-scoped objects.
+	Fingerprint string `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Cluster     string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The culprit's namespace or, with no culprit, that of all its objects.
 	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// These and the fields down to objects are those of the latest finding.
 	Workload string `protobuf:"bytes,4,opt,name=workload,proto3" json:"workload,omitempty"`

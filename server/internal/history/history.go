@@ -142,9 +142,12 @@ func (h *History) Incident(scope *auth.Scope, prefix string) (*churnv1.Incident,
 		return nil, status.Error(codes.InvalidArgument, "no fingerprint was given: churnctl incidents lists them")
 	}
 	found, err := visible(scope, h.Ledger.Find(prefix))
+	exact := slices.IndexFunc(found, func(in *churnv1.Incident) bool { return in.GetFingerprint() == prefix })
 	switch {
 	case err != nil:
 		return nil, err
+	case exact >= 0:
+		return found[exact], nil
 	case len(found) == 0:
 		return nil, status.Errorf(codes.NotFound, "no incident in your namespaces has the fingerprint %.64q: churnctl incidents lists them", prefix)
 	case len(found) > 1:

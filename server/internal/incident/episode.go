@@ -13,6 +13,8 @@ import (
 const (
 	maxEpisodes = 100
 	maxObjects  = 10
+	// maxKnownObjects bounds those that are kept to recognise the loop by.
+	maxKnownObjects = 100
 )
 
 // sighting is a finding in one window.
@@ -23,6 +25,8 @@ type sighting struct {
 	start, end int64
 	// lasting tells that it still held at the end of the newest window.
 	lasting bool
+	// onlyNamespace is set if it is one namespace's part of a finding.
+	onlyNamespace string
 }
 
 // note folds a sighting into its incident. Sightings come in any order, and
@@ -46,7 +50,7 @@ func (l *Ledger) note(s sighting, slack int64) (opened bool, err error) {
 		}
 	}
 	if s.end >= in.GetLastSeenUnixNano() {
-		describe(in, s)
+		e.describe(s)
 	}
 	in.PeakCores = max(in.GetPeakCores(), s.finding.Cores)
 	addEpisode(in, s, slack)
@@ -66,21 +70,22 @@ func lastEpisode(in *churnv1.Incident) *churnv1.Incident_Episode {
 	return in.GetEpisodes()[len(in.GetEpisodes())-1]
 }
 
-func describe(in *churnv1.Incident, s sighting) {
-	f := s.finding
+func (e *entry) describe(s sighting) {
+	in, f := e.incident, s.finding
 	in.Namespace, in.Workload, in.Pod, in.Image = f.Namespace, f.Workload, f.Pod, s.image
 	in.Cause, in.Confidence, in.Summary, in.Source = f.Cause, string(f.Confidence), f.Summary, f.Source
 	in.Cores, in.PassesPerSecond, in.ChangesPerSecond = f.Cores, f.PassesPerSecond, f.ChangesPerSecond
-	in.LastSeenUnixNano, in.Objects = s.end, nil
-	for _, o := range f.Objects[:min(len(f.Objects), maxObjects)] {
+	in.LastSeenUnixNano, in.Objects, e.moreObjects = s.end, nil, nil
+	for i, o := range f.Objects[:min(len(f.Objects), maxKnownObjects)] {
+		if i >= maxObjects {
+			e.moreObjects = append(e.moreObjects, keyOf(o))
+			continue
+		}
 		group, version, ok := strings.Cut(o.APIVersion, "/")
 		if !ok {
 			group, version = "", o.APIVersion
 		}
 		in.Objects = append(in.Objects, &churnv1.ObjectRef{Group: group, Version: version, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
-	}
-	if f.Pod == "" && len(f.Objects) > 0 {
-		in.Namespace = cmp.Or(f.Namespace, f.Objects[0].Namespace)
 	}
 }
 

@@ -33,12 +33,15 @@ type Ledger struct {
 type entry struct {
 	incident *churnv1.Incident
 	evidence evidenceInfo
+	// moreObjects are those of the latest finding that the incident does not list.
+	moreObjects []objectKey
 }
 
 // storedEntry is the JSON in the database.
 type storedEntry struct {
-	Incident []byte       `json:"incident"`
-	Evidence evidenceInfo `json:"evidence"`
+	Incident    []byte       `json:"incident"`
+	Evidence    evidenceInfo `json:"evidence"`
+	MoreObjects []objectKey  `json:"moreObjects,omitempty"`
 }
 
 // Load reads the stored incidents.
@@ -58,7 +61,7 @@ func Load(store blob.Store) (*Ledger, error) {
 		if json.Unmarshal(value, &stored) != nil || proto.Unmarshal(stored.Incident, in) != nil || len(in.GetEpisodes()) == 0 {
 			return nil, blob.Damaged(incidentCollection, key)
 		}
-		l.entries[key] = &entry{in, stored.Evidence}
+		l.entries[key] = &entry{in, stored.Evidence, stored.MoreObjects}
 	}
 	return l, nil
 }
@@ -68,7 +71,7 @@ func (l *Ledger) save(e *entry) error {
 	if err != nil {
 		return err
 	}
-	value, err := json.Marshal(storedEntry{incident, e.evidence})
+	value, err := json.Marshal(storedEntry{incident, e.evidence, e.moreObjects})
 	if err != nil {
 		return err
 	}
@@ -87,7 +90,7 @@ func (e *entry) snapshot() *churnv1.Incident {
 
 func isOpen(in *churnv1.Incident) bool { return in.GetEndUnixNano() == 0 }
 
-// mostRecent orders open incidents first, the dearest at the top.
+// mostRecent orders open incidents first, the most expensive at the top.
 func mostRecent(a, b *churnv1.Incident) int {
 	end := func(in *churnv1.Incident) int64 { return cmp.Or(in.GetEndUnixNano(), 1<<62) }
 	return cmp.Or(cmp.Compare(end(b), end(a)), cmp.Compare(b.GetCores(), a.GetCores()), cmp.Compare(a.GetFingerprint(), b.GetFingerprint()))
@@ -122,9 +125,6 @@ func selects(req *churnv1.ListIncidentsRequest, in *churnv1.Incident) bool {
 func (l *Ledger) Find(prefix string) []*churnv1.Incident {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if e := l.entries[prefix]; e != nil {
-		return []*churnv1.Incident{e.snapshot()}
-	}
 	var out []*churnv1.Incident
 	for fingerprint, e := range l.entries {
 		if strings.HasPrefix(fingerprint, prefix) {

@@ -9,31 +9,51 @@ import (
 
 // A fingerprint may include the culprit's workload, and a window may show a loop
 // without showing its culprit: before the first scrape, or while the pod
-// restarts. The two functions here keep such a loop one incident.
+// restarts. The functions here keep such a loop one incident.
 
-// sameLoop tells whether an incident has a sighting's cause and one of its objects.
-func sameLoop(in *churnv1.Incident, s sighting) bool {
-	return in.GetCluster() == s.cluster && in.GetCause() == s.finding.Cause && slices.ContainsFunc(in.GetObjects(), func(ref *churnv1.ObjectRef) bool {
-		return slices.ContainsFunc(s.finding.Objects, func(o report.Object) bool {
-			return o.Kind == ref.GetKind() && o.Namespace == ref.GetNamespace() && o.Name == ref.GetName()
-		})
-	})
+// objectKey names an object in a cluster. It is stored.
+type objectKey struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
 }
 
-// attribute gives a sighting without a culprit that of the loop's open incident.
-func (l *Ledger) attribute(s sighting) sighting {
-	if s.finding.Pod != "" {
-		return s
+func keyOf(o report.Object) objectKey { return objectKey{o.Kind, o.Namespace, o.Name} }
+
+// sameLoop tells whether an incident has a sighting's cause and one of its objects.
+func (e *entry) sameLoop(s sighting) bool {
+	if e.incident.GetCluster() != s.cluster || e.incident.GetCause() != s.finding.Cause {
+		return false
 	}
-	for _, in := range l.List(&churnv1.ListIncidentsRequest{OpenOnly: true}) {
-		if in.GetPod() != "" && (in.GetFingerprint() == s.finding.Fingerprint || sameLoop(in, s)) {
-			f := *s.finding
-			f.Fingerprint, f.Namespace, f.Workload, f.Pod = in.GetFingerprint(), in.GetNamespace(), in.GetWorkload(), in.GetPod()
-			f.Cores, f.PassesPerSecond = in.GetCores(), in.GetPassesPerSecond()
-			s.finding, s.image = &f, in.GetImage()
-			break
+	known := slices.Clone(e.moreObjects)
+	for _, ref := range e.incident.GetObjects() {
+		known = append(known, objectKey{ref.GetKind(), ref.GetNamespace(), ref.GetName()})
+	}
+	return slices.ContainsFunc(s.finding.Objects, func(o report.Object) bool { return slices.Contains(known, keyOf(o)) })
+}
+
+// culprit returns the open incident that knows the pod behind a sighting's loop, or nil.
+func (l *Ledger) culprit(s sighting) *churnv1.Incident {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var found []*churnv1.Incident
+	for _, e := range l.entries {
+		if isOpen(e.incident) && e.incident.GetPod() != "" && e.sameLoop(s) {
+			found = append(found, e.snapshot())
 		}
 	}
+	if len(found) == 0 {
+		return nil
+	}
+	return slices.MinFunc(found, mostRecent)
+}
+
+// attribute gives a sighting without a culprit that of an incident.
+func attribute(s sighting, in *churnv1.Incident) sighting {
+	f := *s.finding
+	f.Fingerprint, f.Namespace, f.Workload, f.Pod = in.GetFingerprint(), in.GetNamespace(), in.GetWorkload(), in.GetPod()
+	f.Cores, f.PassesPerSecond = in.GetCores(), in.GetPassesPerSecond()
+	s.finding, s.image = &f, in.GetImage()
 	return s
 }
 
@@ -46,7 +66,9 @@ func (l *Ledger) absorb(into *churnv1.Incident, s sighting, slack int64) (absorb
 	for _, e := range l.entries {
 		in := e.incident
 		adjoins := in.GetStartUnixNano() <= s.end && (isOpen(in) || in.GetLastSeenUnixNano() >= s.start-slack)
-		if in == into || in.GetPod() != "" || !adjoins || !sameLoop(in, s) {
+		// A tenant must not silence another namespace's operator. Only those with rights everywhere see what has no namespace.
+		foreign := in.GetNamespace() != "" && in.GetNamespace() != into.GetNamespace()
+		if in == into || in.GetPod() != "" || foreign || !adjoins || !e.sameLoop(s) {
 			continue
 		}
 		lastEpisode(in).EndUnixNano = in.GetLastSeenUnixNano()

@@ -134,9 +134,14 @@ func (m *Monitor) examine(ctx context.Context, w window) error {
 		// The evidence is read anew, and should not share the memory with this copy.
 		c.report, c.builder = r, nil
 		for i := range r.Findings {
-			s := m.Ledger.attribute(m.sight(w, cluster, r, &r.Findings[i]))
-			lasting[s.finding.Fingerprint] = lasting[s.finding.Fingerprint] || s.lasting
-			err = errors.Join(err, m.record(ctx, w, r, s))
+			sightings, divideErr := m.divide(ctx, w, r, m.sight(w, cluster, r, &r.Findings[i]))
+			if divideErr != nil {
+				return errors.Join(err, divideErr)
+			}
+			for _, s := range sightings {
+				lasting[s.finding.Fingerprint] = lasting[s.finding.Fingerprint] || s.lasting
+				err = errors.Join(err, m.record(ctx, w, r, s))
+			}
 		}
 	}
 	if !w.newest {
@@ -210,14 +215,18 @@ func (m *Monitor) sight(w window, cluster string, r *report.Report, f *report.Fi
 			s.start = min(max(seen.Start.UnixNano(), w.since), s.end)
 		}
 	}
-	// A loop that has stopped is still found until it slides out of the window.
-	s.lasting = w.newest && w.until-s.end <= int64(m.Window/2)
+	s.lasting = m.lasts(w, s.end)
 	for _, p := range r.Processes {
 		if f.Pod != "" && p.Namespace == f.Namespace && p.Pod == f.Pod && (f.Container == "" || p.Container == f.Container) {
 			s.image = p.Image
 		}
 	}
 	return s
+}
+
+// lasts tells whether a loop still runs. One that has stopped is still found until it slides out of the window.
+func (m *Monitor) lasts(w window, lastSeen int64) bool {
+	return w.newest && w.until-lastSeen <= int64(m.Window/2)
 }
 
 func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s sighting) error {
@@ -234,7 +243,7 @@ func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s sigh
 	}
 	kept := newSelection(r)
 	err = m.read(ctx, w, func(record *churnv1.Record) error {
-		if record.GetCluster() == s.cluster {
+		if record.GetCluster() == s.cluster && (s.onlyNamespace == "" || confine(record, s.onlyNamespace)) {
 			kept.add(record)
 		}
 		return nil

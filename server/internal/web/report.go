@@ -84,7 +84,9 @@ func (s *site) analyse(r *http.Request, scope *auth.Scope, req *churnv1.QueryReq
 
 // lead makes an incident's own finding the first, unless it follows from another.
 func lead(r *report.Report, d *report.Detail, fingerprint string) {
-	i := slices.IndexFunc(r.Findings, func(f report.Finding) bool { return f.Fingerprint == fingerprint && f.Source == "" })
+	i := slices.IndexFunc(r.Findings, func(f report.Finding) bool {
+		return strings.HasPrefix(fingerprint, f.Fingerprint) && f.Source == ""
+	})
 	if i <= 0 {
 		return
 	}

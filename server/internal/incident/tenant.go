@@ -1,0 +1,195 @@
+package incident
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/report/phrase"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// A finding with a culprit belongs to the culprit's namespace, which is part of
+// its fingerprint. One without has the same fingerprint wherever the fault
+// occurs, and may join the objects of several tenants. This file divides it.
+
+// member is an object of a loop, with the times of its first and last change, or zeros.
+type member struct {
+	report.Object
+	first, last int64
+}
+
+// weight is the member's part in the loop's rates.
+func (m *member) weight() float64 { return float64(max(m.Changes, 1)) }
+
+// divide turns a finding into the sightings of its incidents. Without a culprit
+// that is one for each namespace, unless an open incident knows the culprit.
+func (m *Monitor) divide(ctx context.Context, w window, r *report.Report, whole sighting) ([]sighting, error) {
+	if whole.finding.Pod != "" || whole.finding.Namespace != "" {
+		return []sighting{whole}, nil
+	}
+	members, err := m.members(ctx, w, r, whole)
+	if err != nil {
+		return nil, err
+	}
+	if len(members) == 0 {
+		return []sighting{m.Ledger.place(whole, "")}, nil
+	}
+	byNamespace, total := map[string][]*member{}, 0.0
+	for _, o := range members {
+		byNamespace[o.Namespace], total = append(byNamespace[o.Namespace], o), total+o.weight()
+	}
+	part := func(own []*member) sighting {
+		if len(own) == len(members) {
+			return whole
+		}
+		return m.narrow(w, whole, own, total)
+	}
+	var sightings []sighting
+	culprits, byCulprit := map[string]*churnv1.Incident{}, map[string][]*member{}
+	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
+		own := byNamespace[namespace]
+		s := part(own)
+		if in := m.Ledger.culprit(s); in != nil {
+			key := in.GetFingerprint()
+			culprits[key], byCulprit[key] = in, append(byCulprit[key], own...)
+			continue
+		}
+		if len(byNamespace) > 1 {
+			s.onlyNamespace = namespace
+		}
+		sightings = append(sightings, m.Ledger.place(s, namespace))
+	}
+	for _, key := range slices.Sorted(maps.Keys(culprits)) {
+		sightings = append(sightings, attribute(part(byCulprit[key]), culprits[key]))
+	}
+	return sightings, nil
+}
+
+// narrow returns the part of a sighting that some of its members make.
+func (m *Monitor) narrow(w window, s sighting, own []*member, totalWeight float64) sighting {
+	f := *s.finding
+	f.Objects, f.MoreObjects = nil, 0
+	var share float64
+	var first, last int64
+	for _, o := range own {
+		f.Objects, share = append(f.Objects, o.Object), share+o.weight()/totalWeight
+		if o.first != 0 {
+			first, last = min(cmp.Or(first, o.first), o.first), max(last, o.last)
+		}
+	}
+	f.Cores, f.PassesPerSecond, f.ChangesPerSecond = share*f.Cores, share*f.PassesPerSecond, share*f.ChangesPerSecond
+	// The finding's own summary counts and names the objects of every namespace.
+	f.Summary = "The loop is on " + phrase.Trigger(f) + "."
+	if s.finding = &f; first != 0 {
+		s.start, s.end = first, min(last, s.end)
+		s.start, s.lasting = min(s.start, s.end), m.lasts(w, s.end)
+	}
+	return s
+}
+
+// members returns a finding's objects. If they may lie in several namespaces, it
+// reads their times from the window, and finds those that the report had no room for.
+func (m *Monitor) members(ctx context.Context, w window, r *report.Report, s sighting) ([]*member, error) {
+	f := s.finding
+	var listed []*member
+	known := map[objectKey]*member{}
+	for _, other := range r.Findings {
+		for _, o := range other.Objects {
+			known[keyOf(o)] = &member{}
+		}
+	}
+	for _, o := range f.Objects {
+		listed = append(listed, &member{Object: o})
+		known[keyOf(o)] = listed[len(listed)-1]
+	}
+	elsewhere := func(o report.Object) bool { return o.Namespace != f.Objects[0].Namespace }
+	if f.MoreObjects == 0 && !slices.ContainsFunc(f.Objects, elsewhere) {
+		return listed, nil
+	}
+	unlisted := map[objectKey]*member{}
+	err := m.read(ctx, w, func(record *churnv1.Record) error {
+		change, ref := record.GetChange(), record.GetChange().GetObject()
+		if change == nil || record.GetCluster() != s.cluster {
+			return nil
+		}
+		key := objectKey{ref.GetKind(), ref.GetNamespace(), ref.GetName()}
+		o := known[key]
+		if o == nil {
+			i := slices.IndexFunc(f.Objects, func(model report.Object) bool { return resembles(change, model) })
+			if i < 0 {
+				return nil
+			}
+			if o = unlisted[key]; o == nil {
+				model := f.Objects[i]
+				o = &member{Object: report.Object{
+					APIVersion: model.APIVersion, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name,
+					Fields: model.Fields, Writers: model.Writers,
+				}}
+				unlisted[key] = o
+			}
+			o.Changes++
+		}
+		at := record.GetTimeUnixNano()
+		o.first, o.last = min(cmp.Or(o.first, at), at), max(o.last, at)
+		return nil
+	})
+	busiest := slices.SortedFunc(maps.Values(unlisted), func(a, b *member) int {
+		return cmp.Or(cmp.Compare(b.Changes, a.Changes), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return append(listed, busiest[:min(len(busiest), f.MoreObjects)]...), err
+}
+
+// resembles tells whether a change is of the sort that put an object in a finding.
+func resembles(c *churnv1.Change, model report.Object) bool {
+	if c.GetObject().GetKind() != model.Kind {
+		return false
+	}
+	if c.GetType() != churnv1.Change_TYPE_MODIFIED {
+		byWriter := func(m *churnv1.Manager) bool { return slices.Contains(model.Writers, m.GetName()) }
+		return slices.ContainsFunc(c.GetManagers(), byWriter)
+	}
+	return slices.ContainsFunc(c.GetFields(), func(f *churnv1.FieldChange) bool {
+		return slices.Contains(model.Fields, f.GetPath())
+	})
+}
+
+// place gives a sighting without a culprit its namespace, and its incident's fingerprint there.
+func (l *Ledger) place(s sighting, namespace string) sighting {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f := *s.finding
+	f.Namespace = namespace
+	// A fault that is first seen in one namespace alone keeps the finding's own fingerprint there.
+	own, plain := qualified(f.Fingerprint, namespace), l.entries[f.Fingerprint]
+	taken := plain != nil && plain.incident.GetNamespace() != namespace
+	if taken || l.entries[own] != nil || plain == nil && s.onlyNamespace != "" {
+		f.Fingerprint = own
+	}
+	if source := qualified(f.Source, namespace); l.entries[source] != nil {
+		f.Source = source
+	}
+	s.finding = &f
+	return s
+}
+
+// qualified starts with the finding's fingerprint, so that a tenant's own report names their incident.
+func qualified(fingerprint, namespace string) string {
+	if namespace == "" {
+		return fingerprint + ".cluster"
+	}
+	return fingerprint + "-" + namespace
+}
+
+// confine narrows a record of the evidence to the changes of one namespace, and reports whether any of it is left.
+func confine(r *churnv1.Record, namespace string) bool {
+	if c := r.GetCoverage(); c != nil {
+		covered := len(c.GetNamespaces()) == 0 || slices.Contains(c.GetNamespaces(), namespace)
+		c.Namespaces = []string{namespace}
+		return covered
+	}
+	own := cmp.Or(r.GetChange().GetObject(), r.GetAudit().GetObject()).GetNamespace()
+	return own == "" || own == namespace
+}
