@@ -29,7 +29,7 @@ func newDiff(a *app) *cobra.Command {
 		Use:   "diff BEFORE AFTER",
 		Short: "Compare two captures, periods or image versions, in cores",
 		Long: `Compare two sources in cores: the findings that are gone, new and unchanged, and the
-call path that grew.
+call path that grew. A finding that AFTER could not have shown is unchecked, not gone.
 
 Each side is a file, a folder, a bundle or a workload, or a part of a server's history:
 
@@ -53,7 +53,7 @@ Without --server, the chart's server is found through the kubeconfig.`,
 	}
 	cmd.Flags().StringVar(&o.out, "out", "", "also write the differential flame graph to this .svg or .html `file`")
 	o.output.addFlag(cmd)
-	cmd.Flags().BoolVar((*bool)(&o.gate), "exit-code", false, "exit 3 when AFTER is unhealthy and 4 when it is inconclusive")
+	cmd.Flags().BoolVar((*bool)(&o.gate), "exit-code", false, "exit 3 when AFTER is unhealthy and 4 when it is inconclusive or a finding is unchecked")
 	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show everything, however long it gets")
 	o.flags = a.addSourceFlags(cmd, "incident")
 	return cmd
@@ -84,14 +84,15 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 		if o.out != "" {
 			read = masked(read, false) // the graph names findings, and is made to be shared
 		}
-		r, detail, err := analyze(ctx, src, read)
+		var watch watchLog
+		r, detail, err := analyze(ctx, src, watch.tap(read))
 		if err != nil {
 			return fmt.Errorf("%s: %w", [...]string{"BEFORE", "AFTER"}[i], err)
 		}
 		if src.Kept() != "" {
 			a.notice(fmt.Sprintf("The capture of %s is kept in %s", args[i], src.Kept()))
 		}
-		sides[i] = compare.Side{Label: sideLabel(args, i), Report: r, Detail: detail}
+		sides[i] = compare.Side{Label: sideLabel(args, i), Report: r, Detail: detail, Watched: watch.watched}
 	}
 
 	diff := compare.Run(sides[0], sides[1])
@@ -111,7 +112,7 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 		}
 		a.notice("Wrote " + o.out)
 	}
-	return o.gate.check(sides[1].Report.Verdict)
+	return o.gate.check(diff.Verdict)
 }
 
 // sideLabel drops the folders that two absolute paths share, which say nothing and may name their user.

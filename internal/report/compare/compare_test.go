@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
@@ -13,7 +14,9 @@ import (
 	"github.com/churnctl/churnctl/internal/testutil/golden"
 )
 
-func side(r *report.Report, d *report.Detail) Side { return Side{"capture", r, d} }
+func side(r *report.Report, d *report.Detail) Side {
+	return Side{"capture", r, d, func(report.Object) time.Duration { return time.Minute }}
+}
 
 // burning is a healthy operator that also runs these stacks for so many cores.
 func burning(cores map[string]float64) Side {
@@ -50,8 +53,8 @@ func TestFindingsAreMatchedByFingerprint(t *testing.T) {
 	if d := Run(side(fixture.Loop()), after); d.Worse() || len(d.Gone) > 0 || d.Unchanged[0].BeforeCores != 0.48 || d.Unchanged[0].AfterCores != 0.2 {
 		t.Errorf("a loop that moved to another pod: %+v", d)
 	}
-	after.Report.Findings[1].Fingerprint = "f3"
-	if d := Run(side(fixture.Loop()), after); !d.Worse() || d.Summary[:36] != "1 finding gone, 1 new, 1 unchanged; " {
+	after.Report.Findings[1].Fingerprint, after.Report.Findings[1].Cause = "f3", "busy-loop"
+	if d := Run(side(fixture.Loop()), after); !d.Worse() || len(d.New) != 1 || len(d.Unchanged) != 1 {
 		t.Errorf("another finding: %s", d.Summary)
 	}
 }
@@ -109,10 +112,9 @@ func TestLongerCaptureIsNotGrowth(t *testing.T) {
 	}
 }
 
-func TestBlindCaptureProvesNoFix(t *testing.T) {
+func TestBlindCaptureShowsNoShrinkage(t *testing.T) {
 	d := Run(side(fixture.Loop()), side(fixture.Inconclusive()))
-	remarks := strings.Join(d.Remarks, " ")
-	if len(d.Shrank) > 0 || !strings.Contains(remarks, "may only be unseen") || !strings.Contains(remarks, "CPU profile on both sides") {
-		t.Errorf("shrank %q, remarks %q", describe(d.Shrank), remarks)
+	if len(d.Shrank) > 0 || !strings.Contains(strings.Join(d.Remarks, " "), "CPU profile on both sides") {
+		t.Errorf("shrank %q, remarks %q", describe(d.Shrank), d.Remarks)
 	}
 }

@@ -16,12 +16,15 @@ func Diff(w io.Writer, d *compare.Diff, o Options) error {
 	headline := bold
 	if d.Worse() {
 		headline = red
+	} else if len(d.Unchecked) > 0 {
+		headline = yellow
 	}
 	s.paragraph(0, headline, d.Summary)
 	s.capture("Before", d.Before)
 	s.capture("After", d.After)
 	s.gap()
 	s.compared("New", red, d.New)
+	s.compared("Unchecked", yellow, d.Unchecked)
 	s.compared("Gone", green, d.Gone)
 	s.compared("Unchanged", yellow, d.Unchanged)
 	s.gap()
@@ -46,10 +49,15 @@ func (s *screen) capture(label string, c compare.Capture) {
 func (s *screen) compared(label string, st style, findings []compare.Finding) {
 	for _, f := range findings {
 		var cores string
-		if f.BeforeCores+f.AfterCores > 0 {
+		switch {
+		case f.BeforeCores+f.AfterCores == 0:
+		case f.Reason != "":
+			cores = phrase.Cores(f.BeforeCores) + " before"
+		default:
 			cores = phrase.CoreCount(f.BeforeCores) + " -> " + phrase.Cores(f.AfterCores)
 		}
 		s.field(label, st, phrase.Join(": ", f.Cause+" in "+phrase.Subject(f.Finding), cores))
+		s.wrap(plain, f.Reason)
 		s.wrap(plain, phrase.Trigger(f.Finding))
 		s.wrap(plain, phrase.Site(f.RootCause, f.Call))
 	}
