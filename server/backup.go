@@ -42,7 +42,6 @@ func backupCommand() *cobra.Command {
 				if remote, err = discover(ctx, remote, kubeconfig, namespace); err != nil {
 					return err
 				}
-				// Anyone can label a Service, so the user should see which one answers.
 				cmd.PrintErrln("Using the churn-server at", remote.Address)
 			} else if kubeconfig != "" || namespace != "" {
 				return errors.New("--kubeconfig and --server-namespace find a server, and --server names one: pass one kind")
@@ -57,7 +56,7 @@ func backupCommand() *cobra.Command {
 	remote.AddFlags(cmd.Flags())
 	cmd.Flags().StringVar(&out, "out", "", "`file` to create")
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "`file` through which to find the chart's server, without --server (default: kubectl's)")
-	cmd.Flags().StringVar(&namespace, "server-namespace", "", "`namespace` of the chart's server (default: any)")
+	cmd.Flags().StringVar(&namespace, "server-namespace", "", "`namespace` of the chart's server (default: churnctl)")
 	return cmd
 }
 

@@ -172,7 +172,7 @@ func TestKubernetesIdentities(t *testing.T) {
 			t.Errorf("for the administrator: %q, %v", out, err)
 		}
 	})
-	t.Run("a second Service is named and is sent no token", func(t *testing.T) {
+	t.Run("a Service elsewhere answers only when named, and is sent no token", func(t *testing.T) {
 		t.Setenv("CHURNCTL_TOKEN", token("for-another-server"))
 		pair := must(c.ServingCertificate("churn.shop.svc"))
 		headers := make(chan metadata.MD, 1)
@@ -187,8 +187,10 @@ func TestKubernetesIdentities(t *testing.T) {
 		go func() { _ = other.Serve(listener) }()
 		defer other.Stop()
 		publish(t, c, "shop", listener.Addr().String(), c.CA())
-		if _, err := client.Discover(ctx, c.Config(), ""); err == nil || !strings.Contains(err.Error(), "churnctl/churn, shop/churn") {
-			t.Errorf("with two Services: %v", err)
+		wantView(t, discover(t, c.Config(), ""), true)
+		check(c.Client.CoreV1().Services("churnctl").Delete(ctx, "churn", metav1.DeleteOptions{}))
+		if _, err := client.Discover(ctx, c.Config(), ""); !errors.Is(err, client.ErrNoServer) {
+			t.Errorf("with a Service in another namespace alone: %v", err)
 		}
 		must(query(discover(t, account("shop", "owner", cluster.Everything), "shop"), nil))
 		if md := <-headers; len(md["authorization"]) > 0 {

@@ -33,11 +33,12 @@ const (
 // ErrNoServer means that Discover found no Service of a churn-server.
 var ErrNoServer = errors.New("no churn-server was found")
 
-// Discover finds the chart's server in a namespace, or in any if that is empty,
-// and returns options that reach it by port-forward as the kubeconfig's user.
+// Discover finds the chart's server in a namespace, or in the chart's usual one
+// if that is empty, and returns options that reach it by port-forward as the
+// kubeconfig's user.
 //
-// Anyone can label a Service, so the server is sent nothing that it could use
-// elsewhere: see prove.
+// No other namespace is searched, because whoever owns one can label a Service.
+// Even so the server is sent nothing that it could use elsewhere: see prove.
 func Discover(ctx context.Context, config *rest.Config, namespace string) (Options, error) {
 	cluster, err := kubernetes.NewForConfig(config)
 	if err != nil {
@@ -46,7 +47,7 @@ func Discover(ctx context.Context, config *rest.Config, namespace string) (Optio
 	if err := kube.Ping(ctx, cluster, config); err != nil {
 		return Options{}, err
 	}
-	service, err := findService(ctx, cluster, namespace)
+	service, err := findService(ctx, cluster, cmp.Or(namespace, usualNamespace))
 	if err != nil {
 		return Options{}, err
 	}
@@ -89,15 +90,10 @@ func askFor(err error, right string) error {
 }
 
 func findService(ctx context.Context, cluster kubernetes.Interface, namespace string) (*corev1.Service, error) {
-	list := func() (*corev1.ServiceList, error) {
-		return cluster.CoreV1().Services(namespace).List(ctx, metav1.ListOptions{LabelSelector: serverLabels})
-	}
-	services, err := list()
-	if apierrors.IsForbidden(err) && namespace == "" {
-		namespace = usualNamespace
-		if services, err = list(); apierrors.IsForbidden(err) {
-			return nil, fmt.Errorf("%w: you may not list services in all namespaces or in %s; name its namespace with --server-namespace, or pass --server and a token", ErrNoServer, namespace)
-		}
+	services, err := cluster.CoreV1().Services(namespace).List(ctx, metav1.ListOptions{LabelSelector: serverLabels})
+	if apierrors.IsForbidden(err) && namespace == usualNamespace {
+		return nil, fmt.Errorf("%w: you may not list services in %s; ask to be one of the chart's readers, "+
+			"name the chart's namespace with --server-namespace, or pass --server and a token", ErrNoServer, namespace)
 	}
 	if err != nil {
 		return nil, askFor(err, "list services "+kube.Scope(namespace).String())
@@ -111,11 +107,12 @@ func findService(ctx context.Context, cluster kubernetes.Interface, namespace st
 	}
 	switch len(names) {
 	case 0:
-		return nil, fmt.Errorf("%w %s: install the Helm chart, or pass --server-namespace or --server", ErrNoServer, kube.Scope(namespace).String())
+		return nil, fmt.Errorf("%w %s: name the chart's namespace with --server-namespace, install the chart, or pass --server",
+			ErrNoServer, kube.Scope(namespace).String())
 	case 1:
 		return found, nil
 	}
-	return nil, fmt.Errorf("several Services claim to be churn-server (%s): pick the one that you trust with --server-namespace or --server", strings.Join(names, ", "))
+	return nil, fmt.Errorf("several Services claim to be churn-server (%s): remove all but one, or pass --server", strings.Join(names, ", "))
 }
 
 func authority(ctx context.Context, cluster kubernetes.Interface, service *corev1.Service) (*x509.CertPool, error) {

@@ -60,7 +60,6 @@ func (f *Flags) connect(ctx context.Context) (*grpc.ClientConn, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Anyone can label a Service, so the user should see which one answers.
 		f.env.Progress("Using the churn-server at " + options.Address)
 		f.discovered = &options
 	}
