@@ -30,7 +30,7 @@ func Check(path string) error {
 		return fmt.Errorf("find the database: %w", err)
 	}
 	if info.Size() == 0 {
-		return damaged(path, errors.New("it is empty"))
+		return damaged(path, errEmpty)
 	}
 	if blank, err := verify(path); blank || err != nil {
 		return err

@@ -169,3 +169,22 @@ func TestDamageWhileOpenIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptiedFileIsRefusedAndAnUnfinishedOneIsNot(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, FileName)
+	s, err := Open(dir, Options{})
+	must(t, err)
+	must(t, errors.Join(s.Close(), os.Truncate(path, 0)))
+	for range 2 {
+		if _, err := Open(dir, Options{}); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "it is empty") {
+			t.Fatalf("a file of 0 bytes: %v", err)
+		}
+	}
+
+	// A first start that was killed leaves this.
+	must(t, os.WriteFile(path+creatingSuffix, nil, 0o600))
+	s, err = Open(dir, Options{})
+	must(t, err)
+	must(t, errors.Join(s.Close(), Check(dir)))
+}

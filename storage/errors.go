@@ -22,6 +22,7 @@ var (
 	// ErrNotFound means that no blob has the key.
 	ErrNotFound = errors.New("not found")
 
+	errEmpty       = errors.New("it is empty")
 	errLocked      = errors.New("the database is in use")
 	errNewerFormat = errors.New("the database has a newer format")
 )

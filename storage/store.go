@@ -19,6 +19,9 @@ import (
 // FileName is the database's name in its folder.
 const FileName = "churn.db"
 
+// creatingSuffix names an empty file that lies beside the database until its first commit.
+const creatingSuffix = ".creating"
+
 // Options configures a Store. The zero value keeps everything.
 type Options struct {
 	// MaxAge is how long records are kept at least. Zero means for ever.
@@ -98,11 +101,9 @@ func Open(dir string, options Options) (*Store, error) {
 }
 
 func (s *Store) open() error {
-	blank := true
-	if info, err := os.Stat(s.path); err == nil && info.Size() > 0 {
-		if blank, err = verify(s.path); err != nil {
-			return err
-		}
+	blank, err := s.inspect()
+	if err != nil {
+		return err
 	}
 	db, err := openBolt(s.path, s.boltOptions())
 	if err != nil {
@@ -114,7 +115,32 @@ func (s *Store) open() error {
 			return errors.Join(err, db.Close())
 		}
 	}
+	if err := os.RemoveAll(s.path + creatingSuffix); err != nil {
+		return errors.Join(err, db.Close())
+	}
 	return nil
+}
+
+// inspect verifies the file, and tells whether it has yet to be initialised.
+// An empty file has lost its content, unless a mark says that it never had any.
+func (s *Store) inspect() (blank bool, err error) {
+	mark := s.path + creatingSuffix
+	info, err := os.Stat(s.path)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		if err := errors.Join(os.WriteFile(mark, nil, 0o600), syncDir(filepath.Dir(mark))); err != nil {
+			return false, explain(s.path, err)
+		}
+		return true, nil
+	case err != nil:
+		return false, err
+	case info.Size() > 0:
+		return verify(s.path)
+	}
+	if _, err := os.Stat(mark); err != nil {
+		return false, damaged(s.path, errEmpty)
+	}
+	return true, nil
 }
 
 func (s *Store) boltOptions() *bolt.Options {
