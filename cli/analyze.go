@@ -24,8 +24,8 @@ field, the writer, the line of code and the fix.
 ` + sourceHelp + `
 
 A live capture only reads from the cluster. Ctrl-C ends it early and analyses what
-it has. It is kept in your cache folder, and the report says where. Files that are
-named beside a workload are analysed together with its capture.`,
+it has. It is kept in your cache folder for at least 7 days, and the report says
+where. Files that are named beside a workload are analysed together with its capture.`,
 		Example: `  # One operator, live
   churnctl analyze -n olm deploy/olm-operator
 
@@ -77,7 +77,7 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 		err = writeJSON(a.stdout, r)
 	} else {
 		options := a.textOptions()
-		options.Verbose, options.Source = o.verbose, src.Again()
+		options.Verbose, options.Source, options.CaptureNote = o.verbose, src.Again(), source.KeptNote
 		err = o.render(a.stdout, r, options)
 	}
 	if err != nil {

@@ -90,7 +90,7 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 			return fmt.Errorf("%s: %w", [...]string{"BEFORE", "AFTER"}[i], err)
 		}
 		if src.Kept() != "" {
-			a.notice(fmt.Sprintf("The capture of %s is kept in %s", args[i], src.Kept()))
+			a.notice(fmt.Sprintf("The capture of %s is kept in %s (%s)", args[i], src.Kept(), source.KeptNote))
 		}
 		sides[i] = compare.Side{Label: sideLabel(args, i), Report: r, Detail: detail, Watched: watch.watched}
 	}

@@ -133,7 +133,7 @@ func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	r, written, err := write(ctx, src)
 	if src.Kept() != "" {
-		defer a.notice("The capture is kept in " + src.Kept())
+		defer a.notice("The capture is kept in " + src.Kept() + " (" + source.KeptNote + ")")
 	}
 	if err != nil {
 		return err

@@ -139,12 +139,45 @@ func TestPrune(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if err := prune(dir, names[2], c.files, c.bytes); err != nil {
-			t.Fatal(err)
+		// The third is too young to go, however crowded the cache is.
+		left, err := prune(dir, time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC), c.files, c.bytes)
+		if err != nil || left != 10*int64(len(c.want)-1) {
+			t.Fatalf("%d bytes are left: %v", left, err)
 		}
 		entries, _ := os.ReadDir(dir)
 		if !slices.EqualFunc(entries, c.want, func(e os.DirEntry, name string) bool { return e.Name() == name }) {
 			t.Errorf("%d files, %d bytes: left %v, want %v", c.files, c.bytes, entries, c.want)
 		}
+	}
+}
+
+func TestACaptureOutlastsAnyNumberOfLaterOnes(t *testing.T) {
+	cache, now := t.TempDir(), time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
+	env := &Env{CacheDir: func() (string, error) { return cache, nil }, Now: func() time.Time { return now }}
+	keepAfter := func(pause time.Duration) string {
+		now = now.Add(pause)
+		path, err := env.keep("op", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	first := keepAfter(0)
+	for range 2 * keptFiles {
+		keepAfter(time.Hour)
+	}
+	if _, err := os.Stat(first); err != nil {
+		t.Errorf("within its days: %v", err)
+	}
+	last := keepAfter(keptDays * 24 * time.Hour)
+	if _, err := os.Stat(first); err == nil {
+		t.Error("it is still there after its days")
+	}
+
+	if err := os.Truncate(last, fullBytes); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := env.keep("next", nil); err == nil || !strings.Contains(err.Error(), "delete some") {
+		t.Errorf("with a full cache: %v", err)
 	}
 }

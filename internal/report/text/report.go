@@ -202,10 +202,7 @@ func (p *page) next() {
 	if len(r.Findings) > 0 {
 		p.field("Window", plain, p.window())
 	}
-	if r.Capture != "" {
-		p.label = "Capture"
-		p.row(plain, r.Capture)
-	}
+	p.capturePath()
 	p.label = "Next"
 	source := p.source(r)
 	if len(r.Findings) > 0 && len(source) > 0 {
@@ -213,6 +210,14 @@ func (p *page) next() {
 	}
 	if p.cut {
 		p.field("More", faint, "analyze --verbose shows all that was found.")
+	}
+}
+
+func (p *page) capturePath() {
+	if path := p.report.Capture; path != "" {
+		p.label = "Capture"
+		p.row(plain, path)
+		p.wrap(faint, p.CaptureNote)
 	}
 }
 

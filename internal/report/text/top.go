@@ -44,12 +44,10 @@ func Top(w io.Writer, r *report.Report, o Options) error {
 	if r.Verdict == report.Inconclusive || o.Verbose {
 		p.list("Missing", r.Missing)
 	}
+	p.capturePath()
 	p.label = "Next"
 	if source := p.source(r); len(source) > 0 && r.Verdict != report.Healthy {
 		p.row(bold, p.command(slices.Concat([]string{"analyze"}, source)...))
-	} else if r.Capture != "" {
-		p.label = "Capture"
-		p.row(plain, r.Capture)
 	}
 	return p.flush(w)
 }
