@@ -96,7 +96,9 @@ func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)
 	defer stopWatch()
 	ready := make(chan struct{})
 	background.Go(func() {
-		l.watch(watching, c, groups, sync.OnceFunc(func() { close(ready) }), emit)
+		opened := sync.OnceFunc(func() { close(ready) })
+		defer opened()
+		l.watch(watching, c, watch.Options{FirstGroups: groups, Ready: opened}, emit)
 	})
 	found.Wait()
 	select {
@@ -143,17 +145,13 @@ func (l *live) find(ctx context.Context, s *scrape.Scraper, hints target.Hints) 
 }
 
 // watch follows the cluster until ctx ends. A watch that fails leaves a gap, and the capture goes on.
-func (l *live) watch(ctx context.Context, c *choice, groups []string, ready func(), emit func(*churnv1.Record)) {
-	defer ready()
+func (l *live) watch(ctx context.Context, c *choice, o watch.Options, emit func(*churnv1.Record)) {
 	start := time.Now()
-	var names []string
+	o.Config, o.Redactor, o.Namespaces = l.config, l.redactor, target.Namespaces(c.pods)
 	for _, pod := range c.pods {
-		names = append(names, pod.Name)
+		o.Names = append(o.Names, pod.Name)
 	}
-	err := watch.Run(ctx, watch.Options{
-		Config: l.config, Redactor: l.redactor, Namespaces: target.Namespaces(c.pods), FirstGroups: groups, Names: names,
-		Ready: ready, Logger: slog.New(slog.DiscardHandler),
-	}, func(r *churnv1.Record) error {
+	err := watch.Run(ctx, o, func(r *churnv1.Record) error {
 		emit(r)
 		return nil
 	})

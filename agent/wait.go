@@ -9,6 +9,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/related"
 	"github.com/churnctl/churnctl/agent/internal/scrape"
+	"github.com/churnctl/churnctl/agent/internal/watch"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -82,7 +83,7 @@ func (l *live) awaitActivity(ctx context.Context, c *choice, begun context.Cance
 func (l *live) awaitChanges(ctx context.Context, c *choice, begun context.CancelCauseFunc) {
 	groups := related.NewRound(l.dynamic, l.redactor, discard).Roles(ctx, c.pods)
 	var heat heat
-	l.watch(ctx, c, groups, func() {}, func(r *churnv1.Record) {
+	l.watch(ctx, c, watch.Options{FirstGroups: groups, StopAtOnce: true}, func(r *churnv1.Record) {
 		ref := r.GetChange().GetObject()
 		if ref != nil && (len(groups) == 0 || slices.Contains(groups, ref.GetGroup())) && heat.add(time.Unix(0, r.GetTimeUnixNano()), ref) {
 			begun(fmt.Errorf("%s %s keeps changing", ref.GetKind(), ref.GetName()))

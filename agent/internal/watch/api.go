@@ -164,7 +164,8 @@ func fetch[T any](ctx context.Context, a *api, address, accept string, body []by
 type list struct {
 	Metadata struct {
 		ResourceVersion string `json:"resourceVersion"`
-		Remaining       int64  `json:"remainingItemCount"`
+		Continue        string `json:"continue"`
+		Remaining       *int64 `json:"remainingItemCount"`
 	} `json:"metadata"`
 	Items []json.RawMessage `json:"items"`
 }
@@ -172,7 +173,9 @@ type list struct {
 // present is the state of a collection.
 type present struct {
 	resourceVersion string
-	objects         int64
+	// objects is only a lower bound unless counted: a server need not say how many follow the first page.
+	objects int64
+	counted bool
 	// deprecated is about the API version. Only a warning tells, not discovery.
 	deprecated bool
 }
@@ -188,5 +191,12 @@ func (a *api) current(ctx context.Context, c collection) (present, error) {
 	if version == "" || version == "0" {
 		return present{}, errors.New("the list has no resourceVersion")
 	}
-	return present{version, int64(len(l.Items)) + l.Metadata.Remaining, header.Get("Warning") != ""}, nil
+	p := present{
+		resourceVersion: version, objects: int64(len(l.Items)), counted: l.Metadata.Continue == "",
+		deprecated: header.Get("Warning") != "",
+	}
+	if remaining := l.Metadata.Remaining; remaining != nil {
+		p.objects, p.counted = p.objects+*remaining, true
+	}
+	return p, nil
 }

@@ -2,135 +2,141 @@ package watch
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// repeatForbidden puts the gap into any ten minutes of history.
-const repeatForbidden = 10 * time.Minute
-
-// coverage describes the current period: one record for each namespace that
-// was fallen back on, and one for the cluster unless it would add nothing.
-func (l *ledger) coverage() []*churnv1.Coverage {
-	fallbacks, clusterWide := map[string]bool{}, false
+// write ends the current period, and returns how many resources its records list.
+func (l *ledger) write(end time.Time) (listed int) {
+	l.reportLosses()
+	if l.start.IsZero() {
+		return 0
+	}
+	l.reportForbidden()
+	if !end.After(l.start) {
+		return 0
+	}
+	p := period{l.start, end}
 	for _, e := range l.entries {
 		for namespace, s := range e.states {
-			if e.namespaced && l.whyNot(s) == "" {
-				fallbacks[namespace] = true
-				clusterWide = clusterWide || namespace == ""
+			if s.whyNot(p) != "" {
+				l.writeAlone(e, namespace, p.until)
+				continue
+			}
+			// It may have been confirmed too late for the records of earlier periods.
+			l.writeAlone(e, namespace, p.from)
+			s.written = p.until
+		}
+	}
+	for _, namespace := range l.scopes(p) {
+		c := l.view(namespace, p)
+		listed += len(c.GetWatched()) + len(c.GetUnwatched())
+		l.putCoverage(c, namespace, p)
+	}
+	l.start = end
+	return listed
+}
+
+// writeAlone gives one watch a record of its own, for what it confirmed before end and no record has yet.
+func (l *ledger) writeAlone(e *entry, namespace string, end time.Time) {
+	s := e.states[namespace]
+	confirmed := s.progress.read()
+	p := period{later(confirmed.from, s.written), earlier(confirmed.until, end)}
+	if l.start.IsZero() || !p.until.After(p.from) {
+		return
+	}
+	s.written = p.until
+	l.putCoverage(&churnv1.Coverage{Watched: []*churnv1.Coverage_Resource{e.describe(confirmed)}}, namespace, p)
+}
+
+// writeBusy covers the resources that keep changing up to end, so that a loop need not wait for the quiet ones.
+func (l *ledger) writeBusy(end time.Time) {
+	p := period{later(l.start, l.busyUntil), end}
+	if l.start.IsZero() || !p.until.After(p.from) {
+		return
+	}
+	l.busyUntil = end
+	busy := map[string][]*churnv1.Coverage_Resource{}
+	for _, e := range l.entries {
+		for namespace, s := range e.states {
+			if confirmed := s.progress.read(); confirmed.contains(p) && confirmed.changedAt.After(p.from) {
+				busy[namespace] = append(busy[namespace], e.describe(confirmed))
 			}
 		}
 	}
-	delete(fallbacks, "")
-	var views []*churnv1.Coverage
-	if clusterWide || len(fallbacks) == 0 {
-		views = append(views, l.view(""))
+	for namespace, watched := range busy {
+		l.putCoverage(&churnv1.Coverage{Watched: watched}, namespace, p)
 	}
-	for _, namespace := range slices.Sorted(maps.Keys(fallbacks)) {
-		views = append(views, l.view(namespace))
-	}
-	return views
 }
 
-func (l *ledger) view(namespace string) *churnv1.Coverage {
-	c := &churnv1.Coverage{Everything: true}
-	if namespace != "" {
-		c.Namespaces = []string{namespace}
+// scopes returns each namespace that was fallen back on, and "" for the cluster unless that would add nothing.
+func (l *ledger) scopes(p period) []string {
+	scopes := map[string]bool{}
+	for _, e := range l.entries {
+		for namespace, s := range e.states {
+			if e.namespaced && s.whyNot(p) == "" {
+				scopes[namespace] = true
+			}
+		}
 	}
+	if len(scopes) == 0 {
+		return []string{""}
+	}
+	return slices.Sorted(maps.Keys(scopes))
+}
+
+// view describes every resource in one scope.
+func (l *ledger) view(namespace string, p period) *churnv1.Coverage {
+	c := &churnv1.Coverage{Everything: true}
 	for _, e := range l.entries {
 		s := e.in(namespace)
-		r := &churnv1.Coverage_Resource{Group: e.Group, Resource: e.Resource, Kind: e.kind, ClusterScoped: !e.namespaced, Reason: l.whyNot(s)}
-		if r.GetReason() != "" {
+		if reason := s.whyNot(p); reason != "" {
+			r := e.describe(position{})
+			r.Reason = reason
 			c.Unwatched = append(c.Unwatched, r)
-		} else if n := s.objects.Load(); n > 0 {
-			r.ObjectCount = n
-			c.Watched = append(c.Watched, r)
+		} else if confirmed := s.progress.read(); confirmed.objects > 0 || !confirmed.counted {
+			c.Watched = append(c.Watched, e.describe(confirmed))
 		}
 	}
 	for group := range l.broken {
 		c.Unwatched = append(c.Unwatched, &churnv1.Coverage_Resource{Group: group, Resource: "*", Reason: reasonUnavailable})
+	}
+	return c
+}
+
+func (e *entry) describe(p position) *churnv1.Coverage_Resource {
+	r := &churnv1.Coverage_Resource{Group: e.Group, Resource: e.Resource, Kind: e.kind, ClusterScoped: !e.namespaced}
+	if p.counted {
+		r.ObjectCount = max(p.objects, 0)
+	}
+	return r
+}
+
+// whyNot says why a watch does not cover the whole of a period, or nothing if it does.
+func (s *state) whyNot(p period) string {
+	switch confirmed := s.progress.read(); {
+	case confirmed.contains(p):
+		return ""
+	case s.reason != "":
+		return s.reason
+	case confirmed.from.After(p.from):
+		return reasonOpening
+	}
+	return reasonSilent
+}
+
+func (l *ledger) putCoverage(c *churnv1.Coverage, namespace string, p period) {
+	if namespace != "" {
+		c.Namespaces = []string{namespace}
 	}
 	byName := func(a, b *churnv1.Coverage_Resource) int {
 		return cmp.Or(cmp.Compare(a.GetGroup(), b.GetGroup()), cmp.Compare(a.GetResource(), b.GetResource()))
 	}
 	slices.SortFunc(c.Watched, byName)
 	slices.SortFunc(c.Unwatched, byName)
-	return c
-}
-
-// whyNot says why a watch does not cover the whole period, or nothing if it does.
-func (l *ledger) whyNot(s state) string {
-	if s.reason == "" && s.since.After(l.start) {
-		return reasonOpening
-	}
-	return s.reason
-}
-
-// reportForbidden names the forbidden API groups. The core group is left out:
-// to withhold its Secrets is a choice, not an oversight.
-func (l *ledger) reportForbidden(now time.Time) {
-	if l.forbiddenAdvice == "" {
-		return
-	}
-	groups := map[string]bool{}
-	for _, e := range l.entries {
-		if e.Group != "" && e.states[""].reason == reasonForbidden {
-			groups[e.Group] = true
-		}
-	}
-	reason := "the watcher has no right to watch the API groups " + some(groups)
-	last := &l.lastForbidden
-	if len(groups) == 0 || reason == last.reason && now.Sub(last.at) < repeatForbidden {
-		return
-	}
-	last.reason, last.at = reason, now
-	gap := &churnv1.Gap{Stage: churnv1.Gap_STAGE_WATCH, EndUnixNano: now.UnixNano(), Reason: reason, Advice: l.forbiddenAdvice}
-	l.put(&churnv1.Record{TimeUnixNano: l.start.UnixNano(), Signal: &churnv1.Record_Gap{Gap: gap}})
-}
-
-// losses gathers the watches that could not resume into one gap, since a
-// restart of the API server breaks them all.
-type losses struct {
-	resources   map[string]bool
-	from, until time.Time
-}
-
-func (l *losses) add(name schema.GroupResource, from, until time.Time) {
-	if l.resources == nil {
-		*l = losses{resources: map[string]bool{}, from: from}
-	}
-	l.resources[name.String()], l.until = true, until
-	if from.Before(l.from) {
-		l.from = from
-	}
-}
-
-func (l *losses) report(put func(*churnv1.Record)) {
-	if l.resources == nil {
-		return
-	}
-	gap := &churnv1.Gap{
-		Stage: churnv1.Gap_STAGE_WATCH, EndUnixNano: l.until.UnixNano(),
-		Reason: "changes to " + some(l.resources) + " may be missing: the watch broke, and the API server could not replay them",
-		Advice: "This follows a restart of the API server or a long disconnection. The watch has resumed.",
-	}
-	put(&churnv1.Record{TimeUnixNano: l.from.UnixNano(), Signal: &churnv1.Record_Gap{Gap: gap}})
-	l.resources = nil
-}
-
-// some lists the first few names.
-func some(set map[string]bool) string {
-	const few = 5
-	names := slices.Sorted(maps.Keys(set))
-	if len(names) <= few {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+	c.EndUnixNano = p.until.UnixNano()
+	l.put(&churnv1.Record{TimeUnixNano: p.from.UnixNano(), Signal: &churnv1.Record_Coverage{Coverage: c}})
 }

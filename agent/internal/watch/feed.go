@@ -3,14 +3,12 @@ package watch
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
-
-	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 const (
@@ -18,6 +16,9 @@ const (
 	lastRetry  = 30 * time.Second
 	// steadyAfter is the age at which a watch has shown that it works.
 	steadyAfter = time.Second
+	// staleAfter is the age at which a resourceVersion is replaced. That takes one more
+	// watch, and is done before etcd may compact the version away, after five minutes.
+	staleAfter = 5*time.Minute - 2*watchTimeout
 )
 
 // feed is the metadata-only watch on one collection, across reconnections.
@@ -26,17 +27,16 @@ type feed struct {
 	collection
 	settled func()
 	sink    *sink
-	// after is the resourceVersion to resume from. Empty means the current one.
-	after string
-	// seenUntil is the time up to which every event is known. Zero at first.
-	seenUntil time.Time
-	// lost says that the events since seenUntil can no longer be had.
-	lost bool
+	// progress is nil before the first list, and after a watch that cannot resume.
+	progress *progress
+	// began says that a watch has worked, so that a later failure to resume is a loss.
+	began bool
+	// lostSince is the time from which events can no longer be had, or zero.
+	lostSince time.Time
 	// held says that the last watch got no answer in time.
 	held bool
 	// away says that the API server has failed since the last watch.
-	away    bool
-	objects atomic.Int64
+	away bool
 }
 
 // feed watches a resource until ctx ends, or it is gone, over the cap or forbidden.
@@ -73,7 +73,10 @@ func (w *watcher) feed(ctx context.Context, r *resource, namespace string, settl
 			return false
 		case refused.Code == http.StatusGone || errors.Is(err, errGarbled):
 			w.ledger.closed(f.collection, reasonInterrupted)
-			f.after, f.lost = "", !f.seenUntil.IsZero()
+			if f.began && f.lostSince.IsZero() {
+				f.lostSince = f.progress.read().until
+			}
+			f.progress = nil
 		case steady:
 			// Any delay would show in the next events' times of arrival.
 			continue
@@ -93,72 +96,109 @@ func (w *watcher) feed(ctx context.Context, r *resource, namespace string, settl
 
 // attempt opens the watch and reads it to its end.
 func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
-	if f.after == "" || f.seenUntil.IsZero() {
-		if err := f.restart(ctx); err != nil {
-			return false, err
-		}
-	} else if f.away {
-		if err := f.checkNotRestored(ctx); err != nil {
-			return false, err
-		}
+	var listed string
+	switch {
+	case f.progress == nil || !f.began:
+		err = f.restart(ctx)
+	case f.away || time.Since(f.progress.read().versionAt) > staleAfter:
+		listed, err = f.currentVersion(ctx)
+	}
+	if err != nil {
+		return false, err
 	}
 	f.away = false
-	// Some proxies hold back the header until the first event, which may be a bookmark.
-	patience := requestTimeout
-	if f.held {
-		patience = bookmarkSilence
+
+	streaming, hangUp := context.WithCancel(f.ending.grace)
+	defer hangUp()
+	c, p := f.collection, f.progress
+	defer context.AfterFunc(ctx, func() {
+		if f.ending.run.Err() != nil {
+			f.confirmEnd(streaming, c, p)
+		}
+		hangUp()
+	})()
+	request := watchRequest{collection: c, accept: acceptMetadata, after: p.read().version, timeout: nextTimeout()}
+	// Some proxies hold back the header until the first event, or until the watch ends.
+	if request.patience = requestTimeout; f.held {
+		request.patience = longestSilence
 	}
-	s, err := f.api.watch(ctx, f.collection, "", acceptMetadata, f.after, patience)
-	if f.held = errors.Is(err, errNoAnswer); err != nil {
+	asked := time.Now()
+	s, err := f.api.watch(streaming, request)
+	if f.held = f.held || errors.Is(err, errNoAnswer); err != nil {
 		return false, err
 	}
 	defer s.close()
-	opened := time.Now()
-	if f.lost {
-		f.ledger.lost(f.GroupResource, f.seenUntil, opened)
-		f.lost = false
-	}
-	f.ledger.opened(f.collection, &f.objects)
-	f.settled()
+	f.opened()
 
-	announces := f.Resource == "customresourcedefinitions" || f.Resource == "apiservices"
-	if announces && !f.seenUntil.IsZero() {
-		f.markStale()
+	opened := time.Now()
+	err = f.read(s)
+	timedOut := errors.Is(err, io.EOF) && time.Since(asked) >= request.timeout
+	steady = timedOut || s.version != request.after || time.Since(opened) > steadyAfter
+	// A first watch that is refused as too old never began: a cache started after our list.
+	f.began = f.began || steady || refusal(err).Code != http.StatusGone
+	if steady && errors.Is(err, io.EOF) {
+		p.confirm(time.Now(), "")
 	}
+	// The watch had its whole timeout to bring whatever came before the list.
+	if timedOut && isOlder(s.version, listed) {
+		p.confirm(time.Now(), listed)
+	}
+	return steady, err
+}
+
+// opened tells the ledger and the supervisor of a watch that has just opened.
+func (f *feed) opened() {
+	if !f.lostSince.IsZero() {
+		f.ledger.lost(f.collection, period{f.lostSince, f.progress.read().from})
+		if f.lostSince = (time.Time{}); f.announcesResources() {
+			f.markStale()
+		}
+	}
+	f.ledger.opened(f.collection, f.progress)
+	f.settled()
+}
+
+func (f *feed) announcesResources() bool {
+	return f.Resource == "customresourcedefinitions" || f.Resource == "apiservices"
+}
+
+// read passes on a stream's changes until it ends, or brings something from after the end of the run.
+func (f *feed) read(s *stream) error {
 	for {
 		e, err := s.next()
 		if err != nil {
-			steady = s.version != f.after || time.Since(opened) > steadyAfter
-			// A first watch that is refused as too old never began: a cache started after our list.
-			if steady || f.seenUntil.IsZero() && refusal(err).Code != http.StatusGone {
-				f.after, f.seenUntil = s.version, s.seenUntil(err)
-			}
-			return steady, err
+			return err
 		}
+		if f.ending.before(e.At) {
+			f.progress.confirm(f.ending.at(), "")
+			return nil
+		}
+		f.progress.confirm(e.At, s.version)
+		if isBookmark(e) {
+			continue
+		}
+		f.progress.count(e)
 		f.sink.event(e)
-		switch e.Type {
-		case churnv1.Change_TYPE_ADDED:
-			f.objects.Add(1)
-		case churnv1.Change_TYPE_DELETED:
-			f.objects.Add(-1)
-		}
-		if announces {
+		if f.announcesResources() {
 			f.markStale()
 		}
 	}
 }
 
-// checkNotRestored fails as with a 410 if etcd has gone back to a backup. The
+// currentVersion fails as with a 410 if etcd has gone back to a backup. The
 // API server takes a watch from a future version, and sends nothing until then.
-func (f *feed) checkNotRestored(ctx context.Context) error {
+func (f *feed) currentVersion(ctx context.Context) (string, error) {
 	now, err := f.api.current(ctx, f.collection)
-	if err != nil {
-		return err
+	if err == nil && isOlder(now.resourceVersion, f.progress.read().version) {
+		err = &apiError{Code: http.StatusGone, Message: "the resourceVersion has gone back"}
 	}
-	if order, err := resourceversion.CompareResourceVersion(now.resourceVersion, f.after); err == nil && order < 0 {
-		return &apiError{Code: http.StatusGone, Message: "the resourceVersion has gone back"}
-	}
-	return nil
+	return now.resourceVersion, err
+}
+
+// isOlder is false for versions that cannot be compared.
+func isOlder(version, than string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, than)
+	return err == nil && order < 0
 }
 
 // restart finds the current resourceVersion on the first API version that is
@@ -178,7 +218,6 @@ func (f *feed) restart(ctx context.Context) error {
 		}
 	}
 	f.sink.close()
-	f.objects.Store(start.objects)
-	f.collection, f.after, f.sink = chosen, start.resourceVersion, f.recorder.newSink(ctx, chosen)
+	f.collection, f.progress, f.sink = chosen, newProgress(start), f.recorder.newSink(ctx, chosen)
 	return nil
 }

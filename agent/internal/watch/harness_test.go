@@ -124,9 +124,9 @@ func (p *tape) gap(text string) bool {
 	return slices.ContainsFunc(signals(p, (*churnv1.Record).GetGap), func(g *churnv1.Gap) bool { return strings.Contains(g.String(), text) })
 }
 
-// unwatched returns the latest coverage's reasons by resource.group, or nil before the first.
+// unwatched returns the reasons by resource.group in the latest coverage of everything, or nil before the first.
 func (p *tape) unwatched() map[string]string {
-	all := signals(p, (*churnv1.Record).GetCoverage)
+	all := slices.DeleteFunc(signals(p, (*churnv1.Record).GetCoverage), func(c *churnv1.Coverage) bool { return !c.GetEverything() })
 	if len(all) == 0 {
 		return nil
 	}
@@ -135,6 +135,29 @@ func (p *tape) unwatched() map[string]string {
 		reasons[strings.TrimSuffix(r.GetResource()+"."+r.GetGroup(), ".")] = r.GetReason()
 	}
 	return reasons
+}
+
+// covered returns the periods in which some record covers a resource of the core group, merged and in order.
+func (p *tape) covered(resource string) (merged []period) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	named := func(r *churnv1.Coverage_Resource) bool { return r.GetGroup() == "" && r.GetResource() == resource }
+	var all []period
+	for _, r := range p.records {
+		c := r.GetCoverage()
+		if slices.ContainsFunc(c.GetWatched(), named) || c.GetEverything() && !slices.ContainsFunc(c.GetUnwatched(), named) {
+			all = append(all, period{time.Unix(0, r.GetTimeUnixNano()), time.Unix(0, c.GetEndUnixNano())})
+		}
+	}
+	slices.SortFunc(all, func(a, b period) int { return a.from.Compare(b.from) })
+	for _, next := range all {
+		if last := len(merged) - 1; last >= 0 && !next.from.After(merged[last].until) {
+			merged[last].until = later(merged[last].until, next.until)
+		} else {
+			merged = append(merged, next)
+		}
+	}
+	return merged
 }
 
 // traffic is a transport that notes requests and may answer them itself.

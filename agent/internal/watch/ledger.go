@@ -2,9 +2,7 @@ package watch
 
 import (
 	"context"
-	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,18 +18,21 @@ const (
 	reasonInterrupted = "interrupted"
 	reasonThrottled   = "throttled"
 	reasonUnavailable = "unavailable"
+	reasonSilent      = "the watch fell silent"
 )
 
 const (
-	// A period of coverage ends when a watch opens or fails, but lasts at least shortestPeriod.
-	shortestPeriod = time.Second
-	// Otherwise it lasts usualPeriod, and longer the more its record has to list.
+	// Coverage is written every usualPeriod, and less often the more its records have to list.
 	usualPeriod       = 10 * time.Second
 	periodPerResource = 50 * time.Millisecond
+	// longestLag is how long a period's record waits for a quiet watch. A sound one ends within watchTimeout.
+	longestLag = watchTimeout + 10*time.Second
+	// busyLag is the silence up to which a resource that changes is reported ahead of the quiet ones.
+	busyLag = 5 * time.Second
 )
 
-// ledger knows which watches are open, and writes that down period by period.
-// A resource counts as watched only if no event of the period can be missing.
+// ledger knows how far each watch is confirmed, and writes that down period by
+// period. A resource counts as watched only if no event of the period can be missing.
 type ledger struct {
 	put             func(*churnv1.Record)
 	forbiddenAdvice string
@@ -39,12 +40,12 @@ type ledger struct {
 	mu      sync.Mutex
 	entries map[schema.GroupResource]*entry
 	broken  map[string]bool
-	// The current period. start is zero before the first and after the last.
-	start  time.Time
-	length time.Duration
-	ended  bool
+	// start is that of the first period not yet written. It is zero until coverage begins.
+	start time.Time
+	// busyUntil is the end of the last record on the resources that change.
+	busyUntil time.Time
 
-	losses        losses
+	losses        []loss
 	lastForbidden struct {
 		reason string
 		at     time.Time
@@ -54,17 +55,21 @@ type ledger struct {
 type entry struct {
 	*resource
 	// states are by namespace, and "" is cluster-wide.
-	states map[string]state
+	states map[string]*state
 }
 
 type state struct {
 	version string
-	// since is the time from which no event is missing. Zero if there is none.
-	since time.Time
 	// reason is empty while the watch is open.
-	reason  string
-	objects *atomic.Int64
+	reason string
+	// progress is nil unless the watch is open or may yet resume without loss.
+	progress *progress
+	// written is the time up to which its coverage is in a record.
+	written time.Time
 }
+
+// period is a span of time.
+type period struct{ from, until time.Time }
 
 func newLedger(put func(*churnv1.Record), forbiddenAdvice string) *ledger {
 	return &ledger{put: put, forbiddenAdvice: forbiddenAdvice, entries: map[schema.GroupResource]*entry{}}
@@ -74,101 +79,104 @@ func newLedger(put func(*churnv1.Record), forbiddenAdvice string) *ledger {
 func (l *ledger) begin() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.ended {
-		l.start, l.length = time.Now(), usualPeriod
+	l.start = time.Now()
+	for _, e := range l.entries {
+		for _, s := range e.states {
+			s.written = l.start
+		}
 	}
 }
 
-// run ends each period in its time, and the last one with ctx.
+// run writes down what has been confirmed, until ctx ends.
 func (l *ledger) run(ctx context.Context) {
-	for running := true; running; {
-		running = sleep(ctx, shortestPeriod)
+	for listed := 0; sleep(ctx, usualPeriod+time.Duration(listed)*periodPerResource); {
 		l.mu.Lock()
-		if now := time.Now(); !running || now.Sub(l.start) >= l.length {
-			l.cut(now)
-		}
-		if !running {
-			l.start, l.ended = time.Time{}, true
-		}
+		now := time.Now()
+		listed = l.write(l.confirmedByAll(now))
+		l.writeBusy(now.Add(-busyLag))
 		l.mu.Unlock()
 	}
 }
 
-// changing ends the period before a change, or soon after it if the period has just begun.
-func (l *ledger) changing() (now time.Time) {
-	if now = time.Now(); now.Sub(l.start) >= shortestPeriod {
-		l.cut(now)
-	} else {
-		l.length = shortestPeriod
-	}
-	return now
+// finish writes the last period. Call it when every watch has ended.
+func (l *ledger) finish(end time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.write(end)
 }
 
-func (l *ledger) cut(now time.Time) {
-	l.losses.report(l.put)
-	if l.start.IsZero() {
-		return
+// confirmedByAll returns the time up to which every watch that is worth waiting for is confirmed.
+func (l *ledger) confirmedByAll(now time.Time) time.Time {
+	until := now
+	for _, e := range l.entries {
+		for _, s := range e.states {
+			if confirmed := s.progress.read().until; now.Sub(confirmed) < longestLag {
+				until = earlier(until, confirmed)
+			}
+		}
 	}
-	l.length = usualPeriod
-	for _, c := range l.coverage() {
-		c.EndUnixNano = now.UnixNano()
-		l.length += time.Duration(len(c.GetWatched())+len(c.GetUnwatched())) * periodPerResource
-		l.put(&churnv1.Record{TimeUnixNano: l.start.UnixNano(), Signal: &churnv1.Record_Coverage{Coverage: c}})
-	}
-	l.reportForbidden(now)
-	l.start = now
+	return until
 }
 
 // expect enters what the cluster serves.
 func (l *ledger) expect(c *catalog) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !maps.Equal(l.broken, c.broken) {
-		l.changing()
-		l.broken = c.broken
-	}
+	l.broken = c.broken
 	served := map[schema.GroupResource]bool{}
 	for _, r := range c.resources {
 		served[r.GroupResource] = true
 		if l.entries[r.GroupResource] == nil {
-			l.changing()
-			l.entries[r.GroupResource] = &entry{r, map[string]state{"": {reason: reasonOpening}}}
+			l.entries[r.GroupResource] = &entry{r, map[string]*state{"": {reason: reasonOpening}}}
 		}
 		l.entries[r.GroupResource].resource = r
 	}
-	maps.DeleteFunc(l.entries, func(name schema.GroupResource, _ *entry) bool { return !served[name] && !c.broken[name.Group] })
+	for name, e := range l.entries {
+		if served[name] || c.broken[name.Group] {
+			continue
+		}
+		for namespace := range e.states {
+			l.writeAlone(e, namespace, time.Now())
+		}
+		delete(l.entries, name)
+	}
 }
 
-func (l *ledger) opened(c collection, objects *atomic.Int64) { l.set(c, state{objects: objects}, true) }
+// opened notes a watch that is open.
+func (l *ledger) opened(c collection, p *progress) {
+	l.update(c, func(_ *entry, s *state) { s.reason, s.progress = "", p })
+}
 
 // stalled notes a watch that is down but may yet resume without loss.
-func (l *ledger) stalled(c collection, reason string) { l.set(c, state{reason: reason}, true) }
+func (l *ledger) stalled(c collection, reason string) {
+	l.update(c, func(_ *entry, s *state) { s.reason = reason })
+}
 
 // closed notes a watch that cannot resume.
-func (l *ledger) closed(c collection, reason string) { l.set(c, state{reason: reason}, false) }
+func (l *ledger) closed(c collection, reason string) {
+	l.update(c, func(e *entry, s *state) {
+		l.writeAlone(e, c.namespace, time.Now())
+		s.reason, s.progress = reason, nil
+	})
+}
 
-func (l *ledger) set(c collection, s state, unbroken bool) {
+func (l *ledger) update(c collection, change func(*entry, *state)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e := l.entries[c.GroupResource]
-	old, known := e.states[c.namespace]
-	if known && old.reason == s.reason {
-		return
+	if e.states[c.namespace] == nil {
+		e.states[c.namespace] = &state{}
 	}
-	now := l.changing()
-	if s.version = c.version; unbroken {
-		s.since = old.since
-	}
-	if s.reason == "" && s.since.IsZero() {
-		s.since = now
-	}
-	e.states[c.namespace] = s
+	s := e.states[c.namespace]
+	s.version = c.version
+	change(e, s)
 }
 
-func (l *ledger) lost(name schema.GroupResource, from, until time.Time) {
+// lost notes a period whose events can no longer be had.
+func (l *ledger) lost(c collection, p period) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.losses.add(name, from, until)
+	l.losses = append(l.losses, loss{c, p})
 }
 
 // watchedAt returns the API version on which a collection is watched, else its
@@ -190,9 +198,23 @@ func (l *ledger) watchedAt(c collection) string {
 }
 
 // in returns the state of the watch that covers a namespace.
-func (e *entry) in(namespace string) state {
+func (e *entry) in(namespace string) *state {
 	if s, ok := e.states[namespace]; ok && e.states[""].reason == reasonForbidden {
 		return s
 	}
 	return e.states[""]
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,6 +21,10 @@ import (
 type proxy struct {
 	watch   func(ctx context.Context, n int32) io.Reader
 	watches atomic.Int32
+	// list replaces the usual answer to a list.
+	list func() string
+	// timeout is what the last watch asked for, in seconds.
+	timeout atomic.Int64
 	// from is the version that the last watch asked for.
 	from atomic.Pointer[string]
 }
@@ -31,7 +36,12 @@ func (p *proxy) RoundTrip(req *http.Request) (*http.Response, error) {
 		"/api/v1":            `{"kind":"APIResourceList","groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","verbs":["list","watch"]}]}`,
 		"/api/v1/configmaps": `{"metadata":{"resourceVersion":"1"}}`,
 	}[req.URL.Path])
+	if p.list != nil && req.URL.Query().Has("limit") {
+		body = strings.NewReader(p.list())
+	}
 	if req.URL.Query().Has("watch") {
+		seconds, _ := strconv.ParseInt(req.URL.Query().Get("timeoutSeconds"), 10, 64)
+		p.timeout.Store(seconds)
 		p.from.Store(new(req.URL.Query().Get("resourceVersion")))
 		if body = p.watch(req.Context(), p.watches.Add(1)); body == nil {
 			return nil, errors.New("down")
@@ -45,6 +55,17 @@ func (p *proxy) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (p *proxy) start(t *testing.T) *tape {
 	return start(t, Options{Config: &rest.Config{Host: "http://cluster.invalid", Transport: p}})
+}
+
+// untilTimeout is a sound watch on a quiet resource that has no bookmarks.
+func (p *proxy) untilTimeout(ctx context.Context, _ int32) io.Reader {
+	r, w := io.Pipe()
+	timeout := time.Duration(p.timeout.Load()) * time.Second
+	go func() {
+		sleep(ctx, timeout)
+		w.CloseWithError(ctx.Err())
+	}()
+	return r
 }
 
 // bookmarks yields n of them, a minute apart, and then nothing until end or ctx does.
@@ -94,13 +115,16 @@ func TestADeadWatchLeavesAGapFromItsLastWord(t *testing.T) {
 				p.stop()
 				var starts []time.Duration
 				for _, r := range p.records {
-					if r.GetGap() != nil {
+					if gap := r.GetGap(); gap.GetResource() == "configmaps" {
 						starts = append(starts, time.Unix(0, r.GetTimeUnixNano()).Sub(lastWord).Round(time.Second))
 					}
 				}
-				// The third watch has no bookmarks, so its silence means nothing.
-				if len(starts) != 1 || starts[0] != 0 || front.watches.Load() != 3 {
-					t.Errorf("%d watches, and gaps that start %v after the last bookmark", front.watches.Load(), starts)
+				if len(starts) != 1 || starts[0] != 0 {
+					t.Errorf("gaps start %v after the last bookmark", starts)
+				}
+				// The later watches never say a word.
+				if covered := p.covered("configmaps"); len(covered) != 1 || !covered[0].until.Equal(lastWord) {
+					t.Errorf("%v is covered, and the last bookmark came at %v", covered, lastWord)
 				}
 			})
 		})

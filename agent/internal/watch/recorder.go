@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -30,14 +29,14 @@ type recorder struct {
 	catalog atomic.Pointer[catalog]
 	inbox   chan func()
 	room    *semaphore.Weighted
-	// unreadable counts the events since the last tick that the tracker refused.
-	unreadable uint64
+	// unreadable is reported at each tick.
+	unreadable unreadable
 }
 
 func newRecorder(w *watcher, put func(*churnv1.Record)) *recorder {
 	return &recorder{
 		watcher: w, put: put, policy: policy.New(), tracker: objdiff.NewTracker(w.Redactor, trackerBytes),
-		inbox: make(chan func(), inboxEvents), room: semaphore.NewWeighted(inboxBytes),
+		inbox: make(chan func(), inboxEvents), room: semaphore.NewWeighted(inboxBytes), unreadable: unreadable{},
 	}
 }
 
@@ -47,7 +46,7 @@ func (r *recorder) run() {
 		job()
 	}
 	r.policy.Flush()
-	r.reportUnreadable(time.Now())
+	r.unreadable.report(r.put)
 }
 
 // tick sends the time through the inbox, so that a body which is only stuck
@@ -57,7 +56,7 @@ func (r *recorder) tick(ctx context.Context) {
 		now := time.Now()
 		r.inbox <- func() {
 			r.policy.Tick(now)
-			r.reportUnreadable(now)
+			r.unreadable.report(r.put)
 		}
 	}
 }
@@ -70,16 +69,4 @@ func (r *recorder) submit(e policy.Event, handle func(policy.Event)) {
 		handle(e)
 		r.room.Release(size)
 	}
-}
-
-func (r *recorder) reportUnreadable(now time.Time) {
-	if r.unreadable == 0 {
-		return
-	}
-	gap := &churnv1.Gap{
-		Stage: churnv1.Gap_STAGE_WATCH, EndUnixNano: now.UnixNano(), Count: r.unreadable,
-		Reason: fmt.Sprintf("%d watch events held no readable object", r.unreadable),
-	}
-	r.put(&churnv1.Record{TimeUnixNano: now.Add(-time.Second).UnixNano(), Signal: &churnv1.Record_Gap{Gap: gap}})
-	r.unreadable = 0
 }

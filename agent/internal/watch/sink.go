@@ -2,6 +2,8 @@ package watch
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net/url"
 	"strconv"
 	"sync"
@@ -69,11 +71,26 @@ func (s *sink) Open(f *policy.Follow) {
 	})
 }
 
+// follow reads a full watch, and resumes it each time that it times out.
 func (s *sink) follow(ctx context.Context, c collection, f *policy.Follow) error {
-	stream, err := s.api.watch(ctx, c, f.Name, acceptJSON, strconv.FormatUint(f.After, 10), requestTimeout)
-	if err != nil {
-		return err
+	request := watchRequest{
+		collection: c, name: f.Name, accept: acceptJSON, after: strconv.FormatUint(f.After, 10), patience: requestTimeout,
 	}
+	for {
+		request.timeout = nextTimeout()
+		stream, err := s.api.watch(ctx, request)
+		if err != nil {
+			return err
+		}
+		opened := time.Now()
+		if err := s.readBodies(stream, f); !errors.Is(err, io.EOF) || time.Since(opened) < steadyAfter {
+			return err
+		}
+		request.after = stream.version
+	}
+}
+
+func (s *sink) readBodies(stream *stream, f *policy.Follow) error {
 	defer stream.close()
 	handle := func(e policy.Event) { s.state.Body(f, e) }
 	for {
@@ -81,7 +98,9 @@ func (s *sink) follow(ctx context.Context, c collection, f *policy.Follow) error
 		if err != nil {
 			return err
 		}
-		s.submit(e, handle)
+		if !isBookmark(e) {
+			s.submit(e, handle)
+		}
 	}
 }
 
@@ -93,7 +112,7 @@ func (s *sink) Close(f *policy.Follow) {
 func (s *sink) Report(e policy.Event) {
 	change, err := s.tracker.Observe(objdiff.Event{Type: e.Type, JSON: e.JSON, Ref: s.ref, MetadataOnly: !e.Whole})
 	if err != nil {
-		s.unreadable++
+		s.unreadable.add(s.collection, e.Namespace, e.At)
 		return
 	}
 	s.put(&churnv1.Record{TimeUnixNano: e.At.UnixNano(), Signal: &churnv1.Record_Change{Change: change}})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/url"
 	"strconv"
 	"strings"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/fields"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/churnctl/churnctl/agent/internal/watch/policy"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -22,14 +22,19 @@ import (
 // errGarbled marks an event that would be as unreadable on a second try.
 var errGarbled = errors.New("unreadable watch event")
 
-// A proxy may keep a stream open after its own connection has died, and no ping
-// shows that. A watch is taken for dead after a silence that no sound one keeps.
 const (
-	// bookmarkSilence holds once a bookmark has come: they follow each minute.
-	bookmarkSilence = 150 * time.Second
-	// longestSilence is past the hour within which the API server ends a watch.
-	longestSilence = 65 * time.Minute
+	// watchTimeout is when the API server ends a watch at the latest. The clean end is all that
+	// confirms a quiet resource: bookmarks come only from a watch cache whose version has moved.
+	watchTimeout = time.Minute
+	// longestSilence is when a watch is taken for dead. A proxy may keep a stream
+	// open after its own connection has died, and no ping shows that.
+	longestSilence = watchTimeout + 30*time.Second
 )
+
+// nextTimeout varies, so that watches which opened together do not reopen together.
+func nextTimeout() time.Duration {
+	return (watchTimeout - rand.N(watchTimeout/4)).Truncate(time.Second)
+}
 
 var errSilent = errors.New("the watch fell silent")
 
@@ -47,30 +52,39 @@ type stream struct {
 	arrived time.Time
 	// version is where a watch that resumes this one starts.
 	version string
-	// watchdog ends a read that has waited for as long as silence.
+	// watchdog ends a read that has waited for longestSilence.
 	watchdog *time.Timer
-	silence  time.Duration
 }
 
-// watch opens a stream after a version, on one name unless that is empty.
-func (a *api) watch(ctx context.Context, c collection, name, accept, after string, patience time.Duration) (*stream, error) {
-	query := url.Values{"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {after}}
-	if name != "" {
-		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String())
+// watchRequest asks for the events after a version, of one name unless that is empty.
+type watchRequest struct {
+	collection
+	name, accept, after string
+	// timeout is the server's for the whole watch, and patience is ours for its header.
+	timeout, patience time.Duration
+}
+
+func (a *api) watch(ctx context.Context, w watchRequest) (*stream, error) {
+	query := url.Values{
+		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {w.after},
+		"timeoutSeconds": {strconv.Itoa(int(w.timeout.Seconds()))},
 	}
-	r, err := a.send(ctx, a.url(c, query), accept, nil, patience)
+	if w.name != "" {
+		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", w.name).String())
+	}
+	r, err := a.send(ctx, a.url(w.collection, query), w.accept, nil, w.patience)
 	if err != nil {
 		return nil, err
 	}
-	s := &stream{reply: r, version: after, arrived: time.Now(), silence: longestSilence}
-	s.watchdog = time.AfterFunc(s.silence, r.close)
+	s := &stream{reply: r, version: w.after}
+	s.watchdog = time.AfterFunc(longestSilence, r.close)
 	s.watchdog.Stop()
 	s.lines = bufio.NewReader(s)
 	return s, nil
 }
 
 func (s *stream) Read(p []byte) (int, error) {
-	s.watchdog.Reset(s.silence)
+	s.watchdog.Reset(longestSilence)
 	n, err := s.reply.Read(p)
 	if n > 0 {
 		s.arrived = time.Now()
@@ -81,16 +95,9 @@ func (s *stream) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// seenUntil returns the time up to which a stream that has just ended with err brought every event.
-func (s *stream) seenUntil(err error) time.Time {
-	// These are noticed long after the fact.
-	if errors.Is(err, errSilent) || utilnet.IsHTTP2ConnectionLost(err) {
-		return s.arrived
-	}
-	return time.Now()
-}
+func isBookmark(e policy.Event) bool { return e.Type == churnv1.Change_TYPE_UNSPECIFIED }
 
-// next returns the next change. It returns io.EOF when the server ends the watch.
+// next returns the next change or bookmark. It returns io.EOF when the server ends the watch.
 func (s *stream) next() (policy.Event, error) {
 	for {
 		line, err := s.line()
@@ -107,11 +114,8 @@ func (s *stream) next() (policy.Event, error) {
 		if version != "" {
 			s.version = version
 		}
-		if e.Type != churnv1.Change_TYPE_UNSPECIFIED {
-			e.At = s.arrived
-			return e, nil
-		}
-		s.silence = bookmarkSilence
+		e.At = s.arrived
+		return e, nil
 	}
 }
 

@@ -43,8 +43,10 @@ type Options struct {
 	ForbiddenAdvice string
 	// Ready is called once, when coverage begins: every watch is open or has
 	// had its chance.
-	Ready  func()
-	Logger *slog.Logger
+	Ready func()
+	// StopAtOnce is for a caller that wants no coverage. It skips the confirmation of quiet watches at the end.
+	StopAtOnce bool
+	Logger     *slog.Logger
 }
 
 // watcher is the state of one Run.
@@ -54,6 +56,7 @@ type watcher struct {
 	access   *access
 	ledger   *ledger
 	recorder *recorder
+	ending   *ending
 	// watches counts the metadata-only watches that are open or opening.
 	watches atomic.Int64
 	// stale asks for the resources to be discovered again.
@@ -62,8 +65,9 @@ type watcher struct {
 	tasks, fetches sync.WaitGroup
 }
 
-// Run watches until ctx ends, and then returns nil. It fails only if emit does
-// or the first discovery does. emit is never called concurrently.
+// Run watches until ctx ends, takes a second or a few to confirm the coverage up to
+// then, and returns nil. It fails only if emit does or the first discovery does.
+// emit is never called concurrently.
 func Run(ctx context.Context, o Options, emit func(*churnv1.Record) error) error {
 	o.MaxWatches = cmp.Or(o.MaxWatches, DefaultMaxWatches)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
@@ -83,9 +87,15 @@ func Run(ctx context.Context, o Options, emit func(*churnv1.Record) error) error
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	out := &output{emit: emit, stop: cancel}
+	patience := endingPatience
+	if o.StopAtOnce {
+		patience = 0
+	}
+	ending := newEnding(ctx, patience)
+	defer ending.cutShort()
+	out := &output{emit: emit, stop: func() { cancel(); ending.cutShort() }}
 	w := &watcher{
-		Options: o, api: api, access: &access{api: api},
+		Options: o, api: api, access: &access{api: api}, ending: ending,
 		ledger: newLedger(out.put, o.ForbiddenAdvice),
 		stale:  make(chan struct{}, 1),
 	}
@@ -99,6 +109,7 @@ func Run(ctx context.Context, o Options, emit func(*churnv1.Record) error) error
 	}()
 	w.recorder.run()
 	w.fetches.Wait()
+	w.ledger.finish(ending.at())
 	return out.err
 }
 

@@ -225,14 +225,22 @@ spec:
 	// The new API server's history starts here, after where the idle watches stand.
 	editConfigMap(t, ns, "a")
 	must(t, c.RestartAPIServer(t.Context()))
-	eventually(t, "a gap, and then coverage", func() bool {
-		u := p.unwatched()
-		return p.gap("may be missing") && len(u) == 1 && u["*.broken.example.com"] == reasonUnavailable
-	})
+	eventually(t, "a gap", func() bool { return p.gap("may be missing") })
+	if slices.ContainsFunc(signals(p, (*churnv1.Record).GetGap), func(g *churnv1.Gap) bool { return g.GetResource() == "" }) {
+		t.Error("a gap names no resource")
+	}
 	version := editConfigMap(t, ns, "a")
 	eventually(t, "a change after the restart", func() bool { return slices.Contains(p.versions(ns, "a"), version) })
 	if got := p.versions(ns, "a"); len(slices.Compact(slices.Clone(got))) != len(got) || len(got) > 2 {
 		t.Errorf("got the versions %v", got)
+	}
+	edited := time.Now()
+	p.stop()
+	if covered := p.covered("configmaps"); len(covered) == 0 || covered[len(covered)-1].until.Before(edited) {
+		t.Errorf("the coverage did not resume: %v", covered)
+	}
+	if reason := p.unwatched()["*.broken.example.com"]; reason != reasonUnavailable {
+		t.Errorf("the broken group is unwatched because %q", reason)
 	}
 }
 

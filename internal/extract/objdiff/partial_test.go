@@ -39,7 +39,7 @@ func TestColdMetadataDoesNotEvictBodies(t *testing.T) {
 		}
 	}
 	change, err := tracker.Observe(Event{JSON: annotated("0", "")})
-	if size := tracker.whole.size + tracker.partial.size; err != nil || change.GetDetail() != churnv1.Change_DETAIL_FULL || size > budget {
+	if size := tracker.previous.size(); err != nil || change.GetDetail() != churnv1.Change_DETAIL_FULL || size > budget {
 		t.Errorf("got %v, %v, with %d bytes kept", change, err, size)
 	}
 }
@@ -57,4 +57,22 @@ func FuzzUnvalidatedParts(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestLargeObjectsLeaveRoomForSmallOnes(t *testing.T) {
+	tracker := NewTracker(redact.Random(), 2<<20)
+	observe := func(name string, size int) churnv1.Change_Detail {
+		change, err := tracker.Observe(Event{JSON: fmt.Sprintf(`{"metadata":{"name":%q},"spec":{"text":%q}}`, name, strings.Repeat("x ", size/2))})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return change.GetDetail()
+	}
+	observe("small", 100)
+	for i := range 50 {
+		observe(fmt.Sprint("large", i), 200<<10)
+	}
+	if observe("small", 100) != churnv1.Change_DETAIL_FULL || observe("large0", 100) != churnv1.Change_DETAIL_UNSPECIFIED {
+		t.Error("the small object was forgotten, or the first large one was not")
+	}
 }

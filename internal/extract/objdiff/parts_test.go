@@ -27,7 +27,7 @@ func TestSharedPartsChangeNothing(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%s differs from a first version (%v)", e.JSON, err)
 		}
-		previous := tracker.swap(change.GetObject(), got)
+		previous := tracker.previous.swap(nameIn(change.GetObject()), got)
 		if previous != nil && &previous.body.get("metadata").kids[0] == &got.body.get("metadata").kids[0] {
 			shared++
 		}

@@ -4,10 +4,6 @@
 package objdiff
 
 import (
-	"math"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/churnctl/churnctl/internal/extract/redact"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -32,33 +28,19 @@ func nameIn(ref *churnv1.ObjectRef) name {
 // Tracker remembers the objects that changed last. It is not safe for concurrent use.
 type Tracker struct {
 	redactor *redact.Redactor
-	budget   int
-	// Kept apart, so that a flood of cold metadata cannot push out the bodies of what is hot.
-	whole, partial *shelf
-}
-
-type shelf struct {
-	*simplelru.LRU[name, *version]
-	size int
-}
-
-func newShelf() *shelf {
-	s := &shelf{}
-	// NewLRU fails only on a size below one.
-	s.LRU, _ = simplelru.NewLRU(math.MaxInt, func(_ name, v *version) { s.size -= v.size })
-	return s
+	previous *shelves
 }
 
 // NewTracker returns a tracker that keeps about budget bytes of previous versions.
 func NewTracker(r *redact.Redactor, budget int) *Tracker {
-	return &Tracker{redactor: r, budget: budget, whole: newShelf(), partial: newShelf()}
+	return &Tracker{redactor: r, previous: newShelves(budget)}
 }
 
 // Seed remembers a version without reporting a change.
 func (t *Tracker) Seed(e Event) error {
 	v, change, err := t.parse(e)
 	if err == nil {
-		t.swap(change.GetObject(), v)
+		t.previous.swap(nameIn(change.GetObject()), v)
 	}
 	return err
 }
@@ -69,7 +51,7 @@ func (t *Tracker) Observe(e Event) (*churnv1.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	previous := t.swap(change.GetObject(), v)
+	previous := t.previous.swap(nameIn(change.GetObject()), v)
 	change.Managers = v.managers(previous)
 	if previous == nil {
 		return change, nil
@@ -87,30 +69,4 @@ func (t *Tracker) Observe(e Event) (*churnv1.Change, error) {
 	v.fold()
 	change.Fields, change.OmittedFields = d.fields, d.omitted
 	return change, nil
-}
-
-// swap keeps v and returns the version that it replaces, if any.
-func (t *Tracker) swap(ref *churnv1.ObjectRef, v *version) *version {
-	key := nameIn(ref)
-	to, other := t.whole, t.partial
-	if v.metadataOnly {
-		to, other = other, to
-	}
-	var previous *version
-	for _, s := range []*shelf{to, other} {
-		if old, ok := s.Peek(key); ok {
-			previous = old
-			s.Remove(key)
-		}
-	}
-	for t.whole.size+t.partial.size+v.size > t.budget && t.whole.Len()+t.partial.Len() > 0 {
-		if t.whole.Len() == 0 || t.partial.size > t.budget/3 {
-			t.partial.RemoveOldest()
-		} else {
-			t.whole.RemoveOldest()
-		}
-	}
-	to.Add(key, v)
-	to.size += v.size
-	return previous
 }

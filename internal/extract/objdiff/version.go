@@ -62,7 +62,7 @@ func (t *Tracker) parse(e Event) (*version, *churnv1.Change, error) {
 		return v, h.change, nil
 	}
 	ref := h.change.GetObject()
-	previous, _ := t.whole.Peek(nameIn(ref))
+	previous, _ := t.previous.find(nameIn(ref)) // A metadata-only one has no parts.
 	text, known := v.parts.cut(h.before+h.metadata+h.after, previous)
 	if v.body, err = buildBody(t.redactor, text, ref, known); err != nil {
 		return nil, nil, err

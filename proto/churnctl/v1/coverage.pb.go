@@ -185,6 +185,7 @@ type Gap struct {
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// What to do about it.
 	Advice string `protobuf:"bytes,5,opt,name=advice,proto3" json:"advice,omitempty"`
+	// A gap of the watch that ends when it begins is only a notice, and takes nothing from the coverage.
 	// What a gap of the watch concerns: one resource of a group, where the empty group is the core one.
 	// With an empty resource it concerns the whole group or, if that is empty too, every resource.
 	Group    string `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`

@@ -23,6 +23,8 @@ type Feed struct {
 	latest, floor uint64
 	retryAt       time.Time
 	samples       *rate.Limiter
+	// shedAt is when each namespace last lost a follow to the budget.
+	shedAt map[string]time.Time
 
 	waiting []*waiter
 	// early holds the bodies that overtook their events.
@@ -46,7 +48,7 @@ func (p *Policy) NewFeed(group, resource string, actions Actions) *Feed {
 	return &Feed{
 		policy: p, actions: actions,
 		routine: group == "coordination.k8s.io" || resource == "events" && (group == "" || group == "events.k8s.io"),
-		samples: rate.NewLimiter(rate.Every(sampleEvery), sampleBurst),
+		samples: rate.NewLimiter(rate.Every(sampleEvery), sampleBurst), shedAt: map[string]time.Time{},
 	}
 }
 
@@ -82,7 +84,7 @@ func (f *Feed) Event(e Event) {
 	}
 	if !e.Whole && e.Version != 0 {
 		if hot {
-			f.follow(w, h.heat)
+			f.follow(w, h)
 		}
 		follow := f.covering(e)
 		w.wantsBody = follow != nil && follow.reached < e.Version
@@ -98,6 +100,8 @@ func (f *Feed) Event(e Event) {
 
 // Body takes an event of a full watch.
 func (f *Feed) Body(from *Follow, e Event) {
+	// A body that was under way when its follow closed has cost as much.
+	defer f.policy.spend(from, e.At, len(e.JSON))
 	if !slices.Contains(f.follows, from) {
 		return
 	}
@@ -114,7 +118,6 @@ func (f *Feed) Body(from *Follow, e Event) {
 		h.bare = 0
 		f.actions.Seed(e)
 	}
-	f.policy.spend(e.At, len(e.JSON))
 }
 
 // Flush ends the feed's follows and reports all that was waiting.

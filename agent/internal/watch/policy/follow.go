@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -28,6 +27,10 @@ type Follow struct {
 	heat heat
 	// reached is the version of the last body that it brought.
 	reached uint64
+	// bytes is what it has brought lately.
+	bytes heat
+	// large says that its object has lost a follow to the budget before.
+	large bool
 }
 
 // Covers reports whether the follow brings an event's body.
@@ -65,41 +68,40 @@ func (f *Feed) covering(e Event) *Follow {
 }
 
 // follow sees to it that a hot object's bodies come, if the limits allow.
-func (f *Feed) follow(w *waiter, h heat) {
+func (f *Feed) follow(w *waiter, h *history) {
 	p, now := f.policy, w.At
 	if old := f.covering(w.Event); old != nil {
-		old.heat = h
-		return
-	}
-	if now.Before(p.restUntil) || now.Before(f.retryAt) || p.opens.TokensAt(now) < 1 {
+		old.heat = h.heat
 		return
 	}
 	// A watch from version 0 would replay every object.
-	next := &Follow{Namespace: w.Namespace, Name: w.Name, After: max(w.rewind, f.floor, 1), heat: h}
-	replaced := func(*Follow) bool { return false }
-	calm := f.wideRate(now) <= busyRate && !now.Before(p.narrowUntil)
-	switch {
-	case calm && len(f.follows)+1 >= widenAt:
-		f.widen(next)
-		replaced = func(*Follow) bool { return true }
-	case len(f.follows) >= busyFollows || p.follows >= maxFollows:
-		coldest, from := p.coldest(f, now)
-		if h.value < 2*coldest.heat.get(now, memory) || h.value < veryHotAt/2 {
-			return
-		}
-		from.unfollow(func(old *Follow) bool { return old == coldest })
+	next := &Follow{Namespace: w.Namespace, Name: w.Name, After: max(w.rewind, f.floor, 1), heat: h.heat, large: h.large}
+	rank := slot{next, f}.expense(now)
+	if now.Before(f.retryAt) || !p.affords(now, rank) {
+		return
+	}
+	// A watch on all namespaces would bring the bodies of the costly ones too.
+	anyCostly := f.anyCostly(now)
+	joined := slices.DeleteFunc(slices.Clone(f.follows), func(old *Follow) bool {
+		return anyCostly && old.Namespace != next.Namespace
+	})
+	calm := f.wideRate(now) <= busyRate
+	if calm && rank == cheap && len(joined)+1 >= widenAt {
+		f.widen(next, joined)
+	} else if joined = nil; !f.makeRoom(next, now) {
+		return
 	}
 	p.opens.AllowN(now, 1)
 	p.follows++
 	f.follows = append(f.follows, next)
 	f.actions.Open(next)
-	f.unfollow(func(old *Follow) bool { return old != next && replaced(old) })
+	f.unfollow(func(old *Follow) bool { return slices.Contains(joined, old) })
 }
 
-// widen makes a follow fit to replace all of the feed's.
-func (f *Feed) widen(next *Follow) {
-	next.Name = ""
-	for _, old := range f.follows {
+// widen makes a follow fit to replace others.
+func (f *Feed) widen(next *Follow, replaced []*Follow) {
+	next.Name, next.large = "", false
+	for _, old := range replaced {
 		if old.Namespace != next.Namespace {
 			next.Namespace = ""
 		}
@@ -109,23 +111,6 @@ func (f *Feed) widen(next *Follow) {
 			next.After = min(next.After, max(w.rewind, f.floor, 1))
 		}
 	}
-}
-
-// coldest returns the follow that would make room for one more of f's.
-func (p *Policy) coldest(f *Feed, now time.Time) (coldest *Follow, from *Feed) {
-	byHeat := func(a, b *Follow) int { return cmp.Compare(a.heat.get(now, memory), b.heat.get(now, memory)) }
-	feeds := p.active
-	if len(f.follows) >= busyFollows {
-		feeds = []*Feed{f}
-	}
-	for _, feed := range feeds {
-		for _, w := range feed.follows {
-			if coldest == nil || byHeat(w, coldest) < 0 {
-				coldest, from = w, feed
-			}
-		}
-	}
-	return coldest, from
 }
 
 // unfollow closes the chosen follows, and lets go of the events that waited for them.

@@ -32,13 +32,9 @@ const (
 	// patience is how long an event waits for its body, and a body for its event.
 	patience = 3 * time.Second
 	// While more than maxHeld bytes wait in all, a feed that holds over fairHeld stops waiting.
-	maxHeld  = 4 << 20
-	fairHeld = 256 << 10
-
-	// Bodies cost CPU by the byte. The burst lets a short capture go unrationed.
-	bodyBytesPerSecond = 2 << 20
-	bodyBytesBurst     = 32 << 20
-	maxFollows         = 64
+	maxHeld    = 4 << 20
+	fairHeld   = 256 << 10
+	maxFollows = 64
 )
 
 // Event is one watch event.
@@ -83,8 +79,6 @@ type Policy struct {
 	held    int
 	opens   *rate.Limiter
 	bytes   *rate.Limiter
-	// Until these times, only single objects are followed, or nothing.
-	narrowUntil, restUntil time.Time
 }
 
 // name leaves out the UID, so that an object stays hot across re-creations.
@@ -101,6 +95,8 @@ type history struct {
 	// bare is the version of the last reported event, if that lacked a body.
 	bare    uint64
 	sampled int64 // Unix seconds
+	// large says that the object has lost a follow to the budget.
+	large bool
 }
 
 // heat counts events, each fading with time.
@@ -154,22 +150,5 @@ func (p *Policy) Tick(now time.Time) {
 func (p *Policy) Flush() {
 	for _, f := range p.active {
 		f.Flush()
-	}
-}
-
-// spend charges a body to the budget. When that runs out, the follows of whole
-// namespaces and resources go first; if it runs out again, all pause.
-func (p *Policy) spend(now time.Time, size int) {
-	if p.bytes.AllowN(now, size) {
-		return
-	}
-	wide := false
-	for _, f := range p.active {
-		wide = f.unfollow((*Follow).wide) || wide
-	}
-	p.narrowUntil = now.Add(2 * memory)
-	if !wide {
-		p.restUntil = now.Add(bodyBytesBurst / 2 / bodyBytesPerSecond * time.Second)
-		p.Flush()
 	}
 }
