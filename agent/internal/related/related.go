@@ -17,6 +17,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/extract/objdiff"
 	"github.com/churnctl/churnctl/internal/extract/redact"
+	"github.com/churnctl/churnctl/internal/extract/sample"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -106,29 +107,19 @@ func (r *Round) send(res resource, o *unstructured.Unstructured) {
 		return
 	}
 	r.sent[key] = true
-	dropBulk(o)
 	var object *churnv1.Object
 	data, err := o.MarshalJSON()
 	if err == nil {
 		object, err = objdiff.Snapshot(r.redactor, string(data), &churnv1.ObjectRef{Group: res.Group, Version: res.Version, Resource: res.Resource})
+	}
+	if err == nil {
+		err = sample.Reduce(object)
 	}
 	if err != nil {
 		r.unread[res.Resource] = false
 		return
 	}
 	r.emit(&churnv1.Record{TimeUnixNano: time.Now().UnixNano(), Signal: &churnv1.Record_Object{Object: object}})
-}
-
-// dropBulk removes what is large and explains nothing.
-func dropBulk(o *unstructured.Unstructured) {
-	if o.GetKind() == "ClusterServiceVersion" {
-		unstructured.RemoveNestedField(o.Object, "spec", "icon")
-		unstructured.RemoveNestedField(o.Object, "spec", "description")
-		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", "alm-examples")
-	}
-	for _, hook := range items(o, "webhooks") {
-		unstructured.RemoveNestedField(hook, "clientConfig", "caBundle")
-	}
 }
 
 // items returns the objects in a list field, not copies of them.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/watch/policy"
 	"github.com/churnctl/churnctl/internal/extract/objdiff"
+	"github.com/churnctl/churnctl/internal/extract/sample"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -161,7 +162,7 @@ func (s *sink) fetchObject(c collection, name string) {
 }
 
 func (s *sink) putObject(at time.Time, data string, ref *churnv1.ObjectRef) {
-	if object, err := objdiff.Snapshot(s.Redactor, data, ref); err == nil {
+	if object, err := objdiff.Snapshot(s.Redactor, data, ref); err == nil && sample.Reduce(object) == nil {
 		s.put(&churnv1.Record{TimeUnixNano: at.UnixNano(), Signal: &churnv1.Record_Object{Object: object}})
 	}
 }
