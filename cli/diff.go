@@ -10,6 +10,7 @@ import (
 
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
+	"github.com/churnctl/churnctl/internal/files/mask"
 	"github.com/churnctl/churnctl/internal/report/compare"
 	"github.com/churnctl/churnctl/internal/report/export"
 	"github.com/churnctl/churnctl/internal/report/text"
@@ -82,7 +83,8 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 	for _, i := range order {
 		src, read := sources[i], sources[i].Read
 		if o.out != "" {
-			read = masked(read, false) // the graph names findings, and is made to be shared
+			// The graph names findings, and is made to be shared.
+			read = masked(src, mask.Options{ForDiff: true}, new(mask.Result))
 		}
 		var watch watchLog
 		r, detail, err := analyze(ctx, src, watch.tap(read))

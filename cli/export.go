@@ -34,6 +34,10 @@ type exportOptions struct {
 	out    string
 
 	raw, anonymize, noMask bool
+	reveal                 []string
+	// maskOptions come from the flags, and kept from the last read that was masked.
+	maskOptions mask.Options
+	kept        mask.Result
 	// private says that a bundle is for its maker, and so is not masked.
 	private bool
 }
@@ -53,7 +57,10 @@ func newExport(a *app) *cobra.Command {
   .speedscope.json  a profile for speedscope
   .churn, .zip      a bundle, which gives the same report anywhere
 
-Env and ConfigMap values are masked before the analysis, so that no format holds them.
+Every string from the cluster is masked unless it is on a short allow-list: the names
+of the operator and of the objects in a finding, field paths, managers, times, numbers,
+conditions, flag names and the structure of API errors. Other objects and namespaces
+get stand-ins, which give the same diagnosis. The command prints the names that it kept.
 
 ` + sourceHelp,
 		Example: `  # A bug report, straight from the cluster
@@ -62,17 +69,22 @@ Env and ConfigMap values are masked before the analysis, so that no format holds
   # A bundle to attach to it, without your names
   churnctl export capture.churn --anonymize --out capture.zip
 
+  # With the texts of errors and one field's values, after you have read them
+  churnctl export capture.churn --reveal errors --reveal status.message --out report.md
+
   # A plain flame graph of the last day
   churnctl export -n olm deploy/olm-operator --since 24h --raw --out day.svg`,
 	})
 	cmd.Flags().BoolVar(&o.raw, "raw", false, "plain stacks, without trigger and controller above them")
-	cmd.Flags().BoolVar(&o.noMask, "no-mask", false, "keep env and ConfigMap values, for your own eyes")
+	cmd.Flags().BoolVar(&o.noMask, "no-mask", false, "mask nothing but credentials, for your own eyes")
 	return cmd
 }
 
 func withExport(a *app, o *exportOptions, cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&o.out, "out", "", "the `file` to write; its extension picks the format")
-	cmd.Flags().BoolVar(&o.anonymize, "anonymize", false, "mask values, and replace names consistently")
+	cmd.Flags().BoolVar(&o.anonymize, "anonymize", false, "mask every name too, but for the operator's own name and image")
+	cmd.Flags().StringArrayVar(&o.reveal, "reveal", nil,
+		`keep a `+"`field`"+` of the objects involved, such as spec.mode, or "errors" for the error texts; may be repeated`)
 	o.output.addFlag(cmd)
 	o.gate.addFlag(cmd)
 	o.flags = a.addSourceFlags(cmd)
@@ -113,6 +125,8 @@ func (o *exportOptions) check(src *source.Source) error {
 		return errors.New("--raw is for flame graphs and profiles, and does not apply to a bundle: drop it")
 	case o.noMask && o.anonymize:
 		return errors.New("--no-mask and --anonymize contradict each other: pass one of them")
+	case len(o.reveal) > 0 && !o.masks():
+		return errors.New("--reveal adds to what a masked export keeps, and this file is not masked: drop it")
 	case known && kind == export.Markdown:
 		return errors.Join(checkOut(o.out, src), checkOut(o.flameFile(), src))
 	}
@@ -126,6 +140,10 @@ func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	if err := o.check(src); err != nil {
 		return err
+	}
+	o.maskOptions = mask.Options{Anonymize: o.anonymize}
+	if o.maskOptions.Reveal, err = mask.ParseReveal(o.reveal); err != nil {
+		return fmt.Errorf("--reveal %w", err)
 	}
 	write := o.writeDocument
 	if o.isBundle() {
@@ -150,13 +168,12 @@ func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	switch {
-	case o.anonymize:
-		a.notice("Names are replaced, and env and ConfigMap values are masked.")
-	case o.masks():
-		a.notice("Env and ConfigMap values are masked. Names are not: --anonymize replaces them.")
-	default:
-		a.notice("Env and ConfigMap values are not masked. `churnctl export` masks them, for sharing.")
+	if o.masks() {
+		for _, line := range keptLines(o.kept, r, o.anonymize) {
+			a.notice(line)
+		}
+	} else {
+		a.notice("Names and values are not masked. `churnctl export` masks them, for sharing.")
 	}
 	return o.gate.check(r.Verdict)
 }
@@ -166,17 +183,7 @@ func (o *exportOptions) read(src *source.Source) reader {
 	if !o.masks() {
 		return src.Read
 	}
-	return masked(src.Read, o.anonymize)
-}
-
-func masked(read reader, anonymize bool) reader {
-	return func(ctx context.Context, emit source.Emit) error {
-		m := mask.New(mask.Options{Anonymize: anonymize}, emit)
-		if err := read(ctx, m.Add); err != nil {
-			return err
-		}
-		return m.Close()
-	}
+	return masked(src, o.maskOptions, &o.kept)
 }
 
 func (o *exportOptions) writeBundle(ctx context.Context, src *source.Source) (r *report.Report, written []string, err error) {
@@ -233,6 +240,12 @@ func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (
 // publicCommand says how the export was made, without the user's paths and credentials.
 func (o *exportOptions) publicCommand(src *source.Source) []string {
 	command := append([]string{"churnctl", "export"}, src.Public(o.anonymize)...)
+	if i := slices.Index(command, "-l"); i >= 0 {
+		command[i+1] = "SELECTOR" // The values of labels are masked.
+	}
+	for _, item := range o.reveal {
+		command = append(command, "--reveal", item)
+	}
 	if o.anonymize {
 		command = append(command, "--anonymize")
 	}

@@ -8,7 +8,7 @@ func newRecord(a *app) *cobra.Command {
 		Short: "Save a capture as a bundle, to analyse later or elsewhere",
 		Long: `Save a source as a bundle (.churn, or .zip), which gives the same report anywhere.
 
-Credentials are hashed, but env and ConfigMap values stay, and only you may read
+Credentials are hashed, but names and other values stay, and only you may read
 the file. To share a bundle, write it with export, which masks them. Under any other
 of export's extensions, record does what export does.
 

@@ -39,7 +39,7 @@ func observed(r *churnv1.Record) (observation, bool) {
 			o.b += line.GetTimeUnixNano()
 		}
 	case *churnv1.Record_Change:
-		o.signal, o.id, o.a = "change", s.Change.GetObject().GetUid()+"/"+s.Change.GetResourceVersion(), int64(s.Change.GetType())
+		o.signal, o.id, o.a = "change", s.Change.GetObject().GetKind()+"/"+s.Change.GetResourceVersion(), int64(s.Change.GetType())
 	case *churnv1.Record_Audit:
 		o.signal, o.id, o.a, o.b = "audit", s.Audit.GetVerb(), s.Audit.GetDurationNano(), int64(s.Audit.GetCode())
 	}

@@ -41,7 +41,7 @@ type Manifest struct {
 	Version int    `json:"version"`
 	// Tool is the program that wrote the bundle, with its version.
 	Tool string `json:"tool,omitempty"`
-	// Masked tells that env and ConfigMap values were masked, and Anonymized that names were replaced.
+	// Masked tells that the records were masked for the public, and Anonymized that the names involved were too.
 	Masked     bool `json:"masked,omitempty"`
 	Anonymized bool `json:"anonymized,omitempty"`
 }

@@ -3,48 +3,85 @@ package mask
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/analysis"
-	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/churnctl/churnctl/internal/extract/sample"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
+// diagnosis is what a report says, without the names that an export may replace.
 func diagnosis(t *testing.T, records []*churnv1.Record) string {
-	b := capture.NewBuilder()
-	for _, r := range records {
-		if err := b.Add(r); err != nil {
-			t.Fatal(err)
-		}
-	}
-	r, _ := analysis.Run(b.Capture())
+	r, _ := analyze(t, records)
 	lines := []string{string(r.Verdict)}
 	for _, f := range r.Findings {
-		lines = append(lines, fmt.Sprintf("%s %s, pod named: %t, %d objects, %v", f.Cause, f.Confidence, f.Pod != "", len(f.Objects), f.RootCause))
+		var fields []string
+		for _, o := range f.Objects {
+			fields = append(fields, o.Fields...)
+		}
+		lines = append(lines, fmt.Sprintf("%s %s in pod %q, %.2f cores, %d objects, %d fields, %d victims, %v",
+			f.Cause, f.Confidence, f.Pod, f.Cores, len(f.Objects), len(fields), len(f.Victims), f.RootCause))
 	}
 	return strings.Join(lines, "\n")
 }
 
+// sampled returns the records with their objects as an agent ships them.
+func sampled(t *testing.T, records []*churnv1.Record) []*churnv1.Record {
+	out := slices.Clone(records)
+	for i, r := range out {
+		if r.GetObject() != nil {
+			out[i] = proto.CloneOf(r)
+			if err := sample.Reduce(out[i].GetObject()); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return out
+}
+
 func survives(t *testing.T, records []*churnv1.Record) string {
-	plain, anonymous := masked(t, records, Options{}), masked(t, records, Options{Anonymize: true})
 	want := diagnosis(t, records)
-	for how, got := range map[string]string{"masked": diagnosis(t, plain), "anonymized": diagnosis(t, anonymous)} {
-		if got != want {
+	for how, changed := range map[string][]*churnv1.Record{
+		"masked":     maskAll(t, records, Options{}),
+		"anonymized": maskAll(t, records, Options{Anonymize: true}),
+		"sampled":    sampled(t, records),
+	} {
+		if got := diagnosis(t, changed); got != want {
 			t.Errorf("%s:\n%s\nwant:\n%s", how, got, want)
 		}
 	}
 	return want
 }
 
+func TestTheDiagnosisOfTheExampleSurvives(t *testing.T) {
+	records := example(t)
+	survives(t, records)
+	source, _ := analyze(t, records)
+	for _, r := range records {
+		r.Cluster = ""
+	}
+	want, _ := analyze(t, records)
+	// An export of an export still names the same loop.
+	got, _ := analyze(t, maskAll(t, maskAll(t, records, Options{}), Options{}))
+	if got.Summary != source.Summary || got.Findings[0].Fingerprint != want.Findings[0].Fingerprint {
+		t.Errorf("got %s %s\nwant %s", got.Summary, got.Findings[0].Fingerprint, source.Summary)
+	}
+}
+
 func TestTheDiagnosisOfRecordingsSurvives(t *testing.T) {
-	examples, _ := filepath.Glob("../../../examples/*.churn")
-	recordings, _ := filepath.Glob("../../../../shared/incidents/*/capture")
-	for _, path := range append(examples, recordings...) {
-		t.Run(strings.TrimLeft(path, "./"), func(t *testing.T) {
+	for _, path := range testutil.Recordings(t, "incidents/*/capture", "unsolved/*/capture") {
+		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
 			t.Parallel()
-			survives(t, read(t, "", path))
+			records := read(t, "", path)
+			survives(t, records)
+			t.Run("without the audit log", func(t *testing.T) {
+				survives(t, slices.DeleteFunc(records, func(r *churnv1.Record) bool { return r.GetAudit() != nil }))
+			})
 		})
 	}
 }

@@ -1,41 +1,53 @@
-// Package mask makes records fit to publish. It masks env and ConfigMap values
-// and, on request, replaces names. Equal things stay equal and the hashes of
-// changed values stay, so the diagnosis is the same.
+// Package mask makes records fit to publish unread. Every string becomes a stand-in
+// unless its place is on a short allow-list, so a field that is added later is masked
+// too. Stand-ins keep equality, order and shape, and so the diagnosis.
+//
+// The steps are: analyse the records as they are, take from the report which objects
+// are involved (scope.go), survey what may be named (survey.go), and rewrite (record.go).
 package mask
 
 import (
 	"fmt"
-	"strings"
 
-	"github.com/klauspost/compress/gzip"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/churnctl/churnctl/internal/analysis"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // Options says how much to hide.
 type Options struct {
-	// Anonymize also replaces the names of namespaces, objects, pods, nodes, users, images and the cluster.
+	// Anonymize also replaces the names of the objects involved. The operator's own name and image stay.
 	Anonymize bool
+	// Reveal is what the user adds to the allow-list.
+	Reveal Reveal
+	// Narrowed is the capture's field of that name, so that the findings are the caller's.
+	Narrowed bool
+	// ForDiff keeps the names of all pods and namespaces, since the other side's findings may be about any of
+	// them. Such records are for a comparison, which shows only findings, and not for a bundle.
+	ForDiff bool
 }
 
-// Masker passes records on, masked. A value or a name may show in any record
-// before the one that tells what it is, so most are held until Close. It is not
-// safe for concurrent use.
+// Masker passes records on, masked. What may be kept depends on the diagnosis,
+// so it holds them all until Close. It is not safe for concurrent use.
 type Masker struct {
-	options Options
-	emit    func(*churnv1.Record) error
-	held    []*churnv1.Record
+	options  Options
+	emit     func(*churnv1.Record) error
+	builder  *capture.Builder
+	profiles profiles
+	held     []*churnv1.Record
 	// anonymous says that the input was anonymized before.
 	anonymous bool
 	// unknown counts the records whose signal is of a later release.
 	unknown uint64
-	gzip    *gzip.Writer
+	result  Result
 }
 
 // New returns a masker that hands its records to emit.
 func New(o Options, emit func(*churnv1.Record) error) *Masker {
-	return &Masker{options: o, emit: emit}
+	return &Masker{options: o, emit: emit, builder: capture.NewBuilder()}
 }
 
 // Add takes one record. It does not change it.
@@ -48,13 +60,14 @@ func (m *Masker) Add(r *churnv1.Record) error {
 		m.unknown++
 		return nil
 	case r.GetGap().GetStage() == churnv1.Gap_STAGE_MASK:
-		m.anonymous = m.anonymous || r.GetGap().GetReason() == namesReplaced
+		m.anonymous = m.anonymous || isAnonymizedNote(r.GetGap().GetReason())
 		return nil
-	case !m.options.Anonymize && (r.GetProfile() != nil || r.GetTrace() != nil):
-		return m.emit(r)
+	}
+	if err := m.builder.Add(r); err != nil {
+		return err
 	}
 	if p := r.GetProfile(); p != nil {
-		p.Pprof = m.compressed(p.GetPprof())
+		p.Pprof = m.profiles.compress(p.GetPprof())
 	}
 	m.held = append(m.held, r)
 	return nil
@@ -70,64 +83,56 @@ func knownPart(r *churnv1.Record) (*churnv1.Record, error) {
 	return known, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, known)
 }
 
-// Close passes on the records that were held, and gaps that say what was masked.
+// Close passes on the records, and then gaps that say what was masked.
 func (m *Masker) Close() error {
-	names := newNames()
-	values := newValues()
-	for _, r := range m.held {
-		values.survey(r)
-	}
-	for _, r := range m.held {
-		if err := values.mask(r); err != nil {
-			return fmt.Errorf("mask values: %w", err)
-		}
-		rewrite(r, names.learn)
-	}
-	scrub := values.scrubber(names.whole)
-	for i, r := range m.held {
-		if rewrite(r, scrub); m.options.Anonymize {
-			rewrite(r, names.replace)
-			if err := names.replaceIn(r.GetProfile()); err != nil {
-				r = gap(churnv1.Gap_STAGE_READ, 1, "a damaged profile was left out, since its labels could not be anonymized")
-			}
-		}
+	c := m.builder.Capture()
+	c.Narrowed = m.options.Narrowed
+	source, _ := analysis.Run(c)
+	w := newRewriter(m.options, source, m.held, &m.profiles)
+	m.builder = nil
+
+	for i, held := range m.held {
+		// The analysis makes records share their equal parts, and each must be masked once.
+		r := proto.CloneOf(held)
 		m.held[i] = nil
+		if err := w.record(r); err != nil {
+			r = gap(churnv1.Gap_STAGE_READ, 1, "a damaged record was left out, since it could not be masked")
+		}
 		if err := m.emit(r); err != nil {
 			return err
 		}
 	}
-	m.held = nil
+	m.held, m.result = nil, w.result(source)
+
+	var notes []*churnv1.Record
 	if m.unknown > 0 {
-		if err := m.emit(gap(churnv1.Gap_STAGE_READ, m.unknown, "records from a newer churnctl were left out, since this one cannot mask them")); err != nil {
+		const reason = "records from a newer churnctl were left out, since this one cannot mask them"
+		notes = append(notes, gap(churnv1.Gap_STAGE_READ, m.unknown, reason))
+	}
+	for _, note := range m.result.notes(m.options.Anonymize || m.anonymous) {
+		notes = append(notes, gap(churnv1.Gap_STAGE_MASK, 0, note))
+	}
+	for _, r := range notes {
+		if err := m.emit(r); err != nil {
 			return err
 		}
 	}
-	if err := m.emit(gap(churnv1.Gap_STAGE_MASK, 0, values.summary())); err != nil || !m.options.Anonymize && !m.anonymous {
-		return err
-	}
-	return m.emit(gap(churnv1.Gap_STAGE_MASK, 0, namesReplaced))
+	return nil
 }
 
-const namesReplaced = "Names and addresses were replaced; kinds, API groups, fields, controllers, and the functions and files in stacks were not"
+// Result says what was kept. It is valid after Close.
+func (m *Masker) Result() Result { return m.result }
+
+// Result is what a masker kept. All but Source is fit to publish.
+type Result struct {
+	// Source is the report on the records before they were masked.
+	Source *report.Report
+	// Pods, Objects, Namespaces, Managers and Images are the names that were kept, in order.
+	Pods, Objects, Namespaces, Managers, Images []string
+	// Revealed is what Options.Reveal added, and Unmatched its fields that no involved object has.
+	Revealed, Unmatched []string
+}
 
 func gap(stage churnv1.Gap_Stage, count uint64, reason string) *churnv1.Record {
 	return &churnv1.Record{Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{Stage: stage, Count: count, Reason: reason}}}
-}
-
-// numbers gives each distinct string the next number. Unlike a hash, that cannot confirm a guess.
-type numbers map[string]int
-
-func (n numbers) of(s string) int {
-	if n[s] == 0 {
-		n[s] = len(n) + 1
-	}
-	return n[s]
-}
-
-func set(words string) map[string]bool {
-	s := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		s[word] = true
-	}
-	return s
 }

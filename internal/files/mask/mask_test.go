@@ -2,245 +2,279 @@ package mask
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+	"unicode/utf8"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/google/pprof/profile"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/churnctl/churnctl/internal/files"
+	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-func read(t testing.TB, stdin string, paths ...string) (records []*churnv1.Record) {
-	t.Helper()
-	if err := files.Read(t.Context(), paths, strings.NewReader(stdin), collect(&records)); err != nil {
-		t.Fatal(err)
-	}
-	return records
-}
-
-func collect(into *[]*churnv1.Record) func(*churnv1.Record) error {
-	return func(r *churnv1.Record) error {
-		*into = append(*into, r)
-		return nil
-	}
-}
-
-func masked(t testing.TB, records []*churnv1.Record, o Options) (out []*churnv1.Record) {
-	t.Helper()
-	m := New(o, collect(&out))
-	for _, r := range records {
-		if err := m.Add(r); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if err := m.Close(); err != nil {
-		t.Fatal(err)
-	}
-	return out
-}
-
-func wire(t testing.TB, records []*churnv1.Record) string {
-	var all []byte
-	for _, r := range records {
-		var err error
-		if all, err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(all, r); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return string(all)
-}
-
-// watchOf returns a watch on which an object takes each of these bodies in turn.
-func watchOf(kind string, bodies ...string) string {
+// shop is a capture in which the operator cart-operator keeps stamping the Cart shop/basket,
+// while someone edits an Employee in another namespace.
+func shop(t testing.TB) []*churnv1.Record {
 	var b strings.Builder
-	for i, body := range bodies {
-		annotations, body, ok := strings.Cut(body, "|")
-		if !ok {
-			annotations, body = "", annotations
-		}
-		fmt.Fprintf(&b, `{"type":"MODIFIED","object":{"apiVersion":"v1","kind":%q,"metadata":{"name":"cart","uid":"u","resourceVersion":"%d"%s},%s}}`+"\n", kind, 9000+i, annotations, body)
+	b.WriteString(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"cart-operator-0","namespace":"shop"},` +
+		`"spec":{"nodeName":"ip-10-1-2-3","containers":[{"name":"manager","image":"example.com/cart-operator:v1.2",` +
+		`"args":["--leader-elect","--sync-period=10s","--pin=4711","-psesame"],"resources":{"limits":{"cpu":"100m"}},` +
+		`"env":[{"name":"GOMAXPROCS","value":"2"},{"name":"LICENSE","value":"99"}]}]}}
+{"apiVersion":"example.com/v1","kind":"Cart","metadata":{"name":"basket","namespace":"shop",` +
+		`"ownerReferences":[{"apiVersion":"example.com/v1","kind":"Store","name":"corner","controller":true}]},` +
+		`"spec":{"mode":"express","size":3,"account":"123456","timeout":"30s","members":{"jane":"admin"}},` +
+		`"status":{"conditions":[{"type":"Ready","status":"False","reason":"OutOfStock","message":"no oranges"}]}}
+{"apiVersion":"hr.example/v1","kind":"Employee","metadata":{"name":"joe","namespace":"payroll"},"spec":{"wage":91000}}
+`)
+	event := func(i int, kind, namespace, name, manager, body string) {
+		at := time.Date(2026, 1, 2, 3, 4, 0, 0, time.UTC).Add(time.Duration(i) * 20 * time.Millisecond)
+		fmt.Fprintf(&b, `{"time":%q,"type":"MODIFIED","object":{"apiVersion":"example.com/v1","kind":%q,`+
+			`"metadata":{"namespace":%q,"name":%q,"uid":"u-%[4]s","resourceVersion":"%[5]d","managedFields":[{"manager":%q,`+
+			`"operation":"Update","time":%q,"fieldsV1":{"f:status":{"f:synced":{}}}}]},%s}}`+"\n",
+			at.Format(time.RFC3339Nano), kind, namespace, name, 9000+i, manager, at.Format(time.RFC3339),
+			strings.ReplaceAll(body, "NOW", at.Format(time.RFC3339Nano)))
 	}
-	return b.String()
+	objects := read(t, b.String(), "-")
+	b.Reset()
+	for i := range 200 {
+		event(i, "Cart", "shop", "basket", "cart-operator", `"status":{"synced":"NOW"}`)
+	}
+	for i, wage := range []int{91000, 97000, 93000} {
+		event(i, "Employee", "payroll", "joe", "wage-robot", fmt.Sprintf(`"spec":{"wage":%d}`, wage))
+	}
+	changes := slices.DeleteFunc(read(t, b.String(), "-"), func(r *churnv1.Record) bool { return r.GetObject() != nil })
+	return slices.Concat(objects, changes, []*churnv1.Record{{
+		Target: &churnv1.Target{Namespace: "shop", Pod: "cart-operator-0", Node: "ip-10-1-2-3"},
+		Signal: &churnv1.Record_Logs{Logs: &churnv1.Logs{Lines: []*churnv1.LogLine{{
+			Kind: churnv1.LogLine_KIND_ERROR, Namespace: "shop", Name: "basket", Error: `no stock for payroll/joe`,
+		}}}},
+	}})
 }
 
-func TestAPlantedValueIsInNoRecord(t *testing.T) {
-	env := func(items string) string { return `"spec":{"containers":[{"name":"c","env":[` + items + `]}]}` }
-	applied := func(body string) string {
-		return `,"annotations":{"kubectl.kubernetes.io/last-applied-configuration":` + strconv.Quote("{"+body+"}") + `}|"spec":{}`
-	}
-	a, b := `{"name":"A","value":"planted-1"}`, `{"name":"B","value":"planted-2 `+strings.Repeat("x", 300)+`"}`
-	for name, input := range map[string]string{
-		"env":                watchOf("Pod", `"spec":{}`, env(a), env(a+","+b), env(b+","+a), env(strings.Replace(a, "-1", "-3", 1)), env(""), env(a+","+a), env(b), `"spec":{"containers":[{"name":"c"}]}`, env(b)),
-		"env as a map":       watchOf("Widget", `"spec":{}`, `"spec":{"extraEnv":{"A":"planted"}}`, `"spec":{"extraEnv":{"A":"planted2"}}`),
-		"env as strings":     watchOf("Widget", `"spec":{"env":[]}`, `"spec":{"env":["A=planted","B=1"]}`, `"spec":{"env":["B=1","A=planted"]}`),
-		"ConfigMap":          watchOf("ConfigMap", `"x":1`, `"data":{"a":"planted"}`, `"data":{"a":"b","c.txt":"planted"}`, `"binaryData":{"a":"planted"}`),
-		"last applied":       watchOf("Pod", `"spec":{}`, applied(env(a)), applied(env(b+","+a)), applied(env(b+","+b))),
-		"YAML in a string":   watchOf("Widget", `"spec":{}`, `"spec":{"values":"env:\n- name: A\n  value: planted"}`, `"spec":{"values":"data:\n  a: planted"}`),
-		"copied elsewhere":   watchOf("ConfigMap", `"args":["--to=planted.example"]`, `"args":["-t","planted.example"]`, `"data":{"f":"a: 1\nto: planted.example\n"}`),
-		"logged":             "level=error msg=\"no route to planted-1\"\n" + watchOf("Pod", env(a), env(a), env(a)),
-		"logged in a dump":   "level=error msg=" + strconv.Quote("drift: "+env(a)) + "\n" + `level=error msg="EnvVar{Name:\"A\", Value:\"planted\"}"` + "\n",
-		"quoted by an error": "level=error msg=" + strconv.Quote(`spec.env[0].value: Invalid value: "planted"`) + "\n",
-	} {
-		records := read(t, input, "-")
-		before := wire(t, records)
-		for _, o := range []Options{{}, {Anonymize: true}} {
-			if got := wire(t, masked(t, records, o)); strings.Contains(got, "planted") || !strings.Contains(before, "planted") {
-				t.Errorf("%s, %+v: %q", name, o, regexp.MustCompile(`(?s).{0,60}planted`).FindAllString(got, -1))
-			}
+func check(t *testing.T, records []*churnv1.Record, kept, hidden []string) {
+	t.Helper()
+	all := wire(t, records)
+	for _, s := range kept {
+		if !strings.Contains(all, s) {
+			t.Errorf("%s was lost", s)
 		}
-		if wire(t, records) != before {
-			t.Errorf("%s: the caller's records were changed", name)
+	}
+	for _, s := range hidden {
+		if strings.Contains(all, s) {
+			t.Errorf("%s was kept", s)
+		}
+	}
+}
+
+var private = strings.Fields("payroll joe wage 91000 97000 ip-10 4711 sesame LICENSE 123456 jane oranges")
+
+func TestWhatAnExportKeeps(t *testing.T) {
+	records := shop(t)
+	check(t, records, append(private, "express", "no stock"), nil)
+	out, got := maskWithResult(t, records, Options{})
+	check(t, out, []string{
+		"status.synced", "Employee", `"--leader-elect","--sync-period=10s","--pin=masked-`, `"cpu":"100m"`,
+		`{"name":"GOMAXPROCS","value":"2"}`, `"size":3`, `"timeout":"30s"`, `"mode":"masked-`,
+		`"reason":"OutOfStock","status":"False","type":"Ready"`,
+	}, append(private, "express", "no stock"))
+	got.Source = nil
+	want := Result{
+		Pods: []string{"cart-operator-0"}, Images: []string{"example.com/cart-operator:v1.2"}, Namespaces: []string{"shop"},
+		Objects: []string{"Cart basket", "Store corner"}, Managers: []string{"cart-operator"},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-want +got: %s", diff)
+	}
+	if wire(t, maskAll(t, records, Options{})) != wire(t, out) {
+		t.Error("the same records gave other stand-ins")
+	}
+}
+
+func TestAnonymizeKeepsTheOperator(t *testing.T) {
+	out := maskAll(t, shop(t), Options{Anonymize: true})
+	check(t, out, []string{"cart-operator-0", "example.com/cart-operator:v1.2", anonymizedNote},
+		append(private, "shop", "basket", "corner"))
+	r, _ := analyze(t, out)
+	if o := r.Findings[0].Objects[0]; o.Namespace != r.Processes[0].Namespace || o.Writers[0] != "cart-operator" {
+		t.Errorf("the object is %+v, and the pod %+v", o, r.Processes[0])
+	}
+
+	// A second export gives its own stand-ins no label that the first one's names have.
+	again, _ := analyze(t, maskAll(t, out, Options{}))
+	namespaces := set{}
+	for _, c := range again.Churn {
+		namespaces.add(c.Namespace)
+	}
+	if again.Summary != r.Summary || len(namespaces) != 2 || !slices.Contains(again.Remarks, anonymizedNote+".") {
+		t.Errorf("got %+v", again)
+	}
+}
+
+func TestReveal(t *testing.T) {
+	reveal, err := ParseReveal([]string{"spec.mode", "status.conditions[*].message", "spec.wage", Errors})
+	must(t, err)
+	out, result := maskWithResult(t, shop(t), Options{Reveal: reveal})
+	// It adds nothing of an object that is not involved, not even its name in an error.
+	check(t, out, []string{`"mode":"express"`, "no oranges", "no stock for masked-"}, strings.Fields("payroll joe 91000 123456"))
+	if !slices.Equal(result.Unmatched, []string{"spec.wage"}) || len(result.Revealed) != 3 {
+		t.Errorf("revealed %q, and not %q", result.Revealed, result.Unmatched)
+	}
+	for _, bad := range []string{"", "spec..mode", "spec.a b", "[*]", `spec["a`, "spec.env[name=A].value", "spec.args[1]"} {
+		if _, err := ParseReveal([]string{bad}); err == nil {
+			t.Errorf("%q was accepted", bad)
+		}
+	}
+}
+
+func TestNumbersOfOtherObjectsKeepTheirOrder(t *testing.T) {
+	var got []string
+	for _, r := range maskAll(t, shop(t), Options{}) {
+		if c := r.GetChange(); c.GetObject().GetKind() == "Employee" && len(c.GetFields()) > 0 {
+			got = append(got, c.GetFields()[0].GetBefore().GetText(), c.GetFields()[0].GetAfter().GetText())
+		}
+	}
+	if want := []string{"1", "3", "3", "2"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// bare returns a rewriter whose finding is about the Cart shop/basket.
+func bare() *rewriter {
+	r := &report.Report{Findings: []report.Finding{{Objects: []report.Object{{Kind: "Cart", Namespace: "shop", Name: "basket"}}}}}
+	var records []*churnv1.Record
+	for _, key := range [][2]string{{"shop", "basket"}, {"payroll", "web-0"}, {"payroll", "web-1"}} {
+		change := &churnv1.Change{Object: &churnv1.ObjectRef{Group: "example.com", Kind: "Cart", Namespace: key[0], Name: key[1]}}
+		records = append(records, &churnv1.Record{Signal: &churnv1.Record_Change{Change: change}})
+	}
+	return newRewriter(Options{}, r, records, &profiles{})
+}
+
+func TestErrorsKeepTheirStructure(t *testing.T) {
+	for _, tc := range [][2]string{
+		{`Operation cannot be fulfilled on carts.example.com "basket": the object has been modified`},
+		{`failed to list *v1.Widget: widgets.acme.io is forbidden: User "system:serviceaccount:shop:default" ` +
+			`cannot list resource "widgets" in API group "acme.io" at the cluster scope`},
+		{`admission webhook "check.policy.example" denied the request`},
+		{`no matches for kind "Widget" in version "acme.io/v1"`},
+		{`error syncing "shop/basket": pods "web-1" is forbidden: violates PodSecurity "restricted:latest": seccompProfile`,
+			`error syncing "shop/basket": pods "masked-a-1" is forbidden: violates PodSecurity "restricted:latest": seccompProfile`},
+		{`get login: secrets \"db\" not found`, `masked-a: secrets \"masked-b\" not found`},
+		{`Cart.example.com "basket" is invalid: spec.size: Invalid value: "big": too big`,
+			`Cart.example.com "basket" is invalid: spec.size: Invalid value: "masked-a": masked-b`},
+		{`exceeded quota: compute, used: pods=10`, `exceeded quota: masked-a, masked-b: masked-c=#1`},
+		{`dial tcp 10.0.0.7:5432: connect: connection refused`, `dial tcp #1:#2: masked-a: connection refused`},
+		{`no luck with payroll/web-0 at 2026-01-02T03:04:05Z`, `masked-c masked-a/masked-b-0 masked-d 2026-01-02T03:04:05Z`},
+	} {
+		want := tc[1]
+		if want == "" {
+			want = tc[0]
+		}
+		if got := bare().message(tc[0]); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
 }
 
 func TestChangedValuesKeepTheirShape(t *testing.T) {
-	data := func(flip, count, version string, second int) string {
-		return fmt.Sprintf(`"data":{"a":%q,"b":%q,"c":%q,"d":"2026-01-02T03:04:%02dZ"}`, flip, count, version, second)
-	}
-	records := read(t, watchOf("ConfigMap", data("x", "741", "1", 1), data("y", "742", "9000", 2), data("x", "743", "9001", 3)), "-")
-	out := masked(t, records, Options{})
-	var texts []string
-	for i, r := range out {
-		for j, f := range r.GetChange().GetFields() {
-			texts = append(texts, f.GetAfter().GetText())
-			if f.GetAfter().GetHash() != records[i].GetChange().GetFields()[j].GetAfter().GetHash() {
-				t.Errorf("the hash of %s changed", f.GetPath())
-			}
-		}
-	}
-	if got, want := strings.Join(texts, " "), "masked#5 3 9000 2026-01-02T03:04:02Z masked#1 4 9001 2026-01-02T03:04:03Z"; got != want {
-		t.Errorf("got %s\nwant %s", got, want)
-	}
-	if gap := out[len(out)-1].GetGap(); gap.GetStage() != churnv1.Gap_STAGE_MASK || !strings.Contains(gap.GetReason(), "ConfigMap values") {
-		t.Errorf("the last record is %v", out[len(out)-1])
-	}
-}
-
-const cluster = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"acme-billing-7d9c5b6f48-m4rwq","namespace":"tenant-zebra",` +
-	`"labels":{"app.kubernetes.io/name":"billing","pod-template-hash":"7d9c5b6f48"},"ownerReferences":[{"apiVersion":"apps/v1","kind":"ReplicaSet","name":"acme-billing-7d9c5b6f48","controller":true}]},` +
-	`"spec":{"nodeName":"ip-10-1-2-3.orchid.internal","serviceAccountName":"acme-robot","containers":[{"name":"manager","image":"123456789012.registry.example/acme/billing:v1.2",` +
-	`"env":[{"name":"GOMAXPROCS","value":"2"},{"name":"WATCH_NAMESPACE","value":"tenant-zebra"}],"args":["--hook=https://walrus.example/x"],"resources":{"limits":{"cpu":"100m"}}}]},"status":{"podIP":"10.1.2.3"}}
-{"apiVersion":"v1","kind":"Service","metadata":{"name":"hook","namespace":"kube-system"},"spec":{"selector":{"app.kubernetes.io/name":"billing"}}}
-{"auditID":"1","verb":"update","user":{"username":"system:serviceaccount:tenant-zebra:acme-robot"},"userAgent":"acmectl/v1 (linux/amd64)"}
-{"auditID":"2","verb":"update","user":{"username":"quokka@corp.example"}}
-level=error msg="Acme cannot reach tenant-zebra/cart" name=cart
-kyc_admission_requests_total{resource_namespace="narwhal"} 1
-`
-
-func TestAnonymizeKeepsTheLinks(t *testing.T) {
-	records := append(read(t, cluster, "-"),
-		&churnv1.Record{Cluster: "prod-lemur", Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{Stage: churnv1.Gap_STAGE_READ, Reason: "gecko.txt was skipped: it is empty"}}})
-	out := masked(t, records, Options{Anonymize: true})
-	all := wire(t, out)
-	for _, private := range strings.Fields("acme billing zebra m4rwq orchid 10-1-2-3 10.1.2.3 123456789012 walrus quokka cart narwhal lemur gecko") {
-		if strings.Contains(strings.ToLower(all), private) || !strings.Contains(wire(t, records), private) {
-			t.Errorf("%s was not replaced", private)
-		}
-	}
-	for _, public := range []string{"kube-system", `"GOMAXPROCS","value":"2"`, `"cpu":"100m"`, `"kind":"ReplicaSet"`, ":v1.2", "was skipped: it is empty", namesReplaced} {
-		if !strings.Contains(all, public) {
-			t.Errorf("%s was lost", public)
-		}
-	}
-	var pod, service struct {
-		Metadata struct {
-			Name, Namespace string
-			Labels          map[string]string
-			OwnerReferences []struct{ Name string }
-		}
-		Spec struct {
-			ServiceAccountName, NodeName string
-			Selector                     map[string]string
-		}
-	}
-	if json.Unmarshal(out[2].GetObject().GetJson(), &pod) != nil || json.Unmarshal(out[3].GetObject().GetJson(), &service) != nil {
-		t.Fatal("an object is no longer JSON")
-	}
-	const label = "app.kubernetes.io/name"
-	target := out[4].GetTarget()
-	for link, holds := range map[string]bool{
-		"user":     out[0].GetAudit().GetUser() == "system:serviceaccount:"+pod.Metadata.Namespace+":"+pod.Spec.ServiceAccountName,
-		"owner":    strings.HasPrefix(pod.Metadata.Name, pod.Metadata.OwnerReferences[0].Name+"-"),
-		"selector": pod.Metadata.Labels[label] != "" && pod.Metadata.Labels[label] == service.Spec.Selector[label],
-		"target":   target.GetPod() == pod.Metadata.Name && target.GetNamespace() == pod.Metadata.Namespace && target.GetNode() == pod.Spec.NodeName,
-		"workload": strings.HasPrefix("Deployment/"+pod.Metadata.Name, target.GetWorkload()+"-"),
-		"log":      strings.Contains(out[4].GetLogs().GetLines()[0].GetMessage(), pod.Metadata.Namespace+"/"+out[4].GetLogs().GetLines()[0].GetName()),
+	for _, tc := range []struct{ path, text, want string }{
+		{"status.items", `["b","a","b"]`, `status.items ["masked-a","masked-b","masked-a"]`},
+		{"status.items", `[{"name":"basket","port":2},{"name":"x…`, `status.items [{"name":"basket","port":2},{}]…`},
+		{"status.items", "[WARN] x", "status.items [masked-a"},
+		{"status.conditions", `["Ready","Synced"]`, `status.conditions ["Ready","Synced"]`},
+		{"status.conditions[type=Ready].reason", "Stale", "status.conditions[type=Ready].reason Stale"},
+		{"status.hash", "5d41402a", "status.hash masked-0a"},
+		{"status.tries", "4711", "status.tries 4711"},
+		{"status.progress", "12/100", "status.progress 12/100"},
+		{"status.message", "copied 40% of it", "status.message masked-a 40% masked-b"},
+		{"spec.card", "4111111111111111", "spec.card 1000000001"},
+		{"data.pin", "4711", "data.masked-a 1"},
+		{`metadata.annotations["control-plane.alpha.kubernetes.io/leader"]`, "x",
+			`metadata.annotations["control-plane.alpha.kubernetes.io/leader"] masked-a`},
+		{"status.tenants.payroll[name=x]", "true", "status.tenants.masked-a[name=masked-b] true"},
 	} {
-		if !holds {
-			t.Errorf("the link by %s broke", link)
+		w := bare()
+		path, at := w.path(place{involved: true}, tc.path)
+		if got := path + " " + w.changed(at, tc.text); !strings.HasPrefix(got, tc.want) {
+			t.Errorf("got  %s\nwant %s", got, tc.want)
 		}
 	}
-	if again := wire(t, masked(t, records, Options{Anonymize: true})); again != all {
-		t.Error("the same records gave other names")
+}
+
+func TestHiddenNamesLeaveAControllersName(t *testing.T) {
+	w := bare()
+	w.controllers.add("sync-payroll", "sync-web-0", "cart")
+	got := []string{w.controller("sync-payroll"), w.controller("sync-web-0"), w.controller("cart")}
+	if want := []string{"sync-masked-a", "sync-masked-b-0", "cart"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
-func TestStandInsKeepWhatDigitsMean(t *testing.T) {
-	n := newNames()
-	var got []string
-	for _, s := range []string{"web-0", "web1", "web2", "job-x7kqp", "job-29473920"} {
-		got = append(got, n.replace(name, n.learn(name, s)))
-	}
-	got = append(got, n.replace(controller, "job"), n.replace(controller, "sync-web-0"))
-	if want := "anona-0 anona1 anona2 anonb-anon0c anonb-anon0d job sync-anona-0"; strings.Join(got, " ") != want {
-		t.Errorf("got %q\nwant %s", got, want)
-	}
-}
-
-func TestProfiles(t *testing.T) {
+func TestAProfileKeepsItsSamplesAndItsProgram(t *testing.T) {
 	var buf bytes.Buffer
-	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu"}}, Sample: []*profile.Sample{{Value: []int64{7}, Label: map[string][]string{"tenant": {"zebra"}}}}}
-	p.Mapping = []*profile.Mapping{{ID: 1, File: "/bin/zebra"}}
-	if err := p.WriteUncompressed(&buf); err != nil {
-		t.Fatal(err)
+	must(t, (&profile.Profile{
+		SampleType: []*profile.ValueType{{Type: "cpu"}}, Mapping: []*profile.Mapping{{ID: 1, File: "/home/jane/zebra"}},
+		Sample: []*profile.Sample{{
+			Value: []int64{7}, Label: map[string][]string{"tenant": {"x"}}, NumLabel: map[string][]int64{"time": {5}},
+		}},
+	}).WriteUncompressed(&buf))
+	record := func(pprof []byte) *churnv1.Record {
+		return &churnv1.Record{Signal: &churnv1.Record_Profile{Profile: &churnv1.Profile{Pprof: pprof}}}
 	}
-	record := &churnv1.Record{Cluster: "zebra", Signal: &churnv1.Record_Profile{Profile: &churnv1.Profile{Pprof: buf.Bytes()}}}
-	var out []*churnv1.Record
-	if err := New(Options{}, collect(&out)).Add(record); err != nil || len(out) != 1 {
-		t.Errorf("a profile was held: %v", err)
+	out := maskAll(t, []*churnv1.Record{record(buf.Bytes()), record([]byte("damaged"))}, Options{Anonymize: true})
+	got, err := profile.ParseData(out[0].GetProfile().GetPprof())
+	must(t, err)
+	if s := got.Sample[0]; len(s.Label) > 0 || s.Value[0] != 7 || s.NumLabel["time"][0] != 5 || got.Mapping[0].File != "zebra" {
+		t.Errorf("got %v", got)
 	}
-	got, err := profile.ParseData(masked(t, []*churnv1.Record{record}, Options{Anonymize: true})[0].GetProfile().GetPprof())
-	if err != nil || len(got.Sample[0].Label) > 0 || got.Sample[0].Value[0] != 7 || got.Mapping[0].File != "/bin/anona" {
-		t.Errorf("got %v, %v", got, err)
-	}
-}
-
-func TestHashesOfCredentialsBecomeNumbers(t *testing.T) {
-	records := read(t, `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"s"},"data":{"a":"x","b":"y","c":"x"}}`, "-")
-	const want = `"data":{"a":"redacted-0000000000000001","b":"redacted-0000000000000002","c":"redacted-0000000000000001"}`
-	if got := string(masked(t, records, Options{})[0].GetObject().GetJson()); !strings.Contains(got, want) {
-		t.Errorf("got %s", got)
+	if out[1].GetGap().GetCount() != 1 {
+		t.Errorf("a damaged profile became %v", out[1])
 	}
 }
 
-func FuzzChange(f *testing.F) {
-	f.Add(`spec.containers[name=c].env[name="a]"].value`, `[{"name":"A","value":"x`)
-	f.Add(`metadata.labels["a/b"]`, "10.0.0.1 https://a.b")
-	f.Fuzz(func(t *testing.T, path, text string) {
-		field := &churnv1.FieldChange{Path: strings.ToValidUTF8(path, ""), After: &churnv1.Value{Text: strings.ToValidUTF8(text, ""), Hash: 7}}
-		out := masked(t, []*churnv1.Record{{Signal: &churnv1.Record_Change{Change: &churnv1.Change{Fields: []*churnv1.FieldChange{field}}}}}, Options{Anonymize: true})
-		if wire(t, out); out[0].GetChange().GetFields()[0].GetAfter().GetHash() != 7 {
-			t.Error("the hash changed")
-		}
-	})
+func TestTheRecordedLeakIsClosed(t *testing.T) {
+	records := read(t, "", testutil.Recordings(t, "probes/leak")...)
+	check(t, records, []string{"FAKE", "fake", "payroll"}, nil)
+	for _, o := range []Options{{}, {Anonymize: true}} {
+		check(t, maskAll(t, records, o), nil, []string{"FAKE", "fake", "payroll"})
+	}
 }
 
 func TestFieldsOfALaterReleaseAreLeftOut(t *testing.T) {
 	later := protowire.AppendString(protowire.AppendTag(nil, 99, protowire.BytesType), "hunter2")
-	change, profile, signal := &churnv1.Change{}, &churnv1.Profile{}, &churnv1.Record{}
-	for _, m := range []proto.Message{change, profile, signal} {
+	change, signal := &churnv1.Change{}, &churnv1.Record{}
+	for _, m := range []proto.Message{change, signal} {
 		m.ProtoReflect().SetUnknown(later)
 	}
-	out := masked(t, []*churnv1.Record{{Signal: &churnv1.Record_Change{Change: change}}, {Signal: &churnv1.Record_Profile{Profile: profile}}, signal}, Options{})
-	if got := wire(t, out); strings.Contains(got, "hunter2") || !strings.Contains(got, "newer churnctl") || out[0].GetProfile() == nil || out[1].GetChange() == nil {
+	out := maskAll(t, []*churnv1.Record{{Signal: &churnv1.Record_Change{Change: change}}, signal}, Options{})
+	if check(t, out, []string{"newer churnctl"}, []string{"hunter2"}); out[0].GetChange() == nil {
 		t.Errorf("got %v", out)
 	}
+}
+
+// FuzzChange reads any path, value and message. The masked path must be one, and a hidden namespace must not show.
+func FuzzChange(f *testing.F) {
+	f.Add(`spec.containers[name=c].env[name="a]"].value`, `[{"name":"A","value":"x…`)
+	f.Add(`metadata.labels["a/payroll"]`, `namespaces "payroll" not found`)
+	f.Fuzz(func(t *testing.T, path, text string) {
+		w := bare()
+		path, text = strings.ToValidUTF8(path, ""), strings.ToValidUTF8(text, "")
+		masked, at := w.path(place{}, path)
+		if _, ok := parsePath(masked); !ok && path != "" {
+			t.Errorf("%q became %q", path, masked)
+		}
+		value, message := w.changed(at, text), w.message(text)
+		if strings.Contains(masked, "payroll") || strings.Contains(message, `namespace "payroll"`) {
+			t.Errorf("got %s and %s", masked, message)
+		}
+		if !utf8.ValidString(masked + value + message) {
+			t.Errorf("%q, %q or %q cannot be written to a bundle", masked, value, message)
+		}
+	})
 }

@@ -1,186 +1,214 @@
 package mask
 
 import (
-	"fmt"
-	"net/netip"
+	"path"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode"
 )
-
-// names replaces names word by word, so that a name that is built from another
-// still is: a pod's from its Deployment's, a user's from its service account's.
-type names struct {
-	// whole holds every name, kind and fixed string as it is.
-	whole map[string]bool
-	// private holds the words of names, and kinds those that spell a kind, in lower case.
-	private, kinds map[string]bool
-	// alone holds the private words that are a name by themselves.
-	alone map[string]bool
-	// learnt and replaced spare the work for a string that comes again.
-	learnt   map[string]bool
-	replaced map[string]string
-
-	words, addresses, digests numbers
-}
-
-func newNames() *names {
-	return &names{
-		whole: map[string]bool{}, private: map[string]bool{}, kinds: map[string]bool{}, alone: map[string]bool{},
-		learnt: map[string]bool{}, replaced: map[string]string{}, words: numbers{}, addresses: numbers{}, digests: numbers{},
-	}
-}
 
 var (
-	word     = regexp.MustCompile(`[\pL\pN]+`)
-	compound = regexp.MustCompile(`[\pL\pN]+(?:[._-]+[\pL\pN]+)*`)
-	// mention is a name that shows as one in prose: a URL's host, a mail address, or a key in quotes.
-	mention = regexp.MustCompile(`://(?:[^/@\s]*@)?([\w.-]+)|([\w.+-]+@[\w-]+\.[\w.-]+)|"([a-z0-9]+(?:[/-][a-z0-9.]+)+)"|serviceaccount:([\w.:-]+)|([\w.-]+\.svc)\b`)
-	// plainNumber is an ordinal, a version or a quantity. A longer number may be an account's.
-	plainNumber = regexp.MustCompile(`^(?:\d{1,4}(?:[mkmgt]i?|s|h)?|v\d+(?:(?:alpha|beta)\d+)?)$`)
+	// ordinal ends the name of a child that its owner finds again.
+	ordinal = regexp.MustCompile(`^(.*[^\d-])(-?\d{1,4})$`)
+	uuid    = regexp.MustCompile(`^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	// typeShape is a kind, a resource or an API group.
+	typeShape    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9.-]{0,252}$`)
+	versionShape = regexp.MustCompile(`^v\d{1,2}(?:(?:alpha|beta)\d{1,2})?$`)
+	// word parts names at punctuation and at capitals.
+	word = regexp.MustCompile(`\p{Lu}+[\p{Ll}\pN]*|[\p{Ll}\pN]+|[^\x00-\x7f]+`)
+	// segment parts them at punctuation alone.
+	segment = regexp.MustCompile(`[\pL\pN]+`)
 )
 
-// learn is a rewriter that changes nothing.
-func (n *names) learn(r role, s string) string {
-	switch r {
-	case name:
-		if !n.learnt[s] {
-			n.whole[s], n.learnt[s] = true, true
-			n.learnWords(s)
-		}
-	case kind:
-		lower := strings.ToLower(s)
-		n.whole[s], n.kinds[lower], n.kinds[lower+"s"] = true, true, true
-	case fixed:
-		n.whole[s] = true
-	case prose:
-		if strings.ContainsAny(s, `:@"`) || strings.Contains(s, ".svc") {
-			for _, m := range mention.FindAllStringSubmatch(s, -1) {
-				n.learnWords(strings.Join(m[1:], ""))
-			}
-		}
-	}
-	return s
-}
-
-func (n *names) learnWords(s string) {
-	if strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == "" && strings.ToLower(s) != s {
-		return // An env variable.
-	}
-	outside(s, func(part string) string {
-		for _, c := range compound.FindAllString(strings.ToLower(part), -1) {
-			for _, w := range word.FindAllString(c, -1) {
-				if len(w) > 1 && !generic[w] && !plainNumber.MatchString(w) {
-					n.private[w], n.alone[w] = true, n.alone[w] || w == s
-				}
-			}
-		}
-		return part
-	}, func(special string) string { return special })
-}
-
-// replace is the rewriter that anonymizes.
-func (n *names) replace(r role, s string) string {
-	if r == kind || r == fixed || r == field && n.isSchema(s) || r == controller && !n.holdsName(s) {
+// name masks the name of a namespace, an object, a container or the like.
+func (w *rewriter) name(s string) string {
+	if w.kept[s] || standardNames[s] || constants[s] {
 		return s
 	}
-	out, ok := n.replaced[s]
+	if w.names[s] {
+		if m := ordinal.FindStringSubmatch(s); m != nil {
+			return w.standIns.value(m[1]) + m[2]
+		}
+	}
+	return w.standIns.value(s)
+}
+
+// uid keeps an object's UID, which is random. Any other UUID may be a token.
+func (w *rewriter) uid(s string) string {
+	if w.uids[s] && uuid.MatchString(s) {
+		return s
+	}
+	return w.standIns.value(s)
+}
+
+func (w *rewriter) resourceVersion(s string) string {
+	if strings.Trim(s, "0123456789") == "" {
+		return s
+	}
+	return w.standIns.value(s)
+}
+
+// typeName masks a kind, a group, a version or a resource, or several of them
+// as in "apps/v1", "pods/status" and "deployments.apps".
+func (w *rewriter) typeName(s string) string {
+	if w.isType(s) {
+		return s
+	}
+	if head, tail, ok := strings.Cut(s, "/"); ok && w.isType(head) {
+		return head + "/" + w.typeName(tail)
+	}
+	return w.standIns.value(s)
+}
+
+func (w *rewriter) isType(s string) bool {
+	known := func(s string) bool { return w.types[s] || builtin().types[s] }
+	resource, group, _ := strings.Cut(s, ".")
+	return known(s) || known(resource) && known(group) || subresources[s] || s == "*" || versionShape.MatchString(s)
+}
+
+// workload masks "Kind/name".
+func (w *rewriter) workload(s string) string {
+	if kind, name, ok := strings.Cut(s, "/"); ok {
+		return w.typeName(kind) + "/" + w.name(name)
+	}
+	return w.name(s)
+}
+
+func serviceAccount(user string) (namespace, name string, ok bool) {
+	rest, isAccount := strings.CutPrefix(user, "system:serviceaccount:")
+	namespace, name, ok = strings.Cut(rest, ":")
+	return namespace, name, ok && isAccount
+}
+
+func (w *rewriter) user(s string) string {
+	if namespace, name, ok := serviceAccount(s); ok {
+		return "system:serviceaccount:" + w.name(namespace) + ":" + w.name(name)
+	}
+	if node, ok := strings.CutPrefix(s, "system:node:"); ok {
+		return "system:node:" + w.name(node)
+	}
+	if standardUsers[s] {
+		return s
+	}
+	return w.standIns.value(s)
+}
+
+// userAgent masks "manager/v1.2 (linux/amd64) kubernetes/abc/role". The API server makes its head the field manager.
+func (w *rewriter) userAgent(s string) string {
+	program, rest, ok := strings.Cut(s, "/")
 	if !ok {
-		out = outside(s, func(part string) string { return compound.ReplaceAllStringFunc(part, n.compound) }, n.special)
-		n.replaced[s] = out
+		return w.manager(s)
 	}
-	return out
+	out := w.manager(program) + "/"
+	if i := strings.LastIndexByte(rest, '/'); i >= 0 {
+		if role := rest[i+1:]; standardNames[role] || strings.HasPrefix(role, "system:") {
+			return out + w.standIns.value(rest[:i]) + "/" + w.role(role)
+		}
+	}
+	return out + w.standIns.value(rest)
 }
 
-// isSchema tells a key of the API from one that a user chose, which is in managedFields behind "f:".
-func (n *names) isSchema(key string) bool {
-	key = strings.TrimPrefix(key, "f:")
-	plain := !strings.ContainsFunc(key, func(c rune) bool { return !unicode.IsLetter(c) })
-	return plain && (!n.alone[key] || common[key])
+func (w *rewriter) role(s string) string {
+	if standardNames[s] {
+		return s
+	}
+	return w.user(s)
 }
 
-func (n *names) compound(c string) string {
-	// An everyday word that is only a part of some name stays where it stands alone.
-	if lower := strings.ToLower(c); common[lower] && !n.alone[c] {
-		return c
+func (w *rewriter) manager(s string) string {
+	if w.managers[s] || standardNames[s] {
+		return s
 	}
-	return word.ReplaceAllStringFunc(c, func(w string) string {
-		lower := strings.ToLower(w)
-		if !n.private[lower] || n.kinds[lower] {
-			return w
+	return w.byWord(s)
+}
+
+// programOf returns the name of the program that a command runs.
+func programOf(command string) string {
+	command, _, _ = strings.Cut(strings.ReplaceAll(command, `\`, "/"), " ")
+	if command == "" {
+		return ""
+	}
+	return path.Base(command)
+}
+
+// image keeps, of one that is not an operator's, only what ties it to a field manager.
+func (w *rewriter) image(s string) string {
+	if w.images[s] || s == "" {
+		return s
+	}
+	name, _, _ := strings.Cut(s, "@")
+	name, _, _ = strings.Cut(path.Base(name), ":")
+	return w.manager(name) + ":" + w.standIns.value(s)
+}
+
+// controller masks the name of a controller, a queue or a logger.
+func (w *rewriter) controller(s string) string {
+	if w.controllers[s] {
+		return w.withoutNames(s)
+	}
+	return w.byWord(w.withoutNames(s))
+}
+
+// byWord keeps the words that the export gives away elsewhere, since the analysis
+// ties managers to pods and loggers to controllers by the words that they share.
+func (w *rewriter) byWord(s string) string {
+	if strings.Trim(segment.ReplaceAllString(s, ""), "-_./: ") != "" {
+		return w.standIns.word(s)
+	}
+	return segment.ReplaceAllStringFunc(s, func(part string) string {
+		if w.isPublic(part) {
+			return part
 		}
-		switch standIn := n.standIn(lower); w {
-		case lower:
-			return standIn
-		case strings.ToUpper(w):
-			return strings.ToUpper(standIn)
-		default:
-			return "A" + standIn[1:]
-		}
+		return w.standIns.word(strings.ToLower(part))
 	})
 }
 
-// standIn counts in letters, since digits have a meaning: a few at the end are
-// an ordinal, as in a scale-up, and others make a word look like a digest.
-func (n *names) standIn(w string) string {
-	stem := strings.TrimRight(w, "0123456789")
-	if len(w)-len(stem) > 4 {
-		stem = w
+// isPublic reports whether a name has only words that the export gives away elsewhere.
+func (w *rewriter) isPublic(name string) bool {
+	known := func(s string) bool {
+		s = strings.ToLower(s)
+		return w.words[s] || genericWords[s] || builtin().types[s]
 	}
-	var letters []byte
-	for i := n.words.of(stem); i > 0; i = (i - 1) / 26 {
-		letters = append(letters, byte('a'+(i-1)%26))
-	}
-	slices.Reverse(letters)
-	if strings.ContainsAny(stem, "0123456789") {
-		return "anon0" + string(letters) + w[len(stem):]
-	}
-	return "anon" + string(letters) + w[len(stem):]
-}
-
-// holdsName reports whether some name is a part of a controller's, as when there is a controller for each object.
-func (n *names) holdsName(s string) bool {
-	words := word.FindAllStringIndex(s, 16)
-	for i, first := range words {
-		for _, last := range words[i:] {
-			if part := s[first[0]:last[1]]; n.learnt[part] && len(words) > 1 && n.replace(name, part) != part {
-				return true
+	for _, part := range segment.FindAllString(name, -1) {
+		if known(part) {
+			continue
+		}
+		for _, s := range word.FindAllString(part, -1) {
+			if !known(s) {
+				return false
 			}
 		}
 	}
-	return false
+	return true
 }
 
-// special replaces an address or a digest by another of its shape, and keeps a convention.
-func (n *names) special(s string) string {
-	if strings.HasPrefix(s, "sha256:") {
-		return fmt.Sprintf("sha256:%064x", n.digests.of(s))
+func wordsOf(name string) []string {
+	words := segment.FindAllString(strings.ToLower(name), -1)
+	for _, s := range word.FindAllString(name, -1) {
+		words = append(words, strings.ToLower(s))
 	}
-	dotted := strings.ReplaceAll(s, "-", ".")
-	ip, err := netip.ParseAddr(dotted)
-	if err != nil || ip.IsLoopback() || ip.IsUnspecified() {
-		return s
-	}
-	i := n.addresses.of(dotted)
-	if ip.Is6() {
-		return fmt.Sprintf("2001:db8::%x", i)
-	}
-	// 198.18.0.0/15 is set aside for tests.
-	address := netip.AddrFrom4([4]byte{198, 18 + byte(i>>16&1), byte(i >> 8), byte(i)}).String()
-	if dotted != s {
-		return strings.ReplaceAll(address, ".", "-")
-	}
-	return address
+	return words
 }
 
-// outside rewrites the conventions, addresses and digests in s with one function and the rest with another.
-func outside(s string, rest, inside func(string) string) string {
-	var b strings.Builder
-	done := 0
-	for _, m := range conventions.FindAllStringIndex(s, -1) {
-		b.WriteString(rest(s[done:m[0]]) + inside(s[m[0]:m[1]]))
-		done = m[1]
+// maxSegments bounds the length of a name that is sought inside another string.
+const maxSegments = 16
+
+// withoutNames masks the hidden names inside a string that is otherwise kept,
+// as when an operator starts a controller for each namespace.
+func (w *rewriter) withoutNames(s string) string {
+	var out strings.Builder
+	parts, done := segment.FindAllStringIndex(s, -1), 0
+	for first := range parts {
+		for last := min(len(parts), first+maxSegments) - 1; last >= first && parts[first][0] >= done; last-- {
+			start, end := parts[first][0], parts[last][1]
+			name := s[start:end]
+			// An object's name of one word, such as "cluster", is as likely a word of the string's own.
+			isTelling := w.namespaces[name] || last > first || strings.HasSuffix(s[:start], "/")
+			isQuoted := strings.HasSuffix(s[:start], `"`) && strings.HasPrefix(strings.TrimLeft(s[end:], `\`), `"`)
+			if w.names[name] && !w.kept[name] && (isQuoted || isTelling && !w.isPublic(name)) {
+				out.WriteString(s[done:start] + w.name(name))
+				done = end
+			}
+		}
 	}
-	return b.String() + rest(s[done:])
+	return out.String() + s[done:]
 }

@@ -2,53 +2,84 @@ package mask
 
 import (
 	"bytes"
+	"slices"
 
-	"github.com/google/pprof/profile"
 	"github.com/klauspost/compress/gzip"
 
-	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 )
 
-// compressed makes a profile a third of its size while it is held.
-func (m *Masker) compressed(pprof []byte) []byte {
+// profiles is the memory that one profile after another is handled in.
+type profiles struct {
+	gzip    *gzip.Writer
+	decoder pprofwire.Decoder
+}
+
+// compress makes a profile a third of its size while it is held.
+func (p *profiles) compress(pprof []byte) []byte {
 	if bytes.HasPrefix(pprof, []byte("\x1f\x8b")) {
 		return pprof
 	}
-	if m.gzip == nil {
-		m.gzip, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
+	if p.gzip == nil {
+		p.gzip, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
 	}
 	var buf bytes.Buffer
-	m.gzip.Reset(&buf)
+	p.gzip.Reset(&buf)
 	// A buffer takes every write.
-	_, _ = m.gzip.Write(pprof)
-	_ = m.gzip.Close()
+	_, _ = p.gzip.Write(pprof)
+	_ = p.gzip.Close()
 	return bytes.Clone(buf.Bytes())
 }
 
-// replaceIn renames a profile's binary, which is also its field manager, and drops
-// its text labels and comments, in which a program may have put any name. p may be nil.
-func (n *names) replaceIn(p *churnv1.Profile) error {
-	if p == nil {
-		return nil
-	}
-	parsed, err := profile.ParseData(p.GetPprof())
+// binary returns the name of a profile's program, or "".
+func (p *profiles) binary(pprof []byte) string {
+	decoded, err := p.decoder.Decode(pprof)
 	if err != nil {
-		return err
+		return ""
 	}
-	found := len(parsed.Comments) > 0
-	parsed.Comments = nil
-	for _, m := range parsed.Mapping {
-		file := n.replace(name, m.File)
-		found, m.File = found || file != m.File, file
+	return binaryOf(decoded)
+}
+
+func binaryOf(p *pprofwire.Profile) string {
+	if len(p.Mappings) == 0 {
+		return ""
 	}
-	for _, s := range parsed.Sample {
-		found, s.Label = found || len(s.Label) > 0, nil
+	return programOf(string(p.Strings[p.Mappings[0].File]))
+}
+
+// profileWords are the types and units of samples, and the label with which the sampler times them.
+var profileWords = setOf(`samples cpu goroutine goroutines alloc_objects alloc_space inuse_objects inuse_space space
+	count nanoseconds bytes time`)
+
+// profile keeps a profile's stacks, values and times, and the name of its program.
+// Labels and comments go, since a program may put anything there.
+func (w *rewriter) profile(pprof []byte) ([]byte, error) {
+	p, err := w.profiles.decoder.Decode(pprof)
+	if err != nil {
+		return nil, err
 	}
-	if !found {
-		return nil
+	binary := w.manager(binaryOf(p))
+	for i := range p.Samples {
+		p.Samples[i].Labels = slices.DeleteFunc(p.Samples[i].Labels, func(l pprofwire.Label) bool {
+			return l.Str != 0 || !p.Is(l.Key, "time")
+		})
 	}
-	var buf bytes.Buffer
-	err = parsed.Write(&buf)
-	p.Pprof = buf.Bytes()
-	return err
+	p.Comments, p.DropFrames, p.KeepFrames, p.DocURL = nil, 0, 0, 0
+
+	isSymbol := make([]bool, len(p.Strings))
+	for _, f := range p.Functions {
+		isSymbol[f.Name], isSymbol[f.SystemName], isSymbol[f.File] = true, true, true
+	}
+	for i, s := range p.Strings {
+		if !isSymbol[i] && !profileWords[string(s)] {
+			p.Strings[i] = nil
+		}
+	}
+	for i := range p.Mappings {
+		p.Mappings[i].File, p.Mappings[i].BuildID = 0, 0
+	}
+	if binary != "" {
+		p.Mappings[0].File, p.Strings = pprofwire.String(len(p.Strings)), append(p.Strings, []byte(binary))
+	}
+	return p.Append(nil), nil
 }

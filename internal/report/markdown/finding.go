@@ -141,7 +141,7 @@ func (d *document) manifests(manifests []report.Manifest) {
 		return
 	}
 	d.markup("### To reproduce")
-	d.markup("<details><summary>Manifests of the trigger and its owner, as captured</summary>")
+	d.markup("<details><summary>Manifests of the trigger and its owner, as far as they were kept</summary>")
 	for _, m := range first(manifests, 2) {
 		d.markup(d.code(phrase.Object(report.Object{Kind: m.Kind, Namespace: m.Namespace, Name: m.Name})))
 		d.fenced("yaml", strings.Split(strings.TrimSuffix(appliable(m.JSON), "\n"), "\n"), math.MaxInt)

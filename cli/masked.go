@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/churnctl/churnctl/cli/internal/source"
+	"github.com/churnctl/churnctl/internal/files/mask"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+// masked returns a reader of a source's records as the public may see them. It leaves what it kept in result.
+func masked(src *source.Source, o mask.Options, result *mask.Result) reader {
+	return func(ctx context.Context, emit source.Emit) error {
+		o.Narrowed = src.Narrowed()
+		m := mask.New(o, emit)
+		if err := src.Read(ctx, m.Add); err != nil {
+			return err
+		}
+		err := m.Close()
+		*result = m.Result()
+		return err
+	}
+}
+
+// keptLines tell the user what an export gives away, so that they need not read it.
+func keptLines(kept mask.Result, exported *report.Report, anonymized bool) []string {
+	lines := []string{"Everything is masked but " + mask.Structure + ", and these:"}
+	for _, row := range []struct {
+		label string
+		items []string
+	}{
+		{"Pods", kept.Pods}, {"Images", kept.Images}, {"Namespaces", kept.Namespaces},
+		{"Objects", kept.Objects}, {"Managers", kept.Managers}, {"Revealed", kept.Revealed},
+	} {
+		if len(row.items) > 0 {
+			lines = append(lines, fmt.Sprintf("  %-10s  %s", row.label, firstOf(row.items)))
+		}
+	}
+	if !anonymized {
+		lines = append(lines, "--anonymize keeps only the operator's own name and image. --reveal adds a field or the errors.")
+	}
+	if len(kept.Revealed) > 0 {
+		lines = append(lines, "What you revealed may hold credentials: read it before you post the file.")
+	}
+	for _, field := range kept.Unmatched {
+		lines = append(lines, fmt.Sprintf("--reveal %s revealed nothing: the capture has no such field in an object involved.", field))
+	}
+	if was, is := causesOf(kept.Source), causesOf(exported); was != is {
+		lines = append(lines, fmt.Sprintf("Masking changed the diagnosis from %s to %s. Say so where you post it.", was, is))
+	}
+	return lines
+}
+
+func firstOf(items []string) string {
+	const most = 20
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+// causesOf names the causes in a report, or else its verdict.
+func causesOf(r *report.Report) string {
+	var causes []string
+	for _, f := range r.Findings {
+		causes = append(causes, f.Cause)
+	}
+	if len(causes) == 0 {
+		return string(r.Verdict)
+	}
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(causes))), " and ")
+}
