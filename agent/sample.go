@@ -72,7 +72,7 @@ func (o *sampleOptions) run(ctx context.Context, stdout, stderr io.Writer) error
 	case o.output == "":
 		return errors.New("give the bundle's file with --out, or --out - for standard output")
 	case o.output == "-" && isFile && term.IsTerminal(int(file.Fd())):
-		return errors.New("a terminal would garble the bundle: redirect it to a file, and run kubectl debug without -t")
+		return errors.New("a terminal would garble the bundle: pipe it to churnctl record - --out FILE, and run kubectl debug without -t")
 	case o.duration < time.Second:
 		return fmt.Errorf("--duration %s is too short: give at least 1s", o.duration)
 	case o.containerID != "" && o.container == "":

@@ -23,6 +23,7 @@ type format struct {
 var formats = []*format{
 	manifestFormat,
 	bundleFormat,
+	samplerErrorFormat,
 	auditTableFormat,
 	auditFormat,
 	objectsFormat,
