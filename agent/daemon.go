@@ -63,7 +63,9 @@ func runDaemon(ctx context.Context, o *daemonOptions, logger *slog.Logger) error
 		}
 		defer stop()
 	}
-	d.shipper, err = ship.New(conn, ship.Options{SpoolDir: o.spoolDir, MaxBytes: o.spoolSize.Value(), Cluster: o.cluster, Logger: logger})
+	d.shipper, err = ship.New(conn, ship.Options{
+		SpoolDir: o.spoolDir, MaxBytes: o.spoolSize.Value(), Cluster: o.cluster, Agent: d.describe, Logger: logger,
+	})
 	if err != nil {
 		return err
 	}
@@ -89,7 +91,11 @@ func runDaemon(ctx context.Context, o *daemonOptions, logger *slog.Logger) error
 	err = group.Wait()
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownDrain)
 	defer cancel()
-	return errors.Join(err, d.shipper.Close(draining))
+	err = errors.Join(err, d.shipper.Close(draining))
+	if d.shipper.Drained() {
+		d.farewell(ctx, churnv1.NewIngestServiceClient(conn))
+	}
+	return err
 }
 
 func (d *daemon) fleetOptions() fleet.Options {

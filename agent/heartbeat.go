@@ -13,30 +13,45 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-const heartbeatPeriod = 30 * time.Second
+const (
+	heartbeatPeriod = 30 * time.Second
+	farewellTimeout = 2 * time.Second
+)
 
-// heartbeat tells the server that this agent is alive. The watching agent also
-// names every node, which shows the ones that have no agent.
-func (d *daemon) heartbeat(ctx context.Context, server churnv1.IngestServiceClient) {
+func (d *daemon) describe() *churnv1.Agent {
 	name := os.Getenv("POD_NAME")
 	if name == "" {
 		name, _ = os.Hostname()
 	}
+	return &churnv1.Agent{
+		Cluster: d.cluster, Node: d.node, Name: name, Version: version.String(),
+		Scraping: d.has(scrapeRole), Watching: d.watching.Load(),
+	}
+}
+
+// farewell tells the server that nothing is left in the spool. Without it the server records a gap.
+func (d *daemon) farewell(ctx context.Context, server churnv1.IngestServiceClient) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	defer cancel()
+	_, _ = server.Heartbeat(ctx, &churnv1.HeartbeatRequest{Agent: d.shipper.Agent(), SentUnixNano: time.Now().UnixNano(), Drained: true})
+}
+
+// heartbeat tells the server that this agent is alive. The watching agent also
+// names every node, which shows the ones that have no agent.
+func (d *daemon) heartbeat(ctx context.Context, server churnv1.IngestServiceClient) {
 	period := min(heartbeatPeriod, d.discovery)
 	var nodes []string
 	var listed time.Time
 	for {
 		beat, cancel := context.WithTimeout(ctx, heartbeatPeriod)
-		request := &churnv1.HeartbeatRequest{Agent: &churnv1.Agent{
-			Cluster: d.cluster, Node: d.node, Name: name, Version: version.String(),
-			Scraping: d.has(scrapeRole), Watching: d.watching.Load(),
-		}}
+		request := &churnv1.HeartbeatRequest{Agent: d.shipper.Agent()}
 		if request.Agent.Watching {
 			if time.Since(listed) >= d.discovery {
 				nodes, listed = d.nodes(beat), time.Now()
 			}
 			request.Nodes = nodes
 		}
+		request.SentUnixNano = time.Now().UnixNano()
 		// The shipper already says what is wrong with the server.
 		_, _ = server.Heartbeat(beat, request)
 		cancel()

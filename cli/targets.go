@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/churnctl/churnctl/cli/internal/source"
+	"github.com/churnctl/churnctl/internal/report/phrase"
 	"github.com/churnctl/churnctl/internal/report/safetext"
 	"github.com/churnctl/churnctl/internal/report/text"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -100,6 +101,8 @@ type agentState struct {
 	Scraping bool      `json:"scraping"`
 	Watching bool      `json:"watching"`
 	LastSeen time.Time `json:"lastSeen"`
+	// ClockOffset is how far its clock is ahead of the server's.
+	ClockOffset float64 `json:"clockOffsetSeconds"`
 }
 
 func targetListOf(reply *churnv1.ListTargetsResponse) targetList {
@@ -121,6 +124,7 @@ func targetListOf(reply *churnv1.ListTargetsResponse) targetList {
 		list.Agents = append(list.Agents, agentState{
 			agent.GetCluster(), agent.GetNode(), agent.GetName(), agent.GetVersion(),
 			agent.GetScraping(), agent.GetWatching(), utc(agent.GetLastSeenUnixNano()),
+			time.Duration(agent.GetClockOffsetNano()).Seconds(),
 		})
 	}
 	return list
@@ -143,6 +147,11 @@ func (l *targetList) writeText(a *app) error {
 	}
 	if len(l.Agents) > 0 && !slices.ContainsFunc(l.Agents, func(s agentState) bool { return s.Watching }) {
 		notes = append(notes, "", "No agent is watching the API, so changes are not recorded: check the agents that have the watch role.")
+	}
+	for _, s := range l.Agents {
+		if s.ClockOffset != 0 {
+			notes = append(notes, "", phrase.ClockOffset(s.Name, s.Node, time.Duration(s.ClockOffset*float64(time.Second))))
+		}
 	}
 	if len(l.NodesWithoutAgent) > 0 {
 		notes = append(notes, "", "Nodes without an agent: "+strings.Join(l.NodesWithoutAgent, ", "),

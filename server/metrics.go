@@ -2,6 +2,7 @@ package server
 
 import (
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -19,7 +20,14 @@ func newRegistry(known *history.History) *prometheus.Registry {
 // stateCollector reports the database's size and the state of the agents.
 type stateCollector struct{ known *history.History }
 
-func (c stateCollector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
+var clockOffset = prometheus.NewDesc("churn_clock_offset_seconds",
+	"How far an agent's clock is ahead of the server's, for which its records are corrected.",
+	[]string{"cluster", "node", "agent"}, nil)
+
+func (c stateCollector) Describe(out chan<- *prometheus.Desc) {
+	prometheus.DescribeByCollect(c, out)
+	out <- clockOffset
+}
 
 func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(name, help string, value int64) {
@@ -40,6 +48,8 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 		if a.GetWatching() {
 			watching++
 		}
+		seconds := time.Duration(a.GetClockOffsetNano()).Seconds()
+		out <- prometheus.MustNewConstMetric(clockOffset, prometheus.GaugeValue, seconds, a.GetCluster(), a.GetNode(), a.GetName())
 	}
 	gauge("churn_targets", "Containers being scraped.", int64(len(now.GetTargets())))
 	gauge("churn_targets_failing", "Those of them with a signal that failed or was skipped.", failing)

@@ -36,6 +36,8 @@ const (
 	defaultWindow = 10 * time.Minute
 	// stopGrace fits well within a pod's default 30 seconds.
 	stopGrace = 10 * time.Second
+	// tidyPeriod is also how much of the agents' progress a crash forgets.
+	tidyPeriod = 15 * time.Second
 	// Evidence may take one part in this many of the size cap, before compression.
 	evidenceShare = 4
 )
@@ -114,6 +116,7 @@ func (o config) serve(ctx context.Context, db store) error {
 		Stored: func(batch *churnv1.IngestRequest) {
 			known.Inventory.Observe(batch)
 			known.Images.Observe(batch)
+			known.Spools.Observe(batch, time.Now())
 			monitor.Observe(batch)
 		},
 	})
@@ -136,8 +139,8 @@ func (o config) serve(ctx context.Context, db store) error {
 	<-ctx.Done()
 	o.stop(rpc, pages)
 	err = group.Wait()
-	if err := known.Images.Save(); err != nil {
-		o.Logger.Error("cannot save the image periods", "error", err)
+	if err := errors.Join(known.Images.Save(), known.Spools.Save()); err != nil {
+		o.Logger.Error("cannot save the image periods and the agents' progress", "error", err)
 	}
 	return err
 }
@@ -151,7 +154,13 @@ func load(db store, maxSpan time.Duration) (*history.History, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the image periods: %w", err)
 	}
-	return &history.History{Store: db, Inventory: inventory.New(), Images: images, Ledger: ledger, MaxSpan: maxSpan}, nil
+	spools, err := inventory.LoadSpools(db, time.Now())
+	if err != nil {
+		return nil, fmt.Errorf("load the agents' progress: %w", err)
+	}
+	return &history.History{
+		Store: db, Inventory: inventory.New(), Images: images, Spools: spools, Ledger: ledger, MaxSpan: maxSpan,
+	}, nil
 }
 
 func unless(err, expected error) error {
@@ -174,13 +183,14 @@ func (o config) stop(rpc *grpc.Server, pages *http.Server) {
 
 // tidy expires and saves what the server keeps beside the records.
 func (o config) tidy(ctx context.Context, known *history.History) {
-	ticker := time.NewTicker(time.Minute)
+	ticker := time.NewTicker(tidyPeriod)
 	defer ticker.Stop()
 	for {
 		known.Inventory.Expire()
 		stats, err := known.Store.Stats()
 		known.Images.Expire(stats.Oldest)
-		if err := errors.Join(err, known.Ledger.Expire(o.IncidentRetention, o.RetentionBytes/evidenceShare), known.Images.Save()); err != nil {
+		err = errors.Join(err, known.Ledger.Expire(o.IncidentRetention, o.RetentionBytes/evidenceShare))
+		if err := errors.Join(err, known.Images.Save(), known.Spools.RecordLosses(time.Now())); err != nil {
 			o.Logger.Error("cannot tidy the database", "error", err)
 		}
 		select {

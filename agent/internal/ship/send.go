@@ -27,7 +27,7 @@ const (
 // time, so a refusal is known to be about that one.
 func (s *Shipper) send(ctx context.Context) {
 	defer close(s.sent)
-	link := &link{client: s.client}
+	link := &link{client: s.client, agent: s.Agent}
 	defer link.close()
 	delay := firstRetry
 	for finishing := false; ctx.Err() == nil; {
@@ -37,6 +37,7 @@ func (s *Shipper) send(ctx context.Context) {
 				continue
 			}
 			if finishing {
+				s.drained = true
 				return
 			}
 			select {
@@ -99,6 +100,7 @@ func (s *Shipper) refused(b spool.Batch, err error) {
 // link is an ingest stream that reopens on demand.
 type link struct {
 	client churnv1.IngestServiceClient
+	agent  func() *churnv1.Agent
 	stream churnv1.IngestService_IngestClient
 	sender string
 	cancel context.CancelFunc
@@ -133,7 +135,7 @@ func (l *link) deliver(ctx context.Context, b spool.Batch) (err error) {
 			return err
 		}
 	}
-	req := &churnv1.IngestRequest{Sender: b.Sender, Sequence: b.Sequence}
+	req := &churnv1.IngestRequest{Sender: b.Sender, Sequence: b.Sequence, Agent: l.agent(), SentUnixNano: time.Now().UnixNano()}
 	// The records are already encoded. As unknown fields they go out as they are.
 	req.ProtoReflect().SetUnknown(b.Payload)
 	// After io.EOF, Recv has the reason.

@@ -41,7 +41,9 @@ type Options struct {
 	MaxBytes int64
 	// Cluster is put on the records that name none.
 	Cluster string
-	Logger  *slog.Logger
+	// Agent describes the sender, if it is a daemon. The server then corrects its clock and misses its spool.
+	Agent  func() *churnv1.Agent
+	Logger *slog.Logger
 }
 
 // Shipper sends records in the order of their addition. It is safe for concurrent use.
@@ -63,6 +65,7 @@ type Shipper struct {
 	written, sent   chan struct{}
 	abort           context.CancelFunc
 	lastSendFailure error // the sender's, until sent is closed
+	drained         bool  // likewise
 }
 
 // signal wakes a goroutine, and is never missed.
@@ -99,6 +102,19 @@ func New(conn grpc.ClientConnInterface, o Options) (*Shipper, error) {
 	go s.send(ctx)
 	return s, nil
 }
+
+// Agent returns the daemon's description with the spool's ID, or nil.
+func (s *Shipper) Agent() *churnv1.Agent {
+	if s.options.Agent == nil {
+		return nil
+	}
+	agent := s.options.Agent()
+	agent.SpoolId = s.spool.ID()
+	return agent
+}
+
+// Drained tells, after Close, whether the server has every record and every gap.
+func (s *Shipper) Drained() bool { return s.drained }
 
 // Add queues a record without waiting for the disk or the network. It fails
 // only after Close: a record that cannot be queued becomes a gap.

@@ -16,6 +16,8 @@ const (
 	damagedSuffix = ".damaged"
 	// runningName is an empty file that only a process that was killed leaves behind.
 	runningName = "running"
+	// idSuffix ends the name of an empty file, which starts with the spool's ID.
+	idSuffix = ".id"
 	// Space comes back a segment at a time.
 	maxSegmentBytes = 4 << 20
 )
@@ -63,6 +65,16 @@ func openDisk(dir string, limit int64, lost func(Loss)) (*disk, []*entry, error)
 	return d, queue, nil
 }
 
+// identify returns the folder's ID, and gives it the fresh one if it has none.
+func (d *disk) identify(fresh string) string {
+	if names, _ := fs.Glob(os.DirFS(d.dir), "*"+idSuffix); len(names) > 0 {
+		return strings.ToValidUTF8(strings.TrimSuffix(names[0], idSuffix), "?")
+	}
+	// At worst, the server takes a restart for a replacement.
+	_ = os.WriteFile(filepath.Join(d.dir, fresh+idSuffix), nil, 0o600)
+	return fresh
+}
+
 // lastSignOfLife returns the zero time unless the folder's last user was killed.
 func lastSignOfLife(dir string) (last time.Time) {
 	if _, err := os.Stat(filepath.Join(dir, runningName)); err != nil {
@@ -70,7 +82,7 @@ func lastSignOfLife(dir string) (last time.Time) {
 	}
 	// A delivered segment is gone, and its removal shows in the folder's own time.
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, _ fs.DirEntry, _ error) error {
-		if info, err := os.Stat(filepath.Join(dir, path)); err == nil && info.ModTime().After(last) {
+		if info, err := os.Stat(filepath.Join(dir, path)); err == nil && info.ModTime().After(last) && filepath.Ext(path) != idSuffix {
 			last = info.ModTime()
 		}
 		return nil

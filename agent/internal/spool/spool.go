@@ -60,6 +60,7 @@ type entry struct {
 // Spool is a queue with one reader. It is safe for concurrent use.
 type Spool struct {
 	mu       sync.Mutex
+	id       string
 	sender   string
 	sequence uint64
 	queue    []*entry
@@ -76,7 +77,7 @@ func Open(dir string, limit int64, lost func(Loss)) (*Spool, error) {
 	if limit < MinBytes {
 		return nil, fmt.Errorf("a spool of %d bytes is too small: give it at least %d KiB", limit, MinBytes>>10)
 	}
-	s := &Spool{sender: rand.Text()[:senderSize], limit: limit, lost: lost}
+	s := &Spool{id: rand.Text(), sender: rand.Text()[:senderSize], limit: limit, lost: lost}
 	if dir == "" {
 		return s, nil
 	}
@@ -84,8 +85,12 @@ func Open(dir string, limit int64, lost func(Loss)) (*Spool, error) {
 	if s.disk, s.queue, err = openDisk(dir, limit, lost); err != nil {
 		return nil, fmt.Errorf("open the spool in %s: %w", dir, err)
 	}
+	s.id = s.disk.identify(s.id)
 	return s, nil
 }
+
+// ID names the spool for as long as its folder lasts.
+func (s *Spool) ID() string { return s.id }
 
 // Append queues a batch, durably unless the disk refuses it. An urgent batch
 // may use the last kilobyte.

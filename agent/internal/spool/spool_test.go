@@ -203,3 +203,15 @@ func FuzzScan(f *testing.F) {
 		}
 	})
 }
+
+func TestTheIDLastsAsLongAsTheFolder(t *testing.T) {
+	idIn := func(dir string) string {
+		s, _ := open(t, dir, MinBytes)
+		defer s.Close()
+		return s.ID()
+	}
+	dir := t.TempDir()
+	if first, again, other := idIn(dir), idIn(dir), idIn(t.TempDir()); first != again || first == other {
+		t.Errorf("a folder has the IDs %q and %q, and another %q", first, again, other)
+	}
+}

@@ -32,7 +32,12 @@ type IngestRequest struct {
 	Records  []*Record `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
 	// Marks records from files. Their retention counts from their arrival, however
 	// old they are, and they make no target and no incident.
-	Imported      bool `protobuf:"varint,4,opt,name=imported,proto3" json:"imported,omitempty"`
+	Imported bool `protobuf:"varint,4,opt,name=imported,proto3" json:"imported,omitempty"`
+	// The agent that sends it, if it is one.
+	Agent *Agent `protobuf:"bytes,5,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The agent's clock as it sends the batch, anew for each resend. With it and
+	// agent, the server moves the records' times to its own clock.
+	SentUnixNano  int64 `protobuf:"varint,6,opt,name=sent_unix_nano,json=sentUnixNano,proto3" json:"sent_unix_nano,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,6 +100,20 @@ func (x *IngestRequest) GetImported() bool {
 	return false
 }
 
+func (x *IngestRequest) GetAgent() *Agent {
+	if x != nil {
+		return x.Agent
+	}
+	return nil
+}
+
+func (x *IngestRequest) GetSentUnixNano() int64 {
+	if x != nil {
+		return x.SentUnixNano
+	}
+	return 0
+}
+
 // IngestResponse acknowledges every batch up to a sequence number.
 type IngestResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -154,8 +173,14 @@ type Agent struct {
 	Watching bool `protobuf:"varint,6,opt,name=watching,proto3" json:"watching,omitempty"`
 	// The last heartbeat, by the server's clock. Set by the server.
 	LastSeenUnixNano int64 `protobuf:"varint,7,opt,name=last_seen_unix_nano,json=lastSeenUnixNano,proto3" json:"last_seen_unix_nano,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// How far its clock is ahead of the server's, which takes that much off its
+	// records' times. Zero while they agree to within five seconds. Set by the server.
+	ClockOffsetNano int64 `protobuf:"varint,8,opt,name=clock_offset_nano,json=clockOffsetNano,proto3" json:"clock_offset_nano,omitempty"`
+	// Names its spool, and lasts as long. If another spool takes the place of one
+	// that was not emptied, the server records a gap.
+	SpoolId       string `protobuf:"bytes,9,opt,name=spool_id,json=spoolId,proto3" json:"spool_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Agent) Reset() {
@@ -237,13 +262,31 @@ func (x *Agent) GetLastSeenUnixNano() int64 {
 	return 0
 }
 
+func (x *Agent) GetClockOffsetNano() int64 {
+	if x != nil {
+		return x.ClockOffsetNano
+	}
+	return 0
+}
+
+func (x *Agent) GetSpoolId() string {
+	if x != nil {
+		return x.SpoolId
+	}
+	return ""
+}
+
 // HeartbeatRequest describes the caller.
 type HeartbeatRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Agent *Agent                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
 	// The names of all the cluster's nodes, from the agent that watches. The
 	// server keeps the latest list that is not empty.
-	Nodes         []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Nodes []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The agent's clock as it calls.
+	SentUnixNano int64 `protobuf:"varint,3,opt,name=sent_unix_nano,json=sentUnixNano,proto3" json:"sent_unix_nano,omitempty"`
+	// Says that the agent is stopping, and that all its records are acknowledged.
+	Drained       bool `protobuf:"varint,4,opt,name=drained,proto3" json:"drained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +335,20 @@ func (x *HeartbeatRequest) GetNodes() []string {
 	return nil
 }
 
+func (x *HeartbeatRequest) GetSentUnixNano() int64 {
+	if x != nil {
+		return x.SentUnixNano
+	}
+	return 0
+}
+
+func (x *HeartbeatRequest) GetDrained() bool {
+	if x != nil {
+		return x.Drained
+	}
+	return false
+}
+
 // HeartbeatResponse is empty.
 type HeartbeatResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -333,14 +390,16 @@ var File_churnctl_v1_ingest_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_ingest_proto_rawDesc = "" +
 	"\n" +
-	"\x18churnctl/v1/ingest.proto\x12\vchurnctl.v1\x1a\x18churnctl/v1/record.proto\"\x8e\x01\n" +
+	"\x18churnctl/v1/ingest.proto\x12\vchurnctl.v1\x1a\x18churnctl/v1/record.proto\"\xde\x01\n" +
 	"\rIngestRequest\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\tR\x06sender\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12-\n" +
 	"\arecords\x18\x03 \x03(\v2\x13.churnctl.v1.RecordR\arecords\x12\x1a\n" +
-	"\bimported\x18\x04 \x01(\bR\bimported\",\n" +
+	"\bimported\x18\x04 \x01(\bR\bimported\x12(\n" +
+	"\x05agent\x18\x05 \x01(\v2\x12.churnctl.v1.AgentR\x05agent\x12$\n" +
+	"\x0esent_unix_nano\x18\x06 \x01(\x03R\fsentUnixNano\",\n" +
 	"\x0eIngestResponse\x12\x1a\n" +
-	"\bsequence\x18\x01 \x01(\x04R\bsequence\"\xca\x01\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\"\x91\x02\n" +
 	"\x05Agent\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +
@@ -348,10 +407,14 @@ const file_churnctl_v1_ingest_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1a\n" +
 	"\bscraping\x18\x05 \x01(\bR\bscraping\x12\x1a\n" +
 	"\bwatching\x18\x06 \x01(\bR\bwatching\x12-\n" +
-	"\x13last_seen_unix_nano\x18\a \x01(\x03R\x10lastSeenUnixNano\"R\n" +
+	"\x13last_seen_unix_nano\x18\a \x01(\x03R\x10lastSeenUnixNano\x12*\n" +
+	"\x11clock_offset_nano\x18\b \x01(\x03R\x0fclockOffsetNano\x12\x19\n" +
+	"\bspool_id\x18\t \x01(\tR\aspoolId\"\x92\x01\n" +
 	"\x10HeartbeatRequest\x12(\n" +
 	"\x05agent\x18\x01 \x01(\v2\x12.churnctl.v1.AgentR\x05agent\x12\x14\n" +
-	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"\x13\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x12$\n" +
+	"\x0esent_unix_nano\x18\x03 \x01(\x03R\fsentUnixNano\x12\x18\n" +
+	"\adrained\x18\x04 \x01(\bR\adrained\"\x13\n" +
 	"\x11HeartbeatResponse2\xa2\x01\n" +
 	"\rIngestService\x12E\n" +
 	"\x06Ingest\x12\x1a.churnctl.v1.IngestRequest\x1a\x1b.churnctl.v1.IngestResponse(\x010\x01\x12J\n" +
@@ -380,16 +443,17 @@ var file_churnctl_v1_ingest_proto_goTypes = []any{
 }
 var file_churnctl_v1_ingest_proto_depIdxs = []int32{
 	5, // 0: churnctl.v1.IngestRequest.records:type_name -> churnctl.v1.Record
-	2, // 1: churnctl.v1.HeartbeatRequest.agent:type_name -> churnctl.v1.Agent
-	0, // 2: churnctl.v1.IngestService.Ingest:input_type -> churnctl.v1.IngestRequest
-	3, // 3: churnctl.v1.IngestService.Heartbeat:input_type -> churnctl.v1.HeartbeatRequest
-	1, // 4: churnctl.v1.IngestService.Ingest:output_type -> churnctl.v1.IngestResponse
-	4, // 5: churnctl.v1.IngestService.Heartbeat:output_type -> churnctl.v1.HeartbeatResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	2, // 1: churnctl.v1.IngestRequest.agent:type_name -> churnctl.v1.Agent
+	2, // 2: churnctl.v1.HeartbeatRequest.agent:type_name -> churnctl.v1.Agent
+	0, // 3: churnctl.v1.IngestService.Ingest:input_type -> churnctl.v1.IngestRequest
+	3, // 4: churnctl.v1.IngestService.Heartbeat:input_type -> churnctl.v1.HeartbeatRequest
+	1, // 5: churnctl.v1.IngestService.Ingest:output_type -> churnctl.v1.IngestResponse
+	4, // 6: churnctl.v1.IngestService.Heartbeat:output_type -> churnctl.v1.HeartbeatResponse
+	5, // [5:7] is the sub-list for method output_type
+	3, // [3:5] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_churnctl_v1_ingest_proto_init() }

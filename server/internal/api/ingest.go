@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc/codes"
@@ -12,6 +13,7 @@ import (
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
+	"github.com/churnctl/churnctl/server/internal/clock"
 	"github.com/churnctl/churnctl/server/internal/history"
 )
 
@@ -21,11 +23,13 @@ type ingest struct {
 	churnv1.UnimplementedIngestServiceServer
 	Config
 	stopping                 <-chan struct{}
+	clocks                   *clock.Offsets
 	records, bytes, failures prometheus.Counter
 }
 
 type arrival struct {
 	batch *churnv1.IngestRequest
+	at    time.Time
 	err   error
 }
 
@@ -38,7 +42,7 @@ func (s *ingest) Ingest(stream churnv1.IngestService_IngestServer) error {
 			var batch *churnv1.IngestRequest
 			batch, err = stream.Recv()
 			select {
-			case arrivals <- arrival{batch, err}:
+			case arrivals <- arrival{batch, time.Now(), err}:
 			case <-ctx.Done():
 				return
 			}
@@ -64,6 +68,7 @@ func (s *ingest) Ingest(stream churnv1.IngestService_IngestServer) error {
 			return next.err
 		}
 		imported = imported || next.batch.GetImported()
+		clock.Correct(next.batch.GetRecords(), s.clocks.Measure(next.batch.GetAgent(), next.batch.GetSentUnixNano(), next.at))
 		if err := s.store(ctx, next.batch); err != nil {
 			return err
 		}
@@ -98,6 +103,9 @@ func (s *ingest) Heartbeat(_ context.Context, req *churnv1.HeartbeatRequest) (*c
 	if req.GetAgent().GetName() == "" && req.GetAgent().GetNode() == "" {
 		return nil, status.Error(codes.InvalidArgument, "a heartbeat needs the agent's name or node")
 	}
+	now := time.Now()
+	req.Agent.ClockOffsetNano = int64(s.clocks.Measure(req.GetAgent(), req.GetSentUnixNano(), now))
+	s.History.Spools.Heartbeat(req, now)
 	s.History.Inventory.Heartbeat(req)
 	return &churnv1.HeartbeatResponse{}, nil
 }

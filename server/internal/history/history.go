@@ -32,6 +32,7 @@ type History struct {
 	Store     Store
 	Inventory *inventory.Inventory
 	Images    *inventory.Images
+	Spools    *inventory.Spools
 	Ledger    *incident.Ledger
 	// MaxSpan limits a query. Zero means no limit.
 	MaxSpan time.Duration

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/report/phrase"
 	"github.com/churnctl/churnctl/internal/report/safetext"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
@@ -26,6 +27,8 @@ type overview struct {
 	Operators   []*operator
 	Agents      int
 	BareNodes   []string
+	// WrongClocks has a sentence for each agent whose clock is off.
+	WrongClocks []string
 }
 
 // operator is a workload's targets taken together.
@@ -56,6 +59,11 @@ func (s *site) overview(w http.ResponseWriter, r *http.Request, scope *auth.Scop
 		Caller: scope.Caller(), SignedIn: s.sessions.token(r) != "",
 		Incidents: incidents[:min(len(incidents), maxListedIncidents)], Older: max(0, len(incidents)-maxListedIncidents),
 		Operators: operators(targets.GetTargets()), Agents: len(targets.GetAgents()), BareNodes: targets.GetNodesWithoutAgent(),
+	}
+	for _, a := range targets.GetAgents() {
+		if offset := time.Duration(a.GetClockOffsetNano()); offset != 0 {
+			page.WrongClocks = append(page.WrongClocks, phrase.ClockOffset(a.GetName(), a.GetNode(), offset))
+		}
 	}
 	for _, in := range incidents {
 		if in.GetEndUnixNano() != 0 {
