@@ -81,13 +81,13 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 		order = []int{1, 0} // a bad file fails before a capture, not after it
 	}
 	for _, i := range order {
-		src, read := sources[i], sources[i].Read
+		var watch watchLog
+		src, read := sources[i], watch.tap(sources[i].Read)
 		if o.out != "" {
 			// The graph names findings, and is made to be shared.
 			read = masked(src, mask.Options{ForDiff: true}, new(mask.Result))
 		}
-		var watch watchLog
-		r, detail, err := analyze(ctx, src, watch.tap(read))
+		r, detail, err := analyze(ctx, src, read)
 		if err != nil {
 			return fmt.Errorf("%s: %w", [...]string{"BEFORE", "AFTER"}[i], err)
 		}

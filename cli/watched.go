@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/churnctl/churnctl/cli/internal/source"
 	"github.com/churnctl/churnctl/internal/report"
@@ -44,7 +45,9 @@ func (l *watchLog) watched(o report.Object) (total time.Duration) {
 		}
 	}
 	for _, r := range l.gaps {
-		edges = append(edges, edge{at: r.GetTimeUnixNano(), gaps: 1}, edge{at: r.GetGap().GetEndUnixNano(), gaps: -1})
+		if gap := r.GetGap(); mayConcern(gap, o) {
+			edges = append(edges, edge{at: r.GetTimeUnixNano(), gaps: 1}, edge{at: gap.GetEndUnixNano(), gaps: -1})
+		}
 	}
 	slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
 	var open edge
@@ -61,14 +64,23 @@ func covers(c *churnv1.Coverage, o report.Object) bool {
 	if o.Namespace != "" && len(c.GetNamespaces()) > 0 && !slices.Contains(c.GetNamespaces(), o.Namespace) {
 		return false
 	}
-	group, _, hasGroup := strings.Cut(o.APIVersion, "/")
-	if !hasGroup {
-		group = ""
-	}
+	group := groupOf(o)
 	// An entry without a kind stands for its whole group.
 	isOwn := func(r *churnv1.Coverage_Resource) bool {
 		sameGroup := r.GetGroup() == group
 		return r.GetKind() == o.Kind && (sameGroup || o.APIVersion == "") || r.GetKind() == "" && sameGroup
 	}
 	return slices.ContainsFunc(c.GetWatched(), isOwn) || c.GetEverything() && !slices.ContainsFunc(c.GetUnwatched(), isOwn)
+}
+
+// mayConcern goes by the API group, since an object does not tell its resource.
+func mayConcern(gap *churnv1.Gap, o report.Object) bool {
+	inNamespace := gap.GetNamespace() == "" || gap.GetNamespace() == o.Namespace
+	anyGroup := gap.GetGroup() == "" && gap.GetResource() == "" || o.APIVersion == ""
+	return inNamespace && (anyGroup || gap.GetGroup() == groupOf(o))
+}
+
+func groupOf(o report.Object) string {
+	version, _ := schema.ParseGroupVersion(o.APIVersion) // A malformed one is of no group.
+	return version.Group
 }

@@ -18,9 +18,10 @@ func TestWatchedTimeIsCoverageLessGaps(t *testing.T) {
 		}}}
 	}
 	gap := &churnv1.Record{TimeUnixNano: 15, Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{EndUnixNano: 20}}}
+	elsewhere := &churnv1.Record{TimeUnixNano: 10, Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{EndUnixNano: 99, Resource: "pods"}}}
 	var log watchLog
 	read := log.tap(func(_ context.Context, emit source.Emit) error {
-		for _, r := range []*churnv1.Record{coverage(10, 30), coverage(25, 40), coverage(90, 100), gap} {
+		for _, r := range []*churnv1.Record{coverage(10, 30), coverage(25, 40), coverage(90, 100), gap, elsewhere} {
 			_ = emit(r)
 		}
 		return nil

@@ -106,7 +106,13 @@ func (o config) serve(ctx context.Context, db store) error {
 	}
 	guard.Namespaces = known.Namespaces
 	limits := quota.New(o.MaxRequestRate, o.MaxIngestRate)
-	monitor := &incident.Monitor{Ledger: known.Ledger, Query: db.Query, Analyze: o.analyze, Period: o.AnalysisPeriod, Window: o.AnalysisWindow, Log: o.Logger}
+	monitor := &incident.Monitor{
+		Ledger: known.Ledger, Query: db.Query, Analyze: o.analyze,
+		Period: o.AnalysisPeriod, Window: o.AnalysisWindow, Retention: o.Retention, Log: o.Logger,
+	}
+	if err := monitor.Resume(); err != nil {
+		return fmt.Errorf("load the list of late windows: %w", err)
+	}
 	metrics := newRegistry(known)
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -115,7 +121,10 @@ func (o config) serve(ctx context.Context, db store) error {
 		MaxMessageBytes: int(min(o.MaxMessageBytes, math.MaxInt32)),
 		Stored: func(batch *churnv1.IngestRequest) {
 			known.Inventory.Observe(batch)
-			known.Images.Observe(batch)
+			// A period's end can wait for tidy, which also retries and reports a failure. Its existence cannot.
+			if known.Images.Observe(batch) {
+				_ = known.Images.Save()
+			}
 			known.Spools.Observe(batch, time.Now())
 			monitor.Observe(batch)
 		},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -198,5 +199,16 @@ func TestClientErrorsNameTheNextStep(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), advice) || !strings.Contains(err.Error(), o.Address) || strings.Contains(err.Error(), "desc =") {
 			t.Errorf("got %q, want a plain sentence with the address and %q", err, advice)
 		}
+	}
+}
+
+func TestAnImagePeriodIsOnDiskOnceItsBatchIsAcknowledged(t *testing.T) {
+	s := start(t, config{Insecure: true})
+	check(upload(s.dial(""), scraped(time.Now(), "shop", "shop:1")))
+	// A copy of the running server's file is what a crash would leave.
+	crashed := t.TempDir()
+	check(os.CopyFS(crashed, os.DirFS(s.DataDir)))
+	if got := start(t, config{DataDir: crashed, Insecure: true}).imagePeriods(); len(got) != 1 {
+		t.Errorf("after a crash the periods are %v", got)
 	}
 }

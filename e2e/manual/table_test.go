@@ -83,7 +83,7 @@ var healthyRows = []row{
 // notRun gives the reason for each kind of command that is only checked for its spelling.
 var notRun = map[string]string{
 	`^(deploy/image/build|buildah) `: "it needs buildah and a registry",
-	`^(kubectl|oc) debug `:           "it needs a real node; e2e/sampler runs the command inside",
+	`^(kubectl|oc) debug `:           "it needs a real node; e2e/sampler plays one for kubectl",
 	`^go run \./bench|--since 25h`:   "it is a benchmark, which takes minutes and a quiet machine",
 	`^\.ci/run|^(\w+=\S+ )*go test `: "it would run this test, or repeat one that CI runs",
 	`^go run \./lab .*-trimpath`:     "it compiles every dependency again, which takes minutes",

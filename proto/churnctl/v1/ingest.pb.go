@@ -31,7 +31,7 @@ type IngestRequest struct {
 	Sequence uint64    `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Records  []*Record `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
 	// Marks records from files. Their retention counts from their arrival, however
-	// old they are, and they make no target and no incident.
+	// old they are. They make no target, and are not analysed as late data.
 	Imported bool `protobuf:"varint,4,opt,name=imported,proto3" json:"imported,omitempty"`
 	// The agent that sends it, if it is one.
 	Agent *Agent `protobuf:"bytes,5,opt,name=agent,proto3" json:"agent,omitempty"`

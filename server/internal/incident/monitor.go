@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -22,9 +21,6 @@ const (
 	MaxChanges = 200_000
 	// doubtWindows is how long an incident stays open while the data cannot tell.
 	doubtWindows = 3
-	// Late data is analysed up to this age, a few windows in each round.
-	maxLateness  = 24 * time.Hour
-	latePerRound = 4
 )
 
 var errCrowded = errors.New("the window holds too many changes")
@@ -38,7 +34,9 @@ type Monitor struct {
 	Query          func(context.Context, *churnv1.QueryRequest, func(*churnv1.Record) error) error
 	Analyze        Analyzer
 	Period, Window time.Duration
-	Log            *slog.Logger
+	// Retention is the age beyond which late data is not analysed, since it is not kept. Zero means none.
+	Retention time.Duration
+	Log       *slog.Logger
 
 	succeeded, took, failures atomic.Int64
 
@@ -70,38 +68,6 @@ func (m *Monitor) Run(ctx context.Context) {
 	}
 }
 
-// Observe notes records that arrive after their window was analysed, as a spool's do after an outage.
-func (m *Monitor) Observe(batch *churnv1.IngestRequest) {
-	if batch.GetImported() || m.Period == 0 {
-		return
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	now := time.Now()
-	for _, r := range batch.GetRecords() {
-		at := time.Unix(0, r.GetTimeUnixNano())
-		if age := now.Sub(at); age > m.Window && age < maxLateness && (r.GetChange() != nil || r.GetProfile() != nil || r.GetMetrics() != nil) {
-			if m.late == nil {
-				m.late = map[int64]time.Time{}
-			}
-			m.late[at.Truncate(m.Window).UnixNano()] = now
-		}
-	}
-}
-
-// settled takes the late windows that have stopped filling.
-func (m *Monitor) settled(now time.Time) (starts []int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, start := range slices.Sorted(maps.Keys(m.late)) {
-		if len(starts) < latePerRound && now.Sub(m.late[start]) >= m.Period/2 {
-			starts = append(starts, start)
-			delete(m.late, start)
-		}
-	}
-	return starts
-}
-
 type window struct {
 	since, until int64
 	newest       bool
@@ -114,9 +80,7 @@ func (m *Monitor) round(ctx context.Context, now time.Time) (err error) {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 	}()
-	for _, start := range m.settled(now) {
-		err = errors.Join(err, m.examine(ctx, window{start, start + int64(m.Window), false}))
-	}
+	err = m.examineLate(ctx, now)
 	return errors.Join(err, m.examine(ctx, window{now.Add(-m.Window).UnixNano(), now.UnixNano(), true}))
 }
 
@@ -153,7 +117,7 @@ func (m *Monitor) examine(ctx context.Context, w window) error {
 		}
 		c := clusters[in.GetCluster()]
 		// When the data stops with the loop, it is the agent that has stopped.
-		dataStopped := c == nil || c.lastSign-in.GetLastSeenUnixNano() < int64(m.Window/4)
+		dataStopped := c == nil || c.lastSignFor(in)-in.GetLastSeenUnixNano() < int64(m.Window/4)
 		return !dataStopped && !inDoubt(c.report, in) || w.until-in.GetLastSeenUnixNano() > doubtWindows*int64(m.Window)
 	})
 	for _, in := range ended {
@@ -185,8 +149,16 @@ func (m *Monitor) read(ctx context.Context, w window, emit func(*churnv1.Record)
 type clusterData struct {
 	builder *capture.Builder
 	report  *report.Report
-	// lastSign is the latest time of which anything is known.
-	lastSign int64
+	// lastSign is the latest time of which anything is known, and lastWatched the latest that a watch saw.
+	lastSign, lastWatched int64
+}
+
+// lastSignFor returns the time of the newest data that could show an incident.
+func (c *clusterData) lastSignFor(in *churnv1.Incident) int64 {
+	if in.GetPod() == "" {
+		return c.lastWatched
+	}
+	return c.lastSign
 }
 
 func (m *Monitor) load(ctx context.Context, w window) (map[string]*clusterData, error) {
@@ -202,7 +174,10 @@ func (m *Monitor) load(ctx context.Context, w window) (map[string]*clusterData, 
 			c = &clusterData{builder: capture.NewBuilder()}
 			clusters[r.GetCluster()] = c
 		}
-		c.lastSign = max(c.lastSign, r.GetTimeUnixNano(), r.GetCoverage().GetEndUnixNano())
+		until := max(r.GetTimeUnixNano(), r.GetCoverage().GetEndUnixNano())
+		if c.lastSign = max(c.lastSign, until); r.GetChange() != nil || r.GetCoverage() != nil {
+			c.lastWatched = max(c.lastWatched, until)
+		}
 		return c.builder.Add(r)
 	})
 }
@@ -259,9 +234,14 @@ func inDoubt(r *report.Report, in *churnv1.Incident) bool {
 	if in.GetPod() == "" {
 		return r.Verdict == report.Inconclusive
 	}
-	// With no word on the workload, its agent may be down as well as its pods gone.
-	return !slices.ContainsFunc(r.Processes, func(p report.Process) bool {
-		same := p.Namespace == in.GetNamespace() && (p.Pod == in.GetPod() || p.Workload != "" && p.Workload == in.GetWorkload())
-		return same && p.Verdict != report.Inconclusive
+	replicas := slices.DeleteFunc(slices.Clone(r.Processes), func(p report.Process) bool {
+		sameWorkload := p.Workload != "" && p.Workload == in.GetWorkload()
+		return p.Namespace != in.GetNamespace() || p.Pod != in.GetPod() && !sameWorkload
 	})
+	// An idle standby says nothing of the pod that looped, or of the one that now leads.
+	if witness := func(p report.Process) bool { return p.Pod == in.GetPod() || p.Leader }; slices.ContainsFunc(replicas, witness) {
+		replicas = slices.DeleteFunc(replicas, func(p report.Process) bool { return !witness(p) })
+	}
+	// With no word on the workload, its agent may be down as well as its pods gone.
+	return !slices.ContainsFunc(replicas, func(p report.Process) bool { return p.Verdict != report.Inconclusive })
 }

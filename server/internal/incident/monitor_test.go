@@ -64,6 +64,8 @@ func (l *timeline) restart() {
 	var err error
 	l.Ledger, err = Load(l.db)
 	l.check(err)
+	l.late = nil
+	l.check(l.Resume())
 }
 
 func (l *timeline) at(minute int) time.Time { return l.zero.Add(time.Duration(minute) * time.Minute) }
@@ -241,4 +243,47 @@ func TestShortenedEvidenceClaimsNoMoreThanItHolds(t *testing.T) {
 	if len(kept) != 22 || coverage.GetTimeUnixNano() != 39 || coverage.GetCoverage().GetEndUnixNano() != 61 {
 		t.Errorf("kept %d records, and %v", len(kept), coverage)
 	}
+}
+
+func TestDataIsAnalysedHoweverLateItComesAndDespiteARestart(t *testing.T) {
+	l := newTimeline(t)
+	l.zero, l.Retention = l.zero.Add(-72*time.Hour), 7*24*time.Hour
+	l.Observe(l.send(5, "", "v1", true))
+	l.restart()
+	l.check(l.round(t.Context(), time.Now().Add(time.Minute)))
+	l.expect("f0 5-5: 5-5[v1]")
+}
+
+func TestAnIdleStandbyDoesNotEndAnIncident(t *testing.T) {
+	in := &churnv1.Incident{Namespace: "shop", Workload: "Deployment/shop", Pod: "shop-0"}
+	replica := func(pod string, leader bool, v report.Verdict) report.Process {
+		return report.Process{Namespace: "shop", Workload: "Deployment/shop", Pod: pod, Leader: leader, Verdict: v}
+	}
+	standby := replica("shop-1", false, report.Healthy)
+	for _, c := range []struct {
+		other report.Process
+		doubt bool
+	}{
+		{replica("shop-0", false, report.Inconclusive), true},
+		{replica("shop-2", true, report.Inconclusive), true},
+		{replica("shop-2", true, report.Healthy), false},
+	} {
+		if got := inDoubt(&report.Report{Processes: []report.Process{standby, c.other}}, in); got != c.doubt {
+			t.Errorf("beside %+v, doubt is %v", c.other, got)
+		}
+	}
+}
+
+func TestALoopWithoutACulpritDoesNotEndWhileNothingIsWatched(t *testing.T) {
+	l := newTimeline(t)
+	l.Analyze = func(c *capture.Capture) (*report.Report, *report.Detail) {
+		r, d := loopInChanges(c)
+		for i := range r.Findings {
+			r.Findings[i].Namespace, r.Findings[i].Pod = "", ""
+		}
+		return r, d
+	}
+	l.until(3, "v1", true)
+	l.until(20, "v1", false)
+	l.expect("f0 1-now: 1-now[]")
 }

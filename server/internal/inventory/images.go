@@ -54,8 +54,8 @@ func LoadImages(store blob.Store) (*Images, error) {
 	return m, nil
 }
 
-// Observe notes the images of a batch.
-func (m *Images) Observe(batch *churnv1.IngestRequest) {
+// Observe notes the images of a batch, and reports whether a period began.
+func (m *Images) Observe(batch *churnv1.IngestRequest) (began bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, r := range batch.GetRecords() {
@@ -70,7 +70,7 @@ func (m *Images) Observe(batch *churnv1.IngestRequest) {
 				Cluster: key.cluster, Namespace: key.namespace, Workload: key.workload, Container: key.container,
 				Image: t.GetImage(), StartUnixNano: at, EndUnixNano: at,
 			}
-			m.periods[key] = append(m.periods[key], p)
+			m.periods[key], began = append(m.periods[key], p), true
 		}
 		p.StartUnixNano, p.EndUnixNano = min(p.GetStartUnixNano(), at), max(p.GetEndUnixNano(), at)
 		if !slices.Contains(p.GetPods(), t.GetPod()) {
@@ -78,6 +78,7 @@ func (m *Images) Observe(batch *churnv1.IngestRequest) {
 		}
 		m.dirty = true
 	}
+	return began
 }
 
 // continued returns the period that a sighting of the image belongs to, or nil.

@@ -141,6 +141,10 @@ func (f *Filter) narrowCoverage(cluster string, c *churnv1.Coverage) bool {
 		// "Everything" would include cluster-scoped kinds that nothing here lists.
 		watched = append(watched, f.shownKinds(cluster, slices.Concat(watched, c.GetUnwatched()))...)
 	}
+	// The counts are of every namespace's objects.
+	for _, resource := range slices.Concat(watched, c.GetUnwatched()) {
+		resource.ObjectCount = 0
+	}
 	c.Everything, c.Watched = false, nil
 	for _, resource := range watched {
 		if resource.GetClusterScoped() {

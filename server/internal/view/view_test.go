@@ -72,7 +72,7 @@ func TestEverySignalStaysInItsNamespace(t *testing.T) {
 
 func TestCoverageClaimsOnlyWhatWasShown(t *testing.T) {
 	got := narrowed(t,
-		`coverage{everything:true watched{kind:"Pod"} watched{kind:"Node" cluster_scoped:true} unwatched{kind:"Secret"}}`,
+		`coverage{everything:true watched{kind:"Pod" object_count:900} watched{kind:"Node" cluster_scoped:true} unwatched{kind:"Secret"}}`,
 		`change{object{kind:"Widget" namespace:"shop"}}`, `change{object{kind:"Pod" namespace:"shop"}}`, `change{object{kind:"Vault" namespace:"bank"}}`)
 	want := parse(t, `coverage{namespaces:"shop" watched{kind:"Pod"} watched{kind:"Widget"}
 		unwatched{kind:"Secret"} unwatched{kind:"Node" cluster_scoped:true reason:"withheld by the server"}}`)
