@@ -37,6 +37,7 @@ type daemon struct {
 	logger      *slog.Logger
 	redactor    *redact.Redactor
 	credentials *reach.Credentials
+	kubelet     reach.Tokens
 	shipper     *ship.Shipper
 	health      *health
 	// watching says that this agent holds the Lease; leading is told when it gets it.
@@ -106,14 +107,14 @@ func (d *daemon) fleetOptions() fleet.Options {
 		Targets: func(delta int) { d.health.targets.Add(float64(delta)) },
 		Scrape: scrape.Options{
 			Routes: reach.Routes{Direct: true, Credentials: d.credentials}, Redactor: d.redactor, NoTrace: d.noTrace,
-			Usage:   usage.FromKubelet(d.typed, d.credentials, scrape.UsageEvery*d.schedule.Metrics*9/10),
+			Usage:   usage.FromKubelet(d.typed, d.kubelet, scrape.UsageEvery*d.schedule.Metrics*9/10),
 			Observe: d.health.observe, OnBurst: d.health.bursts.Inc,
 			// Add fails only after Close.
 			Emit: func(r *churnv1.Record) { _ = d.shipper.Add(r) },
 		},
 	}
 	o.Schedule.Status = min(d.discovery, statusPeriod)
-	if d.tokenAccount != "" {
+	if d.tokenAccount.Given() {
 		o.Scrape.Routes.Vet = reach.ReviewsTokens(d.typed)
 	}
 	if d.portForward {

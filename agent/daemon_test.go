@@ -119,12 +119,14 @@ func TestDaemonShowsPodsOnlyTheMetricsToken(t *testing.T) {
 	}}
 	deploy(t, onNode("node-1", w))
 	must(lab.ServiceAccount(t.Context(), ns, "metrics"))(t)
-	check(t, lab.GrantClusterWide(t.Context(), ns, "metrics", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes/metrics"}, Verbs: []string{"get"}}))
+	must(lab.ServiceAccount(t.Context(), ns, "kubelet"))(t)
+	check(t, lab.GrantClusterWide(t.Context(), ns, "kubelet", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes/metrics"}, Verbs: []string{"get"}}))
 
 	plain, able := newStore(t), newStore(t)
 	common := []string{"--roles", "scrape", "--namespace-selector", "kubernetes.io/metadata.name=" + ns, "--selector", "app"}
 	startDaemon(t, plain, common...)
-	startDaemon(t, able, append(common, "--port-forward", "--metrics-service-account", ns+"/metrics")...)
+	startDaemon(t, able, append(common, "--port-forward",
+		"--metrics-service-account", ns+"/metrics", "--kubelet-service-account", ns+"/kubelet")...)
 
 	var all records
 	eventually(t, "both failures", func() bool { all = plain.records(t); return len(all.status().GetScrapes()) == 3 })

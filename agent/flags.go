@@ -20,6 +20,7 @@ import (
 	"github.com/churnctl/churnctl/agent/internal/target"
 	"github.com/churnctl/churnctl/agent/internal/watch"
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/kube"
 )
 
 const (
@@ -43,7 +44,8 @@ type daemonOptions struct {
 	noTrace, noLogs, portForward bool
 	sampler                      bool
 	certFile, keyFile, caFile    string
-	tokenFile, tokenAccount      string
+	tokenFile                    string
+	tokenAccount, kubeletAccount kube.ObjectFlag
 
 	lease           lead.Options
 	maxWatches      int
@@ -78,8 +80,11 @@ func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.certFile, "scrape-cert-file", "", "client certificate `file` for pods that ask for one")
 	f.StringVar(&o.keyFile, "scrape-key-file", "", "key `file` of --scrape-cert-file")
 	f.StringVar(&o.caFile, "scrape-ca-file", "", "`file` of authorities that must have signed pods' certificates (default: any certificate)")
-	f.StringVar(&o.tokenAccount, "metrics-service-account", "", "`NAMESPACE/NAME` of an account that can read only metrics, whose tokens go to guarded metrics")
+	f.Var(&o.tokenAccount, "metrics-service-account", "`NAMESPACE/NAME` of an account that may only get /metrics, whose tokens go to guarded metrics")
 	f.StringVar(&o.tokenFile, "metrics-token-file", "", "`file` with such a token, in place of --metrics-service-account")
+	f.Var(&o.kubeletAccount, "kubelet-service-account",
+		"`NAMESPACE/NAME` of an account that may get nodes/metrics, whose tokens go only to the kubelet "+
+			"(default: the metrics token)")
 
 	f.StringVar(&o.lease.Namespace, "lease-namespace", os.Getenv("POD_NAMESPACE"), "`namespace` of the Lease that picks the one watching agent (default: $POD_NAMESPACE)")
 	f.StringVar(&o.lease.Name, "lease-name", "churn-watch", "`name` of that Lease")
@@ -126,7 +131,6 @@ func (o *daemonOptions) check() error {
 			return fmt.Errorf("%q is not a namespace's name: give exact names with commas between, or use --namespace-selector", namespace)
 		}
 	}
-	namespace, name, _ := strings.Cut(o.tokenAccount, "/")
 	switch {
 	case o.server.Address == "":
 		return errors.New("no server to send to: give --server HOST:PORT")
@@ -144,10 +148,8 @@ func (o *daemonOptions) check() error {
 		return errors.New("--spool-size must be positive, such as 256Mi")
 	case o.maxWatches <= 0:
 		return errors.New("--max-watches must be positive")
-	case o.tokenAccount != "" && o.tokenFile != "":
+	case o.tokenAccount.Given() && o.tokenFile != "":
 		return errors.New("give --metrics-service-account or --metrics-token-file, not both")
-	case o.tokenAccount != "" && (namespace == "" || name == ""):
-		return fmt.Errorf("--metrics-service-account %q must be NAMESPACE/NAME", o.tokenAccount)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/reach"
 	"github.com/churnctl/churnctl/internal/extract/redact"
+	"github.com/churnctl/churnctl/internal/kube"
 	"github.com/churnctl/churnctl/internal/version"
 )
 
@@ -58,6 +58,12 @@ func (d *daemon) prepare(ctx context.Context) error {
 	if d.credentials, err = reach.NewCredentials(d.certFile, d.keyFile, d.caFile, tokens); err != nil {
 		return err
 	}
+	d.kubelet = tokens
+	if d.kubeletAccount.Given() {
+		if d.kubelet, err = d.accountTokens(ctx, d.kubeletAccount); err != nil {
+			return err
+		}
+	}
 	if _, err := d.typed.CoreV1().Nodes().Get(ctx, d.node, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 		return fmt.Errorf("the cluster has no node %q: give --node a name from kubectl get nodes", d.node)
 	}
@@ -91,11 +97,14 @@ func (d *daemon) metricsTokens(ctx context.Context) (reach.Tokens, error) {
 		_, err := tokens(ctx)
 		return tokens, err
 	}
-	namespace, name, ok := strings.Cut(d.tokenAccount, "/")
-	if !ok {
+	if !d.tokenAccount.Given() {
 		return nil, nil
 	}
-	tokens := reach.TokenRequest(d.typed, namespace, name, d.config)
+	return d.accountTokens(ctx, d.tokenAccount)
+}
+
+func (d *daemon) accountTokens(ctx context.Context, account kube.ObjectFlag) (reach.Tokens, error) {
+	tokens := reach.TokenRequest(d.typed, account.Namespace, account.Name, d.config)
 	if _, err := tokens(ctx); errors.Is(err, reach.ErrOwnToken) {
 		return nil, err
 	} else if err != nil {

@@ -71,6 +71,8 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.ClientCAFile, "client-ca-file", "", "`file` with the authorities of client certificates")
 	flags.BoolVar(&f.kubernetes, "kubernetes", false, "accept Kubernetes identities")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "`file` that names the cluster; implies --kubernetes (default: the pod's own)")
+	flags.StringSliceVar(&f.DeniedUsers, "deny-users", nil,
+		"Kubernetes `users` to refuse whatever RBAC says, such as the account whose tokens the agents lend to pods")
 
 	f.Retention, f.IncidentRetention, f.MaxQuerySpan = 7*day, 90*day, 8*day
 	f.RetentionBytes, f.MaxMessageBytes, f.MaxIngestRate = 8<<30, protocol.MaxMessageBytes, 128<<20

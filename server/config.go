@@ -28,6 +28,8 @@ type config struct {
 	TokenFile    string
 	ClientCAFile string
 	Kubernetes   *rest.Config
+	// DeniedUsers are Kubernetes users who are refused whatever RBAC says.
+	DeniedUsers []string
 
 	// Retention and RetentionBytes bound the records. IncidentRetention counts from an incident's end.
 	Retention         time.Duration
@@ -60,6 +62,8 @@ func (o config) check() error {
 		return errors.New("--tls-cert-file and --tls-key-file go together: pass both, or neither to have a certificate generated")
 	case o.CertFile != "" && len(o.Names) > 0:
 		return errors.New("--tls-names is for a generated certificate: drop it, or drop --tls-cert-file and --tls-key-file")
+	case len(o.DeniedUsers) > 0 && o.Kubernetes == nil:
+		return errors.New("--deny-users names Kubernetes users: pass --kubernetes too")
 	case min(o.Retention, o.IncidentRetention, o.MaxQuerySpan, o.AnalysisPeriod, o.AnalysisWindow) < 0,
 		min(o.RetentionBytes, o.MaxMessageBytes, o.MaxIngestRate) < 0, !(o.MaxRequestRate >= 0):
 		return errors.New("a duration, size or rate is negative: pass 0 to turn a limit off")

@@ -94,7 +94,7 @@ func (o config) guard() (*auth.Guard, error) {
 		guard.Authenticators = append(guard.Authenticators, certificates)
 	}
 	if o.Kubernetes != nil {
-		kubernetes, err := auth.Kubernetes(o.Logger, o.Kubernetes)
+		kubernetes, err := auth.Kubernetes(o.Logger, o.Kubernetes, o.DeniedUsers...)
 		if err != nil {
 			return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 		}

@@ -31,8 +31,8 @@ agent:
   # Reading logs takes pods/log in every namespace.
   logs: true
   traces: true
-  # A token for guarded metrics and for the kubelet's throttling counters. It reads
-  # all metrics that RBAC guards, and is shown to pods that may create TokenReviews.
+  # Reads operators' guarded metrics and the kubelet's throttling counters, each
+  # with the token of an account that has only the one RBAC rule for it.
   metricsToken: true
   # Reaches pprof that is bound to localhost. It takes pods/portforward, which
   # opens every port of every pod to the agents.

@@ -84,9 +84,10 @@ func NewClient(pod *corev1.Pod, routes Routes) *Client {
 	}
 }
 
-// NewNodeClient returns a client for the kubelet of a pod's node.
-func NewNodeClient(pod *corev1.Pod, credentials *Credentials) *Client {
-	return NewClient(&corev1.Pod{Status: corev1.PodStatus{PodIP: pod.Status.HostIP}}, Routes{Direct: true, Credentials: credentials.tokenOnly()})
+// NewNodeClient returns a client for the kubelet of a pod's node. tokens may be nil.
+func NewNodeClient(pod *corev1.Pod, tokens Tokens) *Client {
+	node := &corev1.Pod{Status: corev1.PodStatus{PodIP: pod.Status.HostIP}}
+	return NewClient(node, Routes{Direct: true, Credentials: &Credentials{tokens: tokens}})
 }
 
 func dialIP(ctx context.Context, ip string, port int) (net.Conn, error) {

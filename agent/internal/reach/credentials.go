@@ -47,13 +47,6 @@ func (c *Credentials) token(ctx context.Context) (string, error) {
 	return c.tokens(ctx)
 }
 
-func (c *Credentials) tokenOnly() *Credentials {
-	if c == nil {
-		return nil
-	}
-	return &Credentials{tokens: c.tokens}
-}
-
 // certificate reads the files at each handshake, so that they may be rotated.
 func (c *Credentials) certificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 	if c.certFile == "" {

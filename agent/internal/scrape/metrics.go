@@ -97,7 +97,7 @@ func (s *Scraper) scrapeUsage(ctx context.Context) {
 func (s *Scraper) explainUsage(err error) Problem {
 	p := Problem{Reason: "throttling is judged from CPU use alone, because the node's cAdvisor counters could not be read: " + s.quote(err)}
 	if p.Advice = "They take get on `nodes/proxy`."; !s.live() {
-		p.Advice = "They take get on `nodes` for the agent, and get on `nodes/metrics` for its `--metrics-service-account`."
+		p.Advice = "They take get on `nodes` for the agent, and get on `nodes/metrics` for its `--kubelet-service-account`."
 	}
 	return p
 }

@@ -51,8 +51,8 @@ func ThroughAPI(c kubernetes.Interface, maxAge time.Duration) *Reader {
 	}}
 }
 
-// FromKubelet reads cAdvisor at the kubelet with the metrics token, which takes only get on nodes/metrics.
-func FromKubelet(c kubernetes.Interface, credentials *reach.Credentials, maxAge time.Duration) *Reader {
+// FromKubelet reads cAdvisor at the kubelet with a token that needs only get on nodes/metrics.
+func FromKubelet(c kubernetes.Interface, tokens reach.Tokens, maxAge time.Duration) *Reader {
 	type kubelet struct {
 		client *reach.Client
 		port   int
@@ -64,7 +64,7 @@ func FromKubelet(c kubernetes.Interface, credentials *reach.Credentials, maxAge 
 			if err != nil {
 				return nil, err
 			}
-			known.Store(n.Name, kubelet{reach.NewNodeClient(pod, credentials), int(n.Status.DaemonEndpoints.KubeletEndpoint.Port)})
+			known.Store(n.Name, kubelet{reach.NewNodeClient(pod, tokens), int(n.Status.DaemonEndpoints.KubeletEndpoint.Port)})
 		}
 		value, _ := known.Load(pod.Spec.NodeName)
 		k := value.(kubelet)

@@ -37,6 +37,7 @@
         {{- if $scrapes }}
         {{- if $values.metricsToken }}
         - --metrics-service-account={{ $.Release.Namespace }}/{{ $name }}-metrics
+        - --kubelet-service-account={{ $.Release.Namespace }}/{{ $name }}-kubelet
         {{- end }}
         {{- range $flag, $value := dict "namespaces" (join "," $values.namespaces) "exclude-namespaces" (join "," $values.excludeNamespaces) "namespace-selector" $values.namespaceSelector "selector" $values.selector "exclude-selector" $values.excludeSelector }}
         {{- if $value }}

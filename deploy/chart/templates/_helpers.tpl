@@ -133,3 +133,22 @@ roleRef:
 subjects:
   {{- last . | nindent 2 }}
 {{- end }}
+
+{{/* An account that no pod runs as, with one cluster-wide rule, given (list $ NAME RULE-AS-YAML). */}}
+{{- define "churnctl.tokenAccount" -}}
+{{- $account := initial . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "churnctl.metadata" $account | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "churnctl.clusterMetadata" $account | nindent 2 }}
+rules:
+  - {{ last . }}
+---
+{{ include "churnctl.binding" (list (first .) "ClusterRole" (last $account) (include "churnctl.account" $account)) }}
+{{- end }}

@@ -1,5 +1,4 @@
 {{- $agent := list $ "agent" -}}
-{{- $metrics := list $ "metrics" -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -38,34 +37,3 @@ rules:
   {{- end }}
 ---
 {{ include "churnctl.binding" (list $ "ClusterRole" "agent" (include "churnctl.account" $agent)) }}
-{{- if .Values.agent.metricsToken }}
----
-# Guarded metrics endpoints are sent this account's token, never the agent's own.
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "churnctl.metadata" $metrics | nindent 2 }}
-automountServiceAccountToken: false
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  {{- include "churnctl.clusterMetadata" $metrics | nindent 2 }}
-rules:
-  - {nonResourceURLs: [/metrics], verbs: [get]}
-  - {apiGroups: [""], resources: [nodes/metrics], verbs: [get]}
----
-{{ include "churnctl.binding" (list $ "ClusterRole" "metrics" (include "churnctl.account" $metrics)) }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  {{- include "churnctl.metadata" $agent | nindent 2 }}
-rules:
-  - apiGroups: [""]
-    resources: [serviceaccounts/token]
-    resourceNames: [{{ include "churnctl.name" $ }}-metrics]
-    verbs: [create]
----
-{{ include "churnctl.binding" (list $ "Role" "agent" (include "churnctl.account" $agent)) }}
-{{- end }}

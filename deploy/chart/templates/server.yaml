@@ -53,6 +53,10 @@ spec:
             - --tls-cert-file=/run/churnctl/tls/tls.crt
             - --tls-key-file=/run/churnctl/tls/tls.key
             - --kubernetes
+            {{- if .Values.agent.metricsToken }}
+            {{- /* Operators are lent this account's tokens, and its one rule would open /metrics here too. */}}
+            - --deny-users=system:serviceaccount:{{ .Release.Namespace }}:{{ include "churnctl.name" $ }}-metrics
+            {{- end }}
             - --retention={{ $values.retention }}
             - --retention-size={{ $values.retentionSize }}
             {{- range $values.extraArgs }}

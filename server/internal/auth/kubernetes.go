@@ -41,10 +41,13 @@ var rules = map[Right]authzv1.ResourceAttributes{
 	Read:    {Group: group, Verb: "get", Resource: "records"},
 	Silence: {Group: group, Verb: "create", Resource: "silences"},
 	Backup:  {Group: group, Verb: "get", Resource: "backups"},
+	Metrics: {Group: group, Verb: "get", Resource: "metrics"},
 }
 
 type cluster struct {
 	log *slog.Logger
+	// denied are the users who have no right, whatever the authorizers say.
+	denied []string
 	// Each client has a rate limit of its own, so a flood of bad tokens delays no access review.
 	tokens    authnclient.TokenReviewInterface
 	access    authzclient.SubjectAccessReviewInterface
@@ -54,7 +57,8 @@ type cluster struct {
 }
 
 // Kubernetes authenticates the cluster's own users, and leaves their rights to its authorizers.
-func Kubernetes(log *slog.Logger, config *rest.Config) (Authenticator, error) {
+// The denied users have none.
+func Kubernetes(log *slog.Logger, config *rest.Config, denied ...string) (Authenticator, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst = 100, 200
 	authn, err := authnclient.NewForConfig(config)
@@ -69,7 +73,11 @@ func Kubernetes(log *slog.Logger, config *rest.Config) (Authenticator, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{log, authn.TokenReviews(), authz.SubjectAccessReviews(), certs.CertificateSigningRequests(), newCache[*user](), newCache[bool]()}
+	c := &cluster{
+		log: log, denied: denied,
+		tokens: authn.TokenReviews(), access: authz.SubjectAccessReviews(), requests: certs.CertificateSigningRequests(),
+		users: newCache[*user](), decisions: newCache[bool](),
+	}
 	return c.authenticate, nil
 }
 
@@ -89,6 +97,9 @@ func (c *cluster) authenticate(ctx context.Context, cred Credential) (Identity, 
 	u, err := c.users.get(ctx, key, ask)
 	if u == nil {
 		return nil, err
+	}
+	if slices.Contains(c.denied, u.name()) {
+		return grant{user: u.name(), advice: "the server's --deny-users names this user, so use another account"}, nil
 	}
 	return u, nil
 }
@@ -174,9 +185,6 @@ func (u *user) homes() []string {
 }
 
 func (u *user) remedy(right Right) string {
-	if right == Metrics {
-		return `ask for the RBAC rule {nonResourceURLs: ["/metrics"], verbs: [get]}`
-	}
 	where := "in a ClusterRoleBinding"
 	if right.namespaced() {
 		where = "in an operator's namespace or cluster-wide"
@@ -186,24 +194,30 @@ func (u *user) remedy(right Right) string {
 
 func (u *user) may(ctx context.Context, right Right, namespace string) (bool, error) {
 	spec := u.subject
-	if right == Metrics {
-		spec.NonResourceAttributes = &authzv1.NonResourceAttributes{Verb: "get", Path: "/metrics"}
-	} else {
-		spec.ResourceAttributes = new(rules[right])
-		spec.ResourceAttributes.Namespace = namespace
+	spec.ResourceAttributes = new(rules[right])
+	spec.ResourceAttributes.Namespace = namespace
+	if allowed, err := u.cluster.review(ctx, spec); allowed || err != nil || right != Metrics {
+		return allowed, err
 	}
+	// A cluster's Prometheus has the rule that opens all guarded metrics.
+	spec = u.subject
+	spec.NonResourceAttributes = &authzv1.NonResourceAttributes{Verb: "get", Path: "/metrics"}
+	return u.cluster.review(ctx, spec)
+}
+
+func (c *cluster) review(ctx context.Context, spec authzv1.SubjectAccessReviewSpec) (bool, error) {
 	key, err := json.Marshal(spec)
 	if err != nil {
 		return false, err
 	}
-	return u.cluster.decisions.get(ctx, fmt.Sprintf("%x", sha256.Sum256(key)), func(ctx context.Context) (bool, error) {
-		review, err := u.cluster.access.Create(ctx, &authzv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+	return c.decisions.get(ctx, fmt.Sprintf("%x", sha256.Sum256(key)), func(ctx context.Context) (bool, error) {
+		review, err := c.access.Create(ctx, &authzv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
 		if err != nil {
-			return false, u.cluster.failure("create subjectaccessreviews", err)
+			return false, c.failure("create subjectaccessreviews", err)
 		}
 		// An authorizer that is down has not said no. The API server fails such a request too.
 		if s := review.Status; !s.Allowed && !s.Denied && s.EvaluationError != "" {
-			return false, u.cluster.failure("create subjectaccessreviews", errors.New(s.EvaluationError))
+			return false, c.failure("create subjectaccessreviews", errors.New(s.EvaluationError))
 		}
 		return review.Status.Allowed, nil
 	})
