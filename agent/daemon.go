@@ -132,8 +132,22 @@ func (d *daemon) fleetOptions() fleet.Options {
 // watch records the cluster's changes while this agent holds the Lease.
 func (d *daemon) watch(ctx context.Context) {
 	defer d.watching.Store(false)
-	err := watch.Run(ctx, watch.Options{
-		Config: d.config, Redactor: d.redactor, Namespaces: d.filter.Namespaces,
+	if err := d.record(ctx); err != nil && ctx.Err() == nil {
+		d.logger.Warn("cannot watch the cluster", "error", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(watchRetry):
+		}
+	}
+}
+
+func (d *daemon) record(ctx context.Context) error {
+	redactor, err := d.watchRedactor(ctx)
+	if err != nil {
+		return err
+	}
+	return watch.Run(ctx, watch.Options{
+		Config: d.config, Redactor: redactor, Namespaces: d.filter.Namespaces,
 		MaxWatches: d.maxWatches, ForbiddenAdvice: d.forbiddenAdvice, Logger: d.logger,
 		Ready: func() {
 			d.watching.Store(true)
@@ -143,11 +157,4 @@ func (d *daemon) watch(ctx context.Context) {
 			}
 		},
 	}, d.shipper.Add)
-	if err != nil && ctx.Err() == nil {
-		d.logger.Warn("cannot watch the cluster", "error", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(watchRetry):
-		}
-	}
 }

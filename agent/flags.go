@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -37,6 +36,7 @@ type daemonOptions struct {
 	spoolDir                  string
 	spoolSize                 resource.QuantityValue
 	hashKeyFile               string
+	hashKeySecret             kube.ObjectFlag
 
 	filter                       target.Filter
 	schedule                     scrape.Schedule
@@ -63,6 +63,7 @@ func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
 	o.spoolSize.Quantity = *resource.NewQuantity(ship.DefaultMaxBytes, resource.BinarySI)
 	f.Var(&o.spoolSize, "spool-size", "the most that the spool holds")
 	f.StringVar(&o.hashKeyFile, "hash-key-file", "", "`file` with the secret key that credentials are hashed with, to keep hashes equal across agents and restarts (default: random)")
+	f.Var(&o.hashKeySecret, "hash-key-secret", "`NAMESPACE/NAME` of a Secret with the watch role's key, unless --hash-key-file gives one")
 
 	f.StringSliceVar(&o.filter.Namespaces, "namespaces", nil, "scrape only in these `namespaces`")
 	f.StringSliceVar(&o.filter.ExcludeNamespaces, "exclude-namespaces", nil, "never scrape in these `namespaces`")

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,15 +14,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/churnctl/churnctl/agent/internal/reach"
-	"github.com/churnctl/churnctl/internal/extract/redact"
 	"github.com/churnctl/churnctl/internal/kube"
 	"github.com/churnctl/churnctl/internal/version"
 )
 
-const (
-	startTimeout = 10 * time.Second
-	minHashKey   = 16
-)
+const startTimeout = 10 * time.Second
 
 // prepare reads the files that the flags name, and checks the node's name.
 func (d *daemon) prepare(ctx context.Context) error {
@@ -35,16 +30,8 @@ func (d *daemon) prepare(ctx context.Context) error {
 	if d.clients, err = newClients(config); err != nil {
 		return err
 	}
-	d.redactor = redact.Random()
-	if d.hashKeyFile != "" {
-		key, err := os.ReadFile(d.hashKeyFile)
-		if err != nil {
-			return fmt.Errorf("read --hash-key-file: %w", err)
-		}
-		if key = bytes.TrimSpace(key); len(key) < minHashKey {
-			return fmt.Errorf("--hash-key-file %s is too short to keep secrets: give at least %d random bytes", d.hashKeyFile, minHashKey)
-		}
-		d.redactor = redact.New(key)
+	if d.redactor, err = d.fileRedactor(); err != nil {
+		return err
 	}
 	if !d.has(scrapeRole) {
 		return nil

@@ -66,6 +66,10 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.Insecure, "insecure", false, "turn off TLS and authentication")
 	flags.StringVar(&f.CertFile, "tls-cert-file", "", "`file` with the server's certificate (default: a generated one)")
 	flags.StringVar(&f.KeyFile, "tls-key-file", "", "`file` with its key")
+	flags.Var(&f.TLSSecret, "tls-secret", "`NAMESPACE/NAME` of a Secret with the certificate, in place of those files")
+	flags.Var(&f.CAConfigMap, "ca-configmap", "`NAMESPACE/NAME` of a ConfigMap to publish that Secret's authority in")
+	flags.Var(&f.PrometheusRule, "prometheus-rule",
+		"`NAMESPACE/NAME` of a PrometheusRule to label when that ConfigMap changes, which wakes the Prometheus operator")
 	flags.StringSliceVar(&f.Names, "tls-names", nil, "further `names` and addresses for a generated certificate")
 	flags.StringVar(&f.TokenFile, "tokens-file", "", "`file` with lines of TOKEN NAME RIGHT,... [NAMESPACE,...]")
 	flags.StringVar(&f.ClientCAFile, "client-ca-file", "", "`file` with the authorities of client certificates")

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/churnctl/churnctl/internal/kube"
 	"github.com/churnctl/churnctl/server/internal/incident"
 )
 
@@ -24,6 +25,9 @@ type config struct {
 	// generated for this machine's names and for Names.
 	CertFile, KeyFile string
 	Names             []string
+	// TLSSecret holds the certificate in their place. Its authority is published in CAConfigMap,
+	// and PrometheusRule is then labelled to wake the Prometheus operator.
+	TLSSecret, CAConfigMap, PrometheusRule kube.ObjectFlag
 	// TokenFile, ClientCAFile and Kubernetes each admit callers. With none of them, tokens are generated.
 	TokenFile    string
 	ClientCAFile string
@@ -62,8 +66,14 @@ func (o config) check() error {
 		return errors.New("--tls-cert-file and --tls-key-file go together: pass both, or neither to have a certificate generated")
 	case o.CertFile != "" && len(o.Names) > 0:
 		return errors.New("--tls-names is for a generated certificate: drop it, or drop --tls-cert-file and --tls-key-file")
-	case len(o.DeniedUsers) > 0 && o.Kubernetes == nil:
-		return errors.New("--deny-users names Kubernetes users: pass --kubernetes too")
+	case o.CertFile != "" && o.TLSSecret.Given():
+		return errors.New("--tls-cert-file and --tls-secret both name the certificate: drop one")
+	case o.Kubernetes == nil && (len(o.DeniedUsers) > 0 || o.TLSSecret.Given()):
+		return errors.New("--deny-users and --tls-secret need a cluster: pass --kubernetes too")
+	case o.CAConfigMap.Given() && !o.TLSSecret.Given():
+		return errors.New("--ca-configmap publishes the authority of --tls-secret: pass that too")
+	case o.PrometheusRule.Given() && !o.CAConfigMap.Given():
+		return errors.New("--prometheus-rule announces changes of --ca-configmap: pass that too")
 	case min(o.Retention, o.IncidentRetention, o.MaxQuerySpan, o.AnalysisPeriod, o.AnalysisWindow) < 0,
 		min(o.RetentionBytes, o.MaxMessageBytes, o.MaxIngestRate) < 0, !(o.MaxRequestRate >= 0):
 		return errors.New("a duration, size or rate is negative: pass 0 to turn a limit off")

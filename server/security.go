@@ -1,12 +1,15 @@
 package server
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/churnctl/churnctl/server/internal/auth"
 	"github.com/churnctl/churnctl/server/internal/certs"
@@ -16,11 +19,11 @@ import (
 func (o config) credentialsDir() string { return filepath.Join(o.DataDir, "credentials") }
 
 // tlsConfig returns nil for an insecure server.
-func (o config) tlsConfig() (*tls.Config, error) {
+func (o config) tlsConfig(ctx context.Context) (*tls.Config, error) {
 	if o.Insecure {
 		return nil, nil
 	}
-	certificate, err := o.certificate()
+	certificate, err := o.certificate(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +45,7 @@ func (o config) tlsConfig() (*tls.Config, error) {
 	return plain, nil
 }
 
-func (o config) certificate() (certs.Source, error) {
+func (o config) certificate(ctx context.Context) (certs.Source, error) {
 	if o.CertFile != "" {
 		source, err := certs.FromFiles(o.Logger, o.CertFile, o.KeyFile)
 		if err != nil {
@@ -51,6 +54,9 @@ func (o config) certificate() (certs.Source, error) {
 		return source, nil
 	}
 	names := append([]string{"localhost", "127.0.0.1", "::1"}, o.Names...)
+	if o.TLSSecret.Given() {
+		return o.secretCertificate(ctx, names)
+	}
 	if host, err := os.Hostname(); err == nil {
 		names = append(names, host)
 	}
@@ -63,6 +69,18 @@ func (o config) certificate() (certs.Source, error) {
 	}
 	o.Logger.Info("using a generated certificate; give clients its authority", "server-ca-file", filepath.Join(o.credentialsDir(), certs.CAName))
 	return source, nil
+}
+
+func (o config) secretCertificate(ctx context.Context, names []string) (certs.Source, error) {
+	cluster, err := kubernetes.NewForConfig(o.Kubernetes)
+	if err != nil {
+		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
+	}
+	secret := &certs.Secret{Client: cluster, Name: o.TLSSecret, Hosts: names, Log: o.Logger}
+	if o.CAConfigMap.Given() {
+		secret.Publisher = &certs.Publisher{Client: cluster, ConfigMap: o.CAConfigMap, Rule: o.PrometheusRule, Log: o.Logger}
+	}
+	return secret.Follow(ctx)
 }
 
 func (o config) guard() (*auth.Guard, error) {

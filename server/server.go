@@ -96,7 +96,7 @@ func (o config) serve(ctx context.Context, db store) error {
 	if err != nil {
 		return err
 	}
-	tlsConfig, err := o.tlsConfig()
+	tlsConfig, err := o.tlsConfig(ctx)
 	if err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ server:
     existingClaim: ""
   tls:
     # A Secret with tls.crt and tls.key for RELEASE-server.NAMESPACE.svc. By
-    # default the chart makes one at install and keeps it.
+    # default the server generates one in the cluster, and renews it.
     existingSecret: ""
     # That certificate's authority in PEM, if not the Secret's ca.crt.
     ca: ""
@@ -120,5 +120,6 @@ monitoring:
   enabled: auto
   # The labels that your Prometheus selects by.
   labels: {}
-  # A Secret whose key "token" may get /metrics. By default Prometheus sends its own token.
+  # A Secret whose key "token" may get /metrics. By default the chart makes an
+  # account that can read the server's metrics and nothing else.
   tokenSecret: ""

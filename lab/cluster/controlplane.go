@@ -119,7 +119,8 @@ func (c *Cluster) StartControllerManager(ctx context.Context) (*Process, error) 
 		return nil, err
 	}
 	p, err := c.run(name, "--kubeconfig="+c.Kubeconfig(), "--secure-port=0", "--leader-elect=false",
-		"--controllers=deployment,replicaset,statefulset,daemonset,job,garbagecollector,namespace,serviceaccount,clusterrole-aggregation")
+		"--controllers=deployment,replicaset,statefulset,daemonset,job,garbagecollector,namespace,serviceaccount,clusterrole-aggregation",
+		"--controllers=serviceaccount-token", "--service-account-private-key-file="+c.path("tls.key"))
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,32 @@ tests:
                 churn-server has found work that leads nowhere. Its page /incidents/muted names the object, the field and the line.
                 To accept it for a while: churnctl silence muted --for 24h
 
+  - name: a Prometheus that enforces the namespace label
+    interval: 1m
+    input_series:
+      - {series: 'churn_incident_open{fingerprint="a",cause="busy-loop",namespace="ops",server_namespace="ops",exported_namespace="shop"}', values: 1x10}
+      - {series: 'churn_incident_cores{fingerprint="a",cause="busy-loop",namespace="ops",server_namespace="ops",exported_namespace="shop"}', values: 1x10}
+      - {series: 'churn_incident_confidence{fingerprint="a",cause="busy-loop",namespace="ops",server_namespace="ops",exported_namespace="shop"}', values: 3x10}
+      - {series: 'churn_incident_open{fingerprint="b",cause="field-fight",namespace="ops",server_namespace="ops"}', values: 1x10}
+      - {series: 'churn_incident_cores{fingerprint="b",cause="field-fight",namespace="ops",server_namespace="ops"}', values: 1x10}
+      - {series: 'churn_incident_confidence{fingerprint="b",cause="field-fight",namespace="ops",server_namespace="ops"}', values: 3x10}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: OperatorChurn
+        exp_alerts:
+          - exp_labels: {severity: warning, fingerprint: a, cause: busy-loop, namespace: ops, server_namespace: ops, exported_namespace: shop}
+            exp_annotations:
+              summary: busy-loop in shop
+              description: >-
+                churn-server has found work that leads nowhere. Its page /incidents/a names the object, the field and the line.
+                To accept it for a while: churnctl silence a --for 24h
+          - exp_labels: {severity: warning, fingerprint: b, cause: field-fight, namespace: ops, server_namespace: ops}
+            exp_annotations:
+              summary: field-fight in the cluster
+              description: >-
+                churn-server has found work that leads nowhere. Its page /incidents/b names the object, the field and the line.
+                To accept it for a while: churnctl silence b --for 24h
+
   - name: the server's own faults begin after an hour
     interval: 1m
     input_series:

@@ -12,7 +12,15 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.cause }} in {{ or $labels.namespace \"the cluster\" }}{{ with $labels.workload }}, {{ . }}{{ end }}"
+          # A shared Prometheus, such as OpenShift's, sets namespace to the server's
+          # and moves the incident's to exported_namespace.
+          summary: >-
+            {{ $labels.cause }} in
+            {{ if $labels.exported_namespace }}{{ $labels.exported_namespace }}
+            {{- else if or $labels.workload (ne $labels.namespace $labels.server_namespace) }}
+            {{- or $labels.namespace "the cluster" }}
+            {{- else }}the cluster{{ end }}
+            {{- with $labels.workload }}, {{ . }}{{ end }}
           description: >-
             churn-server has found work that leads nowhere. Its page
             /incidents/{{ $labels.fingerprint }} names the object, the field and the line.
@@ -25,7 +33,7 @@ groups:
           severity: warning
         annotations:
           summary: Prometheus gets no metrics from churn-server
-          description: No other alert of churnctl can fire. Check that the server runs, and that Prometheus may get its /metrics.
+          description: No other alert of churnctl can fire. Check that the server runs, and what Prometheus says of its target.
       - alert: ChurnAnalysisStalled
         expr: time() - churn_analysis_last_success_timestamp_seconds > 300 + 3 * churn_analysis_period_seconds
         for: 5m

@@ -31,7 +31,7 @@
         {{- end }}
         {{- if $watches }}
         - --lease-name={{ $name }}-watcher
-        - --hash-key-file=/run/churnctl/hash/key
+        - --hash-key-secret={{ $.Release.Namespace }}/{{ $name }}-hash-key
         - {{ printf "--forbidden-advice=Groups added since the install need `helm upgrade %s CHART -n %s --reuse-values`. Those in watcher.rbac.excludeGroups stay out." $.Release.Name $.Release.Namespace | quote }}
         {{- end }}
         {{- if $scrapes }}
@@ -69,9 +69,6 @@
       volumeMounts:
         - {name: spool, mountPath: /var/spool/churnctl}
         - {name: server, mountPath: /run/churnctl/server, readOnly: true}
-        {{- if $watches }}
-        - {name: hash, mountPath: /run/churnctl/hash, readOnly: true}
-        {{- end }}
         {{- if $values.clientCertificateSecret }}
         - {name: scrape, mountPath: /run/churnctl/scrape, readOnly: true}
         {{- end }}
@@ -84,11 +81,8 @@
         sources:
           # The API server does not accept this token, so churn-server cannot pass as an agent.
           - serviceAccountToken: {path: token, audience: churnctl}
-          - configMap: {name: {{ $name }}-server-ca}
-    {{- if $watches }}
-    - name: hash
-      secret: {secretName: {{ $name }}-hash}
-    {{- end }}
+          # Naming the key makes the kubelet hold the pod until the server has published it.
+          - configMap: {name: {{ $name }}-server-ca, items: [{key: ca.crt, path: ca.crt}]}
     {{- with $values.clientCertificateSecret }}
     - name: scrape
       secret: {secretName: {{ quote . }}}

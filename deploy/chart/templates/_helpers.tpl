@@ -21,6 +21,16 @@
 {{- mul (regexFind "^[0-9]+" $size) (get (dict "Mi" 1 "Gi" 1024 "Ti" 1048576) (regexReplaceAll "^[0-9]+" $size "") | default 0) }}
 {{- end }}
 
+{{/* "true" if the ServiceMonitor and the rules are made, else nothing. */}}
+{{- define "churnctl.monitored" -}}
+{{- $enabled := toString .Values.monitoring.enabled }}
+{{- $served := .Capabilities.APIVersions }}
+{{- $hasKinds := and ($served.Has "monitoring.coreos.com/v1/ServiceMonitor") ($served.Has "monitoring.coreos.com/v1/PrometheusRule") }}
+{{- /* The output of `kubectl api-versions`, given to `helm template`, names no kinds. */}}
+{{- $hasGroup := and ($served.Has "monitoring.coreos.com/v1") (not ($served.Has "v1/Pod")) }}
+{{- if or (eq $enabled "true") (and (eq $enabled "auto") (or $hasKinds $hasGroup)) }}true{{ end }}
+{{- end }}
+
 {{/* The templates from here on take (list $ COMPONENT). */}}
 
 {{/* churnctl finds the server by the name and component labels, so no value changes them. */}}
@@ -141,6 +151,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "churnctl.metadata" $account | nindent 2 }}
+  annotations:
+    # Kubernetes deletes a token's Secret that comes before its account.
+    argocd.argoproj.io/sync-wave: "-1"
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1

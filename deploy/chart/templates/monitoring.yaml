@@ -1,7 +1,21 @@
 {{- $values := .Values.monitoring -}}
-{{- $enabled := toString $values.enabled -}}
 {{- $server := list $ "server" -}}
-{{- if or (eq $enabled "true") (and (eq $enabled "auto") (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/ServiceMonitor")) -}}
+{{- $name := include "churnctl.name" $ -}}
+{{- if include "churnctl.monitored" $ -}}
+{{- if not $values.tokenSecret -}}
+{{ include "churnctl.tokenAccount" (list $ "prometheus" "{apiGroups: [churnctl.io], resources: [metrics], verbs: [get]}") }}
+---
+# Kubernetes puts the account's token here. A ServiceMonitor that names a token file
+# instead is skipped wherever Prometheus is shared, as on OpenShift.
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "churnctl.metadata" (list $ "prometheus") | nindent 2 }}
+  annotations:
+    kubernetes.io/service-account.name: {{ $name }}-prometheus
+type: kubernetes.io/service-account-token
+---
+{{ end -}}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -16,16 +30,15 @@ spec:
       scheme: https
       # An incident's namespace is its operator's, not the server's.
       honorLabels: true
+      # Where Prometheus overrides that, this lets the rules tell the two apart.
+      relabelings:
+        - {action: replace, sourceLabels: [__meta_kubernetes_namespace], targetLabel: server_namespace}
       tlsConfig:
         serverName: {{ include "churnctl.serverHost" $ }}
         ca:
-          configMap: {name: {{ include "churnctl.name" $ }}-server-ca, key: ca.crt}
-      {{- if $values.tokenSecret }}
+          configMap: {name: {{ $name }}-server-ca, key: ca.crt}
       authorization:
-        credentials: {name: {{ quote $values.tokenSecret }}, key: token}
-      {{- else }}
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
-      {{- end }}
+        credentials: {name: {{ $values.tokenSecret | default (printf "%s-prometheus" $name) | quote }}, key: token}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

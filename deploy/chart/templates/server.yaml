@@ -50,8 +50,12 @@ spec:
           args:
             - --data=/var/lib/churnctl
             - --listen=:7443
-            - --tls-cert-file=/run/churnctl/tls/tls.crt
-            - --tls-key-file=/run/churnctl/tls/tls.key
+            - --tls-secret={{ .Release.Namespace }}/{{ $values.tls.existingSecret | default (printf "%s-key" $name) }}
+            - --tls-names={{ include "churnctl.serverHost" $ }}
+            - --ca-configmap={{ .Release.Namespace }}/{{ $name }}-ca
+            {{- if include "churnctl.monitored" $ }}
+            - --prometheus-rule={{ .Release.Namespace }}/{{ $name }}
+            {{- end }}
             - --kubernetes
             {{- if .Values.agent.metricsToken }}
             {{- /* Operators are lent this account's tokens, and its one rule would open /metrics here too. */}}
@@ -78,7 +82,6 @@ spec:
             timeoutSeconds: 10
           volumeMounts:
             - {name: data, mountPath: /var/lib/churnctl}
-            - {name: tls, mountPath: /run/churnctl/tls, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: data
@@ -87,7 +90,5 @@ spec:
           {{- else }}
           emptyDir: {}
           {{- end }}
-        - name: tls
-          secret: {secretName: {{ $values.tls.existingSecret | default (printf "%s-tls" $name) | quote }}}
         - name: tmp
           emptyDir: {}

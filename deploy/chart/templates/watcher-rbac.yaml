@@ -55,5 +55,6 @@ rules:
     resources: [leases]
     resourceNames: [{{ include "churnctl.name" $ }}-watcher]
     verbs: [get, update]
+  {{- include "churnctl.keyRules" (list $ "hash-key" "hash") | nindent 2 }}
 ---
 {{ include "churnctl.binding" (list $ "Role" "watcher" $account) }}

@@ -1,12 +1,6 @@
 {{- $watcher := list $ "watcher" -}}
-{{- $kept := lookup "v1" "Secret" .Release.Namespace (printf "%s-hash" (include "churnctl.name" $)) -}}
 # With one key, hashed values still compare after another agent takes over.
-apiVersion: v1
-kind: Secret
-metadata:
-  {{- include "churnctl.metadata" (list $ "hash") | nindent 2 }}
-data:
-  key: {{ dig "data" "key" (randAlphaNum 48 | b64enc) $kept | quote }}
+{{ include "churnctl.keySecret" (list $ "hash-key" "hash") }}
 {{- if not .Values.watcher.onDaemonSet }}
 ---
 apiVersion: v1

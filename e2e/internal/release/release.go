@@ -144,10 +144,11 @@ func (r *Release) mount(t *testing.T, pod *corev1.Pod, name string) string {
 			token, err := core.ServiceAccounts(namespace).CreateToken(t.Context(), pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
 			must(t, err)
 			write(source.Path, []byte(token.Status.Token))
-			configMap, err := core.ConfigMaps(namespace).Get(t.Context(), volume.Projected.Sources[1].ConfigMap.Name, metav1.GetOptions{})
+			projection := volume.Projected.Sources[1].ConfigMap
+			configMap, err := core.ConfigMaps(namespace).Get(t.Context(), projection.Name, metav1.GetOptions{})
 			must(t, err)
-			for file, data := range configMap.Data {
-				write(file, []byte(data))
+			for _, item := range projection.Items {
+				write(item.Path, []byte(configMap.Data[item.Key]))
 			}
 		}
 	}

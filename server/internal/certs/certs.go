@@ -1,5 +1,5 @@
 // Package certs supplies the server's certificate: from files that may be
-// replaced, or from an authority of its own.
+// replaced, from a Kubernetes Secret, or from an authority of its own.
 package certs
 
 import (
@@ -26,7 +26,10 @@ import (
 // CAName is the file that clients of a generated certificate must trust.
 const CAName = "ca.crt"
 
-const year = 365 * 24 * time.Hour
+const (
+	year          = 365 * 24 * time.Hour
+	authorityLife = 10 * year
+)
 
 // Source returns the certificate to present now.
 type Source func() (*tls.Certificate, error)
@@ -84,16 +87,29 @@ func serving(names []string) *x509.Certificate {
 	return template
 }
 
-func createAuthority(certFile, keyFile string) error {
-	ca, err := issue(&x509.Certificate{
+func newAuthority() (*tls.Certificate, error) {
+	return issue(&x509.Certificate{
 		Subject: pkix.Name{CommonName: "churn-server authority"},
 		IsCA:    true, BasicConstraintsValid: true, MaxPathLenZero: true,
 		KeyUsage: x509.KeyUsageCertSign,
-	}, 10*year, nil)
+	}, authorityLife, nil)
+}
+
+func certificatePEM(pair *tls.Certificate) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})
+}
+
+func keyPEM(pair *tls.Certificate) ([]byte, error) {
+	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), err
+}
+
+func createAuthority(certFile, keyFile string) error {
+	ca, err := newAuthority()
 	if err != nil {
 		return err
 	}
-	key, err := x509.MarshalPKCS8PrivateKey(ca.PrivateKey)
+	key, err := keyPEM(ca)
 	if err != nil {
 		return err
 	}
@@ -101,10 +117,10 @@ func createAuthority(certFile, keyFile string) error {
 		return err
 	}
 	// The certificate comes last: its presence says that the pair is whole.
-	if err := reload.Write(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})); err != nil {
+	if err := reload.Write(keyFile, key); err != nil {
 		return err
 	}
-	return reload.Write(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Certificate[0]}))
+	return reload.Write(certFile, certificatePEM(ca))
 }
 
 // issue signs the template with the authority or, if that is nil, with its own new key.
