@@ -40,14 +40,16 @@ type daemon struct {
 	kubelet     reach.Tokens
 	shipper     *ship.Shipper
 	health      *health
-	// watching says that this agent holds the Lease; leading is told when it gets it.
-	watching atomic.Bool
-	leading  chan struct{}
+	// watching says that this agent holds the Lease, and watchState what its watch leaves out.
+	watching   atomic.Bool
+	watchState atomic.Pointer[churnv1.HeartbeatRequest_Watch]
+	// news brings the next heartbeat forward.
+	news chan struct{}
 }
 
 // runDaemon fails on what only a person can mend. It outlasts an absent server or API server.
 func runDaemon(ctx context.Context, o *daemonOptions, logger *slog.Logger) error {
-	d := &daemon{daemonOptions: o, logger: logger, leading: make(chan struct{}, 1)}
+	d := &daemon{daemonOptions: o, logger: logger, news: make(chan struct{}, 1)}
 	d.health = newHealth(&d.watching)
 	if err := d.prepare(ctx); err != nil {
 		return err
@@ -132,6 +134,7 @@ func (d *daemon) fleetOptions() fleet.Options {
 // watch records the cluster's changes while this agent holds the Lease.
 func (d *daemon) watch(ctx context.Context) {
 	defer d.watching.Store(false)
+	defer d.watchState.Store(nil)
 	if err := d.record(ctx); err != nil && ctx.Err() == nil {
 		d.logger.Warn("cannot watch the cluster", "error", err)
 		select {
@@ -149,12 +152,10 @@ func (d *daemon) record(ctx context.Context) error {
 	return watch.Run(ctx, watch.Options{
 		Config: d.config, Redactor: redactor, Namespaces: d.filter.Namespaces,
 		MaxWatches: d.maxWatches, ForbiddenAdvice: d.forbiddenAdvice, Logger: d.logger,
+		Unwatched: d.noteUnwatched,
 		Ready: func() {
 			d.watching.Store(true)
-			select {
-			case d.leading <- struct{}{}:
-			default:
-			}
+			d.beatNow()
 		},
 	}, d.shipper.Add)
 }

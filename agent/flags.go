@@ -50,6 +50,7 @@ type daemonOptions struct {
 	lease           lead.Options
 	maxWatches      int
 	forbiddenAdvice string
+	withheldGroups  []string
 }
 
 func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
@@ -91,6 +92,7 @@ func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.lease.Name, "lease-name", "churn-watch", "`name` of that Lease")
 	f.IntVar(&o.maxWatches, "max-watches", watch.DefaultMaxWatches, "the most resources to watch")
 	f.StringVar(&o.forbiddenAdvice, "forbidden-advice", "", "`text` that reports give when an API group may not be watched, such as the command that grants it")
+	f.StringSliceVar(&o.withheldGroups, "withheld-groups", nil, "API `groups` that are unwatched on purpose, and raise no alert")
 }
 
 type durationFlag struct {

@@ -37,7 +37,7 @@ func (d *daemon) farewell(ctx context.Context, server churnv1.IngestServiceClien
 }
 
 // heartbeat tells the server that this agent is alive. The watching agent also
-// names every node, which shows the ones that have no agent.
+// names every node, which shows the ones that have no agent, and the API groups that it cannot watch.
 func (d *daemon) heartbeat(ctx context.Context, server churnv1.IngestServiceClient) {
 	period := min(heartbeatPeriod, d.discovery)
 	var nodes []string
@@ -49,7 +49,7 @@ func (d *daemon) heartbeat(ctx context.Context, server churnv1.IngestServiceClie
 			if time.Since(listed) >= d.discovery {
 				nodes, listed = d.nodes(beat), time.Now()
 			}
-			request.Nodes = nodes
+			request.Nodes, request.Watch = nodes, d.watchState.Load()
 		}
 		request.SentUnixNano = time.Now().UnixNano()
 		// The shipper already says what is wrong with the server.
@@ -58,9 +58,16 @@ func (d *daemon) heartbeat(ctx context.Context, server churnv1.IngestServiceClie
 		select {
 		case <-ctx.Done():
 			return
-		case <-d.leading:
+		case <-d.news:
 		case <-time.After(period):
 		}
+	}
+}
+
+func (d *daemon) beatNow() {
+	select {
+	case d.news <- struct{}{}:
+	default:
 	}
 }
 

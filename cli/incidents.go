@@ -65,6 +65,9 @@ func (o *incidentsOptions) run(ctx context.Context, a *app, args []string) error
 	if err != nil {
 		return err
 	}
+	if err := a.warnOfUnwatched(ctx, conn, filter.Cluster); err != nil {
+		return err
+	}
 	list := incidentList{Schema: "churnctl.incidents.v1"}
 	for _, in := range reply.GetIncidents() {
 		list.Incidents = append(list.Incidents, incidentOf(in))

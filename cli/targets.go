@@ -16,6 +16,8 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
+const noWatcher = "No agent is watching the API, so changes are not recorded: check the agents that have the watch role."
+
 type targetsOptions struct {
 	flags  *source.Flags
 	output format
@@ -30,8 +32,9 @@ func newTargets(a *app) *cobra.Command {
 		Long: `List every target with its last scrape and, where that failed, why and what to do.
 
 If the chart's server is in the cluster, or --server names one, it answers for its
-agents and also lists the nodes that have none. Otherwise, or with --live, the pods
-are probed from here. For files or a period, it lists what they hold.`,
+agents, and also lists the nodes that have none and the API groups that are not
+watched. Otherwise, or with --live, the pods are probed from here. For files or a
+period, it lists what they hold.`,
 		Example: `  # Can the operators of this cluster be profiled?
   churnctl targets -A
 
@@ -70,6 +73,8 @@ type targetList struct {
 	Agents            []agentState `json:"agents"`
 	NodesWithoutAgent []string     `json:"nodesWithoutAgent"`
 	NodesUnknown      string       `json:"nodesUnknown,omitempty"`
+
+	UnwatchedGroups []unwatchedGroups `json:"unwatchedGroups"`
 }
 
 type target struct {
@@ -107,6 +112,7 @@ type agentState struct {
 
 func targetListOf(reply *churnv1.ListTargetsResponse) targetList {
 	list := targetList{Schema: "churnctl.targets.v1", NodesWithoutAgent: reply.GetNodesWithoutAgent(), NodesUnknown: reply.GetNodesUnknown()}
+	list.UnwatchedGroups = unwatchedGroupsOf(reply)
 	for _, state := range reply.GetTargets() {
 		t := state.GetTarget()
 		out := target{
@@ -146,7 +152,10 @@ func (l *targetList) writeText(a *app) error {
 		}
 	}
 	if len(l.Agents) > 0 && !slices.ContainsFunc(l.Agents, func(s agentState) bool { return s.Watching }) {
-		notes = append(notes, "", "No agent is watching the API, so changes are not recorded: check the agents that have the watch role.")
+		notes = append(notes, "", noWatcher)
+	}
+	for _, u := range l.UnwatchedGroups {
+		notes = append(append(notes, ""), u.lines()...)
 	}
 	for _, s := range l.Agents {
 		if s.ClockOffset != 0 {

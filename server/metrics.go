@@ -56,4 +56,9 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("churn_agents", "Agents with a recent heartbeat.", int64(len(now.GetAgents())))
 	gauge("churn_agents_watching", "Those of them that watch the API.", watching)
 	gauge("churn_nodes_without_agent", "Nodes on which no agent scrapes.", int64(len(now.GetNodesWithoutAgent())))
+	var unwatched int
+	for _, u := range now.GetUnwatchedGroups() {
+		unwatched += len(u.GetGroups())
+	}
+	gauge("churn_api_groups_unwatched", "API groups whose changes go unrecorded until a person acts.", int64(unwatched))
 }

@@ -50,10 +50,10 @@ agent:
     limits: {memory: 256Mi}
   nodeSelector:
     kubernetes.io/os: linux
+  # Operators often run on tainted nodes, such as control-plane and infrastructure ones.
   tolerations:
-    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
-    - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
-    - {key: CriticalAddonsOnly, operator: Exists}
+    - {operator: Exists}
+  # By default the agents avoid only virtual nodes, which run no DaemonSet.
   affinity: {}
   priorityClassName: ""
   podAnnotations: {}
@@ -66,14 +66,15 @@ watcher:
   replicas: 2
   rbac:
     # By default the watcher may read the core resources except Secrets, and the
-    # API groups that the cluster serves at install or upgrade.
+    # API groups that the cluster serves at install or upgrade. Any other group
+    # raises an alert, and churnctl names it.
     #
     # The wildcard covers groups added later, and READS EVERY SECRET. Their
     # values leave the watcher only as keyed hashes, but its token can read them.
     wildcard: false
     # For `helm template`, which cannot see the cluster, and for groups still to come.
     extraGroups: []
-    # Groups whose objects are credentials.
+    # Groups to leave out without an alert, such as those whose objects are credentials.
     excludeGroups: [oauth.openshift.io]
   spoolSize: 256Mi
   extraArgs: []

@@ -58,6 +58,14 @@ groups:
         annotations:
           summary: No churn-agent watches the API
           description: Without object changes a loop cannot be told from load. Check the agents that have the watch role.
+      - alert: ChurnAPIGroupsUnwatched
+        expr: churn_api_groups_unwatched > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "churn-agent does not watch {{ $value }} of the API groups"
+          description: A loop on their objects can be missed. churnctl targets names the groups and says how to add them.
       - alert: ChurnNodesWithoutAgent
         expr: churn_nodes_without_agent > 0
         for: 30m

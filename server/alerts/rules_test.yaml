@@ -76,6 +76,7 @@ tests:
       - {series: churn_analysis_period_seconds, values: 60x120}
       - {series: churn_ingest_failures_total, values: 0x60 0+3x60}
       - {series: churn_agents_watching, values: 1x60 0x60}
+      - {series: churn_api_groups_unwatched, values: 0x60 3x60}
       - {series: churn_nodes_without_agent, values: 0x60 2x60}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 59m}
@@ -84,6 +85,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="ChurnAnalysisStalled"}', value: 1}
           - {labels: '{alertname="ChurnIngestFailing"}', value: 1}
+          - {labels: '{alertname="ChurnAPIGroupsUnwatched"}', value: 1}
           - {labels: '{alertname="ChurnNoWatcher"}', value: 1}
           - {labels: '{alertname="ChurnNodesWithoutAgent"}', value: 1}
 

@@ -41,6 +41,8 @@ type Options struct {
 	MaxWatches int
 	// ForbiddenAdvice, if set, turns forbidden API groups into a gap with this advice.
 	ForbiddenAdvice string
+	// Unwatched, if set, is told every few seconds of the API groups that stay unwatched until a person acts.
+	Unwatched func(forbidden, capped []string)
 	// Ready is called once, when coverage begins: every watch is open or has
 	// had its chance.
 	Ready func()
@@ -102,6 +104,7 @@ func Run(ctx context.Context, o Options, emit func(*churnv1.Record) error) error
 	w.recorder = newRecorder(w, out.put)
 	w.tasks.Go(func() { w.supervise(ctx, first) })
 	w.tasks.Go(func() { w.ledger.run(ctx) })
+	w.tasks.Go(func() { w.reportUnwatched(ctx) })
 	w.tasks.Go(func() { w.recorder.tick(ctx) })
 	go func() {
 		w.tasks.Wait()

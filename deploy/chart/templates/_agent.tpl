@@ -32,7 +32,10 @@
         {{- if $watches }}
         - --lease-name={{ $name }}-watcher
         - --hash-key-secret={{ $.Release.Namespace }}/{{ $name }}-hash-key
-        - {{ printf "--forbidden-advice=Groups added since the install need `helm upgrade %s CHART -n %s --reuse-values`. Those in watcher.rbac.excludeGroups stay out." $.Release.Name $.Release.Namespace | quote }}
+        - {{ printf "--forbidden-advice=Run `helm upgrade %s CHART -n %s --reuse-values` or, if the chart is only rendered, add the groups to watcher.rbac.extraGroups. Those in watcher.rbac.excludeGroups stay out and raise no alert." $.Release.Name $.Release.Namespace | quote }}
+        {{- with $.Values.watcher.rbac.excludeGroups }}
+        - {{ printf "--withheld-groups=%s" (join "," .) | quote }}
+        {{- end }}
         {{- end }}
         {{- if $scrapes }}
         {{- if $values.metricsToken }}

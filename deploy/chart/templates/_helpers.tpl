@@ -95,6 +95,16 @@ spec:
   {{- with $.Values.image.pullSecrets }}
   imagePullSecrets: {{ toJson . }}
   {{- end }}
+  {{- if and (eq (last .) "agent") (not $values.affinity) }}
+  {{- /* A virtual node has only its taint to keep DaemonSets off, and a pod there would stay pending. */}}
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          - matchExpressions:
+              - {key: type, operator: NotIn, values: [virtual-kubelet]}
+              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+  {{- end }}
   {{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
   {{- with get $values $key }}
   {{ $key }}: {{ toJson . }}

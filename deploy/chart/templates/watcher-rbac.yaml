@@ -31,7 +31,8 @@ rules:
       - services
     verbs: [list, watch]
   {{- $groups := dict }}
-  {{- range concat (toStrings .Capabilities.APIVersions) $rbac.extraGroups }}
+  {{- /* Without a cluster, Helm assumes all of Kubernetes' own groups but this one. */}}
+  {{- range concat (toStrings .Capabilities.APIVersions) (list "apiregistration.k8s.io") $rbac.extraGroups }}
   {{- $group := splitList "/" . | first }}
   {{- if not (or (eq $group "v1") (has $group $rbac.excludeGroups)) }}
   {{- $_ := set $groups $group true }}

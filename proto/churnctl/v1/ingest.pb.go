@@ -276,6 +276,77 @@ func (x *Agent) GetSpoolId() string {
 	return ""
 }
 
+// UnwatchedGroups are API groups in which changes go unrecorded until a person acts.
+type UnwatchedGroups struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// "forbidden", or "capped" by the limit on watches.
+	Reason string   `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Groups []string `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	// What to do about it.
+	Advice        string `protobuf:"bytes,4,opt,name=advice,proto3" json:"advice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnwatchedGroups) Reset() {
+	*x = UnwatchedGroups{}
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnwatchedGroups) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnwatchedGroups) ProtoMessage() {}
+
+func (x *UnwatchedGroups) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnwatchedGroups.ProtoReflect.Descriptor instead.
+func (*UnwatchedGroups) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_ingest_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *UnwatchedGroups) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *UnwatchedGroups) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *UnwatchedGroups) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *UnwatchedGroups) GetAdvice() string {
+	if x != nil {
+		return x.Advice
+	}
+	return ""
+}
+
 // HeartbeatRequest describes the caller.
 type HeartbeatRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -286,14 +357,16 @@ type HeartbeatRequest struct {
 	// The agent's clock as it calls.
 	SentUnixNano int64 `protobuf:"varint,3,opt,name=sent_unix_nano,json=sentUnixNano,proto3" json:"sent_unix_nano,omitempty"`
 	// Says that the agent is stopping, and that all its records are acknowledged.
-	Drained       bool `protobuf:"varint,4,opt,name=drained,proto3" json:"drained,omitempty"`
+	Drained bool `protobuf:"varint,4,opt,name=drained,proto3" json:"drained,omitempty"`
+	// Set by the agent that watches, once it knows. The server keeps the latest.
+	Watch         *HeartbeatRequest_Watch `protobuf:"bytes,5,opt,name=watch,proto3" json:"watch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_churnctl_v1_ingest_proto_msgTypes[3]
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +378,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_ingest_proto_msgTypes[3]
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +391,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_ingest_proto_rawDescGZIP(), []int{3}
+	return file_churnctl_v1_ingest_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HeartbeatRequest) GetAgent() *Agent {
@@ -349,6 +422,13 @@ func (x *HeartbeatRequest) GetDrained() bool {
 	return false
 }
 
+func (x *HeartbeatRequest) GetWatch() *HeartbeatRequest_Watch {
+	if x != nil {
+		return x.Watch
+	}
+	return nil
+}
+
 // HeartbeatResponse is empty.
 type HeartbeatResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -358,7 +438,7 @@ type HeartbeatResponse struct {
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_churnctl_v1_ingest_proto_msgTypes[4]
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -370,7 +450,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_ingest_proto_msgTypes[4]
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -383,7 +463,52 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_ingest_proto_rawDescGZIP(), []int{4}
+	return file_churnctl_v1_ingest_proto_rawDescGZIP(), []int{5}
+}
+
+// Watch is the state of the watch on the cluster.
+type HeartbeatRequest_Watch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Unwatched     []*UnwatchedGroups     `protobuf:"bytes,1,rep,name=unwatched,proto3" json:"unwatched,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeartbeatRequest_Watch) Reset() {
+	*x = HeartbeatRequest_Watch{}
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeartbeatRequest_Watch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeartbeatRequest_Watch) ProtoMessage() {}
+
+func (x *HeartbeatRequest_Watch) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_ingest_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeartbeatRequest_Watch.ProtoReflect.Descriptor instead.
+func (*HeartbeatRequest_Watch) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_ingest_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *HeartbeatRequest_Watch) GetUnwatched() []*UnwatchedGroups {
+	if x != nil {
+		return x.Unwatched
+	}
+	return nil
 }
 
 var File_churnctl_v1_ingest_proto protoreflect.FileDescriptor
@@ -409,12 +534,20 @@ const file_churnctl_v1_ingest_proto_rawDesc = "" +
 	"\bwatching\x18\x06 \x01(\bR\bwatching\x12-\n" +
 	"\x13last_seen_unix_nano\x18\a \x01(\x03R\x10lastSeenUnixNano\x12*\n" +
 	"\x11clock_offset_nano\x18\b \x01(\x03R\x0fclockOffsetNano\x12\x19\n" +
-	"\bspool_id\x18\t \x01(\tR\aspoolId\"\x92\x01\n" +
+	"\bspool_id\x18\t \x01(\tR\aspoolId\"s\n" +
+	"\x0fUnwatchedGroups\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06groups\x18\x03 \x03(\tR\x06groups\x12\x16\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\"\x92\x02\n" +
 	"\x10HeartbeatRequest\x12(\n" +
 	"\x05agent\x18\x01 \x01(\v2\x12.churnctl.v1.AgentR\x05agent\x12\x14\n" +
 	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x12$\n" +
 	"\x0esent_unix_nano\x18\x03 \x01(\x03R\fsentUnixNano\x12\x18\n" +
-	"\adrained\x18\x04 \x01(\bR\adrained\"\x13\n" +
+	"\adrained\x18\x04 \x01(\bR\adrained\x129\n" +
+	"\x05watch\x18\x05 \x01(\v2#.churnctl.v1.HeartbeatRequest.WatchR\x05watch\x1aC\n" +
+	"\x05Watch\x12:\n" +
+	"\tunwatched\x18\x01 \x03(\v2\x1c.churnctl.v1.UnwatchedGroupsR\tunwatched\"\x13\n" +
 	"\x11HeartbeatResponse2\xa2\x01\n" +
 	"\rIngestService\x12E\n" +
 	"\x06Ingest\x12\x1a.churnctl.v1.IngestRequest\x1a\x1b.churnctl.v1.IngestResponse(\x010\x01\x12J\n" +
@@ -432,28 +565,32 @@ func file_churnctl_v1_ingest_proto_rawDescGZIP() []byte {
 	return file_churnctl_v1_ingest_proto_rawDescData
 }
 
-var file_churnctl_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_churnctl_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_churnctl_v1_ingest_proto_goTypes = []any{
-	(*IngestRequest)(nil),     // 0: churnctl.v1.IngestRequest
-	(*IngestResponse)(nil),    // 1: churnctl.v1.IngestResponse
-	(*Agent)(nil),             // 2: churnctl.v1.Agent
-	(*HeartbeatRequest)(nil),  // 3: churnctl.v1.HeartbeatRequest
-	(*HeartbeatResponse)(nil), // 4: churnctl.v1.HeartbeatResponse
-	(*Record)(nil),            // 5: churnctl.v1.Record
+	(*IngestRequest)(nil),          // 0: churnctl.v1.IngestRequest
+	(*IngestResponse)(nil),         // 1: churnctl.v1.IngestResponse
+	(*Agent)(nil),                  // 2: churnctl.v1.Agent
+	(*UnwatchedGroups)(nil),        // 3: churnctl.v1.UnwatchedGroups
+	(*HeartbeatRequest)(nil),       // 4: churnctl.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil),      // 5: churnctl.v1.HeartbeatResponse
+	(*HeartbeatRequest_Watch)(nil), // 6: churnctl.v1.HeartbeatRequest.Watch
+	(*Record)(nil),                 // 7: churnctl.v1.Record
 }
 var file_churnctl_v1_ingest_proto_depIdxs = []int32{
-	5, // 0: churnctl.v1.IngestRequest.records:type_name -> churnctl.v1.Record
+	7, // 0: churnctl.v1.IngestRequest.records:type_name -> churnctl.v1.Record
 	2, // 1: churnctl.v1.IngestRequest.agent:type_name -> churnctl.v1.Agent
 	2, // 2: churnctl.v1.HeartbeatRequest.agent:type_name -> churnctl.v1.Agent
-	0, // 3: churnctl.v1.IngestService.Ingest:input_type -> churnctl.v1.IngestRequest
-	3, // 4: churnctl.v1.IngestService.Heartbeat:input_type -> churnctl.v1.HeartbeatRequest
-	1, // 5: churnctl.v1.IngestService.Ingest:output_type -> churnctl.v1.IngestResponse
-	4, // 6: churnctl.v1.IngestService.Heartbeat:output_type -> churnctl.v1.HeartbeatResponse
-	5, // [5:7] is the sub-list for method output_type
-	3, // [3:5] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	6, // 3: churnctl.v1.HeartbeatRequest.watch:type_name -> churnctl.v1.HeartbeatRequest.Watch
+	3, // 4: churnctl.v1.HeartbeatRequest.Watch.unwatched:type_name -> churnctl.v1.UnwatchedGroups
+	0, // 5: churnctl.v1.IngestService.Ingest:input_type -> churnctl.v1.IngestRequest
+	4, // 6: churnctl.v1.IngestService.Heartbeat:input_type -> churnctl.v1.HeartbeatRequest
+	1, // 7: churnctl.v1.IngestService.Ingest:output_type -> churnctl.v1.IngestResponse
+	5, // 8: churnctl.v1.IngestService.Heartbeat:output_type -> churnctl.v1.HeartbeatResponse
+	7, // [7:9] is the sub-list for method output_type
+	5, // [5:7] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_churnctl_v1_ingest_proto_init() }
@@ -468,7 +605,7 @@ func file_churnctl_v1_ingest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_churnctl_v1_ingest_proto_rawDesc), len(file_churnctl_v1_ingest_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -265,9 +265,11 @@ type ListTargetsResponse struct {
 	// The nodes on which no agent scrapes.
 	NodesWithoutAgent []string `protobuf:"bytes,3,rep,name=nodes_without_agent,json=nodesWithoutAgent,proto3" json:"nodes_without_agent,omitempty"`
 	// Why nodes_without_agent cannot be told, and what to do. Empty if it can.
-	NodesUnknown  string `protobuf:"bytes,4,opt,name=nodes_unknown,json=nodesUnknown,proto3" json:"nodes_unknown,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NodesUnknown string `protobuf:"bytes,4,opt,name=nodes_unknown,json=nodesUnknown,proto3" json:"nodes_unknown,omitempty"`
+	// Shown to every reader, as the API server shows its groups to every user.
+	UnwatchedGroups []*UnwatchedGroups `protobuf:"bytes,5,rep,name=unwatched_groups,json=unwatchedGroups,proto3" json:"unwatched_groups,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListTargetsResponse) Reset() {
@@ -326,6 +328,13 @@ func (x *ListTargetsResponse) GetNodesUnknown() string {
 		return x.NodesUnknown
 	}
 	return ""
+}
+
+func (x *ListTargetsResponse) GetUnwatchedGroups() []*UnwatchedGroups {
+	if x != nil {
+		return x.UnwatchedGroups
+	}
+	return nil
 }
 
 // TargetState is the latest news of a target.
@@ -633,12 +642,13 @@ const file_churnctl_v1_query_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1c\n" +
 	"\tworkloads\x18\x03 \x03(\tR\tworkloads\x12\x12\n" +
-	"\x04pods\x18\x04 \x03(\tR\x04pods\"\xca\x01\n" +
+	"\x04pods\x18\x04 \x03(\tR\x04pods\"\x93\x02\n" +
 	"\x13ListTargetsResponse\x122\n" +
 	"\atargets\x18\x01 \x03(\v2\x18.churnctl.v1.TargetStateR\atargets\x12*\n" +
 	"\x06agents\x18\x02 \x03(\v2\x12.churnctl.v1.AgentR\x06agents\x12.\n" +
 	"\x13nodes_without_agent\x18\x03 \x03(\tR\x11nodesWithoutAgent\x12#\n" +
-	"\rnodes_unknown\x18\x04 \x01(\tR\fnodesUnknown\"\xb6\x01\n" +
+	"\rnodes_unknown\x18\x04 \x01(\tR\fnodesUnknown\x12G\n" +
+	"\x10unwatched_groups\x18\x05 \x03(\v2\x1c.churnctl.v1.UnwatchedGroupsR\x0funwatchedGroups\"\xb6\x01\n" +
 	"\vTargetState\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12+\n" +
 	"\x06target\x18\x02 \x01(\v2\x13.churnctl.v1.TargetR\x06target\x12-\n" +
@@ -689,27 +699,29 @@ var file_churnctl_v1_query_proto_goTypes = []any{
 	(*ImagePeriod)(nil),         // 7: churnctl.v1.ImagePeriod
 	(*Record)(nil),              // 8: churnctl.v1.Record
 	(*Agent)(nil),               // 9: churnctl.v1.Agent
-	(*Target)(nil),              // 10: churnctl.v1.Target
-	(*TargetStatus)(nil),        // 11: churnctl.v1.TargetStatus
+	(*UnwatchedGroups)(nil),     // 10: churnctl.v1.UnwatchedGroups
+	(*Target)(nil),              // 11: churnctl.v1.Target
+	(*TargetStatus)(nil),        // 12: churnctl.v1.TargetStatus
 }
 var file_churnctl_v1_query_proto_depIdxs = []int32{
 	8,  // 0: churnctl.v1.QueryResponse.records:type_name -> churnctl.v1.Record
 	4,  // 1: churnctl.v1.ListTargetsResponse.targets:type_name -> churnctl.v1.TargetState
 	9,  // 2: churnctl.v1.ListTargetsResponse.agents:type_name -> churnctl.v1.Agent
-	10, // 3: churnctl.v1.TargetState.target:type_name -> churnctl.v1.Target
-	11, // 4: churnctl.v1.TargetState.status:type_name -> churnctl.v1.TargetStatus
-	7,  // 5: churnctl.v1.ListImagesResponse.periods:type_name -> churnctl.v1.ImagePeriod
-	0,  // 6: churnctl.v1.QueryService.Query:input_type -> churnctl.v1.QueryRequest
-	2,  // 7: churnctl.v1.QueryService.ListTargets:input_type -> churnctl.v1.ListTargetsRequest
-	5,  // 8: churnctl.v1.QueryService.ListImages:input_type -> churnctl.v1.ListImagesRequest
-	1,  // 9: churnctl.v1.QueryService.Query:output_type -> churnctl.v1.QueryResponse
-	3,  // 10: churnctl.v1.QueryService.ListTargets:output_type -> churnctl.v1.ListTargetsResponse
-	6,  // 11: churnctl.v1.QueryService.ListImages:output_type -> churnctl.v1.ListImagesResponse
-	9,  // [9:12] is the sub-list for method output_type
-	6,  // [6:9] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	10, // 3: churnctl.v1.ListTargetsResponse.unwatched_groups:type_name -> churnctl.v1.UnwatchedGroups
+	11, // 4: churnctl.v1.TargetState.target:type_name -> churnctl.v1.Target
+	12, // 5: churnctl.v1.TargetState.status:type_name -> churnctl.v1.TargetStatus
+	7,  // 6: churnctl.v1.ListImagesResponse.periods:type_name -> churnctl.v1.ImagePeriod
+	0,  // 7: churnctl.v1.QueryService.Query:input_type -> churnctl.v1.QueryRequest
+	2,  // 8: churnctl.v1.QueryService.ListTargets:input_type -> churnctl.v1.ListTargetsRequest
+	5,  // 9: churnctl.v1.QueryService.ListImages:input_type -> churnctl.v1.ListImagesRequest
+	1,  // 10: churnctl.v1.QueryService.Query:output_type -> churnctl.v1.QueryResponse
+	3,  // 11: churnctl.v1.QueryService.ListTargets:output_type -> churnctl.v1.ListTargetsResponse
+	6,  // 12: churnctl.v1.QueryService.ListImages:output_type -> churnctl.v1.ListImagesResponse
+	10, // [10:13] is the sub-list for method output_type
+	7,  // [7:10] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_churnctl_v1_query_proto_init() }

@@ -104,6 +104,8 @@ func (h *History) Targets(scope *auth.Scope, req *churnv1.ListTargetsRequest) (*
 		out = &churnv1.ListTargetsResponse{
 			Targets:      slices.DeleteFunc(out.GetTargets(), func(t *churnv1.TargetState) bool { return !scope.Allows(t.GetTarget().GetNamespace()) }),
 			NodesUnknown: "agents and nodes are shown only to those who may read all namespaces",
+
+			UnwatchedGroups: out.GetUnwatchedGroups(),
 		}
 	}
 	return out, scope.Err()

@@ -37,12 +37,17 @@ type Inventory struct {
 	mu      sync.Mutex
 	targets map[targetKey]*target
 	agents  map[agentKey]*churnv1.Agent
-	nodes   map[string][]string
+	// nodes and unwatched are by cluster.
+	nodes     map[string][]string
+	unwatched map[string][]*churnv1.UnwatchedGroups
 }
 
 // New returns an empty inventory.
 func New() *Inventory {
-	return &Inventory{targets: map[targetKey]*target{}, agents: map[agentKey]*churnv1.Agent{}, nodes: map[string][]string{}}
+	return &Inventory{
+		targets: map[targetKey]*target{}, agents: map[agentKey]*churnv1.Agent{},
+		nodes: map[string][]string{}, unwatched: map[string][]*churnv1.UnwatchedGroups{},
+	}
 }
 
 // Observe notes the targets of a batch.
@@ -74,7 +79,7 @@ func (v *Inventory) Observe(batch *churnv1.IngestRequest) {
 	}
 }
 
-// Heartbeat notes an agent, and the nodes that it knows of.
+// Heartbeat notes an agent, and the nodes and unwatched API groups that it knows of.
 func (v *Inventory) Heartbeat(beat *churnv1.HeartbeatRequest) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -83,6 +88,9 @@ func (v *Inventory) Heartbeat(beat *churnv1.HeartbeatRequest) {
 	v.agents[agentKey{a.GetCluster(), a.GetNode(), a.GetName()}] = a
 	if len(beat.GetNodes()) > 0 {
 		v.nodes[a.GetCluster()] = beat.GetNodes()
+	}
+	if beat.GetWatch() != nil {
+		v.unwatched[a.GetCluster()] = beat.GetWatch().GetUnwatched()
 	}
 }
 
@@ -113,6 +121,11 @@ func (v *Inventory) List(req *churnv1.ListTargetsRequest) *churnv1.ListTargetsRe
 		return cmp.Or(cmp.Compare(a.GetCluster(), b.GetCluster()), cmp.Compare(x.GetNamespace(), y.GetNamespace()), cmp.Compare(x.GetPod(), y.GetPod()), cmp.Compare(x.GetContainer(), y.GetContainer()))
 	})
 	v.listAgents(req.GetCluster(), out)
+	for _, cluster := range slices.Sorted(maps.Keys(v.unwatched)) {
+		if matches(req.GetCluster(), cluster) {
+			out.UnwatchedGroups = append(out.UnwatchedGroups, v.unwatched[cluster]...)
+		}
+	}
 	return proto.CloneOf(out)
 }
 

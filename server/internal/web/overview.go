@@ -29,6 +29,7 @@ type overview struct {
 	BareNodes   []string
 	// WrongClocks has a sentence for each agent whose clock is off.
 	WrongClocks []string
+	Unwatched   []*churnv1.UnwatchedGroups
 }
 
 // operator is a workload's targets taken together.
@@ -59,6 +60,7 @@ func (s *site) overview(w http.ResponseWriter, r *http.Request, scope *auth.Scop
 		Caller: scope.Caller(), SignedIn: s.sessions.token(r) != "",
 		Incidents: incidents[:min(len(incidents), maxListedIncidents)], Older: max(0, len(incidents)-maxListedIncidents),
 		Operators: operators(targets.GetTargets()), Agents: len(targets.GetAgents()), BareNodes: targets.GetNodesWithoutAgent(),
+		Unwatched: targets.GetUnwatchedGroups(),
 	}
 	for _, a := range targets.GetAgents() {
 		if offset := time.Duration(a.GetClockOffsetNano()); offset != 0 {

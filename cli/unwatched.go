@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// unwatchedGroups are API groups in which a server's agents cannot see a loop.
+type unwatchedGroups struct {
+	Cluster string   `json:"cluster,omitempty"`
+	Reason  string   `json:"reason"`
+	Groups  []string `json:"groups"`
+	Advice  string   `json:"advice"`
+}
+
+func unwatchedGroupsOf(reply *churnv1.ListTargetsResponse) (list []unwatchedGroups) {
+	for _, u := range reply.GetUnwatchedGroups() {
+		list = append(list, unwatchedGroups{u.GetCluster(), u.GetReason(), u.GetGroups(), u.GetAdvice()})
+	}
+	return list
+}
+
+func (u unwatchedGroups) lines() []string {
+	where := ""
+	if u.Cluster != "" {
+		where = " of cluster " + u.Cluster
+	}
+	return []string{
+		fmt.Sprintf("Loops can be missed in API groups%s that are not watched (%s): %s",
+			where, u.Reason, strings.Join(u.Groups, ", ")),
+		"  " + u.Advice,
+	}
+}
+
+// warnOfUnwatched keeps a short list of incidents from passing for an all-clear.
+func (a *app) warnOfUnwatched(ctx context.Context, conn grpc.ClientConnInterface, cluster string) error {
+	reply, err := churnv1.NewQueryServiceClient(conn).ListTargets(ctx, &churnv1.ListTargetsRequest{Cluster: cluster})
+	if err != nil {
+		return err
+	}
+	if len(reply.GetAgents()) > 0 && !slices.ContainsFunc(reply.GetAgents(), (*churnv1.Agent).GetWatching) {
+		a.notice(noWatcher)
+	}
+	for _, u := range unwatchedGroupsOf(reply) {
+		for _, line := range u.lines() {
+			a.notice(line)
+		}
+	}
+	return nil
+}
