@@ -64,19 +64,33 @@ type installation struct {
 	readerKubeconfig string
 }
 
-func install(t *testing.T) (*installation, *scenario.Lab) {
-	release.Need(t, "helm", "promtool")
+// prepare builds the programs, and starts a cluster that is ready for the chart.
+func prepare(t *testing.T, options cluster.Options) *installation {
+	release.Need(t, "helm", "kubectl", "promtool")
 	ctx, bin := t.Context(), t.TempDir()
 	for _, name := range []string{"churn-agent", "churn-server", "churnctl"} {
 		_, err := scenario.Build(ctx, bin, name, "cmd/"+name)
 		must(t, err)
 	}
-	operator, err := scenario.BuildOperator(ctx, bin)
-	must(t, err)
-	c, err := cluster.Start(ctx, cluster.Options{Nodes: 3})
+	c, err := cluster.Start(ctx, options)
 	must(t, err)
 	t.Cleanup(c.Stop)
 	must(t, c.Apply(ctx, "", read(t, "testdata/setup.yaml")))
+	release.Eventually(t, func() error {
+		served, err := c.Client.Discovery().ServerResourcesForGroupVersion("monitoring.coreos.com/v1")
+		if err == nil && len(served.APIResources) < 2 {
+			err = errors.New("a CRD is not served yet")
+		}
+		return err
+	})
+	return &installation{Release: &release.Release{Cluster: c, Bin: bin}}
+}
+
+func install(t *testing.T) (*installation, *scenario.Lab) {
+	in := prepare(t, cluster.Options{Nodes: 3})
+	ctx, c := t.Context(), in.Cluster
+	operator, err := scenario.BuildOperator(ctx, in.Bin)
+	must(t, err)
 	lab, err := scenario.Install(ctx, c, operator)
 	must(t, err)
 	release.Eventually(t, func() error {
@@ -84,8 +98,7 @@ func install(t *testing.T) (*installation, *scenario.Lab) {
 		return err
 	})
 
-	in := &installation{Release: &release.Release{Cluster: c, Bin: bin}}
-	in.helm(t, "install", "-f", "testdata/values.yaml")
+	in.helm(t, "install", chartDir, "-f", "testdata/values.yaml")
 	in.server = in.Run(t, "server", c.Nodes()[0], nil)
 	for _, node := range c.Nodes() {
 		in.agents = append(in.agents, in.Run(t, "agent", node, in.server))
@@ -110,26 +123,46 @@ func install(t *testing.T) (*installation, *scenario.Lab) {
 	return in, lab
 }
 
-func (in *installation) helm(t *testing.T, args ...string) string {
+// helm runs one of its commands on the release.
+func (in *installation) helm(t *testing.T, command string, args ...string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "helm", append(args, "churnctl", chartDir, "-n", namespace, "--kubeconfig", in.Kubeconfig())...)
-	home := t.TempDir()
-	cmd.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+	return run(t, in.Kubeconfig(), "", "helm", append([]string{command, "churnctl", "-n", namespace}, args...)...)
+}
+
+func (in *installation) kubectl(t *testing.T, stdin string, args ...string) string {
+	t.Helper()
+	return run(t, in.Kubeconfig(), stdin, "kubectl", append([]string{"-n", namespace}, args...)...)
+}
+
+func (in *installation) churnctl(t *testing.T, kubeconfig string, args ...string) string {
+	t.Helper()
+	return run(t, kubeconfig, "", filepath.Join(in.Bin, "churnctl"), args...)
+}
+
+func run(t *testing.T, kubeconfig, stdin, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Env = []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "KUBECONFIG=" + kubeconfig}
+	cmd.Stdin = strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
 	// The API server warns of a workload whose pods it would refuse.
 	if err != nil || strings.Contains(string(out), "Warning:") {
-		t.Fatalf("helm %v: %v\n%s", args, err, out)
+		t.Fatalf("%s %v: %v\n%s", program, args, err, out)
 	}
 	return string(out)
 }
 
+// may asks about the chart's namespace. resource is RESOURCE[/SUBRESOURCE][ NAME].
 func (in *installation) may(t *testing.T, account, verb, group, resource string) bool {
 	t.Helper()
+	resource, name, _ := strings.Cut(resource, " ")
 	resource, subresource, _ := strings.Cut(resource, "/")
 	review, err := in.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:               "system:serviceaccount:churnctl:churnctl-" + account,
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Subresource: subresource},
+			User: "system:serviceaccount:churnctl:churnctl-" + account,
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Namespace: namespace, Verb: verb, Group: group, Resource: resource, Subresource: subresource, Name: name,
+			},
 		},
 	}, metav1.CreateOptions{})
 	must(t, err)
@@ -147,17 +180,17 @@ func TestChart(t *testing.T) {
 		}
 	}
 	step("least privilege", in.leastPrivilege)
+	step("each token opens one door", in.tokens)
 	step("each target is scraped once", func(t *testing.T) { in.scrapedOnce(t, loop.Pods[scenario.Operator]) })
 	step("the loop becomes an incident and an alert", func(t *testing.T) {
 		release.Eventually(t, func() error { return in.incident(t, loop.Namespace, true) })
-		release.Eventually(t, func() error { return in.alerts(t, 1) })
+		release.Eventually(t, func() error { return in.alerts(t, "OperatorChurn", 1) })
 	})
 	step("churnctl finds the server", func(t *testing.T) {
 		for _, args := range [][]string{{"incidents", "-A"}, {"analyze", "-n", loop.Namespace, "--since", "12h"}} {
-			cmd := exec.CommandContext(t.Context(), filepath.Join(in.Bin, "churnctl"), append(args, "-o", "json")...)
-			cmd.Env = []string{"KUBECONFIG=" + in.readerKubeconfig, "HOME=" + t.TempDir()}
-			if out, err := cmd.CombinedOutput(); err != nil || !regexp.MustCompile(`"cause":\s*"self-changing-value"`).Match(out) {
-				t.Errorf("churnctl %v: %v\n%s", args, err, out)
+			out := in.churnctl(t, in.readerKubeconfig, append(args, "-o", "json")...)
+			if !regexp.MustCompile(`"cause":\s*"self-changing-value"`).MatchString(out) {
+				t.Errorf("churnctl %v:\n%s", args, out)
 			}
 		}
 	})
@@ -165,7 +198,7 @@ func TestChart(t *testing.T) {
 	step("each change is stored once, across a takeover", in.storedOnce)
 	step("it ends with the fault", func(t *testing.T) {
 		release.Eventually(t, func() error { return in.incident(t, loop.Namespace, false) })
-		must(t, in.alerts(t, 0))
+		must(t, in.alerts(t, "OperatorChurn", 0))
 	})
 	step("a group added later", in.laterGroup)
 	step("the other values", in.otherValues)
@@ -189,7 +222,14 @@ func (in *installation) leastPrivilege(t *testing.T) {
 		{"agent", "create", "", "serviceaccounts/token"},
 		{"watcher", "list", "", "secrets"},
 		{"watcher", "get", "churnctl.io", "records"},
+		{"watcher", "get", "", "secrets"},
+		{"watcher", "create", "", "secrets"},
 		{"server", "list", "", "pods"},
+		{"server", "get", "", "secrets"},
+		{"server", "create", "", "secrets"},
+		{"server", "get", "", "secrets churnctl-hash-key"},
+		{"watcher", "get", "", "secrets churnctl-server-key"},
+		{"agent", "get", "", "secrets churnctl-hash-key"},
 		{"metrics", "get", "", "pods"},
 	} {
 		if in.may(t, denied[0], denied[1], denied[2], denied[3]) {
@@ -299,32 +339,8 @@ func (in *installation) storedOnce(t *testing.T) {
 	}
 }
 
-func (in *installation) laterGroup(t *testing.T) {
-	const command = "helm upgrade churnctl CHART -n churnctl --reuse-values"
-	must(t, in.Apply(t.Context(), "", read(t, "testdata/late.yaml")))
-	release.Eventually(t, func() error {
-		if !slices.ContainsFunc(in.records(t), func(r *churnv1.Record) bool {
-			return strings.Contains(r.GetGap().GetReason(), "late.example.com") && strings.Contains(r.GetGap().GetAdvice(), command)
-		}) {
-			return errors.New("no gap names the group and the command")
-		}
-		return nil
-	})
-	authority := in.Authority(t)
-	in.helm(t, "upgrade", "--reuse-values")
-	release.Eventually(t, func() error {
-		if !in.may(t, "watcher", "watch", "late.example.com", "things") {
-			return errors.New("the upgrade did not grant the group")
-		}
-		return nil
-	})
-	if in.Authority(t) != authority {
-		t.Error("the upgrade replaced the certificate")
-	}
-}
-
 func (in *installation) otherValues(t *testing.T) {
-	notes := in.helm(t, "upgrade", "--reuse-values", "--set", strings.Join([]string{
+	notes := in.helm(t, "upgrade", chartDir, "--reuse-values", "--set", strings.Join([]string{
 		"watcher.onDaemonSet=true", "watcher.rbac.wildcard=true", "server.persistence.enabled=false",
 		"agent.portForward=true", "agent.logs=false", "agent.traces=false", "agent.namespaces={a,b}", "agent.excludeNamespaces={c}",
 		"agent.namespaceSelector=team", "agent.selector=app=a", "agent.excludeSelector=app=b",

@@ -7,12 +7,16 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
 	"github.com/churnctl/churnctl/e2e/internal/release"
 )
 
-func render(t *testing.T, values string) (string, error) {
+func render(t *testing.T, values string, args ...string) (string, error) {
 	release.Need(t, "helm")
-	out, err := exec.CommandContext(t.Context(), "helm", "template", "churnctl", chartDir, "--set", "image.repository=example.test/churnctl,"+values).CombinedOutput()
+	args = append(args, "--set", "image.repository=example.test/churnctl,"+values)
+	out, err := exec.CommandContext(t.Context(), "helm", append([]string{"template", "churnctl", chartDir}, args...)...).CombinedOutput()
 	return string(out), err
 }
 
@@ -22,6 +26,7 @@ func TestMistakenValuesAreRefused(t *testing.T) {
 		"server.persistence.siz=1Ti":  "siz",
 		"server.persistence.size=5Gi": "must be less than",
 		"server.retentionSize=1Ti":    "must be less than",
+		"server.tls.ca=x":             "existingSecret",
 		"agent.spoolSize=256":         "spoolSize",
 	} {
 		if out, err := render(t, values); err == nil || !strings.Contains(out, want) {
@@ -35,6 +40,40 @@ func TestTheMetricsTokenCanBeWithheld(t *testing.T) {
 		out, err := render(t, values)
 		if must(t, err); strings.Contains(out, "churnctl-metrics") != want {
 			t.Errorf("%s: the account's presence is not %v", values, want)
+		}
+	}
+}
+
+func TestARenderingNeverChangesAndHoldsNoSecret(t *testing.T) {
+	for _, values := range []string{
+		"", "monitoring.enabled=true", "watcher.onDaemonSet=true", "server.tls.existingSecret=own",
+	} {
+		first, err := render(t, values)
+		must(t, err)
+		second, err := render(t, values)
+		if must(t, err); first != second {
+			t.Errorf("%s: two renderings differ", values)
+		}
+		for document := range strings.SplitSeq(first, "\n---\n") {
+			var object corev1.Secret
+			if must(t, yaml.Unmarshal([]byte(document), &object)); len(object.Data)+len(object.StringData) > 0 {
+				t.Errorf("%s: the %s %s has data", values, object.Kind, object.Name)
+			}
+		}
+	}
+}
+
+func TestMonitoringIsMadeWhereBothItsKindsAreServed(t *testing.T) {
+	const group = "monitoring.coreos.com/v1"
+	for served, want := range map[string]bool{
+		"v1":  false,
+		group: true,
+		"v1/Pod," + group + "," + group + "/ServiceMonitor":                false,
+		"v1/Pod," + group + "/PrometheusRule," + group + "/ServiceMonitor": true,
+	} {
+		out, err := render(t, "", "--api-versions", served)
+		if must(t, err); strings.Contains(out, "kind: ServiceMonitor") != want {
+			t.Errorf("%s: the ServiceMonitor's presence is not %v", served, want)
 		}
 	}
 }

@@ -1,10 +1,12 @@
-# The chart's defaults, but for a reader and for times that suit a test.
+# The chart's defaults, but for a reader, a tenant and for times that suit a test.
 image:
   repository: registry.example/churnctl
 clusterName: lab
 access:
   readers:
     - {kind: ServiceAccount, namespace: default, name: reader}
+  tenants:
+    - {kind: ServiceAccount, namespace: default, name: tenant}
 agent:
   extraArgs: [--metrics-interval=1s, --profile-interval=5s, --profile-duration=1s, --burst-duration=3s, --discovery-interval=1s, --context-interval=3s]
 watcher:
