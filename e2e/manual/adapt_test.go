@@ -13,6 +13,7 @@ func (w *world) adapt(text string) string {
 	if matches(`^helm install`, text) {
 		return text + " -f " + w.root + "/e2e/manual/testdata/values.yaml"
 	} else if matches(`^(helm|kubectl (create|port-forward)) `, text) {
+		replace(` -n shop\b`, " -n "+namespace)
 		replace(` 7443$`, " :7443") // Any free local port.
 		return text
 	}

@@ -12,6 +12,7 @@ import (
 
 var (
 	ourProgram = regexp.MustCompile(`(?:^|[ /])(churnctl|churn-agent|churn-server)( [a-z]+)?( .*|$)`)
+	ourRelease = regexp.MustCompile(`( -n|^helm \w+) churnctl`)
 	ourPackage = regexp.MustCompile(`go (?:test|run) .*?\./([\w/]+)`)
 	flagName   = regexp.MustCompile(` (--?[a-zA-Z][\w-]*)`)
 	testName   = regexp.MustCompile(`-(?:run|fuzz)[ =]'?\^?(\w+)`)
@@ -21,6 +22,7 @@ var (
 // checkSpelling looks up what is ours in a command that is not run: subcommands, flags, packages, tests and steps.
 func (w *world) checkSpelling(t *testing.T, c command) {
 	text := strings.Join(strings.Fields(strings.ReplaceAll(c.text, "\\\n", "")), " ")
+	text = ourRelease.ReplaceAllString(text, "$1 RELEASE")
 	var known string
 	var wanted []string
 	if m := ourProgram.FindStringSubmatch(text); m != nil {

@@ -48,13 +48,14 @@ var rows = []row{
 	{match: `^churn-server backup`, then: `churn-server check $OUT`, want: `is sound`},
 	{match: `^churn-server check`, want: `is sound`},
 	{match: `(?s)^grpcurl .*ListIncidents`, want: `^\{\s*\}\n$`},
-	{match: `^kubectl create (serviceaccount|clusterrolebinding)`, want: `created`},
+	{match: `^kubectl create (serviceaccount|rolebinding|clusterrolebinding)`, want: `created`},
 	{
 		match: `^kubectl create token`, want: `(?s)open incident.*` + loop,
 		then: `curl -ksSf --retry 10 --retry-all-errors -H "Authorization: Bearer $(tail -1 $OUTPUT)" https://$CHART_SERVER`,
 	},
 	{match: `^kubectl port-forward`, stays: true, want: `Forwarding from`},
 	{match: `^helm install`, want: `STATUS: deployed`},
+	{match: `^helm template`, then: `cat $OUT`, want: `(?s)- apiregistration.*- lab\.churnctl.*kind: DaemonSet`},
 	{match: `^helm upgrade`, want: `has been upgraded`},
 
 	{match: `^curl .*/pprof/profile`, then: `churnctl targets $OUT`, want: `(?i)cpu`},
@@ -82,10 +83,12 @@ var healthyRows = []row{
 
 // notRun gives the reason for each kind of command that is only checked for its spelling.
 var notRun = map[string]string{
-	`^(deploy/image/build|buildah) `: "it needs buildah and a registry",
-	`^(kubectl|oc) debug `:           "it needs a real node; e2e/sampler plays one for kubectl",
-	`^go run \./bench|--since 25h`:   "it is a benchmark, which takes minutes and a quiet machine",
-	`^\.ci/run|^(\w+=\S+ )*go test `: "it would run this test, or repeat one that CI runs",
-	`^go run \./lab .*-trimpath`:     "it compiles every dependency again, which takes minutes",
-	`^(buf|golangci-lint) `:          "it changes the tree, or repeats a step of CI",
+	`^(deploy/image/build|buildah) `:                          "it needs buildah and a registry",
+	`^kubectl (scale|wait|apply|cp|exec|delete) -n churnctl `: "a restore needs a real node",
+	`^kubectl patch secret|server\.tls\.existingSecret=`:      "it would cut off the other pages; e2e/chart runs it",
+	`^(kubectl|oc) debug `:                                    "it needs a real node; e2e/sampler plays one for kubectl",
+	`^go run \./bench|--since 25h`:                            "it is a benchmark, which takes minutes and a quiet machine",
+	`^\.ci/run|^(\w+=\S+ )*go test `:                          "it would run this test, or repeat one that CI runs",
+	`^go run \./lab .*-trimpath`:                              "it compiles every dependency again, which takes minutes",
+	`^(buf|golangci-lint) `:                                   "it changes the tree, or repeats a step of CI",
 }
