@@ -38,9 +38,11 @@ func TestInstalls(t *testing.T) {
 	} {
 		t.Run(way.name, way.test)
 		const kinds = "secrets,configmaps,serviceaccounts,services,deployments,daemonsets,roles,rolebindings," +
-			"clusterroles,clusterrolebindings,servicemonitors,prometheusrules"
+			"servicemonitors,prometheusrules"
+		const ours = "--selector=app.kubernetes.io/name=churnctl"
 		in.helm(t, "uninstall", "--ignore-not-found")
-		in.kubectl(t, "", "delete", kinds, "--wait=false", "-l", "app.kubernetes.io/name=churnctl")
+		in.kubectl(t, "", "delete", kinds, "--wait=false", ours)
+		run(t, in.Kubeconfig(), "", "kubectl", "delete", "clusterroles,clusterrolebindings", ours)
 	}
 }
 
