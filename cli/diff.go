@@ -82,10 +82,11 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	for _, i := range order {
 		var watch watchLog
+		var masking mask.Result
 		src, read := sources[i], watch.tap(sources[i].Read)
 		if o.out != "" {
 			// The graph names findings, and is made to be shared.
-			read = masked(src, mask.Options{ForDiff: true}, new(mask.Result))
+			read = masked(src, read, mask.Options{ForDiff: true}, &masking)
 		}
 		r, detail, err := analyze(ctx, src, read)
 		if err != nil {
@@ -94,7 +95,7 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 		if src.Kept() != "" {
 			a.notice(fmt.Sprintf("The capture of %s is kept in %s (%s)", args[i], src.Kept(), source.KeptNote))
 		}
-		sides[i] = compare.Side{Label: sideLabel(args, i), Report: r, Detail: detail, Watched: watch.watched}
+		sides[i] = compare.Side{Label: sideLabel(args, i), Report: r, Detail: detail, Watched: watch.watched, Unmasked: masking.Source}
 	}
 
 	diff := compare.Run(sides[0], sides[1])

@@ -183,7 +183,7 @@ func (o *exportOptions) read(src *source.Source) reader {
 	if !o.masks() {
 		return src.Read
 	}
-	return masked(src, o.maskOptions, &o.kept)
+	return masked(src, src.Read, o.maskOptions, &o.kept)
 }
 
 func (o *exportOptions) writeBundle(ctx context.Context, src *source.Source) (r *report.Report, written []string, err error) {

@@ -12,11 +12,11 @@ import (
 )
 
 // masked returns a reader of a source's records as the public may see them. It leaves what it kept in result.
-func masked(src *source.Source, o mask.Options, result *mask.Result) reader {
+func masked(src *source.Source, read reader, o mask.Options, result *mask.Result) reader {
 	return func(ctx context.Context, emit source.Emit) error {
 		o.Narrowed = src.Narrowed()
 		m := mask.New(o, emit)
-		if err := src.Read(ctx, m.Add); err != nil {
+		if err := read(ctx, m.Add); err != nil {
 			return err
 		}
 		err := m.Close()

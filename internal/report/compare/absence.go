@@ -77,8 +77,8 @@ func whyUnchecked(f report.Finding, before, after Side) string {
 	replicas := replicasOf(f, after.Report)
 	// An operator that has stopped reacting to someone else's changes is fixed, though they go on.
 	cured := f.Pod != "" && len(replicas) > 0 && !slices.ContainsFunc(replicas, notHealthy)
-	if reason := stillChurns(f, before.Report, after.Report); reason != "" && !cured {
-		return reason
+	if !cured && stillChurns(f, before, after) {
+		return "Its objects still keep changing in the later capture."
 	}
 	if f.Pod == "" && slices.ContainsFunc(f.Objects, changed) {
 		return unwatched(f, after)
@@ -134,7 +134,13 @@ func replicasOf(f report.Finding, r *report.Report) []report.Process {
 }
 
 // stillChurns notices a loop that the later capture shows under another cause, or under none.
-func stillChurns(f report.Finding, before, after *report.Report) string {
+// It compares real names, because each side's masks are its own.
+func stillChurns(f report.Finding, earlier, later Side) bool {
+	before, after := cmp.Or(earlier.Unmasked, earlier.Report), cmp.Or(later.Unmasked, later.Report)
+	i := slices.IndexFunc(earlier.Report.Findings, func(g report.Finding) bool { return sameFingerprint(f, g) })
+	if i < len(before.Findings) && before.Findings[i].Cause == f.Cause {
+		f = before.Findings[i]
+	}
 	for _, o := range f.Objects {
 		// An object in a finding is not always among the few that change most.
 		rate := f.ChangesPerSecond / float64(len(f.Objects)+f.MoreObjects)
@@ -148,10 +154,10 @@ func stillChurns(f report.Finding, before, after *report.Report) string {
 			return slices.ContainsFunc(g.Objects, func(p report.Object) bool { return changed(p) && sameField(o, p) })
 		}
 		if changed(o) && (slices.ContainsFunc(after.Churn, goesOn) || slices.ContainsFunc(after.Findings, names)) {
-			return phrase.Object(o) + " still keeps changing in the later capture."
+			return true
 		}
 	}
-	return ""
+	return false
 }
 
 func unwatched(f report.Finding, after Side) string {

@@ -50,9 +50,13 @@ func TestAFindingIsGoneOnlyWhereItCouldHaveShown(t *testing.T) {
 		"too short":           {func(b, _ *Side) { b.Report.Findings[0].ChangesPerSecond = 1.0 / 60 }, "3m1s or more"},
 		"deaf to its trigger": {func(b, a *Side) { a.Report.Churn = b.Report.Churn }, ""},
 		"another fault, and still changing": {
-			func(b, a *Side) { withOtherFault(a); a.Report.Churn = b.Report.Churn }, "still keeps changing",
+			func(b, a *Side) { withOtherFault(a); a.Report.Churn = b.Report.Churn }, "still keep changing",
 		},
 		"another fault": {func(_, a *Side) { withOtherFault(a) }, ""},
+		"another fault, and still changing behind a mask": {func(b, a *Side) {
+			withOtherFault(a)
+			a.Unmasked = &report.Report{Churn: b.Report.Churn}
+		}, "still keep changing"},
 		"another fault, and no watch": {
 			func(_, a *Side) { withOtherFault(a); a.Watched = nil }, "did not watch Widget shop/blue",
 		},

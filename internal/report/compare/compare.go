@@ -23,6 +23,8 @@ type Side struct {
 	Detail *report.Detail
 	// Watched tells for how long a change to an object would have been seen. Nil means never.
 	Watched func(report.Object) time.Duration
+	// Unmasked is what Report was before masking, if it is masked. Nothing of it is shown.
+	Unmasked *report.Report
 }
 
 // Diff is the result of a comparison.

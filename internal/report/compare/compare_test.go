@@ -15,7 +15,7 @@ import (
 )
 
 func side(r *report.Report, d *report.Detail) Side {
-	return Side{"capture", r, d, func(report.Object) time.Duration { return time.Minute }}
+	return Side{Label: "capture", Report: r, Detail: d, Watched: func(report.Object) time.Duration { return time.Minute }}
 }
 
 // burning is a healthy operator that also runs these stacks for so many cores.
