@@ -32,24 +32,28 @@ func keptLines(kept mask.Result, exported *report.Report, anonymized bool) []str
 		label string
 		items []string
 	}{
-		{"Pods", kept.Pods}, {"Images", kept.Images}, {"Namespaces", kept.Namespaces},
-		{"Objects", kept.Objects}, {"Managers", kept.Managers}, {"Revealed", kept.Revealed},
+		{"Pods", kept.Pods},
+		{"Images", kept.Images},
+		{"Namespaces", kept.Namespaces},
+		{"Objects", kept.Objects},
+		{"Managers", kept.Managers},
+		{"Revealed", kept.Revealed},
 	} {
 		if len(row.items) > 0 {
 			lines = append(lines, fmt.Sprintf("  %-10s  %s", row.label, firstOf(row.items)))
 		}
 	}
 	if !anonymized {
-		lines = append(lines, "--anonymize keeps only the operator's own name and image. --reveal adds a field or the errors.")
+		lines = append(lines, "--anonymize keeps only the operator's name and image. --reveal keeps more.")
 	}
 	if len(kept.Revealed) > 0 {
 		lines = append(lines, "What you revealed may hold credentials: read it before you post the file.")
 	}
 	for _, field := range kept.Unmatched {
-		lines = append(lines, fmt.Sprintf("--reveal %s revealed nothing: the capture has no such field in an object involved.", field))
+		lines = append(lines, "--reveal "+field+" revealed nothing: no object involved was captured with that field.")
 	}
 	if was, is := causesOf(kept.Source), causesOf(exported); was != is {
-		lines = append(lines, fmt.Sprintf("Masking changed the diagnosis from %s to %s. Say so where you post it.", was, is))
+		lines = append(lines, "Masking changed the diagnosis from "+was+" to "+is+". Say so where you post it.")
 	}
 	return lines
 }

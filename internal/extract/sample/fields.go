@@ -7,7 +7,7 @@ import (
 
 // common is what the analysis reads of every object.
 var common = slices.Concat(
-	[]string{"apiVersion", "kind", "status.phase"},
+	[]string{"apiVersion", "kind", "spec.serviceAccountName", "status.phase", "status.reason"},
 	under("metadata", "name", "namespace", "uid", "resourceVersion", "generation",
 		"creationTimestamp", "deletionTimestamp"),
 	under("metadata.ownerReferences", "apiVersion", "kind", "name", "uid", "controller"),
@@ -16,17 +16,18 @@ var common = slices.Concat(
 )
 
 var (
-	podTemplate = slices.Concat([]string{"metadata.labels"}, under("spec.containers", "name", "resources"))
+	podTemplate = append(under("spec.containers", "name", "resources"), "metadata.labels", "spec.resources")
 	termination = []string{"reason", "exitCode", "signal", "startedAt", "finishedAt"}
 	state       = slices.Concat([]string{"waiting.reason", "running.startedAt"}, under("terminated", termination...))
 
 	pod = slices.Concat(
-		[]string{"metadata.labels", "spec.resources", "spec.serviceAccountName", "status.reason", "status.startTime"},
-		annotations("kubectl.kubernetes.io/default-container", "kubernetes.io/limit-ranger", "vpaUpdates"),
+		[]string{"metadata.labels", "spec.resources", "status.message", "status.startTime"},
+		annotations("kubectl.kubernetes.io/default-container", "kubernetes.io/limit-ranger"),
+		annotations("vpaUpdates", "vpaInPlaceUpdated"),
 		under("spec.containers", "name", "image", "command", "resources"),
-		under("status.containerStatuses", slices.Concat(
-			[]string{"name", "imageID", "resources", "restartCount"}, under("state", state...), under("lastState", state...),
-		)...),
+		under("status.containerStatuses", "name", "imageID", "resources", "restartCount"),
+		under("status.containerStatuses.state", state...),
+		under("status.containerStatuses.lastState", state...),
 	)
 	workload = slices.Concat(
 		[]string{"metadata.labels"}, annotations("meta.helm.sh/release-name"), under("spec.template", podTemplate...),

@@ -73,7 +73,7 @@ var apiErrors = slices.Concat([]template{
 	"context deadline exceeded", "context canceled", "connection refused", "connection reset by peer", "i/o timeout",
 	"no such host", "no route to host", "dial tcp", "x509", "certificate signed by unknown authority",
 	"Reconciler error", "Reconciling", "error syncing", "Unhandled Error", "Observed a panic", "client-side throttling",
-	"leader election lost",
+	"leader election lost", "Pod was rejected",
 ))
 
 // limitNotes are the annotations with which Kubernetes says where a limit came from.

@@ -122,7 +122,8 @@ func TestReveal(t *testing.T) {
 	must(t, err)
 	out, result := maskWithResult(t, shop(t), Options{Reveal: reveal})
 	// It adds nothing of an object that is not involved, not even its name in an error.
-	check(t, out, []string{`"mode":"express"`, "no oranges", "no stock for masked-"}, strings.Fields("payroll joe 91000 123456"))
+	check(t, out, []string{`"mode":"express"`, "no oranges", "no stock for masked-"},
+		strings.Fields("payroll joe 91000 123456"))
 	if !slices.Equal(result.Unmatched, []string{"spec.wage"}) || len(result.Revealed) != 3 {
 		t.Errorf("revealed %q, and not %q", result.Revealed, result.Unmatched)
 	}
@@ -147,37 +148,41 @@ func TestNumbersOfOtherObjectsKeepTheirOrder(t *testing.T) {
 
 // bare returns a rewriter whose finding is about the Cart shop/basket.
 func bare() *rewriter {
-	r := &report.Report{Findings: []report.Finding{{Objects: []report.Object{{Kind: "Cart", Namespace: "shop", Name: "basket"}}}}}
+	basket := report.Object{Kind: "Cart", Namespace: "shop", Name: "basket"}
+	r := &report.Report{Findings: []report.Finding{{Objects: []report.Object{basket}}}}
 	var records []*churnv1.Record
 	for _, key := range [][2]string{{"shop", "basket"}, {"payroll", "web-0"}, {"payroll", "web-1"}} {
-		change := &churnv1.Change{Object: &churnv1.ObjectRef{Group: "example.com", Kind: "Cart", Namespace: key[0], Name: key[1]}}
+		ref := &churnv1.ObjectRef{Group: "example.com", Kind: "Cart", Namespace: key[0], Name: key[1]}
+		change := &churnv1.Change{Object: ref}
 		records = append(records, &churnv1.Record{Signal: &churnv1.Record_Change{Change: change}})
 	}
 	return newRewriter(Options{}, r, records, &profiles{})
 }
 
 func TestErrorsKeepTheirStructure(t *testing.T) {
-	for _, tc := range [][2]string{
-		{`Operation cannot be fulfilled on carts.example.com "basket": the object has been modified`},
-		{`failed to list *v1.Widget: widgets.acme.io is forbidden: User "system:serviceaccount:shop:default" ` +
-			`cannot list resource "widgets" in API group "acme.io" at the cluster scope`},
-		{`admission webhook "check.policy.example" denied the request`},
-		{`no matches for kind "Widget" in version "acme.io/v1"`},
-		{`error syncing "shop/basket": pods "web-1" is forbidden: violates PodSecurity "restricted:latest": seccompProfile`,
-			`error syncing "shop/basket": pods "masked-a-1" is forbidden: violates PodSecurity "restricted:latest": seccompProfile`},
+	const same = ""
+	const refusal = ` is forbidden: violates PodSecurity "restricted:latest": seccompProfile`
+	const noRight = `failed to list *v1.Widget: widgets.acme.io is forbidden: User "system:serviceaccount:shop:default" ` +
+		`cannot list resource "widgets" in API group "acme.io" at the cluster scope`
+	const invalid = `Cart.example.com "basket" is invalid: spec.size: Invalid value: `
+	for _, tc := range []struct{ text, want string }{
+		{`Operation cannot be fulfilled on carts.example.com "basket": the object has been modified`, same},
+		{noRight, same},
+		{`admission webhook "check.policy.example" denied the request`, same},
+		{`no matches for kind "Widget" in version "acme.io/v1"`, same},
+		{`error syncing "shop/basket"`, same},
+		{`pods "web-1"` + refusal, `pods "masked-a-1"` + refusal},
 		{`get login: secrets \"db\" not found`, `masked-a: secrets \"masked-b\" not found`},
-		{`Cart.example.com "basket" is invalid: spec.size: Invalid value: "big": too big`,
-			`Cart.example.com "basket" is invalid: spec.size: Invalid value: "masked-a": masked-b`},
+		{invalid + `"big": too big`, invalid + `"masked-a": masked-b`},
 		{`exceeded quota: compute, used: pods=10`, `exceeded quota: masked-a, masked-b: masked-c=#1`},
 		{`dial tcp 10.0.0.7:5432: connect: connection refused`, `dial tcp #1:#2: masked-a: connection refused`},
-		{`no luck with payroll/web-0 at 2026-01-02T03:04:05Z`, `masked-c masked-a/masked-b-0 masked-d 2026-01-02T03:04:05Z`},
+		{`no payroll/web-0 at 2026-01-02T03:04:05Z`, `masked-c masked-a/masked-b-0 masked-d 2026-01-02T03:04:05Z`},
 	} {
-		want := tc[1]
-		if want == "" {
-			want = tc[0]
+		if tc.want == same {
+			tc.want = tc.text
 		}
-		if got := bare().message(tc[0]); got != want {
-			t.Errorf("got  %s\nwant %s", got, want)
+		if got := bare().message(tc.text); got != tc.want {
+			t.Errorf("got  %s\nwant %s", got, tc.want)
 		}
 	}
 }
@@ -195,13 +200,15 @@ func TestChangedValuesKeepTheirShape(t *testing.T) {
 		{"status.message", "copied 40% of it", "status.message masked-a 40% masked-b"},
 		{"spec.card", "4111111111111111", "spec.card 1000000001"},
 		{"data.pin", "4711", "data.masked-a 1"},
-		{`metadata.annotations["control-plane.alpha.kubernetes.io/leader"]`, "x",
-			`metadata.annotations["control-plane.alpha.kubernetes.io/leader"] masked-a`},
+		{
+			`metadata.annotations["control-plane.alpha.kubernetes.io/leader"]`, "x",
+			`metadata.annotations["control-plane.alpha.kubernetes.io/leader"] masked-a`,
+		},
 		{"status.tenants.payroll[name=x]", "true", "status.tenants.masked-a[name=masked-b] true"},
 	} {
 		w := bare()
 		path, at := w.path(place{involved: true}, tc.path)
-		if got := path + " " + w.changed(at, tc.text); !strings.HasPrefix(got, tc.want) {
+		if got := path + " " + w.changed(at, tc.text); got != tc.want {
 			t.Errorf("got  %s\nwant %s", got, tc.want)
 		}
 	}

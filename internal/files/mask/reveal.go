@@ -38,7 +38,7 @@ func ParseReveal(items []string) (Reveal, error) {
 				field.keys = append(field.keys, s.key)
 			} else if s.key != "" || s.item != "*" {
 				// To take it for [*] would reveal more than was asked for.
-				return Reveal{}, fmt.Errorf("%q picks one item of a list: write [*] to reveal the field in all of them", item)
+				return Reveal{}, fmt.Errorf("%q picks one item of a list: write [*] to reveal all of them", item)
 			}
 		}
 		if len(field.keys) == 0 {

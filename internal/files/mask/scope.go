@@ -38,7 +38,8 @@ func scopeOf(r *report.Report, records []*churnv1.Record, allPods bool) *scope {
 	accused := set{}
 	for _, f := range r.Findings {
 		accused.add(f.Namespace)
-		for _, sentence := range slices.Concat(f.Evidence, f.Loop, f.Victims, []string{f.Summary, f.Fix, f.Mitigation}) {
+		sentences := slices.Concat(f.Evidence, f.Loop, f.Victims, []string{f.Summary, f.Fix, f.Mitigation})
+		for _, sentence := range sentences {
 			s.mentioned.add(nameInProse.FindAllString(sentence, -1)...)
 		}
 		for _, o := range f.Objects {
@@ -49,7 +50,7 @@ func scopeOf(r *report.Report, records []*churnv1.Record, allPods bool) *scope {
 			s.involve(key, owners)
 		}
 	}
-	for _, p := range r.Processes {
+	for _, p := range processesIn(r) {
 		// A must-gather has the logs of every pod in the cluster, and few of them have a part in the fault.
 		isBystander := len(accused) > 0 && p.Namespace != "" && !accused[p.Namespace] && !s.mentioned[p.Pod]
 		if isBystander && !allPods {
@@ -62,6 +63,18 @@ func scopeOf(r *report.Report, records []*churnv1.Record, allPods bool) *scope {
 		}
 	}
 	return s
+}
+
+// processesIn adds to the captured processes the culprits that only an audit log names.
+func processesIn(r *report.Report) []report.Process {
+	all := slices.Clone(r.Processes)
+	for _, f := range r.Findings {
+		isCulprit := func(p report.Process) bool { return p.Namespace == f.Namespace && p.Pod == f.Pod }
+		if f.Pod != "" && !slices.ContainsFunc(all, isCulprit) {
+			all = append(all, report.Process{Namespace: f.Namespace, Pod: f.Pod, Workload: f.Workload})
+		}
+	}
+	return all
 }
 
 func (s *scope) involve(key objectKey, owners map[objectKey][]objectKey) {

@@ -44,8 +44,8 @@ var (
 
 	// genericWords are in the names of many programs, and of the tools that people write objects with.
 	genericWords = setOf(`app bin controller controllers k3s k8s kube kubernetes main manager operator reconciler server
-		system unknown webhook admission resource helm kubectl oc mozilla client side last applied apply create edit patch
-		replace label annotate set scale rollout run expose`)
+		system unknown webhook admission resource helm kubectl oc mozilla client side last applied apply create
+		edit patch replace label annotate set scale rollout run expose`)
 
 	// standardKeys are the labels and annotations of Kubernetes and its usual tools.
 	standardKeys = setOf(`app name component control-plane k8s-app pod-template-hash controller-revision-hash vpaUpdates
@@ -55,7 +55,7 @@ var (
 		kubectl.kubernetes.io/restartedAt deployment.kubernetes.io/revision deployment.kubernetes.io/desired-replicas
 		deployment.kubernetes.io/max-replicas control-plane.alpha.kubernetes.io/leader
 		endpoints.kubernetes.io/last-change-trigger-time meta.helm.sh/release-name meta.helm.sh/release-namespace
-		olm.owner olm.owner.kind olm.owner.namespace`)
+		olm.owner olm.owner.kind olm.owner.namespace vpaInPlaceUpdated deprecated.daemonset.template.generation`)
 
 	// extraFields are what the analysis reads of kinds that client-go does not have.
 	extraFields = setOf("config install deployments installedCSV currentCSV")
