@@ -64,7 +64,8 @@ func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
 	o.spoolSize.Quantity = *resource.NewQuantity(ship.DefaultMaxBytes, resource.BinarySI)
 	f.Var(&o.spoolSize, "spool-size", "the most that the spool holds")
 	f.StringVar(&o.hashKeyFile, "hash-key-file", "", "`file` with the secret key that credentials are hashed with, to keep hashes equal across agents and restarts (default: random)")
-	f.Var(&o.hashKeySecret, "hash-key-secret", "`NAMESPACE/NAME` of a Secret with the watch role's key, unless --hash-key-file gives one")
+	f.Var(&o.hashKeySecret, "hash-key-secret",
+		"`NAMESPACE/NAME` of a Secret with the watch role's key, unless --hash-key-file gives one")
 
 	f.StringSliceVar(&o.filter.Namespaces, "namespaces", nil, "scrape only in these `namespaces`")
 	f.StringSliceVar(&o.filter.ExcludeNamespaces, "exclude-namespaces", nil, "never scrape in these `namespaces`")
@@ -82,7 +83,8 @@ func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.certFile, "scrape-cert-file", "", "client certificate `file` for pods that ask for one")
 	f.StringVar(&o.keyFile, "scrape-key-file", "", "key `file` of --scrape-cert-file")
 	f.StringVar(&o.caFile, "scrape-ca-file", "", "`file` of authorities that must have signed pods' certificates (default: any certificate)")
-	f.Var(&o.tokenAccount, "metrics-service-account", "`NAMESPACE/NAME` of an account that may only get /metrics, whose tokens go to guarded metrics")
+	f.Var(&o.tokenAccount, "metrics-service-account",
+		"`NAMESPACE/NAME` of an account that may only get /metrics, whose tokens go to guarded metrics")
 	f.StringVar(&o.tokenFile, "metrics-token-file", "", "`file` with such a token, in place of --metrics-service-account")
 	f.Var(&o.kubeletAccount, "kubelet-service-account",
 		"`NAMESPACE/NAME` of an account that may get nodes/metrics, whose tokens go only to the kubelet "+
@@ -92,7 +94,8 @@ func (o *daemonOptions) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.lease.Name, "lease-name", "churn-watch", "`name` of that Lease")
 	f.IntVar(&o.maxWatches, "max-watches", watch.DefaultMaxWatches, "the most resources to watch")
 	f.StringVar(&o.forbiddenAdvice, "forbidden-advice", "", "`text` that reports give when an API group may not be watched, such as the command that grants it")
-	f.StringSliceVar(&o.withheldGroups, "withheld-groups", nil, "API `groups` that are unwatched on purpose, and raise no alert")
+	f.StringSliceVar(&o.withheldGroups, "withheld-groups", nil,
+		"API `groups` that are unwatched on purpose, and raise no alert")
 }
 
 type durationFlag struct {

@@ -16,7 +16,8 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-const noWatcher = "No agent is watching the API, so changes are not recorded: check the agents that have the watch role."
+const noWatcher = "No agent is watching the API, so changes are not recorded: " +
+	"check the agents that have the watch role."
 
 type targetsOptions struct {
 	flags  *source.Flags

@@ -121,7 +121,8 @@ func (in *installation) helmUpgrade(t *testing.T, flags ...string) {
 	if in.awaitServer(t); in.keys(t) != want {
 		t.Error("a later upgrade replaced the keys")
 	}
-	if manifest := run(t, in.Kubeconfig(), "", "helm", "get", "manifest", "churnctl", "-n", namespace); strings.Contains(manifest, "tls.key") {
+	manifest := run(t, in.Kubeconfig(), "", "helm", "get", "manifest", "churnctl", "-n", namespace)
+	if strings.Contains(manifest, "tls.key") {
 		t.Error("the release still holds the private key")
 	}
 	stop()

@@ -54,7 +54,8 @@ func (in *installation) sharedPrometheus(t *testing.T) {
 	})
 
 	in.helm(t, "upgrade", chartDir, "--reuse-values", "--set=monitoring.tokenSecret=own")
-	if name := get("servicemonitor", "churnctl-server", ".spec.endpoints[0].authorization.credentials.name"); name != "own" {
+	name := get("servicemonitor", "churnctl-server", ".spec.endpoints[0].authorization.credentials.name")
+	if name != "own" {
 		t.Errorf("with a Secret of the user's, the token comes from %q", name)
 	}
 }

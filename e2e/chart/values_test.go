@@ -15,8 +15,8 @@ import (
 
 func render(t *testing.T, values string, args ...string) (string, error) {
 	release.Need(t, "helm")
-	args = append(args, "--set", "image.repository=example.test/churnctl,"+values)
-	out, err := exec.CommandContext(t.Context(), "helm", append([]string{"template", "churnctl", chartDir}, args...)...).CombinedOutput()
+	args = append([]string{"template", "churnctl", chartDir, "--set", "image.repository=example.test/churnctl"}, args...)
+	out, err := exec.CommandContext(t.Context(), "helm", append(args, "--set="+values)...).CombinedOutput()
 	return string(out), err
 }
 

@@ -1,7 +1,7 @@
 package watch
 
 import (
-	"slices"
+	"fmt"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,7 +25,7 @@ func TestUnwatchedGroupsAreThoseThatNeedAPerson(t *testing.T) {
 	}
 	l.begin()
 	forbidden, capped, known := l.unwatchedGroups()
-	if !known || !slices.Equal(forbidden, []string{"late.example.com"}) || !slices.Equal(capped, []string{"large.example.com"}) {
+	if !known || fmt.Sprint(forbidden, capped) != "[late.example.com] [large.example.com]" {
 		t.Errorf("forbidden %v, capped %v, known %v", forbidden, capped, known)
 	}
 }
