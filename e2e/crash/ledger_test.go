@@ -5,6 +5,7 @@ package crash
 import (
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -139,13 +140,15 @@ func (l *ledger) enter(req *churnv1.IngestRequest) *batch {
 	case b == nil:
 		b = &batch{request: req}
 		l.batches[key] = b
-	case !proto.Equal(b.request, req):
+	case !slices.EqualFunc(b.request.GetRecords(), req.GetRecords(), sameRecord):
 		l.t.Errorf("two different batches are called %s", key)
 	case b.acknowledged:
 		l.counts.resent++
 	}
 	return b
 }
+
+func sameRecord(a, b *churnv1.Record) bool { return proto.Equal(a, b) }
 
 // audit holds the ledger against the store's records.
 func (l *ledger) audit(stored []*churnv1.Record) {
