@@ -78,13 +78,18 @@ func (s *Scraper) scrapeUsage(ctx context.Context) {
 	}
 	at, shared, err := s.o.Usage.Cgroup(ctx, s.Target)
 	s.mu.Lock()
-	fresh, warn := at.After(s.usageAt), err != nil && limited && !s.usageWarned && ctx.Err() == nil
-	s.usageAt, s.usageWarned = at, s.usageWarned || warn
+	// cAdvisor serves the same reading until its next one.
+	fresh := len(shared) > 0 && usage.ReadAt(shared, at).After(s.usageAt)
+	if fresh {
+		s.usageAt = usage.ReadAt(shared, at)
+	}
+	warn := err != nil && limited && !s.usageWarned && ctx.Err() == nil
+	s.usageWarned = s.usageWarned || warn
 	s.mu.Unlock()
 	if warn {
 		s.gap(at, s.explainUsage(err))
 	}
-	if fresh && len(shared) > 0 {
+	if fresh {
 		series := make([]*churnv1.Metrics_Series, len(shared))
 		for i := range shared {
 			series[i] = proto.CloneOf(shared[i])

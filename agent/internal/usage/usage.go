@@ -3,10 +3,12 @@
 package usage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -72,7 +74,8 @@ func FromKubelet(c kubernetes.Interface, tokens reach.Tokens, maxAge time.Durati
 	}}
 }
 
-// Cgroup returns cAdvisor's CPU counters for a target, and when they were asked for.
+// Cgroup returns cAdvisor's CPU counters for a target, and when they were asked for. cAdvisor
+// reads a container every 10 to 20 s, so the counters are older than that, and carry their own time.
 func (r *Reader) Cgroup(ctx context.Context, t *target.Target) (time.Time, []*churnv1.Metrics_Series, error) {
 	value, _ := r.nodes.LoadOrStore(t.Pod.Spec.NodeName, &node{})
 	n := value.(*node)
@@ -91,7 +94,29 @@ func (r *Reader) Cgroup(ctx context.Context, t *target.Target) (time.Time, []*ch
 			own = append(own, s)
 		}
 	}
-	return n.at, own, n.err
+	return n.at, newestInstance(own), n.err
+}
+
+// newestInstance drops the series of a container's earlier runs, which cAdvisor
+// goes on serving for a while after a restart. Each run has a cgroup of its own.
+func newestInstance(series []*churnv1.Metrics_Series) []*churnv1.Metrics_Series {
+	if len(series) == 0 {
+		return nil
+	}
+	newest := slices.MaxFunc(series, byTime).GetLabels()["id"]
+	return slices.DeleteFunc(series, func(s *churnv1.Metrics_Series) bool { return s.GetLabels()["id"] != newest })
+}
+
+func byTime(a, b *churnv1.Metrics_Series) int {
+	return cmp.Compare(a.GetTimeUnixNano(), b.GetTimeUnixNano())
+}
+
+// ReadAt returns when cAdvisor read one or more counters, or when they were asked for if it does not tell.
+func ReadAt(series []*churnv1.Metrics_Series, asked time.Time) time.Time {
+	if at := slices.MaxFunc(series, byTime).GetTimeUnixNano(); at != 0 {
+		return time.Unix(0, at)
+	}
+	return asked
 }
 
 func (r *Reader) read(ctx context.Context, pod *corev1.Pod) (kept []*churnv1.Metrics_Series, err error) {

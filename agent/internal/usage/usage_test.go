@@ -21,7 +21,9 @@ func TestEachContainerGetsItsOwnUsageFromOneReading(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/api/v1/nodes/n/proxy/metrics/cadvisor", func(w http.ResponseWriter, _ *http.Request) {
 		readings.Add(1)
-		_, _ = io.WriteString(w, `container_cpu_cfs_periods_total{container="a",namespace="ns",pod="p"} 1 1700000000000
+		_, _ = io.WriteString(w, `container_cpu_cfs_periods_total{container="a",id="/ended",namespace="ns",pod="p"} 900 1699999980000
+container_cpu_cfs_periods_total{container="a",id="/restarted",namespace="ns",pod="p"} 1 1700000000000
+container_cpu_cfs_periods_total{container="a",id="/restarted",namespace="ns",pod="p"} 1 1700000000000
 container_cpu_cfs_periods_total{container="b",namespace="ns",pod="p"} 2 1700000000000
 container_cpu_cfs_periods_total{container="",namespace="ns",pod="p"} 3 1700000000000
 container_cpu_cfs_periods_total{container="a",namespace="other",pod="p"} 4 1700000000000
@@ -40,7 +42,8 @@ container_cpu_cfs_periods_total{container="a",namespace="other",pod="p"} 4 17000
 	}
 	for i, container := range target.Of(pod, target.Overrides{}) {
 		n := float64(i + 1)
-		if _, series, err := reader.Cgroup(t.Context(), container); err != nil || len(series) != 1 || series[0].GetValue() != n {
+		asked, series, err := reader.Cgroup(t.Context(), container)
+		if err != nil || len(series) != 1 || series[0].GetValue() != n || ReadAt(series, asked).Unix() != 1700000000 {
 			t.Errorf("%s: cAdvisor gave %v, %v", container, series, err)
 		}
 		if s, err := reader.Latest(t.Context(), container); err != nil || int(s.Cores*1000+0.5) != 250*(i+1) || s.MemoryBytes != 1024*n || s.At.Year() != 2026 {

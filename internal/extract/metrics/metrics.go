@@ -1,7 +1,7 @@
 // Package metrics reduces Prometheus text to the series that the analysis reads.
 //
-// It does not use expfmt, which decodes every series of a scrape and gives up at
-// the first line that is cut or foreign.
+// expfmt parses the samples. It gets only the wanted lines, and one at a time, because
+// it would decode every series of a page and give up at the first cut or foreign line.
 package metrics
 
 import (
@@ -37,9 +37,9 @@ type File struct {
 	Damaged []int
 }
 
-// Parse reads one scrape.
+// Parse reads one scrape. Of a series that it holds twice, the first counts, as in Prometheus.
 func Parse(r io.Reader) (*churnv1.Metrics, error) {
-	f, err := ParseFile(r)
+	f, err := (&parser{single: true}).read(r)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +67,10 @@ func isComment(line string) bool {
 
 // ParseFile reads any number of scrapes, one after the other, among other
 // lines. With an error it returns what came before.
-func ParseFile(r io.Reader) (File, error) {
-	p := parser{seen: map[string]bool{}}
+func ParseFile(r io.Reader) (File, error) { return new(parser).read(r) }
+
+func (p *parser) read(r io.Reader) (File, error) {
+	p.seen = map[string]int{}
 	in := bufio.NewReaderSize(r, maxLine)
 	for n := 1; ; n++ {
 		line, err := in.ReadSlice('\n')
@@ -93,11 +95,13 @@ func ParseFile(r io.Reader) (File, error) {
 
 type parser struct {
 	file File
-	// seen holds the current scrape's series. One that comes again starts the next.
-	seen       map[string]bool
+	// single says that the text is known to be one scrape.
+	single bool
+	// comments counts the HELP and TYPE lines so far. seen holds that count for each series of the current scrape.
+	comments   int
+	seen       map[string]int
 	date       time.Time
 	lastBucket string
-	comments   bool
 	prometheus bool
 }
 
@@ -105,12 +109,12 @@ func (p *parser) line(n int, line string, ended bool) {
 	name := nameOf(line)
 	switch {
 	case isComment(line):
-		p.comments, p.prometheus = true, true
+		p.comments, p.prometheus = p.comments+1, true
 	case strings.HasSuffix(name, "_bucket"):
 		p.lastBucket = line
 	case wanted(name):
 		s, ok := parseSample(line)
-		if !ok || !ended && p.comments && !p.confirms(s) {
+		if !ok || !ended && p.comments > 0 && !p.confirms(s) {
 			p.file.Damaged = append(p.file.Damaged, n)
 			return
 		}
@@ -137,14 +141,31 @@ func (p *parser) add(s *churnv1.Metrics_Series) {
 		return
 	}
 	id := fmt.Sprintf("%s%q", s.GetName(), s.GetLabels())
-	if len(p.file.Scrapes) == 0 || p.seen[id] {
+	comments, again := p.seen[id]
+	if again && p.isSameScrape(comments) {
+		return
+	}
+	if again || len(p.file.Scrapes) == 0 {
 		p.file.Scrapes = append(p.file.Scrapes, Scrape{&churnv1.Metrics{}, p.date})
 		p.date = time.Time{}
 		clear(p.seen)
 	}
-	p.seen[id] = true
+	p.seen[id] = p.comments
 	m := p.file.Scrapes[len(p.file.Scrapes)-1].Metrics
 	m.Series = append(m.Series, s)
+}
+
+// isSameScrape reports whether a series that comes again is a flaw of one page, and not the start of the next.
+func (p *parser) isSameScrape(commentsBefore int) bool {
+	if p.single {
+		return true
+	}
+	if !p.date.IsZero() {
+		return false
+	}
+	datesSeparate := !p.file.Scrapes[len(p.file.Scrapes)-1].Time.IsZero()
+	sameFamily := p.comments > 0 && p.comments == commentsBefore
+	return datesSeparate || sameFamily
 }
 
 // dateOf reads what date(1) prints, or HTTP's Date header.

@@ -85,6 +85,34 @@ func TestScrapesInOneFile(t *testing.T) {
 	}
 }
 
+func TestARepeatedSeriesDoesNotEndAScrape(t *testing.T) {
+	const cpu, date = "process_cpu_seconds_total 1.25e+02\n", "2026-01-02T03:04:05Z\n"
+	whole, _ := Parse(strings.NewReader(scrape))
+	inItsFamily := strings.Replace(scrape, cpu, cpu+"process_cpu_seconds_total 7\n", 1)
+	twoRegistries := "# TYPE process_cpu_seconds_total counter\n" + cpu + scrape
+	for _, page := range []string{inItsFamily, twoRegistries} {
+		if got, err := Parse(strings.NewReader(page)); err != nil || !proto.Equal(got, whole) {
+			t.Errorf("a page gives %q, %v", show(got), err)
+		}
+	}
+	for _, page := range []string{inItsFamily, date + twoRegistries} {
+		f, err := ParseFile(strings.NewReader(page + page))
+		if err != nil || len(f.Scrapes) != 2 || !proto.Equal(f.Scrapes[0].Metrics, whole) || !proto.Equal(f.Scrapes[1].Metrics, whole) {
+			t.Errorf("a file of two pages gives %v, %v", f, err)
+		}
+	}
+	if f, _ := ParseFile(strings.NewReader(cpu + cpu)); len(f.Scrapes) != 2 {
+		t.Errorf("one series that was picked from two pages gives %v", f)
+	}
+}
+
+func TestOpenMetricsIsNotMisread(t *testing.T) {
+	const page = "go_goroutines 1\nprocess_cpu_seconds_total 2 1767323045\nworkqueue_adds_total 3 # {trace=\"a\"} 1\n"
+	if f, err := ParseFile(strings.NewReader(page)); err != nil || !slices.Equal(f.Damaged, []int{2, 3}) {
+		t.Errorf("got %v, %v", f, err)
+	}
+}
+
 func TestOtherTextIsRefused(t *testing.T) {
 	for _, s := range []string{"", "404 page not found\n", "<html></html>"} {
 		if _, err := Parse(strings.NewReader(s)); !errors.Is(err, ErrNotMetrics) {
