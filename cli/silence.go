@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 
 	"github.com/churnctl/churnctl/cli/internal/source"
@@ -53,8 +54,8 @@ Without a fingerprint, list the silences in force.`,
 }
 
 func (o *silenceOptions) run(ctx context.Context, a *app, args []string) error {
-	length, ok := source.ParseDuration(o.length)
-	if !ok || length == 0 {
+	length, err := model.ParseDuration(o.length)
+	if err != nil || length == 0 {
 		return fmt.Errorf("--for %q is not a duration: pass one such as 2h or 7d", o.length)
 	}
 	conn, err := o.flags.Connect(ctx)

@@ -3,10 +3,10 @@ package server
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -28,28 +28,22 @@ func (s *size) Set(text string) error {
 	return nil
 }
 
-// days is a duration flag that also takes whole days.
-type days time.Duration
+// days is a duration flag that also takes days and weeks.
+type days model.Duration
 
 func (d *days) Type() string { return "duration" }
 
 func (d *days) String() string {
-	if duration := time.Duration(*d); duration%day != 0 {
-		return duration.String()
+	// model.Duration would print 14 days as 2w.
+	if duration := time.Duration(*d); duration%day == 0 {
+		return fmt.Sprintf("%dd", duration/day)
 	}
-	return fmt.Sprintf("%dd", time.Duration(*d)/day)
+	return model.Duration(*d).String()
 }
 
 func (d *days) Set(text string) error {
-	if count, ok := strings.CutSuffix(text, "d"); ok {
-		if n, err := strconv.ParseUint(count, 10, 16); err == nil {
-			text = fmt.Sprintf("%dh", 24*n)
-		}
+	if (*model.Duration)(d).Set(text) != nil {
+		return errors.New("want a duration in whole units, such as 36h, 7d or 1d12h")
 	}
-	duration, err := time.ParseDuration(text)
-	if err != nil || duration < 0 {
-		return errors.New("want a duration such as 36h or 7d")
-	}
-	*d = days(duration)
 	return nil
 }

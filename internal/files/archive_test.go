@@ -1,12 +1,14 @@
 package files
 
 import (
+	"archive/zip"
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -54,11 +56,11 @@ func TestArchivesWriteNothing(t *testing.T) {
 	}
 }
 
-func TestACutArchiveKeepsItsFirstMembers(t *testing.T) {
+func TestACutTarKeepsItsFirstMembers(t *testing.T) {
 	noise := make([]byte, 20_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	files := tree{"a": logText, "b.zip": tree{"m": metricsText}.zip(t), "c": string(noise)}
-	for _, archive := range []string{files.zip(t), files.tar(t), gz(t, files.tar(t))} {
+	for _, archive := range []string{files.tar(t), gz(t, files.tar(t))} {
 		got := readText(t, archive[:len(archive)-5000])
 		same(t, "records", got.summary(), []string{"log cart", "log till", "log cart", "metrics 12.5"})
 		mentions(t, strings.Join(got.gaps, "\n"), "standard input was read only in part: it is cut short")
@@ -106,15 +108,20 @@ func TestBundles(t *testing.T) {
 	mentions(t, fmt.Sprint(tryRead(t, newer.zip(t), "-").err), "format version 2", "upgrade churnctl")
 }
 
-func TestACutBundleSaysSoAndKeepsWhatItCan(t *testing.T) {
-	want := slices.Repeat(read(t, capture(t).write(t)).records, 3)
-	data, most := bundleOf(t, want), 0
-	for n := 4; n < len(data); n += 13 {
-		got := tryRead(t, data[:n], "-")
-		mentions(t, fmt.Sprint(got.err, got.gaps), "cut short")
-		if most = max(most, len(got.records)); len(got.records) > 0 {
-			same(t, "records", got.records, want[:len(got.records)])
+func TestACutZipIsRefusedWithTheCause(t *testing.T) {
+	// The index of the inner zip is near the end of what is left of the outer one.
+	var nested bytes.Buffer
+	outer := zip.NewWriter(&nested)
+	w, err := outer.CreateHeader(&zip.FileHeader{Name: "inner.zip", Method: zip.Store})
+	must(t, err)
+	_, err = io.WriteString(w, tree{"m": metricsText}.zip(t))
+	must(t, errors.Join(err, outer.Close()))
+
+	for _, data := range []string{bundleOf(t, read(t, capture(t).write(t)).records), nested.String()} {
+		for n := 4; n < len(data); n += 13 {
+			mentions(t, fmt.Sprint(tryRead(t, data[:n], "-").err), "it is a zip that is cut short", "bsdtar")
 		}
 	}
-	same(t, "records without the zip's index", most, len(want))
+	got := read(t, tree{"cut.zip": nested.String()[:100], "log": logText}.write(t))
+	mentions(t, strings.Join(got.gaps, ""), "cut.zip was skipped: it is a zip that is cut short")
 }

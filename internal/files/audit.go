@@ -8,14 +8,14 @@ import (
 
 	"github.com/churnctl/churnctl/internal/extract/audit"
 	"github.com/churnctl/churnctl/internal/files/internal/document"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-var auditFormat = &format{line: func(l text.Line) bool { return audit.Recognizes(start(l)) }, read: readAudit, nests: true}
+var auditFormat = &format{line: func(l plaintext.Line) bool { return audit.Recognizes(start(l)) }, read: readAudit, nests: true}
 
 // A title or a spreadsheet's sep= line may come before the header.
-var auditTableFormat = &format{line: func(l text.Line) bool { return l.Number <= 10 && audit.IsHeader(start(l)) }, read: readAuditTable}
+var auditTableFormat = &format{line: func(l plaintext.Line) bool { return l.Number <= 10 && audit.IsHeader(start(l)) }, read: readAuditTable}
 
 var (
 	errNoEvent = errors.New("it is not an event of Kubernetes' audit log")

@@ -1,13 +1,13 @@
 package files
 
-import "github.com/churnctl/churnctl/internal/files/internal/text"
+import "github.com/churnctl/churnctl/internal/files/internal/plaintext"
 
 // format is one kind of input. A binary one has head, and one of text has line.
 type format struct {
 	// head recognizes a file by its first bytes.
 	head func([]byte) bool
 	// line recognizes a line. A text is read in every format that claims one of its lines.
-	line func(text.Line) bool
+	line func(plaintext.Line) bool
 	// read turns the file into records. An error that is not fatal becomes a gap.
 	read func(*job) error
 	// nests marks JSON and YAML, whose indented lines belong to no other format.

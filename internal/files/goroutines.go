@@ -4,11 +4,11 @@ import (
 	"bytes"
 
 	"github.com/churnctl/churnctl/internal/files/internal/goroutines"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-var goroutinesFormat = &format{line: func(l text.Line) bool { return goroutines.Recognizes(l.Text) }, read: readGoroutines, ofProcess: true}
+var goroutinesFormat = &format{line: func(l plaintext.Line) bool { return goroutines.Recognizes(l.Text) }, read: readGoroutines, ofProcess: true}
 
 func readGoroutines(j *job) error {
 	dumps, cut, err := goroutines.Parse(j.in)

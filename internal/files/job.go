@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/files/bundle"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -39,7 +39,7 @@ func (j *job) runWith(read func(*job) error) error {
 	if err == nil {
 		defer in.Close()
 		if j.in = walk.WithContext(j.ctx, in); j.format.line != nil {
-			j.in = text.NewReader(upToDamage{j.in})
+			j.in = plaintext.NewReader(upToDamage{j.in})
 		}
 		err = read(j)
 	}

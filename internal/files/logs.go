@@ -12,7 +12,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/extract/logs"
 	"github.com/churnctl/churnctl/internal/files/internal/document"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -25,14 +25,14 @@ const (
 	maxPieces = 1 << 20
 )
 
-func isLogLine(l text.Line) bool {
+func isLogLine(l plaintext.Line) bool {
 	_, ok := logs.Recognizes(l.Text)
 	return ok || strings.HasPrefix(l.Text, `"msg": "`)
 }
 
 // compacted joins the lines of each JSON object that jq has spread out.
-func compacted(lines iter.Seq2[text.Line, error]) iter.Seq2[text.Line, error] {
-	return func(yield func(text.Line, error) bool) {
+func compacted(lines iter.Seq2[plaintext.Line, error]) iter.Seq2[plaintext.Line, error] {
+	return func(yield func(plaintext.Line, error) bool) {
 		var object []byte
 		var closer string
 		for line, err := range lines {
@@ -68,7 +68,7 @@ type logReader struct {
 
 func readLogs(j *job) error {
 	r := &logReader{job: j, lines: map[place][]*churnv1.LogLine{}, pieces: map[place][]byte{}}
-	var waiting []text.Line
+	var waiting []plaintext.Line
 	var nested nesting
 	begin := func(now time.Time) {
 		r.parser = logs.NewParser(j.redactor, now)
@@ -76,7 +76,7 @@ func readLogs(j *job) error {
 			r.line(line)
 		}
 	}
-	for line, err := range compacted(text.Lines(j.in)) {
+	for line, err := range compacted(plaintext.Lines(j.in)) {
 		switch {
 		case err != nil:
 			return err
@@ -108,7 +108,7 @@ func (j *job) logTime() time.Time {
 	return j.now
 }
 
-func (r *logReader) line(line text.Line) {
+func (r *logReader) line(line plaintext.Line) {
 	prefix, body := logs.SplitPrefix(line.Text)
 	at := place{prefix.Namespace, prefix.Pod, prefix.Container}
 	if head := r.pieces[at]; prefix.Partial {

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/extract/metrics"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-var metricsFormat = &format{line: func(l text.Line) bool { return metrics.Recognizes(l.Text) }, read: readMetrics, ofProcess: true}
+var metricsFormat = &format{line: func(l plaintext.Line) bool { return metrics.Recognizes(l.Text) }, read: readMetrics, ofProcess: true}
 
 var errBadSample = errors.New("it is cut short or not Prometheus text")
 

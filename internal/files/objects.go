@@ -9,7 +9,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/extract/timestamp"
 	"github.com/churnctl/churnctl/internal/files/internal/document"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -22,7 +22,7 @@ var (
 	errWatchError = errors.New("it reports that the watch failed")
 )
 
-func isObjectLine(l text.Line) bool {
+func isObjectLine(l plaintext.Line) bool {
 	s := strings.TrimLeft(l.Text[:min(len(l.Text), 512)], "-\u00a0 ")
 	if strings.HasPrefix(s, "apiVersion:") || strings.HasPrefix(s, `"apiVersion"`) || strings.HasPrefix(s, "apiVersion :") {
 		return true

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -71,7 +71,7 @@ var lookAlikes = []struct {
 
 // unknown says why a file that starts with head gave nothing. It never quotes the file, which may be a credential.
 func unknown(head []byte) (reason, advice string) {
-	s := text.Head(head)
+	s := plaintext.Head(head)
 	for _, l := range lookAlikes {
 		if slices.ContainsFunc(l.marks, func(mark string) bool { return strings.Contains(s, mark) }) {
 			return l.reason, l.advice
@@ -82,8 +82,8 @@ func unknown(head []byte) (reason, advice string) {
 		return "it is empty", ""
 	case strings.HasPrefix(s, "\x1f") && !isProfile([]byte(s)):
 		return "it is a binary file that was saved as text, as PowerShell's > does", "Save it with curl -o or Invoke-WebRequest -OutFile."
-	case !text.Is(head):
-		return "it is binary, and no profile, trace, archive or bundle", ""
+	case !plaintext.Is(head):
+		return "it is binary, and no profile, trace, archive or bundle", "If it is text, convert it to UTF-8 with iconv."
 	}
 	return "it holds no objects, watch events, audit events, metrics, goroutines or log lines", ""
 }

@@ -11,13 +11,13 @@ import (
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 var profileFormat = &format{head: isProfile, read: readProfile, ofProcess: true}
 
-func isProfile(head []byte) bool { return !text.Is(head) && pprofwire.Recognizes(head) }
+func isProfile(head []byte) bool { return !plaintext.Is(head) && pprofwire.Recognizes(head) }
 
 // profileScratch is the memory that one profile after another is read in.
 type profileScratch struct {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/extract/logs"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
 )
 
@@ -41,13 +41,13 @@ func (f *file) survey(ctx context.Context) error {
 			return nil
 		}
 	}
-	if !text.Is(f.Head) {
+	if !plaintext.Is(f.Head) {
 		return nil
 	}
 	in, err := f.Open()
 	if err == nil {
 		defer in.Close()
-		err = f.surveyLines(text.NewReader(walk.WithContext(ctx, in)))
+		err = f.surveyLines(plaintext.NewReader(walk.WithContext(ctx, in)))
 	}
 	if walk.Fatal(err) {
 		return fmt.Errorf("%s: %w", f.Name, err)
@@ -61,7 +61,7 @@ func (f *file) surveyLines(r io.Reader) error {
 	defer func() { f.digest = string(digest.Sum(nil)) }()
 	var buf []byte
 	var nested nesting
-	for line, err := range text.Lines(r) {
+	for line, err := range plaintext.Lines(r) {
 		if err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func isIndented(line string) bool {
 }
 
 // start returns as much of a line as it takes to recognize it.
-func start(line text.Line) string { return line.Text[:min(len(line.Text), 4096)] }
+func start(line plaintext.Line) string { return line.Text[:min(len(line.Text), 4096)] }
 
 // upToDamage ends a text where it is damaged, which the survey has noted.
 type upToDamage struct{ r io.Reader }

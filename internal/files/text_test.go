@@ -1,11 +1,13 @@
 package files
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 func utf16Of(s string) string {
@@ -27,16 +29,15 @@ func TestUntidyTextGivesTheSameRecords(t *testing.T) {
 	for name, clean := range texts(t) {
 		want := readText(t, clean)
 		for how, change := range map[string]func(string) string{
-			"a byte-order mark":     func(s string) string { return "\uFEFF" + s },
-			"PowerShell":            func(s string) string { return utf16Of(lines("\r\n")(s)) },
-			"UTF-16 without a mark": func(s string) string { return utf16Of(s)[2:] },
-			"CRLF":                  lines("\r\n"),
-			"CR":                    lines("\r"),
-			"blank lines":           func(s string) string { return "\n" + lines("\n\n")(s) },
-			"trailing blanks":       lines("  \n"),
-			"indentation":           func(s string) string { return "    " + lines("\n    ")(s) },
-			"no last line feed":     strings.TrimSpace,
-			"spaces for tabs":       func(s string) string { return strings.ReplaceAll(s, "\t", "    ") },
+			"a byte-order mark": func(s string) string { return "\uFEFF" + s },
+			"PowerShell":        func(s string) string { return utf16Of(lines("\r\n")(s)) },
+			"CRLF":              lines("\r\n"),
+			"CR":                lines("\r"),
+			"blank lines":       func(s string) string { return "\n" + lines("\n\n")(s) },
+			"trailing blanks":   lines("  \n"),
+			"indentation":       func(s string) string { return "    " + lines("\n    ")(s) },
+			"no last line feed": strings.TrimSpace,
+			"spaces for tabs":   func(s string) string { return strings.ReplaceAll(s, "\t", "    ") },
 			"prose": func(s string) string {
 				return "Hello, see {this}:\nNote: it is \"slow\n```\n$ kubectl get\n" + s + "```\nThanks!\n"
 			},
@@ -45,6 +46,14 @@ func TestUntidyTextGivesTheSameRecords(t *testing.T) {
 			same(t, name+" with "+how, got.records, want.records, anyKey)
 			same(t, name+" with "+how+": gaps", got.gaps, nil)
 		}
+	}
+}
+
+func TestOtherEncodingsAreRefusedWithAdvice(t *testing.T) {
+	utf32Text, err := utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewEncoder().String(watchText)
+	must(t, err)
+	for _, text := range []string{utf16Of(watchText)[2:], utf32Text} {
+		mentions(t, fmt.Sprint(tryRead(t, text, "-").err), "convert it to UTF-8")
 	}
 }
 

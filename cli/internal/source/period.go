@@ -3,29 +3,13 @@ package source
 import (
 	"fmt"
 	"math"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/prometheus/common/model"
 )
 
 // period is a span of a server's history. A zero bound is an open one.
 type period struct{ since, until time.Time }
-
-// ParseDuration reads Go's durations, with days in front: 90m, 7d, 1d12h.
-func ParseDuration(s string) (time.Duration, bool) {
-	var total time.Duration
-	if count, rest, ok := strings.Cut(s, "d"); ok {
-		days, err := strconv.ParseUint(count, 10, 16)
-		if err != nil {
-			return 0, false
-		}
-		if total, s = time.Duration(days)*24*time.Hour, rest; s == "" {
-			return total, true
-		}
-	}
-	d, err := time.ParseDuration(s)
-	return total + d, err == nil && d >= 0 && total+d >= 0
-}
 
 // parseTime reads a duration before now or an RFC 3339 time. The empty string is the zero time.
 func parseTime(s string, now time.Time) (time.Time, error) {
@@ -33,10 +17,10 @@ func parseTime(s string, now time.Time) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	at, err := time.Parse(time.RFC3339, s)
-	if d, ok := ParseDuration(s); ok {
-		at = now.Add(-d)
+	if d, notDuration := model.ParseDuration(s); notDuration == nil {
+		at = now.Add(-time.Duration(d))
 	} else if err != nil {
-		return time.Time{}, fmt.Errorf("%q is neither a duration such as 90m, 12h or 7d, nor a time such as 2026-01-02T15:04:05Z", s)
+		return time.Time{}, fmt.Errorf("%q is neither a duration in whole units such as 90m, 12h or 7d, nor a time such as 2026-01-02T15:04:05Z", s)
 	}
 	// The API counts Unix nanoseconds, and zero means no bound.
 	if first := time.Unix(0, 1); at.Before(first) {

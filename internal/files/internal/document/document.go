@@ -1,5 +1,9 @@
 // Package document finds the JSON and YAML documents in a text, however they are
 // laid out and whatever lies between them, and gives each as JSON.
+//
+// apimachinery decodes each YAML document, but its stream decoder cannot find them. It stops at
+// the first cut line, takes a line after a timestamp for a string, merges the versions of a YAML
+// watch that has no separators, and does not notice YAML that was cut in the middle of a value.
 package document
 
 import (
@@ -8,7 +12,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 )
 
 // ErrCut is the Err of a document that stops before its end.
@@ -27,11 +31,11 @@ type Document struct {
 	MayBeCut bool
 }
 
-// All yields the documents of a reader from text.NewReader. An error comes last.
+// All yields the documents of a reader from plaintext.NewReader. An error comes last.
 func All(r io.Reader) iter.Seq2[Document, error] {
 	return func(yield func(Document, error) bool) {
 		s := &splitter{yield: yield, endings: map[string]bool{}}
-		for line, err := range text.Lines(r) {
+		for line, err := range plaintext.Lines(r) {
 			if err != nil {
 				s.fail(err)
 			} else {
@@ -63,7 +67,7 @@ func (s *splitter) fail(err error) {
 	s.stopped = true
 }
 
-func (s *splitter) line(l text.Line) {
+func (s *splitter) line(l plaintext.Line) {
 	if strings.HasPrefix(l.Text, "\u00a0") || strings.HasPrefix(l.Text, " \u00a0") { // Indentation copied from a web page.
 		l.Text = strings.ReplaceAll(l.Text, "\u00a0", " ")
 	}

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 )
 
 // jsonState is a document that has begun. It is zero between documents.
@@ -51,7 +51,7 @@ func opening(s string) int {
 	}
 }
 
-func (s *splitter) jsonLine(l text.Line) {
+func (s *splitter) jsonLine(l plaintext.Line) {
 	j := &s.json
 	for rest := l.Text; rest != "" && !s.stopped; {
 		if j.depth == 0 {

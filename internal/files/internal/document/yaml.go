@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 )
 
 // yamlState is a document that has begun. It is zero between documents.
@@ -33,7 +33,7 @@ func keyOf(s string) string {
 }
 
 // yamlLine reports whether the line is YAML's.
-func (s *splitter) yamlLine(l text.Line) bool {
+func (s *splitter) yamlLine(l plaintext.Line) bool {
 	y := &s.yaml
 	body := strings.TrimLeft(l.Text, " \t")
 	indent, key := len(l.Text)-len(body), keyOf(body)
@@ -73,7 +73,7 @@ func (s *splitter) endYAML() {
 	ending := endingOf(y.buf)
 	doc := Document{Line: y.line, MayBeCut: y.unended && !s.endings[ending]}
 	s.endings[ending] = true
-	data, err := yaml.YAMLToJSON(y.buf)
+	data, err := yaml.ToJSON(y.buf)
 	if err != nil && y.unended {
 		data, doc.Err = withoutLastLines(y.buf), ErrCut
 	} else if err != nil {
@@ -110,7 +110,7 @@ func endingOf(buf []byte) string {
 func withoutLastLines(buf []byte) []byte {
 	for range 3 {
 		buf = buf[:bytes.LastIndexByte(bytes.TrimRight(buf, "\n"), '\n')+1]
-		if data, err := yaml.YAMLToJSON(buf); err == nil {
+		if data, err := yaml.ToJSON(buf); err == nil {
 			return data
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/churnctl/churnctl/internal/files/internal/text"
+	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 )
 
 const groupedHeader = "goroutine profile: total "
@@ -30,11 +30,11 @@ func headerID(line string) string {
 	return id
 }
 
-// Parse returns each dump in a reader from text.NewReader. cut reports that the
+// Parse returns each dump in a reader from plaintext.NewReader. cut reports that the
 // last goroutine was left out, since the text ends in the middle of it.
 func Parse(r io.Reader) (dumps []*profile.Profile, cut bool, err error) {
 	var p parser
-	for line, err := range text.Lines(r) {
+	for line, err := range plaintext.Lines(r) {
 		if err != nil {
 			return nil, false, err
 		}

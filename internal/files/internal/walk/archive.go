@@ -11,8 +11,22 @@ import (
 	"io"
 	"math"
 	"path"
+	"slices"
 	"strings"
+
+	"github.com/churnctl/churnctl/internal/files/internal/limit"
 )
+
+const (
+	// localHeader stands before each member of a zip, and the member's name starts at nameOffset in it.
+	localHeader = "PK\x03\x04"
+	nameOffset  = 30
+	// encrypted is a flag of a zip's member.
+	encrypted = 1 << 0
+)
+
+// errNoIndex is what archive/zip's ErrFormat means for a file that starts as a zip.
+var errNoIndex = errors.New("it is a zip that is cut short, or whose index is damaged")
 
 func isZip(head []byte) bool {
 	return bytes.HasPrefix(head, []byte(localHeader)) || bytes.HasPrefix(head, []byte("PK\x05\x06"))
@@ -95,11 +109,15 @@ func (s *Set) tar(ctx context.Context, f *File, content *io.SectionReader) (memb
 	return members, ctx.Err()
 }
 
-func (s *Set) zip(ctx context.Context, f *File, content *io.SectionReader) (members []*File, _ error) {
+func (s *Set) zip(_ context.Context, f *File, content *io.SectionReader) (members []*File, _ error) {
 	z, err := zip.NewReader(content, content.Size())
-	// The index that was found may be that of a zip inside a cut one.
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) || !startsWith(content, z) {
-		return s.salvage(ctx, f, content)
+	switch {
+	case errors.Is(err, zip.ErrFormat):
+		return nil, errNoIndex
+	case err != nil && !errors.Is(err, zip.ErrInsecurePath):
+		return nil, err
+	case !indexesFirstMember(z, f.Head):
+		return nil, errNoIndex
 	}
 	for _, entry := range z.File {
 		m := f.member(entry.Name)
@@ -124,16 +142,16 @@ func (s *Set) zip(ctx context.Context, f *File, content *io.SectionReader) (memb
 	return members, nil
 }
 
-// startsWith reports whether the archive's first member is in the index z.
-func startsWith(content *io.SectionReader, z *zip.Reader) bool {
-	first, err := readLocalHeader(content, 0)
-	if err != nil {
+// indexesFirstMember is false when the index that was found is that of a zip inside a cut one.
+func indexesFirstMember(z *zip.Reader, head []byte) bool {
+	if !bytes.HasPrefix(head, []byte(localHeader)) || len(head) < nameOffset {
 		return true
 	}
-	for _, entry := range z.File {
-		if entry.Name == first.name {
-			return true
-		}
-	}
-	return false
+	name := string(head[nameOffset:])
+	return slices.ContainsFunc(z.File, func(entry *zip.File) bool {
+		return strings.HasPrefix(name, entry.Name[:min(len(entry.Name), len(name))])
+	})
 }
+
+// tooMany stops a listing that add is bound to refuse.
+func (s *Set) tooMany(members []*File) bool { return s.count+len(members) > limit.Files }

@@ -228,6 +228,9 @@ func Explain(err error) (reason, advice string) {
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return "it cannot be read (" + cause(err).Error() + ")", "Check the file and its permissions."
 	}
+	if errors.Is(err, errNoIndex) {
+		return err.Error(), "Copy or download it again, or unpack what is left with bsdtar -xf FILE."
+	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return "it is cut short", "Copy or download it again."
 	}

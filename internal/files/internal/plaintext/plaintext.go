@@ -1,5 +1,5 @@
-// Package text reads text as editors, shells and clipboards leave it.
-package text
+// Package plaintext reads text as editors, shells and clipboards leave it.
+package plaintext
 
 import (
 	"bufio"
@@ -9,45 +9,21 @@ import (
 	"iter"
 	"strings"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
 )
 
-const (
-	bom        = "\uFEFF"
-	sniffBytes = 64
-)
+const bom = "\uFEFF"
 
-// wide returns the encoding of text that is not UTF-8, or nil.
-func wide(head []byte) encoding.Encoding {
-	head = head[:min(len(head), sniffBytes)]
-	var zeros [2]int
-	for i, b := range head {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
-	most := max(2, len(head)*3/8)
-	switch {
-	case bytes.HasPrefix(head, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(head, []byte("\x00\x00\xfe\xff")):
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case bytes.HasPrefix(head, []byte("\xff\xfe")), zeros[1] >= most && zeros[0] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case bytes.HasPrefix(head, []byte("\xfe\xff")), zeros[0] >= most && zeros[1] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	}
-	return nil
-}
+// toUTF8 goes by the byte-order mark. Without one, the bytes stay as they are.
+func toUTF8() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
 // Head returns the start of a file as UTF-8.
 func Head(head []byte) string {
-	if enc := wide(head); enc != nil {
-		head, _ = enc.NewDecoder().Bytes(head)
-	}
-	return strings.TrimPrefix(string(head), bom)
+	decoded, _, _ := transform.Bytes(toUTF8(), head) // What cannot be decoded is replaced.
+	return string(decoded)
 }
 
 // Is reports whether a file that starts with head is text.
@@ -62,17 +38,7 @@ func Is(head []byte) bool {
 }
 
 // NewReader returns r as UTF-8 whose lines end in a line feed.
-func NewReader(r io.Reader) io.Reader {
-	in := bufio.NewReader(r)
-	head, _ := in.Peek(sniffBytes)
-	if enc := wide(head); enc != nil {
-		return &lineFeeds{r: enc.NewDecoder().Reader(in)}
-	}
-	if bytes.HasPrefix(head, []byte(bom)) {
-		_, _ = in.Discard(len(bom))
-	}
-	return &lineFeeds{r: in}
-}
+func NewReader(r io.Reader) io.Reader { return &lineFeeds{r: transform.NewReader(r, toUTF8())} }
 
 // lineFeeds turns CRLF and a lone CR into LF, and CR CR LF too, which a second conversion makes.
 type lineFeeds struct {
