@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/internal/testutil/pproftest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -22,12 +22,20 @@ func TestAProfileComesBackTheSame(t *testing.T) {
 	for seed := range uint64(120) {
 		inputs = append(inputs, pproftest.Bytes(pproftest.Random(seeded(seed%100))))
 	}
-	recorded, _ := filepath.Glob("../../shared/incidents/olm-status-order/capture/*/[ch]*.pb.gz")
-	for _, path := range recorded {
+	comeBackTheSame(t, inputs)
+}
+
+func TestARecordedProfileComesBackTheSame(t *testing.T) {
+	var inputs [][]byte
+	for _, path := range testutil.Recordings(t, "incidents/olm-status-order/capture/*/[ch]*.pb.gz") {
 		data, err := os.ReadFile(path)
 		must(t, err)
 		inputs = append(inputs, data)
 	}
+	comeBackTheSame(t, inputs)
+}
+
+func comeBackTheSame(t *testing.T, inputs [][]byte) {
 	f := newFixture(t, Options{})
 	var sent []*churnv1.Record
 	for i, data := range inputs {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/storage"
 )
@@ -87,7 +88,7 @@ func (r *rig) killAndCut(t *testing.T) {
 func (r *rig) fullDisk(t *testing.T) {
 	refused := r.ledger.count().refused
 	free := r.disk.fill(t, r.agent, r.server)
-	eventually(t, "both run out of disk", func() bool {
+	testutil.Eventually(t, "both run out of disk", func() bool {
 		return r.ledger.count().refused > refused && r.agent.said("The spool cannot be written")
 	})
 	free()
@@ -127,7 +128,7 @@ func unchanged(t *testing.T, path string, want []byte) {
 func (r *rig) damagedSpool(t *testing.T) {
 	r.ledger.held.Store(true)
 	r.restartAgent(t)
-	eventually(t, "a spooled batch", func() bool { return r.ledger.count().turnedAway > 0 })
+	testutil.Eventually(t, "a spooled batch", func() bool { return r.ledger.count().turnedAway > 0 })
 	r.agent.Kill()
 	files, _ := filepath.Glob(filepath.Join(r.spool, "*.spool"))
 	if len(files) == 0 {
@@ -136,13 +137,13 @@ func (r *rig) damagedSpool(t *testing.T) {
 	damaged := spoil(t, files[0], 60)
 	r.ledger.held.Store(false)
 	r.restartAgent(t)
-	eventually(t, "the message and the gap", func() bool {
+	testutil.Eventually(t, "the message and the gap", func() bool {
 		return r.agent.said("a spool file is damaged") && slices.ContainsFunc(r.records(t), func(r *churnv1.Record) bool {
 			return strings.Contains(r.GetGap().GetAdvice(), files[0])
 		})
 	})
 	unchanged(t, files[0]+".damaged", damaged)
-	eventually(t, "the gap for a kill", func() bool {
+	testutil.Eventually(t, "the gap for a kill", func() bool {
 		return slices.ContainsFunc(r.records(t), func(r *churnv1.Record) bool { return strings.Contains(r.GetGap().GetReason(), "was killed") })
 	})
 }

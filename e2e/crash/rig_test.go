@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 	"github.com/churnctl/churnctl/lab/scenario"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -31,15 +32,6 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(deadline); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("never saw ", what)
-		}
 	}
 }
 
@@ -133,7 +125,7 @@ func (r *rig) restartAgent(t *testing.T) {
 func (r *rig) flows(t *testing.T) {
 	t.Helper()
 	before := r.ledger.count().acknowledged
-	eventually(t, "an acknowledgement", func() bool { return r.ledger.count().acknowledged > before })
+	testutil.Eventually(t, "an acknowledgement", func() bool { return r.ledger.count().acknowledged > before })
 }
 
 func (r *rig) records(t *testing.T) (records []*churnv1.Record) {

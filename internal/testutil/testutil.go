@@ -1,4 +1,4 @@
-// Package testutil finds the files that tests in several packages read.
+// Package testutil holds what the tests of several packages share.
 package testutil
 
 import (
@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 // Root returns the project's folder.
@@ -22,6 +23,16 @@ func Root(t testing.TB) string {
 	}
 	t.Fatal("no go.mod above the test's folder")
 	return ""
+}
+
+// Eventually waits until a condition holds. It waits long, since the machine may be busy and no test asserts on speed.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(3 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("never saw ", what)
+		}
+	}
 }
 
 // Recordings returns the paths that match the patterns in the folder of recorded operators, which

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/churnctl/churnctl/agent/internal/perf"
-	"github.com/churnctl/churnctl/agent/internal/symbols"
+	"github.com/churnctl/churnctl/agent/internal/symbolize"
 )
 
 // These bound a profile: five busy cores for ten seconds of a burst, and its distinct stacks.
@@ -15,7 +15,7 @@ const (
 
 // recording gathers one profile's samples.
 type recording struct {
-	binary *symbols.Binary
+	binary *symbolize.Binary
 	// shift is how far the loader moved the program.
 	shift   uint64
 	samples []sample
@@ -41,13 +41,13 @@ type sample struct {
 
 type location struct {
 	address uint64
-	frames  []symbols.Frame
+	frames  []symbolize.Frame
 }
 
 // foreign stands for a stack with no Go frame, under the name that Go's profiler gives it.
-var foreign = []symbols.Frame{{Function: "runtime._ExternalCode"}}
+var foreign = []symbolize.Frame{{Function: "runtime._ExternalCode"}}
 
-func newRecording(b *symbols.Binary, shift uint64) *recording {
+func newRecording(b *symbolize.Binary, shift uint64) *recording {
 	return &recording{binary: b, shift: shift, ids: map[uint64]uint64{}, stacks: map[string]string{}}
 }
 
@@ -90,7 +90,7 @@ func (r *recording) walk(s *perf.Sample) {
 }
 
 // visit adds an address to the stack, and reports whether the stack goes on.
-func (r *recording) visit(address uint64) (symbols.Place, bool) {
+func (r *recording) visit(address uint64) (symbolize.Place, bool) {
 	address -= r.shift
 	p := r.binary.Lookup(address)
 	if len(p.Frames) == 0 {
@@ -106,7 +106,7 @@ func (r *recording) visit(address uint64) (symbols.Place, bool) {
 	return p, name != "runtime.mcall" && name != "runtime.mstart"
 }
 
-func (r *recording) push(address uint64, frames []symbols.Frame) {
+func (r *recording) push(address uint64, frames []symbolize.Frame) {
 	if r.ids[address] == 0 {
 		r.locations = append(r.locations, location{address, frames})
 		r.ids[address] = uint64(len(r.locations))

@@ -14,7 +14,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/container"
 	"github.com/churnctl/churnctl/agent/internal/perf"
-	"github.com/churnctl/churnctl/agent/internal/symbols"
+	"github.com/churnctl/churnctl/agent/internal/symbolize"
 )
 
 // An odd rate falls in step with no timer. This one catches the encoding of a
@@ -36,11 +36,11 @@ var (
 // Sampler is safe for concurrent use.
 type Sampler struct {
 	proc    string
-	symbols *symbols.Cache
+	symbols *symbolize.Cache
 }
 
 // New returns a sampler for the processes in this PID namespace.
-func New() *Sampler { return &Sampler{proc: container.Proc, symbols: symbols.NewCache()} }
+func New() *Sampler { return &Sampler{proc: container.Proc, symbols: symbolize.NewCache()} }
 
 // Request says what to sample.
 type Request struct {
@@ -91,7 +91,7 @@ func (s *Sampler) Profile(ctx context.Context, r Request) (*Result, error) {
 			return found.profile(ctx, options, r.Duration)
 		}
 		// That a shell beside it is not Go says less than why the operator could not be read.
-		if err == nil || errors.Is(err, symbols.ErrNotGo) && !errors.Is(failure, container.ErrEnded) {
+		if err == nil || errors.Is(err, symbolize.ErrNotGo) && !errors.Is(failure, container.ErrEnded) {
 			err = failure
 		}
 	}
@@ -104,7 +104,7 @@ type program struct {
 	state  container.State
 	path   string
 	file   *os.File
-	binary *symbols.Binary
+	binary *symbolize.Binary
 }
 
 func (s *Sampler) open(process *container.Process, origin string) (*program, error) {

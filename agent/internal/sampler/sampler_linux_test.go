@@ -16,7 +16,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/container"
 	"github.com/churnctl/churnctl/agent/internal/perf"
-	"github.com/churnctl/churnctl/agent/internal/symbols"
+	"github.com/churnctl/churnctl/agent/internal/symbolize"
 )
 
 func TestStacksAreSpelledAsGoSpellsThem(t *testing.T) {
@@ -139,7 +139,7 @@ func TestAProgramThatIsNotGoIsNamed(t *testing.T) {
 	process, err := container.Open(container.Proc, cmd.Process.Pid)
 	check(t, err)
 	defer process.Close()
-	if _, err := New().open(process, ""); !errors.Is(err, symbols.ErrNotGo) || !strings.Contains(err.Error(), "the container runs") {
+	if _, err := New().open(process, ""); !errors.Is(err, symbolize.ErrNotGo) || !strings.Contains(err.Error(), "the container runs") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/churnctl/churnctl/agent/internal/pause"
 	"github.com/churnctl/churnctl/agent/internal/podlog"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -47,7 +48,7 @@ func (s *Scraper) Burst(ctx context.Context, d time.Duration) Problem {
 		stopProfiling()
 	}
 	if !run.now.gone {
-		sleep(ctx, time.Until(start.Add(d)))
+		pause.For(ctx, time.Until(start.Add(d)))
 	}
 	stopProfiling()
 	stopSide()
@@ -70,15 +71,15 @@ func (s *Scraper) Burst(ctx context.Context, d time.Duration) Problem {
 func graceful(ctx context.Context, grace func() time.Duration) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		sleep(longer, grace())
+		pause.For(longer, grace())
 		cancel()
 	})
 	return longer, func() { stop(); cancel() }
 }
 
 // every calls f now, and then after each pause.
-func every(ctx context.Context, pause time.Duration, f func(context.Context)) {
-	for ok := true; ok; ok = sleep(ctx, pause) {
+func every(ctx context.Context, interval time.Duration, f func(context.Context)) {
+	for ok := true; ok; ok = pause.For(ctx, interval) {
 		f(ctx)
 	}
 }
@@ -87,7 +88,7 @@ func every(ctx context.Context, pause time.Duration, f func(context.Context)) {
 func (s *Scraper) scatterGoroutines(ctx context.Context, start time.Time, d time.Duration) {
 	slot := max(d/goroutineProfiles, time.Millisecond)
 	for i := range time.Duration(goroutineProfiles) {
-		if !sleep(ctx, time.Until(start.Add(i*slot+rand.N(slot)))) {
+		if !pause.For(ctx, time.Until(start.Add(i*slot+rand.N(slot)))) {
 			return
 		}
 		s.goroutines(ctx)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/churnctl/churnctl/agent/internal/pause"
 	"github.com/churnctl/churnctl/agent/internal/reach"
 )
 
@@ -67,7 +68,7 @@ func (r *run) profile(ctx context.Context, pieces []piece) {
 		end := time.Now().Add(p.length)
 		sound := r.piece(ctx, p, end)
 		// A broken profile is often the first sign of a crash, which the status shows a little later.
-		for time.Until(end) > traceMargin && sleep(ctx, min(time.Second, time.Until(end))) {
+		for time.Until(end) > traceMargin && pause.For(ctx, min(time.Second, time.Until(end))) {
 			if !sound && !r.alive(ctx) {
 				return
 			}
@@ -80,7 +81,7 @@ func (r *run) piece(ctx context.Context, p piece, end time.Time) bool {
 	var tracing sync.WaitGroup
 	defer tracing.Wait()
 	tracing.Go(func() {
-		if sleep(ctx, traceMargin) {
+		if pause.For(ctx, traceMargin) {
 			r.trace(ctx, p)
 		}
 	})

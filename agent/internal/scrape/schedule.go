@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/churnctl/churnctl/agent/internal/pause"
 )
 
 // Schedule is the daemon's rhythm.
@@ -36,7 +38,7 @@ func (s *Scraper) Run(ctx context.Context, schedule Schedule) {
 
 	streak := 0
 	// The first pause is random, which spreads targets that start together.
-	for i, pause := 0, rand.N(schedule.Metrics); ; i, pause = i+1, schedule.Metrics {
+	for i, delay := 0, rand.N(schedule.Metrics); ; i, delay = i+1, schedule.Metrics {
 		s.Measure(ctx, i%UsageEvery == 0)
 		s.Report(schedule.Status)
 		if _, isBusy := s.Activity(); !isBusy {
@@ -48,9 +50,9 @@ func (s *Scraper) Run(ctx context.Context, schedule Schedule) {
 			}
 		}
 		if i == 0 {
-			pause += schedule.Metrics / 2
+			delay += schedule.Metrics / 2
 		}
-		if !sleep(ctx, pause) {
+		if !pause.For(ctx, delay) {
 			return
 		}
 	}
@@ -95,7 +97,7 @@ func (s *Scraper) runProfiles(ctx context.Context, schedule Schedule, busy <-cha
 				source = s.o.Sampler.String()
 			}
 			s.note(cpuSignal, time.Now(), source, died)
-			sleep(ctx, restFactor*schedule.Cooldown)
+			pause.For(ctx, restFactor*schedule.Cooldown)
 		}
 	}
 }

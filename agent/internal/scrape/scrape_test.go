@@ -24,6 +24,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/churnctl/churnctl/agent/internal/pause"
 	"github.com/churnctl/churnctl/agent/internal/reach"
 	"github.com/churnctl/churnctl/agent/internal/target"
 	"github.com/churnctl/churnctl/internal/extract/redact"
@@ -197,11 +198,11 @@ func TestAHungPprofHoldsUpNeitherMetricsNorOtherTargets(t *testing.T) {
 			r.Run(ctx, Schedule{Metrics: 20 * time.Millisecond, Profile: 50 * time.Millisecond, ProfileLength: time.Second, Status: time.Hour})
 		})
 	}
-	for hangs.Load() == 0 && sleep(ctx, 10*time.Millisecond) {
+	for hangs.Load() == 0 && pause.For(ctx, 10*time.Millisecond) {
 	}
 	scrapes, profiles := hung.count(isMetrics), sound.count(isCPU)
 	for hung.count(isMetrics) < scrapes+3 || sound.count(isCPU) == profiles {
-		if !sleep(ctx, 10*time.Millisecond) {
+		if !pause.For(ctx, 10*time.Millisecond) {
 			t.Fatal("collection stalled")
 		}
 	}

@@ -88,14 +88,3 @@ func (s *Scraper) gap(since time.Time, p Problem) {
 		Stage: churnv1.Gap_STAGE_SCRAPE, EndUnixNano: time.Now().UnixNano(), Reason: p.Reason, Advice: p.Advice,
 	}}})
 }
-
-// sleep waits, and reports whether ctx is still alive.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-	return ctx.Err() == nil
-}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/churnctl/churnctl/agent/internal/watch/policy"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -81,7 +82,7 @@ func TestAStreamThatDiesUnnoticedIsCoveredUpToItsLastEvent(t *testing.T) {
 	p := start(t, Options{Config: config})
 	before := time.Now()
 	editConfigMap(t, ns, "a")
-	eventually(t, "the change", func() bool { return len(p.changes(ns, "a")) == 1 })
+	testutil.Eventually(t, "the change", func() bool { return len(p.changes(ns, "a")) == 1 })
 	dead.Store(true)
 	died := time.Now()
 	editConfigMap(t, ns, "a")

@@ -6,6 +6,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/churnctl/churnctl/agent/internal/pause"
 )
 
 // endingPatience is how long a run may outlast its context. At fullRate it confirms DefaultMaxWatches.
@@ -26,7 +28,7 @@ func newEnding(run context.Context, patience time.Duration) *ending {
 	e := &ending{run: run, at: sync.OnceValue(time.Now)}
 	e.grace, e.cutShort = context.WithCancel(context.WithoutCancel(run))
 	context.AfterFunc(run, func() {
-		sleep(e.grace, time.Until(e.at().Add(patience)))
+		pause.For(e.grace, time.Until(e.at().Add(patience)))
 		e.cutShort()
 	})
 	return e

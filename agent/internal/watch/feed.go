@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/churnctl/churnctl/agent/internal/pause"
 )
 
 const (
@@ -88,7 +90,7 @@ func (w *watcher) feed(ctx context.Context, r *resource, namespace string, settl
 			f.away = true
 			settled()
 		}
-		if !sleep(ctx, wait.Jitter(delay, 0.5)) {
+		if !pause.For(ctx, wait.Jitter(delay, 0.5)) {
 			return false
 		}
 	}

@@ -50,15 +50,6 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("never saw ", what)
-		}
-	}
-}
-
 // tape keeps what a watcher emits.
 type tape struct {
 	mu      sync.Mutex

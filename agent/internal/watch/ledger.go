@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/churnctl/churnctl/agent/internal/pause"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -89,7 +90,7 @@ func (l *ledger) begin() {
 
 // run writes down what has been confirmed, until ctx ends.
 func (l *ledger) run(ctx context.Context) {
-	for listed := 0; sleep(ctx, usualPeriod+time.Duration(listed)*periodPerResource); {
+	for listed := 0; pause.For(ctx, usualPeriod+time.Duration(listed)*periodPerResource); {
 		l.mu.Lock()
 		now := time.Now()
 		listed = l.write(l.confirmedByAll(now))

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/churnctl/churnctl/agent/internal/pause"
 )
 
 const (
@@ -31,11 +33,11 @@ func newPace() *pace { return &pace{limiter: rate.NewLimiter(fullRate, fullBurst
 
 func (p *pace) wait(ctx context.Context) error {
 	for {
-		if d := p.pause(); d > 0 && !sleep(ctx, d) {
+		if d := p.pause(); d > 0 && !pause.For(ctx, d) {
 			return ctx.Err()
 		}
 		// Not Wait, which gives up early when ctx has a deadline.
-		if d := p.limiter.Reserve().Delay(); d > 0 && !sleep(ctx, d) {
+		if d := p.limiter.Reserve().Delay(); d > 0 && !pause.For(ctx, d) {
 			return ctx.Err()
 		}
 		if p.pause() <= 0 {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/churnctl/churnctl/agent/internal/pause"
 )
 
 // proxy stands before a cluster that has only ConfigMaps, and answers the nth watch as it is told.
@@ -62,7 +64,7 @@ func (p *proxy) untilTimeout(ctx context.Context, _ int32) io.Reader {
 	r, w := io.Pipe()
 	timeout := time.Duration(p.timeout.Load()) * time.Second
 	go func() {
-		sleep(ctx, timeout)
+		pause.For(ctx, timeout)
 		w.CloseWithError(ctx.Err())
 	}()
 	return r
@@ -73,10 +75,10 @@ func bookmarks(ctx context.Context, n int, end error) io.Reader {
 	r, w := io.Pipe()
 	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
 	go func() {
-		for i := 0; i < n && (i == 0 || sleep(ctx, time.Minute)); i++ {
+		for i := 0; i < n && (i == 0 || pause.For(ctx, time.Minute)); i++ {
 			fmt.Fprintf(w, `{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}`+"\n", i+2)
 		}
-		if end != nil && sleep(ctx, 45*time.Second) {
+		if end != nil && pause.For(ctx, 45*time.Second) {
 			w.CloseWithError(end)
 		}
 	}()
@@ -86,7 +88,7 @@ func bookmarks(ctx context.Context, n int, end error) io.Reader {
 func TestAWatchOpensBehindAProxyThatHoldsBackTheHeader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := (&proxy{watch: func(ctx context.Context, _ int32) io.Reader {
-			sleep(ctx, time.Minute)
+			pause.For(ctx, time.Minute)
 			return bookmarks(ctx, 1000, nil)
 		}}).start(t)
 		time.Sleep(5 * time.Minute)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/churnctl/churnctl/agent/internal/pause"
 	"github.com/churnctl/churnctl/agent/internal/watch/policy"
 	"github.com/churnctl/churnctl/internal/extract/objdiff"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -52,7 +53,7 @@ func (r *recorder) run() {
 // tick sends the time through the inbox, so that a body which is only stuck
 // behind a backlog does not count as late.
 func (r *recorder) tick(ctx context.Context) {
-	for sleep(ctx, time.Second) {
+	for pause.For(ctx, time.Second) {
 		now := time.Now()
 		r.inbox <- func() {
 			r.policy.Tick(now)

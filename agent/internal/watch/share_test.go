@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -49,7 +50,7 @@ func TestLargeObjectsDoNotHideASmallFight(t *testing.T) {
 			fought++
 		}
 	}
-	eventually(t, "every change", func() bool {
+	testutil.Eventually(t, "every change", func() bool {
 		return len(p.changes(ns, "small")) == fought && len(p.changes(bulk, fmt.Sprint(large-1))) == round
 	})
 	whole := 0

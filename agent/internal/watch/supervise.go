@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/churnctl/churnctl/agent/internal/pause"
 )
 
 const (
@@ -57,7 +59,7 @@ func (w *watcher) supervise(ctx context.Context, c *catalog) {
 		case <-time.After(wait):
 			wait = rediscover
 		}
-		if !sleep(ctx, max(discoveryLag, limiter.Reserve().Delay())) {
+		if !pause.For(ctx, max(discoveryLag, limiter.Reserve().Delay())) {
 			return
 		}
 		select {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/churnctl/churnctl/agent/internal/pause"
 )
 
 const unwatchedPeriod = 3 * time.Second
 
 func (w *watcher) reportUnwatched(ctx context.Context) {
-	for w.Unwatched != nil && sleep(ctx, unwatchedPeriod) {
+	for w.Unwatched != nil && pause.For(ctx, unwatchedPeriod) {
 		if forbidden, capped, known := w.ledger.unwatchedGroups(); known {
 			w.Unwatched(forbidden, capped)
 		}

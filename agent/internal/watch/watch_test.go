@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/churnctl/churnctl/agent/internal/lead"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -46,11 +47,11 @@ func TestEachEventIsOneChange(t *testing.T) {
 		name := names[i%min(1+i/10, len(names))]
 		want[name] = append(want[name], editConfigMap(t, ns, name))
 		if i == 100 {
-			eventually(t, "a whole change", func() bool { return changedWhole(p.changes(ns, "d"), "data.n") })
+			testutil.Eventually(t, "a whole change", func() bool { return changedWhole(p.changes(ns, "d"), "data.n") })
 			tr.cut()
 		}
 	}
-	eventually(t, "the last change and the samples", func() bool {
+	testutil.Eventually(t, "the last change and the samples", func() bool {
 		return len(p.changes(ns, "d")) >= len(want["d"]) && p.sampled("ConfigMap", "a") && p.sampled("ServiceAccount", "owner")
 	})
 	p.stop()
@@ -83,7 +84,7 @@ func TestSecretsLeaveHashed(t *testing.T) {
 	p := start(t, Options{Config: c.Config()})
 	const planted = "correct horse battery staple"
 	n := 0
-	eventually(t, "a Secret's change and sample", func() bool {
+	testutil.Eventually(t, "a Secret's change and sample", func() bool {
 		n++
 		must(t, c.Apply(t.Context(), ns, fmt.Sprintf(`
 apiVersion: v1
@@ -110,19 +111,19 @@ func TestCRDsComeAndGo(t *testing.T) {
 		want     string
 	}{{[]string{"v2!", "v1"}, "v1"}, {[]string{"v3"}, "v3"}} {
 		must(t, c.Apply(t.Context(), ns, crd("late.example.com", round.versions...)))
-		eventually(t, "a Thing at "+round.want, func() bool {
+		testutil.Eventually(t, "a Thing at "+round.want, func() bool {
 			// The client's idea of the kind may be as stale as the watcher's.
 			_ = c.Apply(t.Context(), ns, thing("late.example.com/"+round.want))
 			return slices.ContainsFunc(p.changes(ns, "thing"), func(c *churnv1.Change) bool { return c.GetObject().GetVersion() == round.want })
 		})
-		eventually(t, "the CRD gone", func() bool {
+		testutil.Eventually(t, "the CRD gone", func() bool {
 			const path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/things.late.example.com"
 			var code int
 			c.Client.Discovery().RESTClient().Delete().AbsPath(path).Do(t.Context()).StatusCode(&code)
 			return code == http.StatusNotFound
 		})
 	}
-	eventually(t, "coverage without the CRD", func() bool { u := p.unwatched(); return u != nil && len(u) == 0 })
+	testutil.Eventually(t, "coverage without the CRD", func() bool { u := p.unwatched(); return u != nil && len(u) == 0 })
 	if slices.ContainsFunc(p.changes(ns, "thing"), func(c *churnv1.Change) bool { return c.GetObject().GetVersion() == "v2" }) {
 		t.Error("the deprecated version was watched")
 	}
@@ -136,7 +137,7 @@ func TestRightsInOneNamespace(t *testing.T) {
 	createConfigMap(t, ns, "before")
 	tr := &traffic{}
 	p := start(t, Options{Config: tr.config(config), Namespaces: []string{ns}, ForbiddenAdvice: "helm upgrade"})
-	eventually(t, "a whole change", func() bool {
+	testutil.Eventually(t, "a whole change", func() bool {
 		editConfigMap(t, ns, "before")
 		return changedWhole(p.changes(ns, "before"), "data.n")
 	})
@@ -225,12 +226,12 @@ spec:
 	// The new API server's history starts here, after where the idle watches stand.
 	editConfigMap(t, ns, "a")
 	must(t, c.RestartAPIServer(t.Context()))
-	eventually(t, "a gap", func() bool { return p.gap("may be missing") })
+	testutil.Eventually(t, "a gap", func() bool { return p.gap("may be missing") })
 	if slices.ContainsFunc(signals(p, (*churnv1.Record).GetGap), func(g *churnv1.Gap) bool { return g.GetResource() == "" }) {
 		t.Error("a gap names no resource")
 	}
 	version := editConfigMap(t, ns, "a")
-	eventually(t, "a change after the restart", func() bool { return slices.Contains(p.versions(ns, "a"), version) })
+	testutil.Eventually(t, "a change after the restart", func() bool { return slices.Contains(p.versions(ns, "a"), version) })
 	if got := p.versions(ns, "a"); len(slices.Compact(slices.Clone(got))) != len(got) || len(got) > 2 {
 		t.Errorf("got the versions %v", got)
 	}
@@ -276,12 +277,12 @@ func TestOneAgentWatchesAtATime(t *testing.T) {
 		return len(p.versions(ns, "a")) > 0
 	}
 	first := <-ready
-	eventually(t, "a change", seen)
+	testutil.Eventually(t, "a change", seen)
 	// The leader keeps its watches, and only its Lease runs out.
 	cutOff[first].Store(true)
-	eventually(t, "a takeover", func() bool { return seen() && len(ready) > 0 && <-ready != first })
+	testutil.Eventually(t, "a takeover", func() bool { return seen() && len(ready) > 0 && <-ready != first })
 	before := len(p.versions(ns, "a"))
-	eventually(t, "a change after the takeover", func() bool { return seen() && len(p.versions(ns, "a")) > before })
+	testutil.Eventually(t, "a change after the takeover", func() bool { return seen() && len(p.versions(ns, "a")) > before })
 	cancel()
 	must(t, errors.Join(<-done, <-done))
 

@@ -1,4 +1,4 @@
-package symbols
+package symbolize
 
 import (
 	"debug/elf"

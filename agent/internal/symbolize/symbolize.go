@@ -1,7 +1,7 @@
-// Package symbols names the addresses of a Go program from the tables that its
+// Package symbolize names the addresses of a Go program from the tables that its
 // own runtime uses, which stripping leaves in place. A binary is untrusted: it
 // is only read, and the time and memory that it can cost are bounded.
-package symbols
+package symbolize
 
 import (
 	"errors"
