@@ -30,7 +30,7 @@ func gapRecord(gap *churnv1.Gap, p period) *churnv1.Record {
 func (l *ledger) reportLosses() {
 	names := map[string]bool{}
 	for _, lost := range l.losses {
-		names[lost.GroupResource.String()] = true
+		names[lost.String()] = true
 	}
 	reason := "changes to " + some(names) + " may be missing: the watch broke, and the API server could not replay them"
 	for _, lost := range l.losses {
@@ -84,7 +84,7 @@ func (u unreadable) add(c collection, namespace string, at time.Time) {
 	if u[key] == nil {
 		u[key] = gapRecord(&churnv1.Gap{
 			Group: c.Group, Resource: c.Resource, Namespace: namespace,
-			Reason: "some watch events of " + c.GroupResource.String() + " held no readable object",
+			Reason: "some watch events of " + c.String() + " held no readable object",
 		}, period{at, at})
 	}
 	gap := u[key].GetGap()
