@@ -18,9 +18,9 @@ const (
 	lastRetry  = 30 * time.Second
 	// steadyAfter is the age at which a watch has shown that it works.
 	steadyAfter = time.Second
-	// staleAfter is the age at which a resourceVersion is replaced. That takes one more
-	// watch, and is done before etcd may compact the version away, after five minutes.
-	staleAfter = 5*time.Minute - 2*watchTimeout
+	// staleAfter is the age at which a resourceVersion is replaced. That takes up to two
+	// watches, and must be done before etcd may compact the version away, after five minutes.
+	staleAfter = 150 * time.Second
 )
 
 // feed is the metadata-only watch on one collection, across reconnections.
@@ -143,7 +143,7 @@ func (f *feed) attempt(ctx context.Context) (steady bool, err error) {
 	}
 	// The watch had its whole timeout to bring whatever came before the list.
 	if timedOut && isOlder(s.version, listed) {
-		p.confirm(time.Now(), listed)
+		p.confirm(asked, listed)
 	}
 	return steady, err
 }
