@@ -95,7 +95,7 @@ func (d *digester) transition(e trace.Event, t trace.StateTransition, at int64) 
 			g = d.goroutine(id)
 		case delivering:
 			// The reader was busy. If it had been waiting, it would have been woken instead.
-			d.digest.WatchEvents++
+			d.deliver(at)
 		}
 		if g != nil {
 			g.waiting, g.since = role, at
@@ -130,7 +130,7 @@ func (g *goroutine) wake(at int64) {
 func (d *digester) handOver(e trace.Event, at int64) {
 	switch s := d.stack(e.Stack()); s.role {
 	case delivering:
-		d.digest.WatchEvents++
+		d.deliver(at)
 	case enqueuing:
 		d.digest.Wakeups = append(d.digest.Wakeups, d.moment(e, at))
 	case dialing, sending:
@@ -143,6 +143,15 @@ func (d *digester) handOver(e trace.Event, at int64) {
 		g.call = &churnv1.Trace_Call{Stack: site, Goroutine: int64(e.Goroutine()), StartOffsetNano: at, EndOffsetNano: at, ThrottledNano: g.throttle}
 		g.opened, g.replied, g.throttle = s.role, false, 0
 		d.digest.Calls = append(d.digest.Calls, g.call)
+	}
+}
+
+// maxWatchEvents bounds the events whose times are kept. A few hundred are enough to tell what a process watches.
+const maxWatchEvents = 2000
+
+func (d *digester) deliver(at int64) {
+	if d.digest.WatchEvents++; d.digest.WatchEvents <= maxWatchEvents {
+		d.digest.WatchEventOffsetsNano = append(d.digest.WatchEventOffsetsNano, at)
 	}
 }
 

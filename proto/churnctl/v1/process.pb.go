@@ -341,9 +341,11 @@ type Trace struct {
 	// Additions to a work queue that woke another goroutine, with the adder's stack.
 	Wakeups []*Trace_Moment `protobuf:"bytes,7,rep,name=wakeups,proto3" json:"wakeups,omitempty"`
 	// How many watch events the process took in, whatever their kind.
-	WatchEvents   uint32 `protobuf:"varint,8,opt,name=watch_events,json=watchEvents,proto3" json:"watch_events,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WatchEvents uint32 `protobuf:"varint,8,opt,name=watch_events,json=watchEvents,proto3" json:"watch_events,omitempty"`
+	// When it took them in, in order. Of very many, only the first are listed.
+	WatchEventOffsetsNano []int64 `protobuf:"varint,9,rep,packed,name=watch_event_offsets_nano,json=watchEventOffsetsNano,proto3" json:"watch_event_offsets_nano,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Trace) Reset() {
@@ -430,6 +432,13 @@ func (x *Trace) GetWatchEvents() uint32 {
 		return x.WatchEvents
 	}
 	return 0
+}
+
+func (x *Trace) GetWatchEventOffsetsNano() []int64 {
+	if x != nil {
+		return x.WatchEventOffsetsNano
+	}
+	return nil
 }
 
 // Metrics is one scrape, reduced to the series that the analysis reads.
@@ -1116,7 +1125,7 @@ const file_churnctl_v1_process_proto_rawDesc = "" +
 	"\x06Source\x12\x16\n" +
 	"\x12SOURCE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fSOURCE_PPROF\x10\x01\x12\x0f\n" +
-	"\vSOURCE_PERF\x10\x02\"\xf9\x05\n" +
+	"\vSOURCE_PERF\x10\x02\"\xb2\x06\n" +
 	"\x05Trace\x12&\n" +
 	"\x0fstart_unix_nano\x18\x01 \x01(\x03R\rstartUnixNano\x12#\n" +
 	"\rduration_nano\x18\x02 \x01(\x03R\fdurationNano\x120\n" +
@@ -1125,7 +1134,8 @@ const file_churnctl_v1_process_proto_rawDesc = "" +
 	"\x05calls\x18\x05 \x03(\v2\x17.churnctl.v1.Trace.CallR\x05calls\x123\n" +
 	"\asamples\x18\x06 \x03(\v2\x19.churnctl.v1.Trace.MomentR\asamples\x123\n" +
 	"\awakeups\x18\a \x03(\v2\x19.churnctl.v1.Trace.MomentR\awakeups\x12!\n" +
-	"\fwatch_events\x18\b \x01(\rR\vwatchEvents\x1aK\n" +
+	"\fwatch_events\x18\b \x01(\rR\vwatchEvents\x127\n" +
+	"\x18watch_event_offsets_nano\x18\t \x03(\x03R\x15watchEventOffsetsNano\x1aK\n" +
 	"\x05Frame\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
