@@ -30,7 +30,7 @@ const (
 )
 
 func (f fixture) write() error {
-	busy := int64(10)
+	busy := int64(2)
 	if f.looping {
 		busy = 500
 	}
@@ -108,7 +108,7 @@ func (f fixture) watch() string {
 // profiles writes two ten-second CPU profiles of a reconciler.
 func (f fixture) profiles(pod, reconciler string, samples int64) error {
 	const controller = "sigs.k8s.io/controller-runtime/pkg/internal/controller.(*Controller[...])"
-	pass := []string{controller + ".processNextWorkItem", controller + ".reconcileHandler", controller + ".Reconcile", reconciler + ".Reconcile"}
+	reconcile := []string{controller + ".processNextWorkItem", controller + ".reconcileHandler", controller + ".Reconcile", reconciler + ".Reconcile"}
 	for _, at := range []time.Time{f.start, f.start.Add(window / 2)} {
 		cpu := &profile.ValueType{Type: "cpu", Unit: "nanoseconds"}
 		p := &profile.Profile{
@@ -117,7 +117,7 @@ func (f fixture) profiles(pod, reconciler string, samples int64) error {
 		}
 		add := func(count int64, callees ...string) {
 			sample := &profile.Sample{Value: []int64{count, count * p.Period}}
-			for _, name := range append(pass[:len(pass):len(pass)], callees...) {
+			for _, name := range append(reconcile[:len(reconcile):len(reconcile)], callees...) {
 				id := uint64(len(p.Function) + 1)
 				function := &profile.Function{ID: id, Name: name, Filename: "/src/controller.go"}
 				location := &profile.Location{ID: id, Line: []profile.Line{{Function: function, Line: 40 + int64(len(callees))}}}

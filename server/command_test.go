@@ -66,7 +66,7 @@ func TestBadCommandLines(t *testing.T) {
 		"--client-ca-file command_test.go":   "no PEM certificate",
 		"--tokens-file command_test.go":      "line 1",
 		"--kubeconfig absent":                "read --kubeconfig",
-		"--retention week":                   "36h or 7d",
+		"--retention week":                   "36h, 7d or 1d12h",
 		"--retention-size 500m":              "500Mi or 8Gi",
 		"--max-request-rate -1":              "negative",
 		"--analysis-period 1h":               "shorten the period",

@@ -171,7 +171,7 @@ func describe(r *report.Report) string {
 		fmt.Fprintf(&b, " (%s; %d other candidates)\n  %s\n", f.Basis, len(f.Candidates), strings.Join(f.Evidence, "\n  "))
 	}
 	for _, p := range r.Processes {
-		fmt.Fprintf(&b, "%s: %.2f cores, %.1f passes/s, %s\n", p.Pod, p.Cores, p.PassesPerSecond, strings.Join(p.Signals, ", "))
+		fmt.Fprintf(&b, "%s: %.2f cores, %.1f reconciles/s, %s\n", p.Pod, p.Cores, p.PassesPerSecond, strings.Join(p.Signals, ", "))
 	}
 	return b.String()
 }

@@ -1,22 +1,22 @@
 // Package analysis joins CPU stacks with reconcile triggers and names the root
 // cause. It does no I/O, and the same capture gives the same report.
 //
-// Its packages are its steps: churn finds the loops among objects, process
-// measures each process, scene joins the two, and cause draws the findings.
+// Its packages are its steps. capture gathers the records, summary counts the changes, and measure
+// says what each process did. graph works out what causes what, with changes and match. account
+// keeps the books and finds the symptoms, which decide the verdict, and cause labels them.
 package analysis
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
-	"strings"
 
+	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
+	"github.com/churnctl/churnctl/internal/analysis/summary"
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -26,27 +26,29 @@ func Causes() []report.Cause { return cause.All() }
 
 // Run analyses a capture. It may add stacks to the capture's table.
 func Run(c *capture.Capture) (*report.Report, *report.Detail) {
-	a := &analysis{capture: c}
-	x, inv := code.NewIndex(c.Stacks, parked(c)), inventory.New(c.Objects)
-	a.Scene = scene.New(c, x, inv)
-	a.findings = a.detect()
-	r := &report.Report{Schema: report.Schema, Cluster: c.Cluster, Window: report.Between(c.Span())}
+	a := &analysis{capture: c, index: code.NewIndex(c.Stacks, parked(c)), objects: inventory.New(c.Objects)}
+	a.examine()
+	r := &report.Report{Schema: report.Schema, Cluster: c.Cluster, Window: window(c.Span())}
 	for _, f := range a.findings {
 		r.Findings = append(r.Findings, f.Finding)
 	}
 	r.Processes, r.Churn = a.processes(), a.churn()
-	r.Verdict, r.Summary = a.verdict(r.Processes)
+	r.Verdict, r.Summary = a.verdict()
 	r.Missing, r.Remarks = a.missing(r), a.remarks(r.Summary)
 	tidy(r)
 	return r, a.detail()
 }
 
-// analysis is one run. Its scene is that of the whole capture.
+// analysis is one run. Its books are those of the whole capture.
 type analysis struct {
-	*scene.Scene
+	*account.Books
 	capture  *capture.Capture
+	index    *code.Index
+	objects  *inventory.Inventory
 	findings []*cause.Finding
 }
+
+func window(s capture.Span) report.Window { return report.Between(s.Start, s.End) }
 
 func parked(c *capture.Capture) []stacks.ID {
 	var ids []stacks.ID
@@ -60,32 +62,21 @@ func parked(c *capture.Capture) []stacks.ID {
 	return ids
 }
 
-// findingsIn returns a scene's findings, with their fingerprints.
-func findingsIn(s *scene.Scene, c *capture.Capture) []*cause.Finding {
-	found := cause.Detect(s)
-	seen := map[string]int{}
+// keepBooks returns the books and the findings of the capture, or of a slice of it.
+func (a *analysis) keepBooks(c *capture.Capture, s summary.Summary) (*account.Books, []*cause.Finding) {
+	books := account.New(graph.New(c, s, a.index, a.objects))
+	found := cause.Label(books, c.Cluster)
 	for _, f := range found {
-		// Replicas share a fingerprint. Two controllers of one process that have the same fault do not.
-		key := strings.Join([]string{c.Cluster, f.Cause, f.Namespace, cmp.Or(f.Workload, f.Pod), f.Container, f.Identity}, "\x00")
-		if seen[key+f.Pod]++; seen[key+f.Pod] > 1 {
-			key += "\x00" + f.Controller + "\x00" + f.Call
-		}
-		sum := sha256.Sum256([]byte(key))
-		f.Fingerprint = hex.EncodeToString(sum[:6])
 		if f.Window.Start.IsZero() && f.Process != nil {
-			f.Window = report.Between(f.Process.Span())
+			f.Window = window(f.Process.Life)
 		}
 		if f.Window.Start.IsZero() {
-			f.Window = report.Between(c.Span())
-		}
-		if f.Follows != nil {
-			f.Source = f.Follows.Fingerprint
+			f.Window = window(c.Span())
 		}
 	}
-	return found
+	return books, found
 }
 
-// findingsOf returns the findings in a process. One from a slice of the capture has that slice's process.
-func (a *analysis) findingsOf(p *capture.Process) []*cause.Finding {
-	return slices.DeleteFunc(slices.Clone(a.findings), func(f *cause.Finding) bool { return f.Process == nil || f.Process.Target != p.Target })
+func (a *analysis) findingsOf(p *measure.Process) []*cause.Finding {
+	return slices.DeleteFunc(slices.Clone(a.findings), func(f *cause.Finding) bool { return !f.IsIn(p) })
 }

@@ -8,9 +8,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/testutil/sim"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -32,13 +38,13 @@ func answer(r *report.Report) string {
 }
 
 func (s scenario) records(t testing.TB) []*churnv1.Record {
-	w := newWorld(t)
+	w := sim.New(t)
 	s.build(w)
-	return w.all()
+	return w.All()
 }
 
 func find(t testing.TB, name string) scenario {
-	for _, s := range slices.Concat(loops, costs) {
+	for _, s := range slices.Concat(loops, costs, kinds) {
 		if s.name == name {
 			return s
 		}
@@ -48,14 +54,16 @@ func find(t testing.TB, name string) scenario {
 }
 
 func TestScenarios(t *testing.T) {
-	for _, s := range slices.Concat(loops, costs) {
+	for _, s := range slices.Concat(loops, costs, kinds) {
 		for view, keep := range views {
 			if view == "no pprof" && s.needsStacks || strings.HasPrefix(view, "no ") && s.needsTrace {
 				continue
 			}
 			t.Run(s.name+"/"+view, func(t *testing.T) {
 				r := analyse(t, slices.DeleteFunc(s.records(t), func(r *churnv1.Record) bool { return !keep(r) }))
-				if answer(r) != s.want {
+				// A profile may be all that tells a busy operator's work from an expensive step.
+				lessSure := view == "no pprof" && s.want == "healthy" && r.Verdict == report.Inconclusive && slices.ContainsFunc(r.Processes, isBusy)
+				if answer(r) != s.want && !lessSure {
 					t.Fatalf("got %q, want %q: %s", answer(r), s.want, r.Summary)
 				}
 				if len(r.Findings) > 0 {
@@ -66,9 +74,14 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
+func isBusy(p report.Process) bool { return p.Cores >= threshold.Cores }
+
 func (s scenario) check(t *testing.T, f report.Finding, view string) {
-	if f.Pod != "op-0" || f.Summary == "" || f.Fix == "" || f.Mitigation == "" || len(f.Evidence) == 0 {
+	if (f.Pod == "") != s.stranger || f.Pod != "" && f.Pod != "op-0" || f.Summary == "" || f.Fix == "" || f.Mitigation == "" || len(f.Evidence) == 0 {
 		t.Errorf("an incomplete finding, or another pod's: %+v", f)
+	}
+	if said := strings.Join(append([]string{f.Summary, f.Fix, f.Mitigation}, f.Evidence...), " "); view == "whole" && !strings.Contains(said, s.says) {
+		t.Errorf("%q does not say %q", said, s.says)
 	}
 	if s.writers != "" && strings.Join(f.Objects[0].Writers, " ") != s.writers {
 		t.Errorf("writers %q, want %s", f.Objects[0].Writers, s.writers)
@@ -89,7 +102,7 @@ func TestEveryCauseIsExplainedAndTested(t *testing.T) {
 		if slices.Contains([]string{c.Title, c.Explanation, c.Signature, c.LookAlike, c.Fix, c.Mitigation}, "") {
 			t.Errorf("%s lacks a text", c.Name)
 		}
-		if !slices.ContainsFunc(slices.Concat(loops, costs), func(s scenario) bool { return strings.Contains(s.want, c.Name) }) {
+		if !slices.ContainsFunc(slices.Concat(loops, costs, kinds), func(s scenario) bool { return strings.Contains(s.want, c.Name) }) {
 			t.Errorf("no scenario has %s", c.Name)
 		}
 	}
@@ -104,9 +117,9 @@ func TestTraceSinglesOutOneOfSevenSites(t *testing.T) {
 
 func TestCPUIsSplitAmongLoops(t *testing.T) {
 	r := analyse(t, find(t, "two loops in one process").records(t))
-	dear, cheap := r.Findings[0].Cores, r.Findings[1].Cores
-	if dear < 0.27 || cheap <= 0 || dear+cheap > 0.3001 {
-		t.Errorf("the loops have %v and %v of 0.3 cores, want nearly all and a little", dear, cheap)
+	costly, cheap := r.Findings[0].Cores, r.Findings[1].Cores
+	if costly < 0.27 || cheap <= 0 || costly+cheap > 0.3001 {
+		t.Errorf("the loops have %v and %v of 0.3 cores, want nearly all and a little", costly, cheap)
 	}
 }
 
@@ -139,28 +152,28 @@ func TestLimitSources(t *testing.T) {
 				"spec":{"config":{"resources":{"limits":{"cpu":"100m"}}}},"status":{"installedCSV":"op.v1"}}`,
 		}, "Subscription", "spec.config"},
 	} {
-		w := newWorld(t)
+		w := sim.New(t)
 		limited(c.annotations, 9)(w)
 		for _, o := range c.objects {
-			w.object(o)
+			w.Object(o)
 		}
-		if f := analyse(t, w.all()).Findings[0]; f.Objects[0].Kind != c.kind || !strings.Contains(f.Summary, c.says) {
+		if f := analyse(t, w.All()).Findings[0]; f.Objects[0].Kind != c.kind || !strings.Contains(f.Summary, c.says) {
 			t.Errorf("source %s in %q, want %s and %q", f.Objects[0].Kind, f.Summary, c.kind, c.says)
 		}
 	}
 }
 
 func TestLongWindowFindsAShortLoop(t *testing.T) {
-	w := newWorld(t)
-	w.seconds = 6 * 3600
+	w := sim.New(t)
+	w.Seconds = 6 * 3600
 	const from, to = 4000.0, 4600.0
 	during := func(rate float64) func(float64) float64 {
 		return func(at float64) float64 { return rate * (min(max(at, from), to) - from) }
 	}
-	w.pod("op", "manager", 0).metric("process_cpu_seconds_total", during(0.5)).
-		metric("controller_runtime_reconcile_total", during(30), "controller", "widget", "result", "requeue_after")
-	w.census = []*churnv1.Coverage_Resource{{Kind: "Widget", ObjectCount: 1}}
-	r := analyse(t, slices.DeleteFunc(w.all(), func(r *churnv1.Record) bool { return r.GetProfile() != nil }))
+	w.Pod("op", "manager", 0).Metric("process_cpu_seconds_total", during(0.5)).
+		Metric("controller_runtime_reconcile_total", during(30), "controller", "widget", "result", "requeue_after")
+	w.Census = []*churnv1.Coverage_Resource{{Kind: "Widget", ObjectCount: 1}}
+	r := analyse(t, slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool { return r.GetProfile() != nil }))
 	if answer(r) != "tight-requeue" {
 		t.Fatalf("got %s: %s", answer(r), r.Summary)
 	}
@@ -190,10 +203,10 @@ func TestFingerprintOutlastsThePod(t *testing.T) {
 }
 
 func TestLogsAloneGiveKeysRateAndCaller(t *testing.T) {
-	w := newWorld(t)
+	w := sim.New(t)
 	admits(w, 6)
-	w.tick(0.5, func(_ int, at float64) { w.pods[0].log(at, churnv1.LogLine_KIND_PASS, "/orders", "") })
-	r := analyse(t, slices.DeleteFunc(w.all(), func(r *churnv1.Record) bool { return r.GetLogs() == nil }))
+	w.Tick(0.5, func(_ int, at float64) { w.Pods[0].Log(at, churnv1.LogLine_KIND_PASS, "/orders", "") })
+	r := analyse(t, slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool { return r.GetLogs() == nil }))
 	said := r.Summary + strings.Join(r.Remarks, " ")
 	for _, want := range []string{"shop/orders", "2.0 times a second", "system:serviceaccount:ops:op-0"} {
 		if r.Verdict != report.Inconclusive || !strings.Contains(said, want) {
@@ -203,11 +216,11 @@ func TestLogsAloneGiveKeysRateAndCaller(t *testing.T) {
 }
 
 func TestAnAuditLogAloneNamesTheBusiestWriter(t *testing.T) {
-	w := newWorld(t)
+	w := sim.New(t)
 	var records []*churnv1.Record
-	w.tick(0.5, func(i int, at float64) {
+	w.Tick(0.5, func(i int, at float64) {
 		event := &churnv1.AuditEvent{User: "op", Verb: "update", Subresource: "status", Code: []int32{200, 409}[i%2], Object: &churnv1.ObjectRef{Resource: "widgets", Name: "a"}}
-		records = append(records, &churnv1.Record{TimeUnixNano: w.nanos(at), Signal: &churnv1.Record_Audit{Audit: event}})
+		records = append(records, &churnv1.Record{TimeUnixNano: w.Nanos(at), Signal: &churnv1.Record_Audit{Audit: event}})
 	})
 	if r, want := analyse(t, records), "op sent 60 update requests for widgets/status a, 2.0 a second; 30 were refused"; !strings.HasPrefix(r.Summary, want) {
 		t.Errorf("got %q", r.Summary)
@@ -231,13 +244,13 @@ func TestKubectlsWatchHasNeitherTimesNorManagers(t *testing.T) {
 }
 
 func TestALoopThatEndsWithItsPod(t *testing.T) {
-	w := newWorld(t)
-	w.seconds = 10
+	w := sim.New(t)
+	w.Seconds = 10
 	find(t, "a timestamp").build(w)
-	records := w.all()
+	records := w.All()
 	for _, r := range records {
 		if c := r.GetCoverage(); c != nil {
-			c.EndUnixNano = w.nanos(60)
+			c.EndUnixNano = w.Nanos(60)
 		}
 	}
 	if r := analyse(t, records); answer(r) != "self-changing-value" {
@@ -259,17 +272,55 @@ func TestNothingIsInconclusive(t *testing.T) {
 }
 
 func TestScrapesAMomentApartMakeNoSpike(t *testing.T) {
-	points := rates(process.Series{{At: 1e9}, {At: 11e9, Value: 0.2}, {At: 11.01e9, Value: 0.21}, {At: 21e9, Value: 0.4}, {At: 21.01e9, Value: 0.41}})
+	points := rates(measure.Series{{At: 1e9}, {At: 11e9, Value: 0.2}, {At: 11.01e9, Value: 0.21}, {At: 21e9, Value: 0.4}, {At: 21.01e9, Value: 0.41}})
 	if len(points) != 2 || slices.ContainsFunc(points, func(p report.Point) bool { return p.Value < 0.019 || p.Value > 0.021 }) {
 		t.Errorf("got %v, want two points at 0.02", points)
 	}
 }
 
 func TestACreatorIsNotWhoKeepsWriting(t *testing.T) {
-	w := newWorld(t)
-	w.write(0, "Widget/a", "kubectl-create", fields{"spec.size": 1}).kind = churnv1.Change_TYPE_ADDED
+	w := sim.New(t)
+	w.Write(0, "Widget/a", "kubectl-create", sim.Fields{"spec.size": 1}).Type = churnv1.Change_TYPE_ADDED
 	find(t, "a heartbeat on a timer").build(w)
-	if got := analyse(t, w.all()).Churn[0].Writers; !slices.Equal(got, []string{"manager"}) {
+	if got := analyse(t, w.All()).Churn[0].Writers; !slices.Equal(got, []string{"manager"}) {
 		t.Errorf("writers %q", got)
 	}
+}
+
+func TestAStrangersLoopIsARemarkWhenOnePodWasAskedAbout(t *testing.T) {
+	c := gather(t, find(t, "strangers fight while it idles").records(t))
+	c.Narrowed = true
+	if r, _ := Run(c); r.Verdict != report.Healthy || len(r.Remarks) != 1 || !strings.Contains(r.Remarks[0], "Gadget shop/b") {
+		t.Errorf("%s with remarks %q", r.Verdict, r.Remarks)
+	}
+}
+
+func TestTheReportShowsTheAccount(t *testing.T) {
+	for name, want := range map[string]report.Triggers{
+		"a timestamp": {Self: 1}, "leader locks wake it": {Noise: 1}, "two objects polled": {Timer: 1},
+		"a failure with no backoff": {Retry: 1}, "a checksum for each real change": {Outside: 1},
+		"a loop on Secrets that may not be watched": {Unexplained: 1},
+	} {
+		got := analyse(t, find(t, name).records(t)).Processes[0].Controllers
+		if len(got) != 1 || got[0].Name != "widget" || !gocmp.Equal(got[0].Triggers, want, cmpopts.EquateApprox(0, 0.1)) {
+			t.Errorf("%s: got %+v, want one controller with %+v", name, got, want)
+		}
+	}
+}
+
+func analyse(t testing.TB, records []*churnv1.Record) *report.Report {
+	t.Helper()
+	r, _ := Run(gather(t, records))
+	return r
+}
+
+func gather(t testing.TB, records []*churnv1.Record) *capture.Capture {
+	t.Helper()
+	b := capture.NewBuilder()
+	for _, r := range records {
+		if err := b.Add(r); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return b.Capture()
 }

@@ -6,23 +6,32 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // blindSpots says where the watch was not looking, and which right would let it.
 func (a *analysis) blindSpots() []string {
-	s := a.Sight
+	s := a.Coverage
+	blind := !s.AllButSecrets() || len(s.Unwatched) > 0 && len(a.Processes) == 0
+	for _, p := range slices.Backward(a.Processes) {
+		// What counts is where the watch was while the processes were observed.
+		if a.Blind(p) {
+			s, blind = p.Coverage, true
+		}
+	}
 	const loose = "`churnctl record`, or `kubectl get KIND -A --watch --output-watch-events --show-managed-fields -o json`"
 	switch {
 	case !s.Watched:
 		return []string{"Watch events, which tell what wakes an operator and who writes it. Get them with " + loose + "."}
+	case !s.Everything && len(s.Kinds) == 0:
+		return []string{"Watch events for the whole period: the watch has a gap, or ran for only a part of it. Capture again."}
 	case !s.Everything:
 		return []string{fmt.Sprintf("Changes of other kinds than %s. Get them with %s.", strings.Join(s.Kinds, ", "), loose)}
-	case !a.Blind() || s.Assumed && len(a.findings) > 0:
+	case !blind || s.Assumed && len(a.findings) > 0:
 		return nil
 	}
 	var lines []string
@@ -31,7 +40,7 @@ func (a *analysis) blindSpots() []string {
 	slices.SortStableFunc(unwatched, func(x, y *churnv1.Coverage_Resource) int { return cmp.Compare(a.interest(y), a.interest(x)) })
 	for _, reason := range distinct(mapped(unwatched, (*churnv1.Coverage_Resource).GetReason)) {
 		group := slices.DeleteFunc(slices.Clone(unwatched), func(r *churnv1.Coverage_Resource) bool { return r.GetReason() != reason })
-		if s.Assumed || reason == "forbidden" {
+		if s.Assumed && reason != measure.ReasonGap || reason == "forbidden" {
 			lines = append(lines, a.rules(group, s.Assumed)...)
 		} else {
 			lines = append(lines, fmt.Sprintf("Changes of %s, which were not watched: %s.", prose.List(mapped(group, (*churnv1.Coverage_Resource).GetResource)), reason))
@@ -53,12 +62,12 @@ func (a *analysis) interest(r *churnv1.Coverage_Resource) int {
 				return worksOn
 			}
 		}
-		if slices.ContainsFunc(p.Sites, func(s *process.Site) bool { return inventory.IsResourceOf(s.Resource, r.GetKind()) }) {
+		if slices.ContainsFunc(p.Sites, func(s *measure.Site) bool { return inventory.IsResourceOf(s.Resource, r.GetKind()) }) {
 			return worksOn
 		}
 	}
 	switch group := r.GetGroup(); {
-	case scene.IsCustom(group):
+	case convention.IsCustom(group):
 		return 2
 	case group == "rbac.authorization.k8s.io" || group == "admissionregistration.k8s.io":
 		return 1
@@ -66,10 +75,10 @@ func (a *analysis) interest(r *churnv1.Coverage_Resource) int {
 	return 0
 }
 
-// rules spells the RBAC rules that would bring resources into sight.
+// rules spells the RBAC rules that would let the watch see some resources.
 func (a *analysis) rules(resources []*churnv1.Coverage_Resource, assumed bool) []string {
 	var lines []string
-	rest := slices.DeleteFunc(slices.Clone(resources), scene.IsSecrets)
+	rest := slices.DeleteFunc(slices.Clone(resources), measure.IsSecrets)
 	if groups := distinct(mapped(rest, func(r *churnv1.Coverage_Resource) string { return `"` + r.GetGroup() + `"` })); len(groups) > 0 {
 		// The group of a kind that the operator is seen to work on is enough.
 		shownGroups := 2

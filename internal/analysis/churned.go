@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/cause"
-	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -15,21 +15,21 @@ const maxChurn = 20
 
 // churn lists the objects that changed most, those in a finding first.
 func (a *analysis) churn() []report.Churn {
-	objects := slices.DeleteFunc(slices.Clone(a.History.Objects), func(o *churn.Object) bool { return len(o.Events) < 3 || o.IsBookkeeping() })
+	objects := slices.DeleteFunc(slices.Clone(a.History.Objects), func(o *changes.Object) bool { return o.Count < 3 || o.IsBookkeeping() })
 	accused := map[inventory.Key]int{}
 	for _, f := range a.findings {
 		for _, o := range f.Objects {
 			accused[cause.KeyOf(o)] = 1
 		}
 	}
-	slices.SortStableFunc(objects, func(x, y *churn.Object) int {
-		return cmp.Or(cmp.Compare(accused[y.Key], accused[x.Key]), cmp.Compare(len(y.Events), len(x.Events)))
+	slices.SortStableFunc(objects, func(x, y *changes.Object) int {
+		return cmp.Or(cmp.Compare(accused[y.Key], accused[x.Key]), cmp.Compare(y.Count, x.Count))
 	})
 	var all []report.Churn
 	for _, o := range objects[:min(len(objects), maxChurn)] {
 		out := report.Churn{Object: cause.Changed(o, a.Audit)}
-		if o.Events[0].Timed {
-			out.ChangesPerSecond = float64(len(o.Events)) / a.History.Seconds()
+		if o.Timed {
+			out.ChangesPerSecond = float64(o.Count) / max(1, a.History.Window.Seconds())
 		}
 		for _, f := range slices.Backward(a.findings) {
 			if i := slices.IndexFunc(f.Objects, func(x report.Object) bool { return cause.KeyOf(x) == o.Key }); i >= 0 && f.Follows == nil {

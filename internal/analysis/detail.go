@@ -7,15 +7,16 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
 func (a *analysis) detail() *report.Detail {
 	d := &report.Detail{Stacks: a.capture.Stacks}
-	for i, p := range a.Processes {
+	for i, p := range a.Accounts {
 		d.Profiled = append(d.Profiled, p.Split.Profiled)
-		owners, names := a.owners(p), map[code.Part]string{}
+		owners, names := a.owners(p.Process), map[code.Part]string{}
 		for part := range owners {
 			names[part] = p.PartName(part)
 		}
@@ -34,12 +35,12 @@ func (a *analysis) detail() *report.Detail {
 
 // owners gives each part of a process's CPU to the first finding that claims
 // it. The overhead goes to a finding that accounts for nearly all the CPU.
-func (a *analysis) owners(p *process.Process) map[code.Part]int {
+func (a *analysis) owners(p *measure.Process) map[code.Part]int {
 	owners := map[code.Part]int{}
 	for _, part := range p.Split.Parts() {
 		owners[part] = slices.IndexFunc(a.findings, func(f *cause.Finding) bool {
-			return f.Process != nil && f.Process.Target == p.Target &&
-				(slices.Contains(f.Parts, part) || !part.IsWork() && part.Kind != code.Scrape && f.Wasted >= 0.8*p.Cores)
+			takesOverhead := !part.IsWork() && part.Kind != code.Scrape && f.Wasted >= threshold.NearlyAll*p.Cores.Min
+			return f.IsIn(p) && (slices.Contains(f.Symptom.Parts, part) || takesOverhead)
 		})
 	}
 	return owners

@@ -15,8 +15,7 @@ const causesIntro = `# Causes
 Each finding has one of these causes. ` + "`churnctl explain CAUSE`" + ` prints the same text, and a report
 fits the fix to the field and the line that it found. [The join](join.md) says how a finding is reached.
 
-They are listed in the order in which they are sought: first what keeps work coming, then what makes it dear.
-A later cause in the same process is reported as a result of the earlier one.
+A cause only labels a symptom that the account has found. What merely follows from a fault is listed in its evidence.
 `
 
 func TestCausesPageIsCurrent(t *testing.T) {

@@ -1,8 +1,6 @@
 package analysis
 
-import (
-	"slices"
-)
+import "slices"
 
 // distinct drops repeated lines and keeps the order.
 func distinct(lines []string) []string {

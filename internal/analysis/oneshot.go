@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/report/safetext"
 )
 
 // oneShot says how to sample a process from its node, unless the node is unknown, the sampler found no Go there, or the
 // user may not even port-forward. After any other failure it is worth a try, since the debug pod has more rights than the agent.
-func oneShot(p *process.Process) []string {
+func oneShot(p *measure.Process) []string {
 	t := p.Target
 	if t.GetNode() == "" || t.GetPod() == "" || t.GetNamespace() == "" {
 		return nil
@@ -28,7 +28,7 @@ func oneShot(p *process.Process) []string {
 		sample = append(sample, "-c", t.GetContainer())
 	}
 	// The image's own user is not root, and only root gets a container's capabilities.
-	command := fmt.Sprintf(`kubectl debug %s -qi --profile=sysadmin --custom=<(echo '{"securityContext":{"runAsUser":0}}') --image=CHURNCTL_IMAGE -- %s > sampled.churn`,
+	command := fmt.Sprintf(`kubectl debug %s -q --attach --profile=sysadmin --custom=<(echo '{"securityContext":{"runAsUser":0}}') --image=CHURNCTL_IMAGE -- %s | churnctl record - --out sampled.churn`,
 		safetext.Shell("node/"+t.GetNode()), safetext.Shell(slices.Concat(sample, []string{"--out", "-"})...))
 	return []string{"The call path without a restart: while `churnctl record` runs, sample the pod from its node with `" + command + "`, and give both files to `churnctl analyze`. " +
 		"CHURNCTL_IMAGE stands for an image that you build; see docs/operations.md."}

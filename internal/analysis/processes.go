@@ -6,33 +6,38 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/code"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-// processes describes every process, and puts them and the scene's in the same order.
+// processes describes every process, and puts the accounts in the same order.
 func (a *analysis) processes() []report.Process {
-	wasted := map[*process.Process]float64{}
-	for _, p := range a.Processes {
+	wasted := map[*account.Account]float64{}
+	for _, p := range a.Accounts {
 		for _, f := range a.findingsOf(p.Process) {
 			wasted[p] += f.Wasted
 		}
 	}
-	slices.SortStableFunc(a.Processes, func(x, y *process.Process) int {
-		return cmp.Or(cmp.Compare(wasted[y], wasted[x]), cmp.Compare(y.Cores, x.Cores))
+	slices.SortStableFunc(a.Accounts, func(x, y *account.Account) int {
+		return cmp.Or(cmp.Compare(wasted[y], wasted[x]), cmp.Compare(y.Cores.Min, x.Cores.Min))
 	})
 	var all []report.Process
-	for _, p := range a.Processes {
+	for _, p := range a.Accounts {
 		out := report.Process{
 			Namespace: p.Target.GetNamespace(), Pod: p.Target.GetPod(), Container: p.Pod.Container, Workload: p.Pod.WorkloadName(),
-			Image: p.Pod.Image, ImageDigest: p.Pod.Digest, Leader: p.Pod.Leader, Window: report.Between(p.Span()),
-			Cores: p.Cores, WastedCores: wasted[p], LimitCores: p.Pod.LimitCores,
-			Versions: a.versions(p), Signals: signals(p), HotPath: cause.HotPath(a.Code, p, p.Split.Work()),
+			Image: p.Pod.Image, ImageDigest: p.Pod.Digest, Leader: p.Pod.Leader, Window: window(p.Whole.Span()),
+			Cores: p.Cores.Min, WastedCores: wasted[p], LimitCores: p.Pod.LimitCores, PassesPerSecond: p.ReconcileRate(),
+			Controllers: controllers(p), UnexplainedCores: p.CPU.Unexplained,
+			Versions: a.versions(p.Process), Signals: signals(p.Whole),
+			HotPath: cause.HotPath(a.Code, p.Process, p.Split.In(p.Split.Work()...)),
 		}
-		out.Verdict, _ = a.judge(p)
-		out.PassesPerSecond, _ = p.Passes()
+		if out.Verdict, _ = a.judge(p); out.Verdict == report.Inconclusive {
+			out.Doubts = p.Doubts
+		}
 		for _, f := range a.findingsOf(p.Process) {
 			out.Causes = append(out.Causes, f.Cause)
 		}
@@ -46,7 +51,7 @@ func (a *analysis) processes() []report.Process {
 	return all
 }
 
-func signals(p *process.Process) []string {
+func signals(p *capture.Process) []string {
 	source := "pprof"
 	if p.Sampled {
 		source = "the node's sampler"
@@ -75,7 +80,7 @@ func signals(p *process.Process) []string {
 // moduleVersion reads a library's version from its path in the module cache, which binaries keep.
 var moduleVersion = regexp.MustCompile(`(controller-runtime|client-go)@(v[^/]+)/`)
 
-func (a *analysis) versions(p *process.Process) map[string]string {
+func (a *analysis) versions(p *measure.Process) map[string]string {
 	versions := map[string]string{}
 	for _, v := range p.Meter.Values("go_info", "version") {
 		versions["go"] = v

@@ -15,21 +15,24 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/files"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/testutil"
+	"github.com/churnctl/churnctl/internal/testutil/laws"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // eachCapture runs a test on every made-up scenario and, where they are present, on the recordings of real operators.
 func eachCapture(t *testing.T, test func(t *testing.T, records []*churnv1.Record, seeded *rand.Rand)) {
-	for i, s := range slices.Concat(loops, costs) {
+	for i, s := range slices.Concat(loops, costs, kinds) {
 		t.Run(s.name, func(t *testing.T) { test(t, s.records(t), rand.New(rand.NewPCG(7, uint64(i)))) })
 	}
-	folders, _ := filepath.Glob("../../../shared/incidents/*/capture")
-	for i, folder := range folders {
-		t.Run(filepath.Base(filepath.Dir(folder)), func(t *testing.T) { test(t, recording(t, folder), rand.New(rand.NewPCG(8, uint64(i)))) })
-	}
+	t.Run("recordings", func(t *testing.T) {
+		for i, folder := range testutil.Recordings(t, "incidents/*/capture", "unsolved/*/capture") {
+			t.Run(filepath.Base(filepath.Dir(folder)), func(t *testing.T) { test(t, recording(t, folder), rand.New(rand.NewPCG(8, uint64(i)))) })
+		}
+	})
 }
 
 var recordings = map[string][]*churnv1.Record{}
@@ -69,27 +72,14 @@ func TestTheOrderOfRecordsDoesNotShow(t *testing.T) {
 	})
 }
 
-func TestUnrelatedChangesDoNotShow(t *testing.T) {
-	eachCapture(t, func(t *testing.T, records []*churnv1.Record, seeded *rand.Rand) {
-		before := analyse(t, records)
-		w := newWorld(t)
-		w.rand, w.start, w.seconds = seeded, before.Window.Start, before.Window.End.Sub(before.Window.Start).Seconds()
-		w.every(3, func(i int, at float64) {
-			w.write(at, fmt.Sprint("Parcel/", seeded.IntN(5)), "courier", fields{"spec.stop": 5000 + i})
-			w.write(at+0.01, fmt.Sprint("Invoice/", i), "billing", fields{"spec.total": i}).kind = churnv1.Change_TYPE_ADDED
-		})
-		w.tick(2, func(_ int, at float64) { w.write(at, "Sensor/door", "gateway", fields{"status.seen": w.now(at)}) })
-		if got, want := diagnosis(analyse(t, append(records, w.changes()...))), diagnosis(before); got != want {
-			t.Errorf("with a busy background: %s, want %s", got, want)
-		}
-	})
+func TestLaws(t *testing.T) {
+	eachCapture(t, func(t *testing.T, records []*churnv1.Record, _ *rand.Rand) { laws.Check(t, analyse, records) })
 }
 
 // Losing signals may cost the answer. It must never turn a healthy operator into a culprit, nor break the report.
 func TestLostSignalsAccuseNobody(t *testing.T) {
 	eachCapture(t, func(t *testing.T, records []*churnv1.Record, seeded *rand.Rand) {
-		// Only a trace shows some operators to be innocent, which docs/join.md lists among the limits.
-		healthy := analyse(t, records).Verdict == report.Healthy && !strings.Contains(t.Name(), "falls_behind")
+		healthy := analyse(t, records).Verdict == report.Healthy
 		for range 2 {
 			lost, undated := seeded.Uint32(), seeded.Uint32()&seeded.Uint32()
 			var kept []*churnv1.Record
@@ -122,7 +112,7 @@ func TestLostSignalsAccuseNobody(t *testing.T) {
 func blamesAPod(f report.Finding) bool { return f.Pod != "" }
 
 // conventions are the words that Kubernetes and its libraries give a meaning. All others are the operator's own.
-var conventions = regexp.MustCompile(`(?i)^(status|spec|metadata|annotations|labels|finalizers|template|reconcile|func|gowrap|process|next|work|item)$`)
+var conventions = regexp.MustCompile(`(?i)^(status|spec|metadata|annotations|labels|finalizers|template|replicas|reconcile\w*|sync\w*|func|gowrap|process|next|work|item)$`)
 
 // renamer replaces the operator's own words, the same way wherever they occur.
 type renamer struct {
@@ -140,6 +130,9 @@ func ownWords(r *report.Report) []string {
 			}
 		}
 		for _, frame := range f.RootCause {
+			if strings.HasPrefix(frame.Function, "k8s.io/") {
+				continue
+			}
 			names = append(names, frame.Function[strings.LastIndexByte(frame.Function, '/')+1:])
 		}
 	}
@@ -157,7 +150,7 @@ func ownWords(r *report.Report) []string {
 func isCustom(o report.Object) bool {
 	group, _, _ := strings.Cut(o.APIVersion, "/")
 	// The analysis may know OLM's Subscription, as it knows Kubernetes' own kinds.
-	return scene.IsCustom(group) && len(o.Kind) >= 5 && o.Kind != "Deployment" && o.Kind != "Subscription"
+	return convention.IsCustom(group) && len(o.Kind) >= 5 && o.Kind != "Deployment" && o.Kind != "Subscription"
 }
 
 func (n renamer) text(s string) string {

@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -19,16 +21,7 @@ func (a *analysis) remarks(summary string) []string {
 	if len(a.findings) == 0 {
 		lines = slices.DeleteFunc(a.repeats(), func(line string) bool { return strings.Contains(summary, line) })
 	}
-	for _, l := range a.Loops {
-		reported := slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Churn != nil && f.Churn.Members[0].Key == l.Members[0].Key })
-		if l.Alive && !reported {
-			lines = append(lines, fmt.Sprintf("%s changes in a loop (%s, %d times), but no captured pod writes it or is woken by it.",
-				l.Members[0], prose.List(slices.Concat(l.Fields, l.Writers())), len(l.Steps)))
-		}
-		if flip := l.Unexplained(); flip != "" && !reported {
-			lines = append(lines, flip)
-		}
-	}
+	lines = append(lines, a.unreported(summary)...)
 	for _, p := range a.Processes {
 		if throttled := p.Tallies(churnv1.LogLine_KIND_THROTTLED); len(throttled) > 0 {
 			lines = append(lines, fmt.Sprintf("%s logs waits for its client's rate limiter, so it would use more CPU if it were allowed more requests.", nameOf(p)))
@@ -37,7 +30,7 @@ func (a *analysis) remarks(summary string) []string {
 			lines = append(lines, fmt.Sprintf("The CPU samples of %s come from an execution trace, since another scraper holds its profiler.", nameOf(p)))
 		}
 	}
-	if a.Sight.Assumed && a.Sight.Everything {
+	if a.Coverage.Assumed && a.Coverage.Everything {
 		lines = append(lines, "The watch file has Leases in it, so it is taken as a watch on everything but Secrets.")
 	}
 	for _, g := range a.capture.Gaps {
@@ -48,17 +41,35 @@ func (a *analysis) remarks(summary string) []string {
 	return distinct(lines)
 }
 
+// unreported names the flows that go nowhere, or may do, and are in no finding.
+func (a *analysis) unreported(summary string) (lines []string) {
+	const shown = 5
+	for _, n := range a.Nodes {
+		reported := slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Lists(n.Members[0].Key) })
+		switch what := n.Describe(); {
+		case reported || strings.Contains(summary, what) || len(lines) == shown:
+		case slices.Contains(a.Bystanders, n):
+			lines = append(lines, what+". It looks like a loop, but no captured pod is seen to write it or to be woken by it.")
+		case n.Class == graph.Doubtful:
+			lines = append(lines, what+". It may be a loop, but "+n.Why+".")
+		case n.Class == graph.News && n.Writer != nil && n.Pattern == changes.Flip:
+			lines = append(lines, what+". It goes back and forth, but nothing shows a second writer, or that it wakes its own. It may follow something outside the cluster.")
+		}
+	}
+	return lines
+}
+
 // repeats says what the logs and the audit log show again and again, for when they are the best there is.
 func (a *analysis) repeats() []string {
-	var passes, admissions []string
+	var reconciles, admissions []string
 	for _, p := range a.Processes {
-		if p.HasCores && a.Sight.Watched {
+		if p.Cores.Known() && a.Coverage.Watched {
 			continue
 		}
 		// Lines pasted without a prefix may come from several pods.
 		name := func(role string) string { return cmp.Or(p.Name(), role) }
 		if keys, rate := repeating(p.Reconciled()); len(keys) > 0 {
-			passes = append(passes, fmt.Sprintf("%s reconciles %s over and over%s.", name("An operator"), prose.List(keys), rate))
+			reconciles = append(reconciles, fmt.Sprintf("%s reconciles %s over and over%s.", name("An operator"), prose.List(keys), rate))
 		}
 		admitted := p.Tallies(churnv1.LogLine_KIND_ADMISSION)
 		if keys, rate := repeating(admitted); len(keys) > 0 {
@@ -66,23 +77,23 @@ func (a *analysis) repeats() []string {
 			for _, t := range admitted {
 				all = append(all, t.Lines...)
 			}
-			caller := cmp.Or(process.Commonest(all, (*churnv1.LogLine).GetUser), "an unknown caller")
+			caller := cmp.Or(measure.Commonest(all, (*churnv1.LogLine).GetUser), "an unknown caller")
 			admissions = append(admissions, fmt.Sprintf("%s is loaded by %s, who keeps writing %s%s.", name("A webhook"), caller, prose.List(keys), rate))
 		}
 	}
-	return slices.Concat(passes, admissions, a.audited())
+	return slices.Concat(reconciles, admissions, a.audited())
 }
 
 // audited names the most frequent writes, where no watch tells more.
 func (a *analysis) audited() []string {
 	const shown, often = 3, 10
 	var lines []string
-	for _, w := range a.Audit.Writes {
-		if a.Sight.Watched || w.Total() < often || len(lines) == shown || w.Resource == "leases" {
+	for _, w := range a.Audit.Requests {
+		if a.Coverage.Watched || !w.Writes() || w.Total() < often || len(lines) == shown || w.Resource == "leases" {
 			continue
 		}
 		what := inventory.Key{Kind: strings.TrimSuffix(w.Resource+"/"+w.Subresource, "/"), Namespace: w.Namespace, Name: w.Name}
-		line := fmt.Sprintf("%s sent %d %s requests for %s, %.1f a second", w.User, w.Total(), w.Verb, what, float64(w.Total())/a.Audit.Seconds)
+		line := fmt.Sprintf("%s sent %d %s requests for %s, %.1f a second", w.User, w.Total(), w.Verb, what, float64(w.Total())/a.Audit.Seconds())
 		if w.Conflicts > 0 {
 			line += fmt.Sprintf("; %d were refused with 409", w.Conflicts)
 		}
@@ -95,8 +106,8 @@ func (a *analysis) audited() []string {
 }
 
 // repeating returns the keys that come up more than once, and a phrase for their rate together.
-func repeating(tallies []process.Tally) (keys []string, rate string) {
-	var all process.Tally
+func repeating(tallies []measure.Tally) (keys []string, rate string) {
+	var all measure.Tally
 	for _, t := range tallies {
 		if len(t.Lines) > 1 && t.Key.Name != "" {
 			keys, all.Lines = append(keys, t.Key.String()), append(all.Lines, t.Lines...)

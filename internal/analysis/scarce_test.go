@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/churnctl/churnctl/internal/testutil/sim"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -15,15 +16,15 @@ func noTrace(r *churnv1.Record) bool   { return r.GetTrace() != nil }
 func noPprof(r *churnv1.Record) bool   { return r.GetTrace() != nil || r.GetProfile() != nil }
 
 // plain is an operator without metrics of its own, whose CPU only the kubelet counts.
-func plain(w *world, cores float64) *pod {
-	p := w.pod("op", "manager", 0)
-	p.counters = nil
-	return p.rate("container_cpu_usage_seconds_total", cores)
+func plain(w *sim.World, cores float64) *sim.Pod {
+	p := w.Pod("op", "manager", 0)
+	p.Counters = nil
+	return p.Rate("container_cpu_usage_seconds_total", cores)
 }
 
-func resyncs(w *world) {
+func resyncs(w *sim.World) {
 	p := plain(w, 0.012)
-	w.every(10, func(_ int, at float64) { p.call(at, reconcile(30)+update) })
+	w.Every(10, func(_ int, at float64) { p.Call(at, sim.Reconcile(30)+sim.Update) })
 }
 
 // These worlds lack the signal that would settle them most simply.
@@ -31,44 +32,44 @@ func TestScarceSignals(t *testing.T) {
 	for _, c := range []struct {
 		name, want, says string
 		lacks            func(*churnv1.Record) bool
-		build            func(*world)
+		build            func(*sim.World)
 	}{
 		{"a no-op resync without a trace", "inconclusive", "would count its requests", noTrace, resyncs},
 		{"a no-op resync without pprof", "inconclusive", "nothing counts its requests", noPprof, resyncs},
-		{"a slow resync of many objects, without metrics", "inconclusive", "", noMetrics, func(w *world) {
+		{"a slow resync of many objects, without metrics", "inconclusive", "", noMetrics, func(w *sim.World) {
 			resyncs(w)
-			w.census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", ObjectCount: 300}}
+			w.Census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", ObjectCount: 300}}
 		}},
-		{"a plain controller at rest", "healthy", "is idle", noPprof, func(w *world) { plain(w, 0.001) }},
-		{"requests that nothing asks for", "inconclusive", "requests a second", noMetrics, func(w *world) {
+		{"a plain controller at rest", "healthy", "is idle", noPprof, func(w *sim.World) { plain(w, 0.001) }},
+		{"requests that nothing asks for", "inconclusive", "requests a second", noMetrics, func(w *sim.World) {
 			p := plain(w, 0.03)
-			w.every(20, func(_ int, at float64) { p.call(at, "example.com/op.follow:9"+restCall) })
+			w.Every(20, func(_ int, at float64) { p.Call(at, "example.com/op.follow:9"+sim.RestCall) })
 		}},
-		{"a heartbeat whose echo changes nothing", "healthy", "", noMetrics, func(w *world) {
+		{"a heartbeat whose echo changes nothing", "healthy", "", noMetrics, func(w *sim.World) {
 			p := plain(w, 0.01)
-			w.tick(1.3, func(_ int, at float64) {
+			w.Tick(1.3, func(_ int, at float64) {
 				for i := range 3 {
 					at += 0.05
-					w.write(at, fmt.Sprint("Widget/", i), "manager", fields{"status.at": w.now(at)})
-					p.call(at, reconcile(40)+updateStatus)
-					p.wake(at, requeue)
-					p.wake(at+0.002, ownEvent)
+					w.Write(at, fmt.Sprint("Widget/", i), "manager", sim.Fields{"status.at": w.Now(at)})
+					p.Call(at, sim.Reconcile(40)+sim.UpdateStatus)
+					p.Wake(at, sim.Requeue)
+					p.Wake(at+0.002, sim.OwnEvent)
 				}
 			})
 		}},
-		{"keys that back off in waves, with no log", "healthy", "", noPprof, func(w *world) {
-			w.pod("op", "manager", 0.03).passes("widget", "success", 0, 0.01).metric("controller_runtime_reconcile_total",
+		{"keys that back off in waves, with no log", "failing-reconcile", "", noPprof, func(w *sim.World) {
+			w.Pod("op", "manager", 0.03).Reconciles("widget", "success", 0, 0.01).Metric("controller_runtime_reconcile_total",
 				func(at float64) float64 { return 30 * math.Floor(math.Log2(1+at/0.7)) }, "controller", "widget", "result", "error")
 		}},
-		{"a timer over objects that nobody counted", "inconclusive", "kubectl get KIND", noPprof, func(w *world) {
-			w.pod("op", "manager", 0.05).passes("topology", "requeue_after", 6, 0.02)
-			w.records = slices.DeleteFunc(w.records, func(r *churnv1.Record) bool { return r.GetObject().GetRef().GetKind() == "Widget" })
+		{"a timer over objects that nobody counted", "inconclusive", "kubectl get KIND", noPprof, func(w *sim.World) {
+			w.Pod("op", "manager", 0.05).Reconciles("topology", "requeue_after", 6, 0.02)
+			w.Records = slices.DeleteFunc(w.Records, func(r *churnv1.Record) bool { return r.GetObject().GetRef().GetKind() == "Widget" })
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w := newWorld(t)
+			w := sim.New(t)
 			c.build(w)
-			r := analyse(t, slices.DeleteFunc(w.all(), c.lacks))
+			r := analyse(t, slices.DeleteFunc(w.All(), c.lacks))
 			if said := r.Summary + strings.Join(r.Missing, " "); answer(r) != c.want || !strings.Contains(said, c.says) {
 				t.Errorf("got %s, want %s and %q: %s", answer(r), c.want, c.says, said)
 			}
@@ -77,33 +78,33 @@ func TestScarceSignals(t *testing.T) {
 }
 
 func TestEventsBeforeAQuietTraceStillCount(t *testing.T) {
-	w := newWorld(t)
-	p := w.pod("op", "manager", 0.05).passes("widget", "requeue_after", 5, 0.1).burns(reconcile(10), 0.04)
-	w.every(5, func(i int, at float64) {
-		if p.wake(at, requeue); at < traceStart-1 || at > traceStart+5 {
-			w.write(at, "Widget/a", "pipeline", fields{"spec.revision": i})
+	w := sim.New(t)
+	p := w.Pod("op", "manager", 0.05).Reconciles("widget", "requeue_after", 5, 0.1).Burns(sim.Reconcile(10), 0.04)
+	w.Every(5, func(i int, at float64) {
+		if p.Wake(at, sim.Requeue); at < sim.TraceStart-1 || at > sim.TraceStart+5 {
+			w.Write(at, "Widget/a", "pipeline", sim.Fields{"spec.revision": i})
 		}
 	})
-	records := w.all()
-	p.trace.WatchEvents = 0
+	records := w.All()
+	p.Trace.WatchEvents = 0
 	if r := analyse(t, records); answer(r) != "healthy" {
 		t.Errorf("got %s: %s", answer(r), r.Summary)
 	}
 }
 
 func TestAPodThatDiesAtOnce(t *testing.T) {
-	for name, want := range map[string]string{"a timestamp": "self-changing-value", "strangers fight while it idles": "inconclusive"} {
-		w := newWorld(t)
-		w.seconds = 1.5
+	for name, want := range map[string]string{"a timestamp": "self-changing-value", "a heartbeat on a timer": "inconclusive"} {
+		w := sim.New(t)
+		w.Seconds = 1.5
 		find(t, name).build(w)
-		records := slices.DeleteFunc(w.all(), noTrace)
+		records := slices.DeleteFunc(w.All(), noTrace)
 		for _, r := range records {
 			if c := r.GetCoverage(); c != nil {
-				c.EndUnixNano = w.nanos(15)
+				c.EndUnixNano = w.Nanos(15)
 			}
 		}
 		gap := &churnv1.Gap{Stage: churnv1.Gap_STAGE_SCRAPE, Reason: "the container stopped"}
-		records = append(records, &churnv1.Record{TimeUnixNano: w.nanos(3), Target: w.pods[0].target, Signal: &churnv1.Record_Gap{Gap: gap}})
+		records = append(records, &churnv1.Record{TimeUnixNano: w.Nanos(3), Target: w.Pods[0].Target, Signal: &churnv1.Record_Gap{Gap: gap}})
 		if r := analyse(t, records); answer(r) != want {
 			t.Errorf("%s: got %s, want %s: %s", name, answer(r), want, r.Summary)
 		}
@@ -112,11 +113,11 @@ func TestAPodThatDiesAtOnce(t *testing.T) {
 
 func TestAdviceOnAMissingProfileFollowsTheStatus(t *testing.T) {
 	for failure, want := range map[string]string{"": "none was taken in this period", "port-forward to the pod is forbidden": "is forbidden"} {
-		w := newWorld(t)
-		p := w.pod("op", "manager", 0.01)
-		p.target.Node = "node-1"
+		w := sim.New(t)
+		p := w.Pod("op", "manager", 0.01)
+		p.Target.Node = "node-1"
 		status := &churnv1.TargetStatus{Scrapes: []*churnv1.TargetStatus_Scrape{{Signal: churnv1.TargetStatus_SIGNAL_CPU, Source: "pprof on port 6060", Error: failure}}}
-		r := analyse(t, append(slices.DeleteFunc(w.all(), noPprof), &churnv1.Record{Target: p.target, Signal: &churnv1.Record_Status{Status: status}}))
+		r := analyse(t, append(slices.DeleteFunc(w.All(), noPprof), &churnv1.Record{Target: p.Target, Signal: &churnv1.Record_Status{Status: status}}))
 		if len(r.Missing) != 1 || !strings.Contains(r.Missing[0], want) || strings.Contains(r.Missing[0], "restart") {
 			t.Errorf("missing %q, want only %q", r.Missing, want)
 		}

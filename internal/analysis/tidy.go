@@ -27,7 +27,11 @@ func tidy(r *report.Report) {
 	}
 	for i := range r.Processes {
 		p := &r.Processes[i]
-		round(&p.Cores, &p.WastedCores, &p.PassesPerSecond)
+		round(&p.Cores, &p.WastedCores, &p.PassesPerSecond, &p.UnexplainedCores)
+		fill(&p.Controllers)
+		for j := range p.Controllers {
+			roundAccount(&p.Controllers[j])
+		}
 		fill(&p.Signals)
 		roundShares(p.HotPath)
 		for j := range p.Split {
@@ -37,6 +41,20 @@ func tidy(r *report.Report) {
 	for i := range r.Churn {
 		round(&r.Churn[i].ChangesPerSecond)
 		fill(&r.Churn[i].Fields, &r.Churn[i].Writers)
+	}
+}
+
+func roundAccount(c *report.Controller) {
+	t := &c.Triggers
+	round(&c.PassesPerSecond, &c.Cores, &t.Outside, &t.Self, &t.Noise, &t.Timer, &t.Retry, &t.Unexplained)
+	if o := c.Outcomes; o != nil {
+		round(&o.Changed, &o.Unchanged, &o.Conflict, &o.Failed, &o.Unknown)
+	}
+	if r := c.Requests; r != nil {
+		round(&r.Reads, &r.Discovery, &r.Writes, &r.Conflicts, &r.Refused)
+	}
+	if q := c.Queue; q != nil {
+		round(&q.Depth, &q.WaitSeconds, &q.Trend, &q.DrainSeconds)
 	}
 }
 

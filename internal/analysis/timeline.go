@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
-	"github.com/churnctl/churnctl/internal/analysis/churn"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -16,39 +18,47 @@ const maxPoints = 120
 // timeline follows a finding's process and objects or, without one, the busiest process and all objects.
 func (a *analysis) timeline(f *cause.Finding) report.Timeline {
 	var t report.Timeline
-	at := slices.IndexFunc(a.Processes, func(p *process.Process) bool { return f == nil || f.Process != nil && f.Process.Target == p.Target })
+	at := slices.IndexFunc(a.Accounts, func(p *account.Account) bool { return f == nil || f.IsIn(p.Process) })
 	if at >= 0 {
-		p := a.Processes[at]
+		p := a.Accounts[at].Process
 		t.Cores = rates(p.Usage)
 		if len(p.Usage) > 0 && p.Usage[0].At == 0 {
 			t.Cores = profiled(p)
 		}
-		if i := slices.IndexFunc(p.Controllers, func(c *process.Controller) bool { return f == nil || c.Name == cmp.Or(f.Controller, c.Name) }); i >= 0 {
-			t.Passes = rates(p.Controllers[i].Passes)
+		if i := slices.IndexFunc(p.Controllers, func(c *measure.Controller) bool { return f == nil || c.Name == cmp.Or(f.Controller, c.Name) }); i >= 0 {
+			t.Reconciles = rates(p.Controllers[i].Reconciles)
 		}
 	}
 	var times []int64
-	for _, o := range a.History.Objects {
-		if f == nil && !o.IsBookkeeping() || f != nil && concerns(f, o) {
-			for _, e := range o.Events {
-				if e.Timed {
-					times = append(times, e.At)
-				}
-			}
+	concerned := a.objectsOf(f)
+	for _, c := range a.capture.Changes {
+		o := a.History.Get(inventory.KeyOf(c.V.GetObject()))
+		if c.At != 0 && (f == nil && !o.IsBookkeeping() || concerned[o]) {
+			times = append(times, c.At)
 		}
 	}
 	t.Changes = a.binned(times)
 	return t
 }
 
-func concerns(f *cause.Finding, o *churn.Object) bool {
-	if f.Churn != nil && (f.Churn.Pattern == churn.Runaway || f.Churn.Renamed) {
-		return o.Kind == f.Churn.Kind()
+// objectsOf returns all the changed objects of a finding, which may be nil.
+func (a *analysis) objectsOf(f *cause.Finding) map[*changes.Object]bool {
+	objects := map[*changes.Object]bool{}
+	if f == nil {
+		return objects
 	}
-	return f.Lists(o.Key)
+	for _, o := range f.Objects {
+		objects[a.History.Get(cause.KeyOf(o))] = true
+	}
+	if n := f.Symptom.Node; n != nil {
+		for _, m := range n.Members {
+			objects[a.History.Get(m.Key)] = true
+		}
+	}
+	return objects
 }
 
-func rates(s process.Series) []report.Point {
+func rates(s measure.Series) []report.Point {
 	var points []report.Point
 	step := len(s)/maxPoints + 1
 	for i, next := 0, 0; i+1 < len(s); i = next {
@@ -66,7 +76,7 @@ func rates(s process.Series) []report.Point {
 }
 
 // profiled averages runs of profiles. Their usage counts only the time profiled, so the times come from the profiles.
-func profiled(p *process.Process) []report.Point {
+func profiled(p *measure.Process) []report.Point {
 	var points []report.Point
 	step := len(p.CPU)/maxPoints + 1
 	for i := 0; i < len(p.CPU) && p.CPU[i].At != 0; i += step {
@@ -81,7 +91,8 @@ func (a *analysis) binned(times []int64) []report.Point {
 	if len(times) == 0 {
 		return nil
 	}
-	start, end := min(cmp.Or(a.Sight.Start, times[0]), slices.Min(times)), max(a.Sight.End, slices.Max(times))
+	start, end := a.History.Window.Start, a.History.Window.End
+	start, end = min(cmp.Or(start, times[0]), times[0]), max(end, times[len(times)-1])
 	// About forty bins, of a second or more, with the remainder spread among them.
 	bins := min(max((end-start)/1e9, 1), 40)
 	width := (end-start)/bins + 1

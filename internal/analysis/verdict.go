@@ -5,50 +5,65 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/analysis/prose"
+	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/graph"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-// verdict returns the verdict on the whole capture, and why.
-func (a *analysis) verdict(processes []report.Process) (report.Verdict, string) {
-	if len(a.findings) > 0 {
-		return report.Unhealthy, a.findings[0].Summary
+// judge returns the verdict on one process, and why, as the rest of a sentence that begins with its name.
+// Healthy is earned: it takes no symptom, and books that leave no doubt.
+func (a *analysis) judge(p *account.Account) (report.Verdict, string) {
+	switch {
+	case len(a.findingsOf(p.Process)) > 0:
+		return report.Unhealthy, ""
+	case slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Involves(p.Process) }):
+		return report.Inconclusive, "is caught up in another's loop"
+	case len(p.Doubts) > 0:
+		return report.Inconclusive, strings.TrimSuffix(p.Doubts[0], ".")
 	}
-	if len(processes) == 0 {
-		if a.Sight.Watched {
-			return report.Inconclusive, a.watchAlone()
-		}
+	return report.Healthy, p.Occupation()
+}
+
+// verdict returns the verdict on the whole capture, and why.
+func (a *analysis) verdict() (report.Verdict, string) {
+	switch {
+	case len(a.findings) > 0:
+		return report.Unhealthy, a.findings[0].Summary
+	case len(a.Accounts) == 0 && a.Coverage.Watched:
+		return report.Inconclusive, a.watchAlone()
+	case len(a.Accounts) == 0:
 		return report.Inconclusive, a.logsAlone("The input has no watch events and nothing from an operator.")
 	}
 	// One process that gave no signal, such as a sidecar, does not outweigh those that did.
-	measured := slices.ContainsFunc(a.Processes, func(p *process.Process) bool { return p.HasCores })
-	var healthy *process.Process
-	for _, p := range a.Processes {
+	measured := slices.ContainsFunc(a.Accounts, (*account.Account).IsMeasured)
+	var busiest *account.Account
+	for _, p := range a.Accounts {
 		switch verdict, why := a.judge(p); {
 		case verdict == report.Healthy:
-			if healthy == nil || p.Cores > healthy.Cores {
-				healthy = p
+			if busiest == nil || p.Cores.Min > busiest.Cores.Min {
+				busiest = p
 			}
 		case !measured:
-			return verdict, a.logsAlone(nameOf(p) + " " + why + ".")
-		case p.HasCores || len(p.Logs) > 0:
-			return verdict, nameOf(p) + " " + why + "."
+			return verdict, a.logsAlone(nameOf(p.Process) + " " + why + ".")
+		case p.IsMeasured() || len(p.Logs) > 0 || p.Restarted:
+			return verdict, nameOf(p.Process) + " " + why + "."
 		}
 	}
-	_, why := a.judge(healthy)
-	if len(a.Processes) > 1 {
-		return report.Healthy, fmt.Sprintf("No loop. The busiest of %d pods, %s, %s.", len(a.Processes), nameOf(healthy), why)
+	if len(a.Accounts) > 1 {
+		return report.Healthy, fmt.Sprintf("No loop. The busiest of %d pods, %s, %s.", len(a.Accounts), nameOf(busiest.Process), busiest.Occupation())
 	}
-	return report.Healthy, fmt.Sprintf("No loop. %s %s.", nameOf(healthy), why)
+	return report.Healthy, fmt.Sprintf("No loop. %s %s.", nameOf(busiest.Process), busiest.Occupation())
 }
 
 // watchAlone says what the watch events show, when they are all there is.
 func (a *analysis) watchAlone() string {
-	for _, l := range a.Loops {
-		if !l.Members[0].IsBookkeeping() {
-			return fmt.Sprintf("%s keeps changing (%s, %d times). Nothing was captured from an operator to tell whether that is a loop.",
-				l.Members[0], prose.List(slices.Concat(l.Fields, l.Writers())), len(l.Steps))
+	for _, n := range a.Nodes {
+		if n.Streams[0].Repeats() && n.Streams[0].Fed != changes.FullyFed && n.Count >= threshold.Repeats || n.Class == graph.Doubtful {
+			return n.Describe() + ". Nothing was captured from an operator to tell whether that is a loop."
 		}
 	}
 	return "The watch events show no loop, but nothing was captured from an operator."
@@ -56,13 +71,13 @@ func (a *analysis) watchAlone() string {
 
 // logsAlone puts what repeats in the logs into the summary, when they are all there is.
 func (a *analysis) logsAlone(otherwise string) string {
-	if repeats := a.repeats(); !a.Sight.Watched && len(repeats) > 0 {
+	if repeats := a.repeats(); !a.Coverage.Watched && len(repeats) > 0 {
 		return strings.Join(repeats[:min(2, len(repeats))], " ") + " Logs alone cannot tell whether that is a loop or load."
 	}
 	return otherwise
 }
 
-func nameOf(p *process.Process) string {
+func nameOf(p *measure.Process) string {
 	if p.Target.GetPod() == "" {
 		return "The process"
 	}

@@ -40,7 +40,7 @@ const NoFinding = -1
 
 // Timeline shows activity over the window. A series without data is empty.
 type Timeline struct {
-	Cores, Passes, Changes []Point
+	Cores, Reconciles, Changes []Point
 }
 
 // Point is an average over a period: cores, or events a second.

@@ -172,6 +172,12 @@ type Process struct {
 	Versions map[string]string `json:"versions,omitempty"`
 	// Signals names what was captured, such as "4 CPU profiles from pprof".
 	Signals []string `json:"signals"`
+	// Controllers account for its reconciles, the busiest first.
+	Controllers []Controller `json:"controllers"`
+	// UnexplainedCores is the CPU that no change, timer or request accounts for.
+	UnexplainedCores float64 `json:"unexplainedCores"`
+	// Doubts say what keeps a process without findings from being called healthy.
+	Doubts []string `json:"doubts,omitempty"`
 	// Split divides the CPU among controllers, informers, garbage collection and the rest.
 	Split   []Part     `json:"split,omitempty"`
 	HotPath []HotFrame `json:"hotPath,omitempty"`

@@ -4,6 +4,8 @@ package capture
 import (
 	"time"
 
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
+	"github.com/churnctl/churnctl/internal/analysis/summary"
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -22,6 +24,29 @@ type Capture struct {
 	Gaps      []Gap
 	// Objects holds the latest version of each object, by kind, namespace and name.
 	Objects []*churnv1.Object
+
+	byObject map[inventory.Key][]Timed[*churnv1.Change]
+}
+
+// Summarize returns the summary of the changes.
+func (c *Capture) Summarize() summary.Summary {
+	s := summary.Summary{}
+	for _, change := range c.Changes {
+		s.Add(change.At, change.V)
+	}
+	return s
+}
+
+// ChangesOf returns the changes of one object, in order.
+func (c *Capture) ChangesOf(key inventory.Key) []Timed[*churnv1.Change] {
+	if c.byObject == nil {
+		c.byObject = map[inventory.Key][]Timed[*churnv1.Change]{}
+		for _, change := range c.Changes {
+			of := inventory.KeyOf(change.V.GetObject())
+			c.byObject[of] = append(c.byObject[of], change)
+		}
+	}
+	return c.byObject[key]
 }
 
 // Timed is a signal with its record's time, in Unix nanoseconds or zero.

@@ -10,62 +10,75 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// span is a period in Unix nanoseconds that grows to hold moments.
-type span struct{ start, end int64 }
+// Span is a period in Unix nanoseconds. It is zero if unknown.
+type Span struct{ Start, End int64 }
 
-func (s *span) add(start, end int64) {
+// Add widens the span to hold a period, unless that has no time.
+func (s *Span) Add(start, end int64) {
 	if start != 0 {
-		s.start, s.end = min(cmp.Or(s.start, start), start), max(s.end, end)
+		s.Start, s.End = min(cmp.Or(s.Start, start), start), max(s.End, end)
 	}
 }
 
-func addAll[T any](s *span, list []Timed[T]) {
+// Seconds returns the span's length.
+func (s Span) Seconds() float64 { return float64(s.End-s.Start) / 1e9 }
+
+// Overlap returns the seconds that two spans share.
+func (s Span) Overlap(o Span) float64 {
+	return max(0, Span{max(s.Start, o.Start), min(s.End, o.End)}.Seconds())
+}
+
+// Holds reports whether a moment lies in the span.
+func (s Span) Holds(at int64) bool { return s.Start <= at && at <= s.End }
+
+func addAll[T any](s *Span, list []Timed[T]) {
 	for _, item := range list {
-		s.add(item.At, item.At)
+		s.Add(item.At, item.At)
 	}
 }
 
-// Span returns the period of a process's signals, or zeros if they have no times.
-func (p *Process) Span() (start, end int64) {
-	var s span
+// Span returns the period of a process's signals.
+func (p *Process) Span() Span {
+	var s Span
 	for _, profile := range p.CPU {
-		s.add(profile.At, profile.At+int64(profile.V.Duration))
+		s.Add(profile.At, profile.At+int64(profile.V.Duration))
 	}
 	for _, t := range p.Traces {
-		s.add(t.At, t.At+t.V.GetDurationNano())
+		s.Add(t.At, t.At+t.V.GetDurationNano())
 	}
 	addAll(&s, p.Goroutines)
 	addAll(&s, p.Metrics)
 	// A log may reach back days before the rest.
 	for _, line := range p.Logs {
 		if len(p.CPU)+len(p.Metrics) == 0 {
-			s.add(line.GetTimeUnixNano(), line.GetTimeUnixNano())
+			s.Add(line.GetTimeUnixNano(), line.GetTimeUnixNano())
 		}
 	}
-	return s.start, s.end
+	return s
 }
 
-// Span returns the period of all signals, or zeros if they have no times.
-func (c *Capture) Span() (start, end int64) {
-	var s span
+// Span returns the period of all signals.
+func (c *Capture) Span() Span {
+	var s Span
 	for _, p := range c.Processes {
-		s.add(p.Span())
+		life := p.Span()
+		s.Add(life.Start, life.End)
 	}
 	for _, coverage := range c.Coverage {
-		s.add(coverage.At, coverage.V.GetEndUnixNano())
+		s.Add(coverage.At, coverage.V.GetEndUnixNano())
 	}
 	addAll(&s, c.Changes)
 	// An audit log dates a watch from when it was opened, which may be long before.
-	if s.start == 0 {
+	if s.Start == 0 {
 		addAll(&s, c.Audit)
 	}
-	return s.start, s.end
+	return s
 }
 
 // Slices cuts a capture into periods of that length, and returns those that
 // hold changes, metrics or logs. They share the capture's stacks, objects and targets.
 func (c *Capture) Slices(length time.Duration) []*Capture {
-	start, _ := c.Span()
+	start := c.Span().Start
 	used := map[int64]bool{}
 	use := func(at int64) {
 		if at >= start {
@@ -85,29 +98,31 @@ func (c *Capture) Slices(length time.Duration) []*Capture {
 	}
 	var parts []*Capture
 	for _, i := range slices.Sorted(maps.Keys(used)) {
-		parts = append(parts, c.slice(span{start + i*int64(length), start + (i+1)*int64(length)}))
+		parts = append(parts, c.slice(Span{start + i*int64(length), start + (i+1)*int64(length)}))
 	}
 	return parts
 }
 
-func (c *Capture) slice(s span) *Capture {
+// Undated returns the changes that have no time, and so are in no slice.
+func (c *Capture) Undated() *Capture { return &Capture{Changes: within(c.Changes, Span{End: 1})} }
+
+func (c *Capture) slice(s Span) *Capture {
 	part := &Capture{Cluster: c.Cluster, Narrowed: c.Narrowed, Stacks: c.Stacks, Objects: c.Objects, Changes: within(c.Changes, s), Audit: within(c.Audit, s)}
 	for _, coverage := range c.Coverage {
-		if v := coverage.V; coverage.At < s.end && v.GetEndUnixNano() > s.start {
-			push(&part.Coverage, max(coverage.At, s.start), &churnv1.Coverage{
-				EndUnixNano: min(v.GetEndUnixNano(), s.end), Everything: v.GetEverything(), Namespaces: v.GetNamespaces(),
+		if v := coverage.V; coverage.At < s.End && v.GetEndUnixNano() > s.Start {
+			push(&part.Coverage, max(coverage.At, s.Start), &churnv1.Coverage{
+				EndUnixNano: min(v.GetEndUnixNano(), s.End), Everything: v.GetEverything(), Namespaces: v.GetNamespaces(),
 				Watched: v.GetWatched(), Unwatched: v.GetUnwatched(), Assumed: v.GetAssumed(),
 			})
 		}
 	}
+	for _, g := range c.Gaps {
+		if g.At < s.End && max(g.At, g.GetEndUnixNano()) >= s.Start {
+			part.Gaps = append(part.Gaps, g)
+		}
+	}
 	for _, p := range c.Processes {
-		line := func(at int64) int {
-			return sort.Search(len(p.Logs), func(i int) bool { return p.Logs[i].GetTimeUnixNano() >= at })
-		}
-		q := &Process{
-			Target: p.Target, Sampled: p.Sampled, CPU: within(p.CPU, s), Goroutines: within(p.Goroutines, s), Heaps: within(p.Heaps, s),
-			Traces: within(p.Traces, s), Metrics: within(p.Metrics, s), Statuses: within(p.Statuses, s), Logs: p.Logs[line(s.start):line(s.end)],
-		}
+		q := p.Within(s)
 		if len(q.CPU)+len(q.Metrics)+len(q.Logs)+len(q.Traces) > 0 {
 			part.Processes = append(part.Processes, q)
 		}
@@ -115,14 +130,26 @@ func (c *Capture) slice(s span) *Capture {
 	return part
 }
 
-func within[T any](list []Timed[T], s span) []Timed[T] {
+// Within returns the signals that a process gave from the start of a span up to its end.
+func (p *Process) Within(s Span) *Process {
+	line := func(at int64) int {
+		return sort.Search(len(p.Logs), func(i int) bool { return p.Logs[i].GetTimeUnixNano() >= at })
+	}
+	return &Process{
+		Target: p.Target, Sampled: p.Sampled, CPU: within(p.CPU, s), Goroutines: within(p.Goroutines, s),
+		Heaps: within(p.Heaps, s), Traces: within(p.Traces, s), Metrics: within(p.Metrics, s),
+		Statuses: within(p.Statuses, s), Logs: p.Logs[line(s.Start):line(s.End)],
+	}
+}
+
+func within[T any](list []Timed[T], s Span) []Timed[T] {
 	index := func(at int64) int { return sort.Search(len(list), func(i int) bool { return list[i].At >= at }) }
-	return list[index(s.start):index(s.end)]
+	return list[index(s.Start):index(s.End)]
 }
 
 // Interrupted reports whether the collector lost something of a process once it had begun, as it does when a container dies.
 func (c *Capture) Interrupted(p *Process) bool {
-	start, _ := p.Span()
+	start := p.Span().Start
 	return slices.ContainsFunc(c.Gaps, func(g Gap) bool {
 		return g.GetStage() == churnv1.Gap_STAGE_SCRAPE && g.Pod == p.Target.GetPod() && g.At >= start
 	})

@@ -1,18 +1,18 @@
-// Package cause holds one detector for each cause, with its explanation. To
-// add a cause, write one file and add one line to the list below.
+// Package cause labels symptoms. A cause decides nothing: it says whether it fits a symptom, and
+// puts that into words. To add one, write one file and add one line to the list below.
 package cause
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-// detectors run in this order, and each sees the findings of those before it:
-// first what keeps work coming, then what makes it dear.
-var detectors = []detector{
+// labels lists the causes: first what keeps work coming, then what makes it expensive.
+var labels = []label{
 	recreateLoop,
 	runawayCreate,
 	fieldFight,
@@ -21,6 +21,7 @@ var detectors = []detector{
 	noisyTrigger,
 	conflictStorm,
 	errorRetry,
+	failingReconcile,
 	tightRequeue,
 	noopWrites,
 	webhookLoad,
@@ -29,77 +30,90 @@ var detectors = []detector{
 	misappliedLimit,
 	costlyReconcile,
 	cpuThrottled,
+	backlog,
 }
 
-type detector struct {
+type label struct {
 	report.Cause
-	// A detector has one of these. Each returns nil, or nothing, where it stays silent.
-	loop    func(*inquiry, *scene.Loop) *Finding
-	process func(*inquiry, *process.Process) []*Finding
-	cluster func(*inquiry) []*Finding
+	fits     func(*account.Symptom) fit
+	describe func(*Finding)
 }
 
-// inquiry is a scene and what has been found in it so far.
-type inquiry struct {
-	*scene.Scene
-	found []*Finding
+// fit is how well a cause suits a symptom.
+type fit int
+
+const (
+	ruledOut fit = iota
+	// possible says that the data cannot rule the cause out, and likely that it speaks for it.
+	possible
+	likely
+	certain
+)
+
+// only returns the fit of a cause that is the one name of a kind of symptom.
+func only(kind account.Kind) func(*account.Symptom) fit {
+	return func(s *account.Symptom) fit { return when(s.Kind == kind, certain) }
+}
+
+// loopOf returns the fit of a cause that names loops with some patterns.
+func loopOf(patterns ...changes.Pattern) func(*account.Symptom) fit {
+	return func(s *account.Symptom) fit {
+		return when(s.Kind == account.Looping && slices.Contains(patterns, s.Node.Pattern), certain)
+	}
+}
+
+func when(condition bool, then fit) fit {
+	if condition {
+		return then
+	}
+	return ruledOut
 }
 
 // All returns every cause.
 func All() []report.Cause {
-	causes := make([]report.Cause, len(detectors))
-	for i, d := range detectors {
-		causes[i] = d.Cause
+	causes := make([]report.Cause, len(labels))
+	for i, l := range labels {
+		causes[i] = l.Cause
 	}
 	return causes
 }
 
-// Detect returns a scene's findings, each root cause before what follows from it.
-func Detect(s *scene.Scene) []*Finding {
-	q := &inquiry{Scene: s}
-	for _, d := range detectors {
-		for _, f := range slices.DeleteFunc(d.run(q), func(f *Finding) bool { return f == nil }) {
-			f.complete(d.Cause, q.Inventory)
-			q.found = append(q.found, f)
-		}
-	}
-	q.price()
-	return rank(q.found)
-}
-
-func (d detector) run(q *inquiry) []*Finding {
+// Label returns one finding for each of the books' symptoms, each root cause before what follows from it.
+func Label(b *account.Books, cluster string) []*Finding {
 	var found []*Finding
-	switch {
-	case d.cluster != nil:
-		return d.cluster(q)
-	case d.loop != nil:
-		for _, l := range q.Loops {
-			found = append(found, d.loop(q, l))
+	for _, s := range b.Symptoms {
+		f := describe(b, s)
+		for _, effect := range s.Effects {
+			f.noteEffect(describe(b, effect))
 		}
-	default:
-		for _, p := range q.Processes {
-			found = append(found, d.process(q, p)...)
-		}
+		found = append(found, f)
+	}
+	for _, f := range found {
+		f.findCaller(found)
+	}
+	found = rank(found)
+	fingerprint(found, cluster)
+	divideWaste(found)
+	for _, f := range found {
+		f.nameAuditedPod()
 	}
 	return found
 }
 
-// explaining returns the first finding that accounts for a process's work, as its own or as a victim's.
-func (q *inquiry) explaining(p *process.Process) *Finding {
-	i := slices.IndexFunc(q.found, func(f *Finding) bool { return f.Involves(p) })
-	if i < 0 {
-		return nil
+// describe gives a symptom the cause that fits it best, and says so if another fits too.
+func describe(b *account.Books, s *account.Symptom) *Finding {
+	best := slices.MaxFunc(labels, func(x, y label) int { return cmp.Compare(x.fits(s), y.fits(s)) })
+	f := newFinding(b, s, best.Name)
+	best.describe(f)
+	for _, rival := range labels {
+		if rival.Name != best.Name && rival.fits(s) != ruledOut {
+			f.atMost(report.Medium)
+			f.evidence("the data does not rule out %s (%s)", rival.Name, rival.Title)
+		}
 	}
-	return q.found[i]
-}
-
-// driving returns the first finding that accounts for a controller's passes. A nil controller stands for any.
-func (q *inquiry) driving(p *process.Process, c *process.Controller) *Finding {
-	i := slices.IndexFunc(q.found, func(f *Finding) bool {
-		return f.Involves(p) && (f.Process != p || c == nil || f.controller == nil || f.controller == c)
-	})
-	if i < 0 {
-		return nil
+	if s.Witnesses.Count() < 2 {
+		f.atMost(report.Medium)
 	}
-	return q.found[i]
+	f.complete(best.Cause)
+	return f
 }

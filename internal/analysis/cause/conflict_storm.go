@@ -3,151 +3,96 @@ package cause
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
-	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/match"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-const (
-	// stormShare: a pass of two or three writes of which one always loses comes
-	// to a third or a half. A busy, healthy operator loses a few in a hundred.
-	stormShare = 0.25
-	// stormCount keeps a handful of conflicts in a quiet window from being a storm.
-	stormCount, stormRate = 5, 0.3
-)
-
-var conflictStorm = detector{
+var conflictStorm = label{
 	Cause: report.Cause{
 		Name:  "conflict-storm",
 		Title: "conflict storm",
-		Explanation: "An update carries the resourceVersion that the pass read. If the object changes faster than the pass gets from " +
+		Explanation: "An update carries the resourceVersion that the reconcile read. If the object changes faster than the reconcile gets from " +
 			"the read to the write, the write is refused with 409, and all the work before it is done again.",
-		Signature:  "A quarter or more of the updates get 409, and it goes on.",
+		Signature:  "A large share of the updates get 409, and it goes on.",
 		LookAlike:  "A few conflicts under load.",
 		Fix:        "Patch the fields instead of updating the object, skip the write when nothing changed, and do slow work before the read that the write depends on.",
 		Mitigation: "Slow or pause the other writer, whose own work then waits. More CPU for the operator also helps, as it shortens the race.",
 	},
-	process: func(q *inquiry, p *process.Process) []*Finding {
-		storm := q.conflictsOf(p)
-		if storm.count < stormCount || storm.rate < stormRate || storm.share < stormShare {
-			return nil
+	fits: only(account.Conflicting),
+	describe: func(f *Finding) {
+		s, contended := f.Symptom, f.contended()
+		rivals := f.listContended(contended)
+		f.Summary = named(f.ledger) + " loses the race to update" + cmp.Or(objectsPhrase(" ", f.Objects), " its objects")
+		if len(rivals) > 0 {
+			f.Summary += " to " + managers(rivals)
 		}
-		return []*Finding{q.storm(p, storm)}
+		f.Summary += fmt.Sprintf(" and retries, %s times a second.", prose.Rate(s.Rate))
+		if f.account.Traffic.Conflicts.Known() {
+			f.evidence("%.0f%% of its %s updates a second are refused with 409", 100*s.Share, prose.Rate(s.Rate/s.Share))
+		} else {
+			f.evidence("its log has %d conflicts", measure.Lines(f.Process.Tallies(churnv1.LogLine_KIND_CONFLICT)))
+		}
+		f.setLine(f.refusedLine(contended))
+		f.Loop = []string{"read", "work", cmp.Or(f.Call, "update"), "409 Conflict", "retry"}
+		f.nameRedoneWork()
 	},
 }
 
-type conflicts struct {
-	count, rate, share float64
-	evidence           string
-	// reach is where the refused writes go, if the audit log tells.
-	reach code.Reach
-}
-
-func (q *inquiry) conflictsOf(p *process.Process) conflicts {
-	var c conflicts
-	var updates float64
-	for _, w := range q.Audit.By(p) {
-		if w.Verb == "update" || w.Verb == "patch" {
-			c.count, updates = c.count+float64(w.Conflicts), updates+float64(w.Total())
-		}
-		if w.Conflicts > 1 && c.reach == code.Either {
-			if c.reach = code.Body; w.Subresource == "status" {
-				c.reach = code.Status
-			}
-		}
-	}
-	refused, all := p.Requests(process.Conflicted, code.Put, code.Patch), p.Requests(nil, code.Put, code.Patch)
-	switch {
-	case all.Known() && !refused.Steady():
-		return conflicts{}
-	case all.Known():
-		c.count, c.rate, updates = refused.Increase(), refused.Rate(), all.Increase()
-	case updates > 0:
-		c.rate = c.count / q.Audit.Seconds
-	default:
-		return loggedConflicts(p)
-	}
-	c.share = c.count / max(1, updates)
-	c.evidence = fmt.Sprintf("%.0f of its %.0f updates (%.0f%%) were refused with 409", c.count, updates, 100*c.share)
-	return c
-}
-
-// loggedConflicts has no count of the writes that succeed but a trace's, so it asks for one key that loses every second.
-func loggedConflicts(p *process.Process) conflicts {
-	tallies := p.Tallies(churnv1.LogLine_KIND_CONFLICT)
-	if len(tallies) == 0 || tallies[0].Rate() < 1 || tallies[0].Seconds() < 3 {
-		return conflicts{}
-	}
-	t := tallies[0]
-	share := t.Rate() / max(t.Rate(), p.TracedRate(p.Updates()))
-	return conflicts{count: float64(len(t.Lines)), rate: t.Rate(), share: share, evidence: fmt.Sprintf("its log has %d conflicts on %s in %.0f s", len(t.Lines), t.Key, t.Seconds())}
-}
-
-func (q *inquiry) storm(p *process.Process, storm conflicts) *Finding {
-	f := newFinding(p, failing(p), report.High)
-	contended := q.contended(p, f.controller)
-	f.Follows = q.driving(p, f.controller)
-	f.Summary = fmt.Sprintf("%s loses the race to update", named(f.controller))
-	var rivals []string
+// listContended sets the objects, and returns the other managers that write them.
+func (f *Finding) listContended(contended []*changes.Object) (rivals []string) {
+	isOwn := func(manager string) bool { return slices.Contains(f.Process.Names(), manager) }
 	for _, o := range contended[:min(len(contended), maxObjects)] {
-		object := Changed(o, q.Audit)
-		rivals = append(rivals, slices.DeleteFunc(slices.Clone(object.Writers), func(w string) bool { return slices.Contains(scene.Names(p), w) })...)
-		for _, m := range o.Managers() {
-			if slices.Contains(scene.Names(p), m.GetName()) && !slices.Contains(object.Writers, m.GetName()) {
+		object := Changed(o, f.books.Audit)
+		rivals = append(rivals, slices.DeleteFunc(slices.Clone(object.Writers), isOwn)...)
+		for _, m := range o.Managers {
+			if isOwn(m.GetName()) && !slices.Contains(object.Writers, m.GetName()) {
 				object.Writers = append(object.Writers, m.GetName())
 			}
 		}
 		f.Objects = append(f.Objects, object)
 	}
 	if len(contended) == 0 {
-		f.Objects = loggedKeys(p.Tallies(churnv1.LogLine_KIND_CONFLICT), "")
+		f.Objects = loggedKeys(f.Process.Tallies(churnv1.LogLine_KIND_CONFLICT), "")
 	}
-	f.Summary += cmp.Or(objectsPhrase(f.Objects), " its objects")
-	if rivals = slices.Compact(slices.Sorted(slices.Values(rivals))); len(rivals) > 0 {
-		f.Summary += " to " + managers(rivals)
-	}
-	f.Summary += fmt.Sprintf(" and retries, %s times a second.", prose.Rate(storm.rate))
-	f.Evidence = append(f.Evidence, storm.evidence)
-	f.setLine(q.Code, q.refusedLine(p, storm, contended))
-	f.Loop = []string{"read", "work", cmp.Or(f.Call, "update"), "409 Conflict", "retry"}
-	if len(f.Parts) == 0 {
-		f.Parts = p.Split.Work()[:min(1, len(p.Split.Work()))]
-	}
-	f.redone(q.Code)
-	return f
+	return slices.Compact(slices.Sorted(slices.Values(rivals)))
 }
 
-// redone names the work that each attempt repeats, if that is where the CPU goes.
-func (f *Finding) redone(x *code.Index) {
-	hot := HotPath(x, f.Process, f.Parts)
-	onPath := func(h report.HotFrame) bool {
-		return slices.ContainsFunc(f.RootCause, func(frame stacks.Frame) bool { return frame.Function == h.Function })
+// nameRedoneWork names the work that each attempt repeats, if that is where the CPU goes.
+func (f *Finding) nameRedoneWork() {
+	if f.HotPath == nil {
+		f.HotPath = HotPath(f.books.Code, f.Process, f.Process.Split.In(f.Symptom.Parts...))
 	}
 	// The work is where the hot path leaves the write's or, without that, where it ends.
-	i := slices.IndexFunc(hot, func(h report.HotFrame) bool { return !onPath(h) })
+	i := slices.IndexFunc(f.HotPath, func(h report.HotFrame) bool {
+		return !slices.ContainsFunc(f.RootCause, func(frame stacks.Frame) bool { return frame.Function == h.Function })
+	})
 	if len(f.RootCause) == 0 {
-		i = len(hot) - 1
+		i = len(f.HotPath) - 1
 	}
-	if i > 0 && hot[i].Share >= 0.25 {
-		name := stacks.Short(hot[i].Function)
-		f.Summary += fmt.Sprintf(" Each attempt runs %s again, which is %.0f%% of its CPU.", name, 100*hot[i].Share)
+	if i > 0 && f.HotPath[i].Share >= hotStep && !f.inKubernetes() {
+		name := stacks.Short(f.HotPath[i].Function)
+		f.Summary += fmt.Sprintf(" Each attempt runs %s again, which is %.0f%% of its CPU.", name, 100*f.HotPath[i].Share)
 		f.Fix = fmt.Sprintf("Run %s once, before the read that the write depends on, and patch the fields instead of updating the object.", name)
 	}
 }
 
 var conflictText = regexp.MustCompile(`cannot be fulfilled on ([a-z0-9]+)[^ ]* \\?"([^"\\]+)`)
 
-// contended returns the changing objects whose updates are refused: by the audit log, the log, or the controller's kind.
-func (q *inquiry) contended(p *process.Process, c *process.Controller) []*churn.Object {
+// contended returns the changing objects whose updates are refused, by the audit log or the log,
+// or else those that others change and the workers deal with. The most contended come first.
+func (f *Finding) contended() []*changes.Object {
 	// lost counts the conflicts by name, then by resource.
 	lost := map[string]map[string]int{}
 	note := func(resource, name string, n int) {
@@ -156,59 +101,54 @@ func (q *inquiry) contended(p *process.Process, c *process.Controller) []*churn.
 		}
 		lost[name][resource] += n
 	}
-	for _, w := range q.Audit.By(p) {
-		note(w.Resource, w.Name, w.Conflicts)
+	for _, r := range f.books.Audit.By(f.Process) {
+		note(r.Resource, r.Name, r.Conflicts)
 	}
-	for _, line := range p.Logs {
-		if line.GetKind() != churnv1.LogLine_KIND_CONFLICT {
-			continue
-		}
-		if m := conflictText.FindStringSubmatch(line.GetError() + line.GetMessage()); m != nil {
-			note(m[1], m[2], 1)
+	for _, t := range f.Process.Tallies(churnv1.LogLine_KIND_CONFLICT) {
+		for _, line := range t.Lines {
+			if m := conflictText.FindStringSubmatch(line.GetError() + line.GetMessage()); m != nil {
+				note(m[1], m[2], 1)
+			}
 		}
 	}
-	weight := map[*churn.Object]int{}
-	for _, o := range q.History.Objects {
+	weight := map[*changes.Object]int{}
+	for _, o := range f.books.History.Objects {
 		for resource, count := range lost[o.Name] {
-			if len(o.Events) > 0 && inventory.IsResourceOf(resource, o.Kind) {
+			if count > 0 && o.Count > 0 && inventory.IsResourceOf(resource, o.Kind) {
 				weight[o] += count
 			}
 		}
 	}
-	objects := slices.DeleteFunc(slices.Clone(q.History.Objects), func(o *churn.Object) bool { return weight[o] == 0 })
-	if len(objects) == 0 {
-		objects = slices.Clone(q.Concerning(p, c))
-		for _, o := range objects {
-			for _, e := range o.Events {
-				if slices.ContainsFunc(e.Writers(), func(w string) bool { return !slices.Contains(scene.Names(p), w) }) {
-					weight[o]++
-				}
-			}
-		}
+	if len(weight) == 0 {
+		weight = f.ledger.ChangedByOthers()
 	}
-	slices.SortStableFunc(objects, func(a, b *churn.Object) int { return cmp.Compare(weight[b], weight[a]) })
-	return slices.DeleteFunc(slices.Clone(objects), func(o *churn.Object) bool {
-		return o.Kind != objects[0].Kind || weight[o] == 0 || 10*weight[o] < weight[objects[0]]
+	objects := slices.SortedFunc(maps.Keys(weight), func(a, b *changes.Object) int {
+		return cmp.Or(cmp.Compare(weight[b], weight[a]), a.Compare(b.Key))
+	})
+	return slices.DeleteFunc(slices.Clone(objects), func(o *changes.Object) bool {
+		return o.Kind != objects[0].Kind || isRare(weight[o], weight[objects[0]])
 	})
 }
 
-func (q *inquiry) refusedLine(p *process.Process, storm conflicts, contended []*churn.Object) scene.Line {
-	verbs := q.failingVerbs(p, process.Conflicted, code.Put, code.Patch)
-	sites := slices.DeleteFunc(slices.Clone(p.Sites), func(s *process.Site) bool {
+func (f *Finding) refusedLine(contended []*changes.Object) match.Line {
+	p := f.Process
+	verbs, refused := failingVerbs(p, measure.Conflicted, measure.Updates...), f.books.Audit.By(p)
+	refused = slices.DeleteFunc(refused, func(r *measure.Requests) bool { return r.Conflicts < 2 })
+	sites := slices.DeleteFunc(slices.Clone(p.Sites), func(s *measure.Site) bool {
+		wrongVerb := !s.Writes() || s.Verb != code.Unknown && !slices.Contains(verbs, s.Verb)
 		wrongKind := s.Resource != "" && len(contended) > 0 && !inventory.IsResourceOf(s.Resource, contended[0].Kind)
-		return !s.Writes() || s.Verb != code.Unknown && !slices.Contains(verbs, s.Verb) || wrongKind ||
-			storm.reach != code.Either && s.Reach != code.Either && s.Reach != storm.reach
+		return wrongVerb || wrongKind || len(refused) > 0 && !s.Reach.Reaches(refused[0].Subresource)
 	})
 	// An operator writes the status of what it reconciles, and a line under a retry helper expects to lose.
-	suspicion := func(s *process.Site) (n int) {
+	suspicion := func(s *measure.Site) (n int) {
 		if s.Retried {
 			n += 2
 		}
-		if s.Reach == code.Status {
+		if s.WritesStatus() {
 			n++
 		}
 		return n
 	}
-	slices.SortStableFunc(sites, func(a, b *process.Site) int { return cmp.Compare(suspicion(b), suspicion(a)) })
-	return q.failingLine(p, sites, storm.rate)
+	slices.SortStableFunc(sites, func(a, b *measure.Site) int { return cmp.Compare(suspicion(b), suspicion(a)) })
+	return f.failingLine(sites, f.Symptom.Rate)
 }

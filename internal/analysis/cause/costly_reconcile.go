@@ -2,98 +2,87 @@ package cause
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/churnctl/churnctl/internal/analysis/code"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-const (
-	// dearPass is CPU seconds a pass. One that reads a cache and writes a few objects takes about a hundredth.
-	dearPass = 0.05
-	// dearCores is the least that a controller which cannot keep up must use for CPU to be the reason.
-	dearCores = 0.15
-	// neverResting is the share of time in passes from which a queue does not keep up.
-	neverResting = 0.8
-)
-
-var costlyReconcile = detector{
+var costlyReconcile = label{
 	Cause: report.Cause{
-		Name:  "costly-reconcile",
-		Title: "costly reconcile",
-		Explanation: "The passes are asked for, but each does too much: it lists and copies a whole kind, renders a chart or parses a schema. " +
-			"New keys come faster than the workers finish them.",
-		Signature:  "A pass takes 50 ms of CPU or more, one call path has most of it, and the workers never rest.",
-		LookAlike:  "The burst after a restart, whose queue drains.",
-		Fix:        "Do the named work once and keep the result, or skip it when its inputs have not changed. List through an index.",
-		Mitigation: "Give the operator more CPU and workers, which restarts it, or send it fewer changes. Until then its objects lag.",
+		Name:        "costly-reconcile",
+		Title:       "costly reconcile",
+		Explanation: "The reconciles are asked for, but each does too much: it lists and copies a whole kind, renders a chart, parses a schema or discovers the whole API. An event handler or a periodic goroutine can do the same.",
+		Signature:   "One step takes most of the CPU of an expensive reconcile, or each reconcile makes dozens of reads.",
+		LookAlike:   "The burst after a restart, whose queue drains, and a computation that keeps up and has a new result each time.",
+		Fix:         "Do the named work once and keep the result, or skip it when its inputs have not changed. List through an index.",
+		Mitigation:  "Give the operator more CPU and workers, which restarts it, or send it fewer changes. Until then its objects lag.",
 	},
-	process: func(q *inquiry, p *process.Process) []*Finding {
-		var found []*Finding
-		for _, c := range p.Controllers {
-			// A key that changes during its own pass waits without showing in the depth.
-			behind := c.Busy >= neverResting && c.Depth.Mean() >= 0.5 || q.Busy(p, c) >= 0.95 && !c.OnTimer()
-			if behind && !c.Draining() && p.Usage.Steady() && (c.Rate() > 0 || c.Longest > 60) {
-				found = append(found, q.dear(p, c, c.Rate()))
-			}
+	fits: func(s *account.Symptom) fit { return when(s.Kind == account.Expensive, likely) },
+	describe: func(f *Finding) {
+		work := f.Symptom.Work
+		if step := work.Step; step.Stack != 0 {
+			f.setSampled(step.Stack, step.Weight)
+			f.HotPath = HotPath(f.books.Code, f.Process, step.Samples)
 		}
-		// Without metrics, real changes stand for the passes, and goroutine profiles for the workers.
-		if passes := p.Split.Parts(code.Pass); len(p.Controllers) == 0 && len(passes) > 0 && len(p.Goroutines) > 2 && p.Usage.Steady() {
-			if load := q.Load(p, nil); load > 0.2 && p.AlwaysThere(q.Code, passes[0]) {
-				found = append(found, q.dear(p, nil, load))
-			}
+		if f.ledger != nil {
+			f.describeExpensiveReconcile(work)
+		} else {
+			part := f.Symptom.Parts[0]
+			f.Summary, f.Identity = fmt.Sprintf("%s takes %.2f cores outside any reconcile", part, f.Cores), part.Function
+			f.evidence("it has %.0f%% of the CPU samples, which is more than the changes that were seen account for", 100*f.Process.Split.Share(part))
 		}
-		return found
+		if f.where() != "" && work.Step.Distinct {
+			f.Summary += ", most of it in " + f.where()
+		}
+		if work.Setup.Name != "" {
+			f.Summary += ", on " + work.Setup.Name
+		}
+		f.Summary += "."
+		if !f.inKubernetes() {
+			f.Fix = work.Setup.Fix
+		}
+		// Work that is on time, and that no library expects to be done once, may be needed.
+		if !work.Behind && work.Setup.Name == "" || !work.Step.Distinct {
+			f.atMost(report.Medium)
+		}
 	},
 }
 
-func (q *inquiry) dear(p *process.Process, c *process.Controller, rate float64) *Finding {
-	if source := q.driving(p, c); source != nil && (source.Churn == nil || source.Process != p) {
-		return nil
+func (f *Finding) describeExpensiveReconcile(work account.Work) {
+	l := f.ledger
+	cost := prose.Seconds(work.Each) + " of CPU"
+	if work.Reads >= threshold.ExpensiveReads {
+		cost = fmt.Sprintf("%.0f read requests and %s", work.Reads, cost)
 	}
-	f := newFinding(p, c, report.High)
-	f.Follows = q.driving(p, c)
-	f.setReconciler(q.Code)
-	cores := p.Cores * shareOf(f, []*Finding{f})
-	// Under a tight limit a modest pass takes long, and the limit is the cause.
-	floor := dearPass
-	if p.Pinned() {
-		floor *= 5
+	switch {
+	case !l.Counted():
+		f.Summary = fmt.Sprintf("%s spends %.2f cores on its reconciles", named(l), l.Cores)
+		f.evidence("nothing counts its reconciles, but that is %s for each change or request that was seen", cost)
+	case l.Rate == 0:
+		f.Summary = fmt.Sprintf("%s spends %.2f cores on a reconcile that does not end", named(l), l.Cores)
+	case work.Behind:
+		f.Summary = fmt.Sprintf("%s cannot keep up: a reconcile takes %s", named(l), cost)
+	default:
+		f.Summary = fmt.Sprintf("%s takes %s for each reconcile", named(l), cost)
+		f.Mitigation = "Have it reconcile less often, if it has a flag for its interval. Drift is then noticed later."
 	}
-	starved := c != nil && c.Depth.Mean() >= 1 && (cores >= 4*dearPass*rate && rate > 0 && cores >= dearCores/3 || len(f.Parts) > 0 && p.NeverBlocks(q.Code, f.Parts[0]))
-	if cores < dearCores && !starved || cores < floor*rate || f.Follows != nil && cores < 10*dearPass*rate || f.Follows == nil && q.Blind() && !q.Sight.Wide() && q.Load(p, c) < scene.Unprompted*rate {
-		return nil
+	if discovery := f.account.Traffic.Discovery.Min; discovery >= threshold.Most*f.account.Traffic.Reads.Min && discovery > 0 {
+		f.evidence("%s of its requests a second are for API discovery", prose.Rate(discovery))
 	}
-	f.Candidates = nil
-	f.setBurn(q.Code, p.Split.In(f.Parts...))
-	f.Summary = fmt.Sprintf("%s cannot keep up: a pass takes %.2f s of CPU", named(c), cores/max(rate, 1/q.History.Seconds()))
-	if len(f.RootCause) > 0 {
-		f.Summary += ", most of it in " + f.where()
+	f.evidence("its workers are busy %.0f%% of the time, and it makes %s real changes a second", 100*l.Saturation(), prose.Rate(l.Achieved()))
+	if l.Depth.Mean() > 0 {
+		f.evidence("its queue went from %.0f to %.0f keys", l.Depth.First(), l.Depth.Last())
 	}
-	f.Summary += "."
-	if c == nil {
-		f.atMost(report.Medium)
-		f.evidence("it is in a pass in all %d goroutine profiles, for %s real changes a second", len(p.Goroutines), prose.Rate(rate))
-	} else {
-		f.evidence("its workers are busy %.0f%% of the time", 100*min(1, q.Busy(p, c)))
-	}
-	if c != nil && c.Depth.Mean() > 0 {
-		f.evidence("its queue went from %.0f to %.0f keys", c.Depth.First(), c.Depth.Last())
-	}
-	if f.Follows == nil {
-		kind := q.KindOf(c)
-		for _, o := range q.Concerning(p, c) {
-			if o.Kind == kind && len(f.Objects) < maxObjects {
-				f.Objects = append(f.Objects, Changed(o, q.Audit))
+	for _, w := range l.Wakers {
+		for _, m := range w.Members {
+			if m.Kind == l.Kind && !w.Own && !f.Lists(m.Key) && len(f.Objects) < maxObjects {
+				f.Objects = append(f.Objects, Changed(m.Object, f.books.Audit))
 			}
 		}
-		slices.SortStableFunc(f.Objects, func(a, b report.Object) int { return b.Changes - a.Changes })
-		if len(f.Objects) == 0 {
-			f.Objects = q.reconciled(p, c, process.LinesOf(c, p.Reconciled()))
-		}
 	}
-	return f
+	if len(f.Objects) == 0 {
+		f.Objects = f.reconciled(l.Logged())
+	}
 }

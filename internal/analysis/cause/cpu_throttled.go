@@ -3,32 +3,29 @@ package cause
 import (
 	"fmt"
 
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-var cpuThrottled = detector{
+var cpuThrottled = label{
 	Cause: report.Cause{
 		Name:  "cpu-throttled",
 		Title: "pinned at its CPU limit",
 		Explanation: "The container uses all that its limit allows, and the kernel stops it for the rest of each period. " +
-			"Passes, probes and lease renewals all wait.",
+			"Reconciles, probes and lease renewals all wait.",
 		Signature:  "Half or more of the scheduler's periods are throttled or, without those counters, use stays at the limit.",
 		LookAlike:  "Brief bursts that touch the limit.",
 		Fix:        "Raise or remove the CPU limit where it is set, and keep a request that matches the real use.",
 		Mitigation: "Raise the limit at its source. That restarts the pod, and lets any loop in it run faster.",
 	},
-	process: func(q *inquiry, p *process.Process) []*Finding {
-		if !p.Pinned() {
-			return nil
-		}
-		f := newFinding(p, nil, report.High)
-		f.Follows, f.Cores, f.priced, f.limit = q.explaining(p), p.Cores, true, true
+	fits: only(account.Throttled),
+	describe: func(f *Finding) {
+		p := f.Process
 		f.Summary = "It is pinned at its CPU limit"
 		if limit := p.Pod.LimitCores; limit > 0 {
-			source := q.Inventory.LimitSource(p.Pod)
+			source := f.books.Inventory.LimitSource(p.Pod)
 			f.Summary += fmt.Sprintf(" of %.0fm, which comes from %s", 1000*limit, source.Where)
-			f.Fix = fmt.Sprintf("Raise or remove the CPU limit in %s, and keep a request that matches the real use.", source.Where)
+			f.Fix = fmt.Sprintf("Raise or remove the CPU limit that comes from %s, and keep a request that matches the real use.", source.Where)
 			f.Objects = []report.Object{objectOf(source.Object)}
 			if f.Objects[0].Fields = []string{source.Field}; source.Object != p.Pod.Workload {
 				f.Objects = append(f.Objects, objectOf(p.Pod.Workload))
@@ -36,17 +33,10 @@ var cpuThrottled = detector{
 		}
 		f.Summary += "."
 		if throttled, periods := p.Throttling(); periods.Known() {
-			f.evidence("%.0f of %.0f scheduler periods were throttled, at %.2f cores", throttled.Increase(), periods.Increase(), p.Cores)
+			f.evidence("%.0f of %.0f scheduler periods were throttled, at %.2f cores", throttled.Increase(), periods.Increase(), p.Cores.Min)
 		} else {
-			f.atMost(report.Medium)
-			f.evidence("it uses %.2f of %.2f cores all the time; the throttling counters were not readable", p.Cores, p.Pod.LimitCores)
+			f.evidence("it uses %.2f of %.2f cores all the time; the throttling counters were not readable", p.Cores.Min, p.Pod.LimitCores)
 		}
-		if f.Follows != nil {
-			f.Fix = "Fix the cause of the CPU use first; a higher limit would only feed it."
-			return []*Finding{f}
-		}
-		f.Parts = p.Split.Work()
-		f.setBurn(q.Code, p.Split.In(f.Parts...))
-		return []*Finding{f}
+		f.setBurn()
 	},
 }

@@ -2,43 +2,67 @@ package cause
 
 import (
 	"fmt"
+	"slices"
 
-	"github.com/churnctl/churnctl/internal/analysis/churn"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/convention"
+	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-var fieldFight = detector{
+var fieldFight = label{
 	Cause: report.Cause{
 		Name:  "field-fight",
 		Title: "field fight",
 		Explanation: "Two writers, or two desired states inside one, disagree about a field. Each sees the other's value as drift " +
 			"and puts its own back.",
-		Signature: "A field goes A, B, A, again and again, and no outside change accounts for it.",
+		Signature: "A field goes A, B, A, again and again, and no outside change accounts for it. Two managers that take turns on a spec field count at any pace.",
 		LookAlike: "Writers on separate fields, one repair of drift, and numbers that rise and fall during a rollout or under an autoscaler.",
 		Fix: "Give the field one owner. Leave it out of the desired state or carry the live value over, " +
 			"or use server-side apply so that each writer sets only its own fields.",
 		Mitigation: "Make one side leave the field alone, by its settings or by scaling it to zero. That side's other work stops too.",
 	},
-	loop: func(q *inquiry, l *scene.Loop) *Finding {
-		f := q.writeLoop(l, churn.Duel, churn.Flip)
-		if f == nil {
-			return nil
+	fits: loopOf(changes.Fight, changes.Flip),
+	describe: func(f *Finding) {
+		n := f.describeLoop()
+		field := n.Fields[0]
+		inLoop, all := counts(n)
+		f.evidence("%d of %d changes take %s back and forth", inLoop, all, field)
+		if writers := writersOf(n); len(writers) > 1 {
+			f.Summary = fmt.Sprintf("%s keep undoing each other's %s on %s, %s.", managers(writers), field, subject(n), often(n))
+			f.adviseOnFight(n, writers)
+		} else {
+			f.Summary = fmt.Sprintf("%s keeps flipping %s of %s between desired states, %s.", writer(n), field, subject(n), often(n))
+			f.adviseOnFlip(field)
 		}
-		steps, changes := counts(l)
-		f.evidence("%d of %d changes take %s back and forth between the same values", steps, changes, l.Fields[0])
-		if writers := writersOf(l); len(writers) > 1 {
-			f.Summary = fmt.Sprintf("%s keep undoing each other's %s on %s, %s.", managers(writers), l.Fields[0], subject(l), often(l))
-			side := "one of them"
-			if l.Writer != nil && l.Writer.Named() {
-				side = managers([]string{l.Writer.Manager})
-			}
-			f.Fix = fmt.Sprintf("Give %s one owner. In %s, leave it out of the desired state or carry the live value over, unless the other side is wrong to set it.", l.Fields[0], side)
-			return f.support(l)
-		}
-		f.Summary = fmt.Sprintf("%s keeps flipping %s of %s between desired states, %s.", writer(l), l.Fields[0], subject(l), often(l))
-		f.Fix = fmt.Sprintf("Work out one desired value for %s and write it once a pass. Look for two parts, or two owners, that build the same object.", l.Fields[0])
-		f.Mitigation = "Change the owner's settings so that only one of the two states applies, or scale the operator to zero, which leaves its objects unmanaged."
-		return f.support(l)
+		f.support(n)
 	},
+}
+
+// adviseOnFight speaks to the side that can give way, which Kubernetes cannot.
+func (f *Finding) adviseOnFight(n *graph.Node, writers []string) {
+	field := n.Fields[0]
+	others := slices.DeleteFunc(slices.Clone(writers), convention.IsComponent)
+	if len(others) > 0 && len(others) < len(writers) {
+		owner := "Kubernetes"
+		if field == "spec.replicas" && n.Kind() != "ReplicaSet" {
+			owner = "A HorizontalPodAutoscaler"
+		}
+		f.Fix = fmt.Sprintf("%s sets %s, so leave it out of what %s writes: take it out of the manifest, or carry the live value over.", owner, field, managers(others))
+		f.Mitigation = fmt.Sprintf("Have %s ignore the field, or pause it for this object, which then gets none of its other changes.", managers(others))
+		return
+	}
+	side := "one of them"
+	if n.Writer != nil && n.Writer.Named() {
+		side = managers([]string{n.Writer.Manager})
+	}
+	f.Fix = fmt.Sprintf("Give %s one owner. In %s, leave it out of the desired state or carry the live value over, unless the other side is wrong to set it.", field, side)
+}
+
+func (f *Finding) adviseOnFlip(field string) {
+	if f.inKubernetes() {
+		return
+	}
+	f.Fix = fmt.Sprintf("Work out one desired value for %s and write it once in each reconcile. Look for two parts, or two owners, that build the same object.", field)
+	f.Mitigation = "Change the owner's settings so that only one of the two states applies, or scale the operator to zero, which leaves its objects unmanaged."
 }

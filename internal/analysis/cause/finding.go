@@ -2,57 +2,67 @@ package cause
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/churnctl/churnctl/internal/analysis/code"
-	"github.com/churnctl/churnctl/internal/analysis/inventory"
-	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
 // Finding is a report's finding, with the facts behind it.
 type Finding struct {
 	report.Finding
+	Symptom *account.Symptom
 	// Process is nil if the cause is tied to none.
-	Process *process.Process
-	// Churn is the loop among objects behind it, if any.
-	Churn *scene.Loop
-	// Follows is the finding that this one results from, if any.
+	Process *measure.Process
+	// Follows is the finding in another pod that this one results from, if any.
 	Follows *Finding
-	// Parts are the uses of CPU that go away with the cause.
-	Parts []code.Part
 	// Wasted is the share of Cores that no earlier finding counts.
 	Wasted float64
 	// Identity tells it from others of its cause in the same workload, and outlasts a restart.
 	Identity string
 
-	controller *process.Controller
-	victims    []*process.Process
-	// priced says that the detector has set Cores itself.
-	priced bool
-	// limit says that the cause holds CPU back, and wastes none.
-	limit bool
+	books   *account.Books
+	account *account.Account
+	ledger  *account.Ledger
+	// caller is the user whose writes load a webhook, if that is known.
+	caller string
 }
 
-func newFinding(p *process.Process, c *process.Controller, confidence report.Confidence) *Finding {
-	f := &Finding{Process: p, controller: c}
-	f.Confidence = confidence
+func newFinding(b *account.Books, s *account.Symptom, cause string) *Finding {
+	f := &Finding{Symptom: s, books: b, account: s.Account, ledger: s.Ledger}
+	f.Cause, f.Confidence, f.Cores = cause, report.High, s.Cores
+	if s.Account != nil {
+		f.Process = s.Account.Process
+	}
+	if l := s.Ledger; l != nil && (l.Counted() || l.Pace.Witnesses&measure.Log != 0) {
+		f.Controller, f.PassesPerSecond = l.Name, l.Rate
+	}
+	for _, victim := range s.Victims {
+		f.Victims = append(f.Victims, victim.Name())
+	}
 	return f
 }
 
-// Involves reports whether a process is the finding's own, or one that it keeps busy.
-func (f *Finding) Involves(p *process.Process) bool {
-	return f.Process == p || slices.Contains(f.victims, p)
+// Involves reports whether a process is the finding's own, one that it keeps busy, or one that may be its writer.
+func (f *Finding) Involves(p *measure.Process) bool {
+	if n := f.Symptom.Node; n != nil && slices.ContainsFunc(n.Candidates, func(c *measure.Process) bool { return c.Target == p.Target }) {
+		return true
+	}
+	return f.IsIn(p) || slices.Contains(f.Victims, p.Name())
+}
+
+// IsIn reports whether a process is the finding's own. A finding from a slice of the capture has that slice's process.
+func (f *Finding) IsIn(p *measure.Process) bool {
+	return f.Process != nil && f.Process.Target == p.Target
 }
 
 func (f *Finding) evidence(format string, args ...any) {
 	f.Evidence = append(f.Evidence, fmt.Sprintf(format, args...))
-}
-
-func (f *Finding) addVictim(p *process.Process) {
-	f.victims, f.Victims = append(f.victims, p), append(f.Victims, p.Name())
 }
 
 // atMost lowers the confidence.
@@ -62,17 +72,57 @@ func (f *Finding) atMost(c report.Confidence) {
 	}
 }
 
-func (f *Finding) complete(c report.Cause, inv *inventory.Inventory) {
-	f.Cause, f.Fix, f.Mitigation = c.Name, cmp.Or(f.Fix, c.Fix), cmp.Or(f.Mitigation, c.Mitigation)
-	if f.controller != nil {
-		f.Controller, f.PassesPerSecond = f.controller.Name, f.controller.Rate()
+// inKubernetes reports whether the process is one of Kubernetes' own, which nobody on call can patch.
+func (f *Finding) inKubernetes() bool { return f.Process != nil && f.Process.Component != "" }
+
+func (f *Finding) complete(c report.Cause) {
+	if f.inKubernetes() && c.Name != cpuThrottled.Name {
+		c.Fix = "This is one of Kubernetes' own controllers, so the cure lies in what drives it: the objects named here, and the clients and webhooks that write them."
+		c.Mitigation = "Leave " + f.Process.Component + " running, since the whole cluster depends on it. Pause or delete the objects that keep it busy."
 	}
+	f.Fix, f.Mitigation = cmp.Or(f.Fix, c.Fix), cmp.Or(f.Mitigation, c.Mitigation)
 	if p := f.Process; p != nil {
 		f.Namespace, f.Pod, f.Container, f.Workload = p.Target.GetNamespace(), p.Target.GetPod(), p.Pod.Container, p.Pod.WorkloadName()
+		if parts := f.Symptom.Parts; f.HotPath == nil && len(parts) > 0 {
+			f.HotPath = HotPath(f.books.Code, p, p.Split.In(parts[0]))
+		}
+	}
+	if f.PassesPerSecond > 0 {
+		f.SecondsPerPass = f.Cores / f.PassesPerSecond
 	}
 	for i, o := range f.Objects {
-		if whole := inv.Get(KeyOf(o)); whole != nil && o.APIVersion == "" {
+		if whole := f.books.Inventory.Get(KeyOf(o)); whole != nil && o.APIVersion == "" {
 			f.Objects[i].APIVersion = apiVersion(whole.GetRef())
+		}
+	}
+}
+
+// noteEffect folds into a finding what would be another, if it did not follow from this one.
+func (f *Finding) noteEffect(effect *Finding) {
+	// That a victim is woken is said already.
+	if effect.Symptom.Kind == account.Woken && f.Symptom.Kind == account.Looping {
+		return
+	}
+	where := ""
+	if effect.Process != f.Process {
+		where = " in " + effect.Process.Name()
+	}
+	f.evidence("a result%s, %s: %s", where, effect.Cause, strings.TrimSuffix(effect.Summary, "."))
+}
+
+// fingerprint sets what silences and differences know a finding by. It must stay the same from one release to the next.
+func fingerprint(found []*Finding, cluster string) {
+	seen := map[string]int{}
+	for _, f := range found {
+		// Replicas share a fingerprint. Two controllers of one process that have the same fault do not.
+		key := strings.Join([]string{cluster, f.Cause, f.Namespace, cmp.Or(f.Workload, f.Pod), f.Container, f.Identity}, "\x00")
+		if seen[key+f.Pod]++; seen[key+f.Pod] > 1 {
+			key += "\x00" + f.Controller + "\x00" + f.Call
+		}
+		sum := sha256.Sum256([]byte(key))
+		f.Fingerprint = hex.EncodeToString(sum[:6])
+		if f.Follows != nil {
+			f.Source = f.Follows.Fingerprint
 		}
 	}
 }

@@ -7,166 +7,238 @@ import (
 	"strings"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/graph"
+	"github.com/churnctl/churnctl/internal/analysis/match"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-// writeLoop starts the finding for a loop of writes that has one of the
-// patterns. A loop that no captured process can be in is left to the remarks,
-// and one that only wakes a captured process to noisyTrigger.
-func (q *inquiry) writeLoop(l *scene.Loop, patterns ...churn.Pattern) *Finding {
-	if !l.Alive || !slices.Contains(patterns, l.Pattern) {
-		return nil
-	}
-	t := l.Writer
-	if t == nil {
-		if len(l.Rivals) == 0 && (len(l.Woken) > 0 || len(q.Processes) > 0 && !slices.ContainsFunc(q.Processes, l.MayInvolve)) {
-			return nil
-		}
-		f := newFinding(nil, nil, report.Medium)
-		f.describeChurn(q, l)
-		return f
-	}
-	f := newFinding(t.Process, t.Controller, report.High)
-	f.describeChurn(q, l)
-	f.setLine(q.Code, t.Line)
-	if !t.Firm() {
+// describeLoop fills in what all loops of writes share.
+func (f *Finding) describeLoop() *graph.Node {
+	n := f.Symptom.Node
+	f.describeChanges(n)
+	w := n.Writer
+	if w == nil || !w.Firm() {
 		f.atMost(report.Medium)
 	}
-	f.Loop = q.closing(l)
-	// Without metrics: a pass that writes its own object's status does so once.
-	if l.InStatus() && l.Pattern != churn.Flip && l.Pattern != churn.Duel {
-		f.PassesPerSecond = l.Rate()
+	if w == nil {
+		return n
 	}
-	return f
+	f.setLine(w.Line)
+	// controller-runtime has one client for all subresources, and the change tells which it was.
+	if f.Call != "" && w.Side.Steps[0].Subresource() == "scale" {
+		f.Call = strings.TrimSuffix(strings.TrimSuffix(f.Call, "Status"), "Scale") + "Scale"
+	}
+	f.Loop = f.closing(n)
+	// Without metrics: a reconcile that writes its own object's status does so once.
+	if f.PassesPerSecond == 0 && n.InStatus() && n.Pattern != changes.Flip && n.Pattern != changes.Fight {
+		f.PassesPerSecond = n.Rate()
+	}
+	return n
 }
 
-// describeChurn fills in a loop's objects, fields and writers.
-func (f *Finding) describeChurn(q *inquiry, l *scene.Loop) {
-	f.Churn, f.ChangesPerSecond = l, l.TotalRate()
+// describeChanges fills in a flow's objects, fields and writers.
+func (f *Finding) describeChanges(n *graph.Node) {
 	var identities []string
-	listed := map[*churn.Object]int{}
-	first, last := l.Steps[0], l.Steps[len(l.Steps)-1]
-	for _, twin := range l.WithTwins() {
+	listed := map[*changes.Object]int{}
+	for _, twin := range n.WithTwins() {
 		writers := writersOf(twin)
 		for _, m := range twin.Members {
 			switch i, again := listed[m.Object]; {
 			case again && i >= 0:
-				f.Objects[i].Fields, f.Objects[i].Changes = slices.Concat(f.Objects[i].Fields, twin.Fields), f.Objects[i].Changes+m.Count
+				f.Objects[i].Fields = slices.Concat(f.Objects[i].Fields, twin.Fields)
+				f.Objects[i].Changes += m.Changes
 			case again:
 			case len(f.Objects) == maxObjects:
 				listed[m.Object] = -1
 				f.MoreObjects++
 			default:
 				o := changedObject(m.Object)
-				o.Fields, o.Writers, o.Users, o.Changes = twin.Fields, writers, q.Audit.Users(m.Object), m.Count
+				o.Fields, o.Writers, o.Users, o.Changes = twin.Fields, writers, f.books.Audit.Users(m.Key), m.Changes
 				listed[m.Object], f.Objects = len(f.Objects), append(f.Objects, o)
 			}
 		}
-		identity := twin.Kind() + " " + strings.Join(twin.Writers(), " ")
-		if owner := twin.Members[0].Owner; owner != nil {
-			identity += " " + owner.Kind
-		}
-		if twin.Pattern > churn.Runaway {
-			identity += " " + twin.Fields[0]
-		}
-		identities = append(identities, identity)
+		identities = append(identities, identityOf(twin))
 	}
-	f.Identity = slices.Min(identities)
-	f.Window = report.Between(first.At, last.At)
-	for _, step := range l.Steps {
-		if step.Object == l.Members[0].Object && step.Field != nil {
-			f.Change = &report.Change{Field: step.Field.GetPath(), Before: step.Field.GetBefore().GetText(), After: step.Field.GetAfter().GetText()}
+	f.Identity, f.ChangesPerSecond, f.Window = slices.Min(identities), n.TotalRate(), report.Between(n.First, n.Last)
+	for _, step := range n.Steps() {
+		if field := step.Field; step.Object == n.Members[0].Object && field != nil {
+			f.Change = &report.Change{Field: field.GetPath(), Before: field.GetBefore().GetText(), After: field.GetAfter().GetText()}
 			break
 		}
 	}
 }
 
-// inferredWriter returns who is taken for the side that leaves no mark in managedFields.
-func inferredWriter(l *scene.Loop) string {
-	if t := l.Writer; t != nil && t.Inferred {
-		return t.Manager
+// identityOf is a part of the fingerprint, so it must not change.
+func identityOf(n *graph.Node) string {
+	identity := n.Kind() + " " + strings.Join(n.Writers(), " ")
+	if owner := n.Members[0].Owner; owner != nil {
+		identity += " " + owner.Kind
 	}
-	unknown := slices.ContainsFunc(l.Sides(), func(s churn.Side) bool { return s.Writer == "" })
-	if suspects := l.Suspects(); unknown && l.Pattern > churn.Runaway && len(suspects) == 1 {
-		return suspects[0]
+	if !n.Pattern.IsLifecycle() {
+		identity += " " + n.Fields[0]
+	}
+	return identity
+}
+
+// inferredWriter returns who is taken for the side that leaves no mark in managedFields.
+func inferredWriter(n *graph.Node) string {
+	if w := n.Writer; w != nil && w.Inferred {
+		return w.Manager
+	}
+	unknown := slices.ContainsFunc(n.Sides(), func(s changes.Side) bool { return s.Writer == "" })
+	if others := n.OtherManagers(); unknown && !n.Pattern.IsLifecycle() && len(others) == 1 {
+		return others[0]
 	}
 	return ""
 }
 
-func writersOf(l *scene.Loop) []string {
-	writers := l.Writers()
-	if name := inferredWriter(l); name != "" && !slices.Contains(writers, name) {
+func writersOf(n *graph.Node) []string {
+	writers := n.Writers()
+	if name := inferredWriter(n); name != "" && !slices.Contains(writers, name) {
 		writers = append(writers, name)
 		slices.Sort(writers)
 	}
 	return writers
 }
 
-// counts returns a loop's steps and the compared changes of its objects, twins included.
-func counts(l *scene.Loop) (steps, changes int) {
-	for _, twin := range l.WithTwins() {
-		steps, changes = steps+len(twin.Steps), changes+twin.Compared()
+// counts returns how many of a loop's changes were compared, and how many of all its objects' were, twins included.
+func counts(n *graph.Node) (inLoop, all int) {
+	for _, twin := range n.WithTwins() {
+		inLoop += twin.Count - twin.NotCompared()
+		for _, m := range twin.Members {
+			for _, s := range m.Streams {
+				all += s.Count - s.NotCompared
+			}
+		}
 	}
-	return steps, changes
+	return inLoop, all
 }
 
-// support adds the evidence that all loops of writes share, after the detector's own.
-func (f *Finding) support(l *scene.Loop) *Finding {
-	t := l.Writer
-	if t != nil && t.Locked() {
+// support adds the evidence that all loops of writes share, after the cause's own.
+func (f *Finding) support(n *graph.Node) {
+	w := n.Writer
+	if w != nil && w.Correlated() && len(f.RootCause) > 0 {
 		var skew string
-		if offset := time.Duration(t.Fit.Offset).Abs(); offset > 100*time.Millisecond {
+		if offset := time.Duration(w.Fit.Offset).Abs(); offset > 100*time.Millisecond {
 			skew = fmt.Sprintf(", with the clocks %.1f s apart", offset.Seconds())
 		}
 		f.evidence("%d of %d events arrive within %d ms of the return of the %s at line %d%s; chance would give %.0f",
-			t.Fit.Matched, t.Fit.Events, timing.Tolerance.Milliseconds(), cmp.Or(f.Call, "call"), f.RootCause[len(f.RootCause)-1].Line, skew, t.Fit.Chance)
+			w.Fit.Matched, w.Fit.Events, timing.Tolerance.Milliseconds(), cmp.Or(f.Call, "call"),
+			f.RootCause[len(f.RootCause)-1].Line, skew, w.Fit.Chance)
 	}
-	if name := inferredWriter(l); name != "" && !slices.Contains(l.Writers(), name) {
+	if name := inferredWriter(n); name != "" && !slices.Contains(n.Writers(), name) {
 		why := "removing or reordering a field leaves no mark in managedFields"
-		if len(l.Members[0].Managers()) == 0 {
+		if len(n.Members[0].Managers) == 0 {
 			why = "the events have no managedFields"
 		}
 		f.evidence("the writer `%s` is inferred: %s", name, why)
 	}
-	if t == nil {
-		f.unlinked(l)
-		return f
+	if n.Why != "" {
+		f.evidence("each write brings on the next: %s", n.Why)
 	}
-	if l.Why != "" {
-		f.evidence("each write brings on the next: %s", l.Why)
+	f.supportWriter(n)
+	// The first change of an object never has a version to be compared with.
+	if missed := n.NotCompared(); missed > 2*len(n.Members) {
+		f.evidence("%d more changes were not compared, and are counted as the same", missed)
 	}
-	f.noteFailures(t.Process, t.Controller, "its passes fail, and these changes cut the backoff short")
-	f.evidence("the pod is the writer: %s", strings.Join(t.Reasons(), ", and "))
-	if n := len(t.Partners); n > 0 {
-		f.evidence("the first %d of the candidates also write these changes", n)
+	for _, victim := range f.Symptom.Victims {
+		if n.Writes(victim.Process) {
+			f.evidence("%s also writes in this loop, at %.2f cores", victim.Name(), victim.Cores.Min)
+		} else {
+			f.evidence("it also wakes %s, which is not at fault and uses %.2f cores", victim.Name(), victim.Cores.Min)
+		}
 	}
-	for _, other := range l.Accomplices {
-		f.addVictim(other.Process)
-		f.evidence("%s also writes in this loop, at %.2f cores", other.Process.Name(), other.Process.Cores)
-	}
-	for _, w := range l.Woken {
-		f.addVictim(w.Process)
-		f.evidence("it also wakes %s, which is not at fault and uses %.2f cores", w.Process.Name(), w.Process.Cores)
-	}
-	for _, echo := range l.Echoes {
-		f.evidence("%s of %s only follows from it", cmp.Or(prose.List(echo.Fields), "the churn"), subject(echo))
-	}
-	return f
+	f.noteEchoes(n)
 }
 
-func (f *Finding) unlinked(l *scene.Loop) {
+func (f *Finding) supportWriter(n *graph.Node) {
 	var names []string
-	for _, p := range l.Rivals {
-		f.addVictim(p)
+	for _, p := range n.Candidates {
 		names = append(names, p.Name())
 	}
-	if f.Victims = nil; len(names) > 0 {
+	switch w := n.Writer; {
+	case w != nil:
+		f.evidence("the pod is the writer: %s", strings.Join(w.Reasons(), ", and "))
+		if len(w.Partners) > 0 {
+			f.evidence("the first %d of the candidates also write these changes", len(w.Partners))
+		}
+	case len(names) > 0:
 		f.evidence("%s may be the writer, but the data does not settle it", prose.List(names))
-	} else {
+	default:
 		f.evidence("nothing ties the writer to a captured pod")
 	}
+}
+
+func (f *Finding) noteEchoes(n *graph.Node) {
+	byKind := map[string]int{}
+	total := 0
+	for _, echo := range n.Echoes {
+		byKind[echo.Kind()], total = byKind[echo.Kind()]+echo.Count, total+echo.Count
+	}
+	if total >= threshold.Repeats {
+		f.evidence("%d more changes of %s objects only follow from it", total, prose.List(changes.Commonest(byKind)))
+	}
+}
+
+// nameAuditedPod names the pod of a loop's only writer, if that was not captured and the audit log tells.
+func (f *Finding) nameAuditedPod() {
+	n := f.Symptom.Node
+	if f.Process != nil || f.Symptom.Kind != account.Looping || len(n.Candidates) > 0 || len(n.Writers()) > 1 {
+		return
+	}
+	client, found := busiestClient(match.Audited(f.books.Audit, n.Flow, n.Sides()[0]))
+	if pod, ok := f.books.Inventory.PodOf(client.User, client.Pod); found && ok {
+		f.Namespace, f.Pod = pod.Namespace, pod.Name
+		f.Evidence = slices.DeleteFunc(f.Evidence, func(line string) bool { return strings.HasPrefix(line, "nothing ties") })
+		f.evidence("the audit log has these writes under %s, which is the pod's service account", client.User)
+	}
+}
+
+// busiestClient returns who made most of some successful requests.
+func busiestClient(requests []*measure.Requests) (client measure.Client, found bool) {
+	counts := map[string]int{}
+	for _, r := range requests {
+		counts[r.User] += r.Succeeded
+	}
+	if len(counts) == 0 {
+		return client, false
+	}
+	user := changes.Commonest(counts)[0]
+	return requests[slices.IndexFunc(requests, func(r *measure.Requests) bool { return r.User == user })].Client, true
+}
+
+// mutators names the webhook configurations that change a flow's objects, and says whether the audit log proves it.
+func (f *Finding) mutators(n *graph.Node) (names []string, proven bool) {
+	for _, m := range n.Members {
+		for _, r := range f.books.Audit.WritesTo(m.Key) {
+			names = append(names, r.MutatedBy...)
+		}
+	}
+	if proven = len(names) > 0; !proven {
+		for _, hook := range f.books.Inventory.Mutators(n.Kind()) {
+			names = append(names, hook.Configuration.Name)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names))), proven
+}
+
+// blameWebhook says which mutating webhook changes what the writer sends, or may do. It reports whether one does.
+func (f *Finding) blameWebhook(n *graph.Node) (configuration string, proven bool) {
+	names, proven := f.mutators(n)
+	if len(names) == 0 {
+		return "", false
+	}
+	configuration = "MutatingWebhookConfiguration " + prose.List(names)
+	if proven {
+		f.evidence("the audit log shows that %s changes each %s as it is written", configuration, n.Kind())
+	} else {
+		f.evidence("%s is called for each %s, and what it changes is put down to the writer", configuration, n.Kind())
+	}
+	return configuration, proven
 }

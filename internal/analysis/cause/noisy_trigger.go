@@ -6,64 +6,65 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/analysis/churn"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/convention"
+	"github.com/churnctl/churnctl/internal/analysis/graph"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-var noisyTrigger = detector{
+var noisyTrigger = label{
 	Cause: report.Cause{
-		Name:  "noisy-trigger",
-		Title: "noisy trigger",
-		Explanation: "Somebody else keeps changing an object in a way that means nothing: a heartbeat, a counter, a loop of their own. " +
-			"The operator watches that object without a predicate, and makes a full pass each time.",
-		Signature:  "Another writer's changes go nowhere, and the operator's passes follow them.",
-		LookAlike:  "A real rollout, whose changes move on.",
-		Fix:        "Add a predicate to that watch, so that only changes of the fields that the pass reads get through.",
-		Mitigation: "Stop or slow the writer; the operator is its victim, and a restart does not help. What the writer is for stops with it.",
+		Name:        "noisy-trigger",
+		Title:       "noisy trigger",
+		Explanation: "Somebody else keeps changing an object in a way that means nothing to the operator: a heartbeat, a leader lock, a counter. The operator watches that object without a predicate, and makes a full reconcile each time.",
+		Signature:   "Another writer's changes go nowhere, most of the operator's reconciles follow them, and those cost something and change nothing.",
+		LookAlike:   "A real rollout, whose changes move on.",
+		Fix:         "Add a predicate to that watch, so that only changes of the fields that the reconcile reads get through.",
+		Mitigation:  "Stop or slow the writer; the operator is its victim, and a restart does not help. What the writer is for stops with it.",
 	},
-	process: func(q *inquiry, p *process.Process) []*Finding {
-		var found []*Finding
-		for _, l := range q.Loops {
-			i := slices.IndexFunc(l.Woken, func(w *scene.Woken) bool { return w.Process == p })
-			if i < 0 || q.driving(p, l.Woken[i].Controller) != nil ||
-				slices.ContainsFunc(found, func(f *Finding) bool { return f.controller == l.Woken[i].Controller }) {
-				continue
-			}
-			// Where every pass fails, the failure is what needs fixing.
-			if c := l.Woken[i].Controller; c != nil && c.Errors.Rate() > 0.9*c.Rate() {
-				continue
-			}
-			found = append(found, q.noise(l, l.Woken[i]))
+	fits: only(account.Woken),
+	describe: func(f *Finding) {
+		n, wake, l := f.Symptom.Node, f.Symptom.Wake, f.ledger
+		f.describeChanges(n)
+		f.setReconciler()
+		if wake.Witnesses&measure.Trace == 0 && len(wake.Reasons) < 2 || n.Pattern == changes.Drift {
+			f.atMost(report.Medium)
 		}
-		return found
+		fields := cmp.Or(prose.List(n.Fields), "the whole")
+		f.Summary = fmt.Sprintf("%s is woken by %s, who changes %s of %s %s, and the reconciles achieve nothing.",
+			named(l), writer(n), fields, subject(n), often(n))
+		f.Loop = []string{cmp.Or(prose.List(writersOf(n)), "someone") + " writes " + n.Kind(), route(f.Process, n, l.Controller, nil), "reconcile"}
+		inLoop, all := counts(n)
+		f.evidence("%d of %d changes %s", inLoop, all, cmp.Or(noises[n.Pattern], "move only a time"))
+		f.evidence("they wake this pod: %s", strings.Join(append(slices.Clip(wake.Reasons),
+			fmt.Sprintf("%.0f%% of its %s reconciles a second have no other reason", 100*l.Share(account.Noise), prose.Rate(l.Rate))), "; "))
+		if n.Writer != nil {
+			f.evidence("the writer is %s", n.Writer.Process.Name())
+		}
+		f.adviseOnNoise(n, fields)
 	},
 }
 
-func (q *inquiry) noise(l *scene.Loop, w *scene.Woken) *Finding {
-	f := newFinding(w.Process, w.Controller, report.High)
-	f.describeChurn(q, l)
-	f.setReconciler(q.Code)
-	if !w.Locked() && len(w.Reasons) < 2 || l.Pattern == churn.Drift {
-		f.atMost(report.Medium)
+var noises = map[changes.Pattern]string{
+	changes.Fight: "go back and forth", changes.Flip: "go back and forth", changes.Reorder: "only reorder",
+	changes.Drift: "leave its spec and data as they were",
+}
+
+func (f *Finding) adviseOnNoise(n *graph.Node, fields string) {
+	filter := fmt.Sprintf("Add a predicate to the watch on %s that ignores changes of %s, or narrow the watch by label to the objects that the operator reads.", n.Kind(), fields)
+	quieten := fmt.Sprintf("Have %s write %s only on a real change, or less often.", writer(n), fields)
+	switch {
+	case n.Role != convention.Ordinary && f.inKubernetes():
+	case n.Role != convention.Ordinary:
+		f.Fix = filter
+		f.Mitigation = "Leave the writer alone: these renewals show that it is alive, and it loses its lock without them. " +
+			"Limit the operator to fewer namespaces if it has a flag for that."
+	case f.inKubernetes():
+		f.Fix, f.Mitigation = quieten, "Stop or slow the writer. What it is for stops with it."
+	default:
+		f.Fix = filter + " " + quieten
 	}
-	what := map[churn.Pattern]string{
-		churn.Recreate: "only re-create it", churn.Duel: "go back and forth", churn.Flip: "go back and forth",
-		churn.Reorder: "only reorder", churn.Clock: "move only a time", churn.Drift: "leave its spec and data as they were",
-	}[l.Pattern]
-	fields := cmp.Or(prose.List(l.Fields), "the whole")
-	f.Summary = fmt.Sprintf("%s is woken %s by %s, who keeps changing %s of %s to no purpose.",
-		named(w.Controller), often(l), writer(l), fields, subject(l))
-	f.Fix = fmt.Sprintf("Add a predicate to the watch on %s that ignores changes of %s. Have the writer write only on a real change.", l.Kind(), fields)
-	f.Loop = []string{cmp.Or(prose.List(writersOf(l)), "someone") + " writes " + l.Kind(), route(w.Process, l, w.Controller, nil), "pass"}
-	steps, changes := counts(l)
-	f.evidence("%d of %d changes %s", steps, changes, what)
-	f.evidence("they wake this pod: %s", strings.Join(w.Reasons, "; "))
-	f.noteFailures(w.Process, w.Controller, "its passes also fail, and these changes cut the backoff short")
-	if l.Writer != nil {
-		f.evidence("the writer is %s", l.Writer.Process.Name())
-	}
-	return f
 }

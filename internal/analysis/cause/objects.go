@@ -2,53 +2,49 @@ package cause
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/analysis/churn"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
-	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // Changed describes an object by the fields and writers of most of its changes.
-func Changed(o *churn.Object, audit *scene.Audit) report.Object {
+func Changed(o *changes.Object, audit *measure.Audit) report.Object {
 	const shown = 4
 	fields, writers := map[string]int{}, map[string]int{}
-	for _, e := range o.Events {
-		for _, f := range e.GetFields() {
-			fields[f.GetPath()]++
+	for shape, t := range o.Writes {
+		for _, path := range shape.Paths() {
+			fields[path] += t.Count
 		}
 		// Whoever made the object is not who keeps changing it, unless it is made again and again.
-		if e == o.Events[0] && len(o.Events) > 1 {
-			continue
-		}
-		for _, w := range e.Writers() {
-			writers[w]++
+		madeOnce := shape.Type == churnv1.Change_TYPE_ADDED && t.Count == 1 && o.Count > 1
+		if shape.Writer != "" && !madeOnce {
+			writers[shape.Writer] += t.Count
 		}
 	}
 	out := changedObject(o)
-	for _, path := range commonest(fields) {
-		if path = churn.General(path); len(out.Fields) < shown && !slices.Contains(out.Fields, path) {
+	for _, path := range changes.Commonest(fields) {
+		if path = changes.General(path); len(out.Fields) < shown && !slices.Contains(out.Fields, path) {
 			out.Fields = append(out.Fields, path)
 		}
 	}
-	out.Writers, out.Users, out.Changes = commonest(writers), audit.Users(o), len(o.Events)
+	out.Writers, out.Users, out.Changes = changes.Commonest(writers), audit.Users(o.Key), o.Count
 	return out
 }
 
-func commonest(counts map[string]int) []string {
-	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
-}
+// isRare reports whether an object comes up too seldom to be listed beside the commonest.
+func isRare(count, most int) bool { return 10*count < most }
 
 // loggedKeys returns the keys that a log names often. kind stands in where the log gives none.
-func loggedKeys(tallies []process.Tally, kind string) []report.Object {
+func loggedKeys(tallies []measure.Tally, kind string) []report.Object {
 	var objects []report.Object
 	for _, t := range tallies {
-		if t.Key.Name != "" && 10*len(t.Lines) >= len(tallies[0].Lines) && len(objects) < maxObjects {
+		if t.Key.Name != "" && !isRare(len(t.Lines), len(tallies[0].Lines)) && len(objects) < maxObjects {
 			t.Key.Kind = cmp.Or(t.Key.Kind, kind)
 			objects = append(objects, objectOf(t.Key))
 		}
@@ -56,28 +52,33 @@ func loggedKeys(tallies []process.Tally, kind string) []report.Object {
 	return objects
 }
 
-// reconciled returns the objects that a controller keeps passing over: those its log names, else those of its kind at hand.
-func (q *inquiry) reconciled(p *process.Process, c *process.Controller, tallies []process.Tally) []report.Object {
-	kind := q.KindOf(c)
-	objects := loggedKeys(tallies, kind)
+// reconciled returns the objects that the finding's workers keep reconciling: those that some
+// lines of the log name, else those of their kind at hand.
+func (f *Finding) reconciled(tallies []measure.Tally) []report.Object {
+	objects := loggedKeys(tallies, f.ledger.Kind)
 	for i, o := range objects {
-		objects[i].Kind = cmp.Or(o.Kind, q.kindOfName(o))
+		if o.Kind == "" {
+			objects[i].Kind = f.kindOfName(o)
+		}
 	}
-	if len(objects) == 0 && kind != "" {
-		for _, o := range q.Inventory.Kinds()[kind] {
-			if o.Key() != p.Pod.Workload && o.Key().Name != p.Target.GetPod() && len(objects) < maxObjects {
-				objects = append(objects, objectOf(o.Key()))
-			}
+	if len(objects) > 0 {
+		return objects
+	}
+	for _, o := range f.books.Inventory.Kinds()[f.ledger.Kind] {
+		isItself := o.Key() == f.Process.Pod.Workload || o.Key().Name == f.Process.Target.GetPod()
+		if !isItself && len(objects) < maxObjects {
+			objects = append(objects, objectOf(o.Key()))
 		}
 	}
 	return objects
 }
 
 // kindOfName returns the kind of the only ownerless object at hand that has a key's name.
-func (q *inquiry) kindOfName(o report.Object) string {
+func (f *Finding) kindOfName(o report.Object) string {
 	var found []string
-	for kind := range q.Inventory.Kinds() {
-		if object := q.Inventory.Get(inventory.Key{Kind: kind, Namespace: o.Namespace, Name: o.Name}); object != nil && len(object.Meta.OwnerReferences) == 0 {
+	for kind := range f.books.Inventory.Kinds() {
+		object := f.books.Inventory.Get(inventory.Key{Kind: kind, Namespace: o.Namespace, Name: o.Name})
+		if object != nil && len(object.Meta.OwnerReferences) == 0 {
 			found = append(found, kind)
 		}
 	}
@@ -88,18 +89,12 @@ func (q *inquiry) kindOfName(o report.Object) string {
 }
 
 // kindOfResource spells an audit log's resource as a kind, if the capture has one for it.
-func (q *inquiry) kindOfResource(resource string) string {
-	kinds := slices.Concat(slices.Sorted(maps.Keys(q.Inventory.Kinds())), q.Sight.Kinds, builtinKinds)
+func (f *Finding) kindOfResource(resource string) string {
+	kinds := slices.Concat(f.books.Kinds, convention.CommonKinds)
 	if i := slices.IndexFunc(kinds, func(kind string) bool { return inventory.IsResourceOf(resource, kind) }); i >= 0 {
 		return kinds[i]
 	}
 	return resource
-}
-
-// builtinKinds are those that operators commonly manage.
-var builtinKinds = []string{
-	"ClusterRole", "ClusterRoleBinding", "ConfigMap", "CronJob", "DaemonSet", "Deployment", "Ingress", "Job", "Namespace", "NetworkPolicy",
-	"Node", "Pod", "PodDisruptionBudget", "Role", "RoleBinding", "Secret", "Service", "ServiceAccount", "StatefulSet",
 }
 
 func objectOf(k inventory.Key) report.Object {
@@ -107,7 +102,7 @@ func objectOf(k inventory.Key) report.Object {
 }
 
 // changedObject names a changed object for a report.
-func changedObject(o *churn.Object) report.Object {
+func changedObject(o *changes.Object) report.Object {
 	out := objectOf(o.Key)
 	out.APIVersion = apiVersion(o.Ref)
 	if o.Owner != nil {

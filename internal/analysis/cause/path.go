@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
-	"github.com/churnctl/churnctl/internal/analysis/process"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
+	"github.com/churnctl/churnctl/internal/analysis/match"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -15,17 +16,18 @@ import (
 const maxCandidates = 12
 
 // setLine ends the root-cause path at a call site.
-func (f *Finding) setLine(x *code.Index, line scene.Line) {
+func (f *Finding) setLine(line match.Line) {
 	if !line.Proven {
 		f.atMost(report.Medium)
 	}
 	if line.Site == nil {
 		return
 	}
+	x := f.books.Code
 	f.RootCause, f.Call, f.Basis = x.Frames(line.Site.Stack), line.Site.Call(), line.Basis
-	f.Parts = []code.Part{line.Site.Part}
-	if line.Tied {
-		f.setShared(x, append([]*process.Site{line.Site}, line.Candidates...))
+	f.HotPath = HotPath(x, f.Process, f.Process.Split.In(line.Site.Part))
+	if line.Ambiguous {
+		f.setShared(x, append([]*measure.Site{line.Site}, line.Candidates...))
 		return
 	}
 	for _, site := range slices.Concat(line.Partners, line.Candidates) {
@@ -35,56 +37,39 @@ func (f *Finding) setLine(x *code.Index, line scene.Line) {
 	}
 }
 
-// setReconciler ends the root-cause path at the reconciler of the finding's controller.
-func (f *Finding) setReconciler(x *code.Index) {
-	p := f.Process
-	seen := map[code.Part][]stacks.Sample{}
-	parts := p.Split.Parts(code.Pass)
-	for _, part := range parts {
-		seen[part] = p.Split.In(part)
-	}
-	// A pass that only waits costs too little to be sampled.
-	note := func(part code.Part, id stacks.ID) {
-		if part.Kind == code.Pass && len(p.Split.In(part)) == 0 {
-			if seen[part] = append(seen[part], stacks.Sample{Stack: id, Value: 1}); len(seen[part]) == 1 {
-				parts = append(parts, part)
-			}
-		}
-	}
-	for _, site := range p.Sites {
-		note(site.Part, site.Entry)
-	}
-	if f.controller != nil {
-		if named := slices.DeleteFunc(slices.Clone(parts), func(part code.Part) bool { return !f.controller.Runs(part) }); len(named) > 0 {
-			parts = named
-		} else {
-			parts = slices.DeleteFunc(parts, func(part code.Part) bool {
-				return slices.ContainsFunc(p.Controllers, func(c *process.Controller) bool { return c.Runs(part) })
-			})
-		}
-	}
+// setReconciler ends the root-cause path at the reconciler of the finding's workers.
+func (f *Finding) setReconciler() {
+	x, p, parts := f.books.Code, f.Process, f.ledger.Parts
 	if len(parts) != 1 {
 		f.atMost(report.Medium)
 	}
-	for i, part := range parts[:min(len(parts), maxCandidates)] {
-		if frames := x.Frames(x.Reconciler(part, seen[part])); i > 0 {
+	for _, part := range parts[:min(len(parts), maxCandidates)] {
+		samples := p.Split.In(part)
+		// A reconcile that only waits costs too little to be sampled.
+		for _, site := range p.Sites {
+			if site.Part == part {
+				samples = append(samples, stacks.Sample{Stack: site.Entry, Value: 1})
+			}
+		}
+		if frames := x.Frames(x.Reconciler(part, samples)); f.RootCause == nil {
+			f.RootCause, f.Basis = frames, "the reconciler that these workers run"
+		} else if len(frames) > 0 {
 			f.Candidates = append(f.Candidates, frames)
-		} else {
-			f.RootCause, f.Parts, f.Basis = frames, parts[:1], "the reconciler that these passes run"
 		}
 	}
 }
 
-// burning is the share of its caller's CPU that a function must have to be where the CPU burns.
-const burning = 0.5
-
-// setBurn ends the root-cause path where most of some samples are.
-func (f *Finding) setBurn(x *code.Index, samples []stacks.Sample) {
-	if path := x.Tree(samples).Heaviest(burning); len(path) > 0 {
+// setBurn ends the root-cause path where most of the symptom's CPU is.
+func (f *Finding) setBurn() {
+	x := f.books.Code
+	if path := x.Tree(f.Process.Split.In(f.Symptom.Parts...)).Heaviest(threshold.Most); len(path) > 0 {
 		last := path[len(path)-1]
-		f.RootCause = x.Frames(x.Observed(last))
-		f.Basis = fmt.Sprintf("%.0f%% of the CPU samples", 100*f.Process.Split.ShareOf(last.Weight))
+		f.setSampled(x.Observed(last), last.Weight)
 	}
+}
+
+func (f *Finding) setSampled(stack stacks.ID, nanos int64) {
+	f.RootCause, f.Basis = f.books.Code.Frames(stack), fmt.Sprintf("%.0f%% of the CPU samples", 100*f.Process.Split.ShareOf(nanos))
 }
 
 // where names the end of the root-cause path.
@@ -98,22 +83,21 @@ func (f *Finding) where() string {
 // A hot path goes on while a function has hotStep of its caller's CPU, and hotFloor of the process's.
 const hotStep, hotFloor = 0.25, 0.03
 
-// HotPath returns the path that most of some parts' CPU takes.
-func HotPath(x *code.Index, p *process.Process, parts []code.Part) []report.HotFrame {
+// HotPath returns the path that most of some samples of a process take.
+func HotPath(x *code.Index, p *measure.Process, samples []stacks.Sample) []report.HotFrame {
 	if p.Split.Scant() {
 		return nil
 	}
 	var path []report.HotFrame
-	for _, n := range x.Tree(p.Split.In(parts...)).Heaviest(hotStep) {
+	for _, n := range x.Tree(samples).Heaviest(hotStep) {
 		share := p.Split.ShareOf(n.Weight)
 		if share < hotFloor && len(path) > 0 {
 			break
 		}
-		// An overload, or a call of itself, is no further step.
-		if len(path) > 0 && path[len(path)-1].Function == n.Function {
-			continue
+		// A recursion is no further step.
+		if !slices.ContainsFunc(path, func(h report.HotFrame) bool { return h.Function == n.Function }) {
+			path = append(path, report.HotFrame{Frame: x.Last(x.Observed(n)), Share: share})
 		}
-		path = append(path, report.HotFrame{Frame: x.Last(x.Observed(n)), Share: share})
 	}
 	return path
 }

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // setShared accuses none of some sites: all are candidates, and the root-cause path is what they share.
-func (f *Finding) setShared(x *code.Index, sites []*process.Site) {
+func (f *Finding) setShared(x *code.Index, sites []*measure.Site) {
 	for _, site := range sites {
 		f.Candidates = append(f.Candidates, x.Frames(site.Stack))
 		if site.Call() != f.Call {

@@ -5,23 +5,16 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/churnctl/churnctl/internal/analysis/churn"
-	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-const (
-	// admissionRate is the fewest needless admissions a second worth a report.
-	admissionRate = 2
-	// admissionsPerChange allows for a mutating and a validating call, and for a dry run or a retry.
-	admissionsPerChange = 4
-)
-
-var webhookLoad = detector{
+var webhookLoad = label{
 	Cause: report.Cause{
 		Name:  "webhook-load",
 		Title: "webhook loaded by another's writes",
@@ -32,115 +25,71 @@ var webhookLoad = detector{
 		Fix:        "Fix the caller, so that it writes only on a change. In the webhook, a matchCondition of `object != oldObject` skips such requests.",
 		Mitigation: "Exclude the caller or its namespace from the webhook, by matchConditions or a selector. Its writes then go unchecked.",
 	},
-	process: func(q *inquiry, p *process.Process) []*Finding {
-		rate, logged := q.Admissions(p), p.Tallies(churnv1.LogLine_KIND_ADMISSION)
-		if rate < admissionRate || !q.Sight.Watched {
-			return nil
-		}
-		hooks := q.Inventory.Webhooks(p.Pod)
-		admitted := q.admitted(hooks, logged)
-		real := 0.0
-		for _, o := range admitted {
-			for _, e := range o.Events {
-				if e.IsProgress() {
-					real += 1 / q.History.Seconds()
-				}
-			}
-		}
-		if rate < admissionsPerChange*real || q.admitsUnseen(hooks, logged) {
-			return nil
-		}
-		f := newFinding(p, nil, report.High)
-		f.Objects, f.Parts = loggedKeys(logged, ""), slices.DeleteFunc(p.Split.Work(), func(part code.Part) bool { return part.Kind == code.Pass })
-		for i, o := range f.Objects {
-			if o.Kind == "" && len(hooks) > 0 && len(hooks[0].Resources) == 1 {
-				f.Objects[i].Kind = q.kindOfResource(hooks[0].Resources[0])
-			}
-		}
-		caller := q.callerOf(f, hooks, logged, rate)
-		if f.Follows != nil && f.Follows.Process == p {
-			return nil
-		}
-		f.Summary = fmt.Sprintf("It serves %s admission requests a second for writes by %s that lead nowhere.", prose.Rate(rate), cmp.Or(caller, "an unknown caller"))
-		f.evidence("%s admissions a second, and %s real changes a second of the objects admitted", prose.Rate(rate), prose.Rate(real))
+	fits: only(account.Admitting),
+	describe: func(f *Finding) {
+		s, hooks := f.Symptom, f.books.Inventory.Webhooks(f.Process.Pod)
+		f.listAdmitted(hooks)
+		f.Summary = admissions(s.Rate, cmp.Or(f.caller, "an unknown caller"))
+		f.evidence("%s admissions a second, and %s real changes a second of the objects admitted", prose.Rate(s.Rate), prose.Rate(s.Share*s.Rate))
 		if len(hooks) > 0 {
 			f.evidence("it serves the webhook %s of %s", hooks[0].Name, hooks[0].Configuration)
 		}
-		if caller == "" {
+		if f.caller == "" {
 			f.atMost(report.Medium)
 		}
-		f.setBurn(q.Code, p.Split.In(f.Parts...))
-		return []*Finding{f}
+		f.setBurn()
 	},
 }
 
-func covers(hooks []inventory.Webhook, is func(resource string) bool) bool {
-	return slices.ContainsFunc(hooks, func(h inventory.Webhook) bool {
-		return slices.ContainsFunc(h.Resources, func(r string) bool { return r == "*" || is(r) })
-	})
+func admissions(rate float64, caller string) string {
+	return fmt.Sprintf("It serves %s admission requests a second for writes by %s that lead nowhere.", prose.Rate(rate), caller)
 }
 
-// admitted returns the changed objects that may have passed through a webhook server: by its log, else by its rules.
-func (q *inquiry) admitted(hooks []inventory.Webhook, logged []process.Tally) []*churn.Object {
-	names := map[inventory.Key]bool{}
-	for _, t := range logged {
-		names[t.Key] = true
-	}
-	return slices.DeleteFunc(slices.Clone(q.History.Objects), func(o *churn.Object) bool {
-		if len(logged) > 0 {
-			// An object with a generated name is admitted before it has one.
-			return !names[o.Key] && !names[inventory.Key{Namespace: o.Namespace, Name: o.Name}] && !names[inventory.Key{Kind: o.Kind, Namespace: o.Namespace}] && !names[inventory.Key{}]
-		}
-		return len(hooks) > 0 && !covers(hooks, func(r string) bool { return r == o.Ref.GetResource() || inventory.IsResourceOf(r, o.Kind) })
-	})
-}
-
-// admitsUnseen reports whether the admissions may be for real changes that were out of sight.
-func (q *inquiry) admitsUnseen(hooks []inventory.Webhook, logged []process.Tally) bool {
-	switch {
-	case !q.Blind():
-		return false
-	case len(logged) > 0 && logged[0].Key.Kind != "":
-		key := logged[0].Key
-		outside := len(q.Sight.Namespaces) > 0 && !slices.Contains(q.Sight.Namespaces, key.Namespace)
-		return outside || !q.Sight.Everything && !slices.Contains(q.Sight.Kinds, key.Kind) ||
-			slices.ContainsFunc(q.Sight.Unwatched, func(r *churnv1.Coverage_Resource) bool { return inventory.IsResourceOf(r.GetResource(), key.Kind) })
-	}
-	return !q.Sight.Wide() || len(hooks) == 0 || covers(hooks, func(r string) bool { return r == "secrets" })
-}
-
-// callerOf names who loads a webhook server, and ties the finding to that process's own.
-func (q *inquiry) callerOf(f *Finding, hooks []inventory.Webhook, logged []process.Tally, rate float64) string {
+// listAdmitted sets the objects and who writes them: by the webhook's log, else by the audit log.
+func (f *Finding) listAdmitted(hooks []inventory.Webhook) {
+	logged := f.Process.Tallies(churnv1.LogLine_KIND_ADMISSION)
 	var lines []*churnv1.LogLine
 	for _, t := range logged {
 		lines = append(lines, t.Lines...)
 	}
-	user := process.Commonest(lines, (*churnv1.LogLine).GetUser)
-	for _, w := range q.Audit.Writes {
-		if !covers(hooks, func(r string) bool { return r == w.Resource }) || user != "" && user != w.User || w.Total() < 3 {
+	var kind string
+	if len(hooks) > 0 && len(hooks[0].Resources) == 1 {
+		kind = f.kindOfResource(hooks[0].Resources[0])
+	}
+	f.Objects, f.caller = loggedKeys(logged, kind), measure.Commonest(lines, (*churnv1.LogLine).GetUser)
+	for _, r := range f.books.Audit.Requests {
+		admitted := slices.ContainsFunc(hooks, func(h inventory.Webhook) bool { return h.Covers(func(name string) bool { return name == r.Resource }) })
+		if !admitted || !r.Writes() && !r.DryRun || cmp.Or(f.caller, r.User) != r.User || r.Total() < threshold.Failures {
 			continue
 		}
-		if user = w.User; len(logged) == 0 && len(f.Objects) < maxObjects {
-			f.Objects = append(f.Objects, objectOf(inventory.Key{Kind: q.kindOfResource(w.Resource), Namespace: w.Namespace, Name: w.Name}))
+		if f.caller = r.User; len(logged) == 0 && len(f.Objects) < maxObjects {
+			f.Objects = append(f.Objects, objectOf(inventory.Key{Kind: f.kindOfResource(r.Resource), Namespace: r.Namespace, Name: r.Name}))
 		}
 	}
 	for i := range f.Objects {
-		if user != "" {
-			f.Objects[i].Users = []string{user}
+		if f.caller != "" {
+			f.Objects[i].Users = []string{f.caller}
 		}
 	}
-	for _, source := range q.found {
-		p := source.Process
-		if p == nil || user != "" && p.Pod.User != user || user == "" && p.Requests(nil, process.Writes...).Rate() < rate/admissionsPerChange {
+}
+
+// findCaller ties a loaded webhook to the finding in the process that loads it.
+func (f *Finding) findCaller(found []*Finding) {
+	if f.Symptom.Kind != account.Admitting {
+		return
+	}
+	for _, source := range found {
+		if source.Process == nil || source.Process == f.Process || source.Symptom.Kind == account.Admitting {
 			continue
 		}
-		if f.Follows = source; user == "" {
-			f.atMost(report.Medium)
+		writes := source.account.Traffic.Writes.Min + source.account.Traffic.Refusals.Min
+		writesEnough := writes*threshold.AdmissionsPerChange >= f.Symptom.Rate
+		if source.Process.Pod.User == f.caller && f.caller != "" || f.caller == "" && writesEnough {
+			f.Follows, f.Summary = source, admissions(f.Symptom.Rate, source.Process.Name())
+			if !slices.Contains(source.Victims, f.Process.Name()) {
+				source.Victims = append(source.Victims, f.Process.Name())
+			}
+			return
 		}
-		if p != f.Process {
-			source.addVictim(f.Process)
-		}
-		return p.Name()
 	}
-	return user
 }

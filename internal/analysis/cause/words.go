@@ -6,40 +6,40 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/internal/analysis/churn"
-	"github.com/churnctl/churnctl/internal/analysis/process"
+	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
-	"github.com/churnctl/churnctl/internal/analysis/scene"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-// named is how a sentence begins with a controller, which may be unknown.
-func named(c *process.Controller) string {
-	if c == nil {
+// named is how a sentence begins with some workers.
+func named(l *account.Ledger) string {
+	switch {
+	case l.Name == "":
 		return "The operator"
+	case strings.Contains(strings.ToLower(l.Name), "controller"):
+		return "`" + l.Name + "`"
 	}
-	if strings.Contains(strings.ToLower(c.Name), "controller") {
-		return "`" + c.Name + "`"
-	}
-	return "Controller " + c.Name
+	return "Controller " + l.Name
 }
 
-// objectsPhrase names objects for a sentence, with a space before.
-func objectsPhrase(objects []report.Object) string {
+// objectsPhrase names objects for a sentence, after some words that are left out with them if there are none.
+func objectsPhrase(lead string, objects []report.Object) string {
 	switch len(objects) {
 	case 0:
 		return ""
 	case 1:
-		return " " + KeyOf(objects[0]).String()
+		return lead + KeyOf(objects[0]).String()
 	}
-	return " " + strings.Join(strings.Fields(fmt.Sprintf("%d %s objects", len(objects), objects[0].Kind)), " ")
+	return lead + strings.Join(strings.Fields(fmt.Sprintf("%d %s objects", len(objects), objects[0].Kind)), " ")
 }
 
 // subject names a loop's objects: "ConfigMap a/b", or "57 Notebook objects".
-func subject(l *scene.Loop) string {
+func subject(n *graph.Node) string {
 	var kinds []string
-	objects := map[*churn.Object]bool{}
-	for _, twin := range l.WithTwins() {
+	objects := map[*changes.Object]bool{}
+	for _, twin := range n.WithTwins() {
 		if !slices.Contains(kinds, twin.Kind()) {
 			kinds = append(kinds, twin.Kind())
 		}
@@ -48,13 +48,13 @@ func subject(l *scene.Loop) string {
 		}
 	}
 	if len(objects) == 1 {
-		return l.Members[0].String()
+		return n.Members[0].String()
 	}
 	return fmt.Sprintf("%d %s objects", len(objects), prose.List(kinds))
 }
 
 // writer names who writes a loop.
-func writer(l *scene.Loop) string { return cmp.Or(managers(writersOf(l)), "an unknown writer") }
+func writer(n *graph.Node) string { return cmp.Or(managers(writersOf(n)), "an unknown writer") }
 
 // managers lists field managers as code, since most are called by a common noun.
 func managers(names []string) string {
@@ -66,9 +66,16 @@ func managers(names []string) string {
 }
 
 // often says how often a loop's objects change: a rate, or a count where the events have no times.
-func often(l *scene.Loop) string {
-	if steps, _ := counts(l); l.TotalRate() == 0 {
-		return fmt.Sprintf("%d times", steps)
+func often(n *graph.Node) string {
+	count := 0
+	for _, twin := range n.WithTwins() {
+		count += twin.Count
 	}
-	return prose.Rate(l.TotalRate()) + " times a second"
+	switch rate := n.TotalRate(); {
+	case rate == 0:
+		return fmt.Sprintf("%d times", count)
+	case rate < 1:
+		return "every " + prose.Seconds(1/rate)
+	}
+	return prose.Rate(n.TotalRate()) + " times a second"
 }

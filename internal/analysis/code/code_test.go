@@ -50,7 +50,7 @@ func TestAWorkerIsKnownByItsQueue(t *testing.T) {
 	table := stacks.NewTable()
 	parked := intern(table, "example.com/op.run", "example.com/op.drain", "k8s.io/client-go/util/workqueue.(*Typed[...]).Get", "runtime.gopark")
 	busy := intern(table, "example.com/op.run", "example.com/op.drain", "example.com/op.apply", "example.com/op.render")
-	if got, want := NewIndex(table, []stacks.ID{parked}).PartOf(busy), (Part{Pass, "example.com/op.apply"}); got != want {
+	if got, want := NewIndex(table, []stacks.ID{parked}).PartOf(busy), (Part{Reconcile, "example.com/op.apply"}); got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -18,7 +18,7 @@ type Index struct {
 // facts sums up a stack. They follow from its caller's facts and its last frame.
 type facts struct {
 	own stacks.ID
-	// entry is the own stack as far as the reconciler, or as far as its first frame outside a pass.
+	// entry is the own stack as far as the reconciler, or as far as its first frame outside a reconcile.
 	entry stacks.ID
 	depth int32
 	seen  traits
@@ -53,7 +53,7 @@ func (x *Index) Last(id stacks.ID) stacks.Frame {
 // Own returns a stack without its plumbing.
 func (x *Index) Own(id stacks.ID) stacks.ID { return x.factsOf(id).own }
 
-// Entry returns a stack's own frames as far as the reconciler or, outside a pass, the first.
+// Entry returns a stack's own frames as far as the reconciler or, outside a reconcile, the first.
 func (x *Index) Entry(id stacks.ID) stacks.ID { return x.factsOf(id).entry }
 
 // Collects reports whether a stack does the garbage collector's work, also as an allocator's assist.
@@ -71,6 +71,25 @@ func (x *Index) Polls(id stacks.ID) bool { return x.factsOf(id).seen&polling != 
 // Allocates reports whether a stack is in the allocator.
 func (x *Index) Allocates(id stacks.ID) bool { return x.factsOf(id).seen&allocating != 0 }
 
+// Reconciles reports whether a stack works on an object, by the names of the operator's own functions.
+func (x *Index) Reconciles(id stacks.ID) bool { return x.factsOf(id).seen&(working|reconciling) != 0 }
+
+// InReconcile reports whether a stack is inside the work on an object, and not a worker that waits for some.
+func (x *Index) InReconcile(id stacks.ID) bool {
+	f := x.factsOf(id)
+	awaitsWork := f.seen&(idling|polling) != 0 && x.Blocks(id)
+	return !awaitsWork && (f.entered || f.seen&reconciling != 0 && f.seen&working == 0)
+}
+
+// Discovers reports whether a stack asks the API server which resources it serves.
+func (x *Index) Discovers(id stacks.ID) bool { return x.factsOf(id).seen&discovering != 0 }
+
+// AwaitsLease reports whether a stack waits to become the leader.
+func (x *Index) AwaitsLease(id stacks.ID) bool { return x.factsOf(id).seen&electing != 0 }
+
+// AwaitsCaches reports whether a stack waits for informers to finish their first list.
+func (x *Index) AwaitsCaches(id stacks.ID) bool { return x.factsOf(id).seen&syncing != 0 }
+
 func (x *Index) factsOf(id stacks.ID) facts {
 	if id == 0 {
 		return facts{}
@@ -87,9 +106,9 @@ func (x *Index) factsOf(id stacks.ID) facts {
 	f.depth++
 	if t&operator != 0 {
 		f.own = x.Push(f.own, frame)
-		switch inPass := f.seen&working != 0; {
+		switch inReconcile := f.seen&working != 0; {
 		case f.entered:
-		case inPass && t&working == 0:
+		case inReconcile && t&working == 0:
 			f.entry, f.entered = f.own, true
 		case f.entry == 0 || t&working != 0:
 			f.entry = f.own

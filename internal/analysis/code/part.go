@@ -9,7 +9,7 @@ import (
 )
 
 // traits are what a frame says about the stacks that it is in.
-type traits uint16
+type traits uint32
 
 const (
 	operator traits = 1 << iota // the operator's own code
@@ -20,15 +20,25 @@ const (
 	collecting
 	assisting
 	allocating
-	observing // serving our own scrape
-	calling   // an HTTP or API client
-	listening // reading a watch as client-go does
-	polling   // a channel operation or a yield
-	elided    // stands for the unknown middle of a cut stack
+	observing   // serving our own scrape
+	calling     // an HTTP or API client
+	listening   // reading a watch as client-go does
+	polling     // a channel operation or a yield
+	handling    // running an informer's event handlers
+	reconciling // the operator's own code, under a name that says so
+	discovering // asking the API server what it serves
+	joining     // waiting for a group of goroutines
+	idling      // waiting on a condition, as a queue of any make does
+	electing    // waiting to become the leader
+	syncing     // waiting for the informers' first lists
+	elided      // stands for the unknown middle of a cut stack
 )
 
 // workerName is how client-go's sample controller, and most that copied it, name the worker's step.
 var workerName = regexp.MustCompile(`(?i)^(processNext|process\w*Work_?Item)`)
+
+// reconcileName is how operators name the work on one object, whatever queue they have.
+var reconcileName = regexp.MustCompile(`(?i:reconcil)|^[sS]ync([A-Z]|$)`)
 
 func (x *Index) traitsOf(id stacks.FrameID) traits {
 	t, ok := x.traits[id]
@@ -44,6 +54,9 @@ func (x *Index) traitsOf(id stacks.FrameID) traits {
 		if outer, _, _ := strings.Cut(name, ".func"); x.workers[name] || x.workers[outer] || workerName.MatchString(method(name)) {
 			t |= working
 		}
+		if reconcileName.MatchString(method(name)) {
+			t |= reconciling
+		}
 	default:
 		t = plumbingTraits(name)
 	}
@@ -57,7 +70,22 @@ func plumbingTraits(name string) traits {
 		return library | working
 	case strings.HasSuffix(name, "watch.(*StreamWatcher).receive"):
 		return library | informing | listening
-	case containsAny(name, "client-go/tools/cache.(*Reflector)", "client-go/tools/cache.(*processorListener)", "client-go/tools/cache.(*controller)",
+	case strings.Contains(name, "client-go/tools/cache.(*processorListener)"):
+		return library | informing | handling
+	case strings.HasPrefix(name, "k8s.io/client-go/discovery"):
+		return library | discovering
+	case name == "sync.(*Cond).Wait":
+		return library | idling
+	case name == "sync.(*WaitGroup).Wait":
+		return library | joining
+	case strings.HasSuffix(name, "leaderelection.(*LeaderElector).acquire"):
+		return library | electing
+	case strings.HasSuffix(name, "client-go/tools/cache.WaitForCacheSync"):
+		return library | syncing
+	case strings.HasPrefix(name, "runtime.mallocgc"):
+		// Go has had one such function for each class of size since 1.27.
+		return allocating
+	case containsAny(name, "client-go/tools/cache.(*Reflector)", "client-go/tools/cache.(*controller)",
 		").waitingLoop", ").updateUnfinishedWork", "/priorityqueue.(*priorityqueue"):
 		return library | informing
 	case containsAny(name, "net/http/pprof.", "runtime/pprof.profileWriter", "runtime/trace.", "runtime.traceAdvance", "runtime.ReadTrace",
@@ -73,8 +101,6 @@ func plumbingTraits(name string) traits {
 		return collecting
 	case "runtime.gcAssistAlloc", "runtime.gcStart", "runtime.GC":
 		return assisting
-	case "runtime.mallocgc":
-		return allocating
 	case "runtime.selectgo", "runtime.selectnbrecv", "runtime.chanrecv", "runtime.chanrecv1", "runtime.chanrecv2", "runtime.Gosched":
 		return polling
 	}
@@ -87,12 +113,14 @@ func plumbingTraits(name string) traits {
 // Kind is a use of CPU.
 type Kind int
 
-// The uses of CPU. The first three are work; the rest follows from it.
+// The uses of CPU. The first four are work; the rest follows from it.
 const (
-	// Pass is a reconciler, called by a queue's worker.
-	Pass Kind = iota
+	// Reconcile is a reconciler, called by a queue's worker.
+	Reconcile Kind = iota
 	// Goroutine is the operator's own code outside any queue.
 	Goroutine
+	// Handler is the operator's own code that an informer calls for each event.
+	Handler
 	// Serving is an HTTP server: webhooks, mostly.
 	Serving
 	Informers
@@ -108,7 +136,7 @@ const (
 // Part is what CPU is spent for.
 type Part struct {
 	Kind Kind
-	// Function is the reconciler of a Pass, and the outermost own function of a Goroutine.
+	// Function is the reconciler of a Reconcile, and the outermost own function of a Goroutine or a Handler.
 	Function string
 }
 
@@ -120,7 +148,8 @@ func (p Part) String() string {
 		return stacks.Short(p.Function)
 	}
 	return [...]string{
-		Pass: "controller", Goroutine: "goroutine", Serving: "webhooks and other requests", Informers: "informers and queues",
+		Reconcile: "controller", Goroutine: "goroutine", Handler: "event handlers",
+		Serving: "webhooks and other requests", Informers: "informers and queues",
 		Client: "API client", Collector: "garbage collection", Runtime: "Go runtime", Cut: "stacks without a root", Scrape: report.CapturePart,
 	}[p.Kind]
 }
@@ -133,7 +162,9 @@ func (x *Index) PartOf(id stacks.ID) Part {
 	case f.seen&collecting != 0:
 		return Part{Kind: Collector}
 	case f.seen&working != 0 && f.entry != 0:
-		return Part{Pass, x.Last(f.entry).Function}
+		return Part{Reconcile, x.Last(f.entry).Function}
+	case f.seen&handling != 0 && f.entry != 0:
+		return Part{Handler, x.Last(f.entry).Function}
 	case f.seen&(informing|working) != 0:
 		return Part{Kind: Informers}
 	case f.seen&serving != 0:

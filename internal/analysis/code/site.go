@@ -30,12 +30,30 @@ var verbs = map[string]Verb{
 // Reach is which part of an object a call can write.
 type Reach int
 
-// A patch through client-go takes its subresource as an argument, so it may reach Either.
 const (
+	// Either is a call that takes its subresource, if any, as an argument, as client-go's patches do.
 	Either Reach = iota
 	Body
 	Status
+	Scale
+	// Subresource is controller-runtime's one client for them all. Its updates and patches are mostly for the status.
+	Subresource
 )
+
+// Reaches reports whether a call can write a subresource, or the object itself if that is empty.
+func (r Reach) Reaches(subresource string) bool {
+	switch r {
+	case Body:
+		return subresource == ""
+	case Status:
+		return subresource == "status"
+	case Scale:
+		return subresource == "scale"
+	case Subresource:
+		return subresource != ""
+	}
+	return true
+}
 
 // Site is a line of the operator that makes a request.
 type Site struct {
@@ -52,10 +70,17 @@ type Site struct {
 	External bool
 	// Retried says that the call is under client-go's retry helper.
 	Retried bool
+	// DryRun says that the call goes through a client that asks the API server to store nothing.
+	DryRun bool
 }
 
 // Writes reports whether the site may change an object.
-func (s Site) Writes() bool { return s.Verb != Get && !s.External }
+func (s Site) Writes() bool { return s.Verb != Get && !s.External && !s.DryRun }
+
+// WritesStatus reports whether the site most likely writes an object's status.
+func (s Site) WritesStatus() bool {
+	return s.Reach == Status || s.Reach == Subresource && (s.Verb == Put || s.Verb == Patch)
+}
 
 // Call names the request as the client's method would.
 func (s Site) Call() string {
@@ -63,8 +88,10 @@ func (s Site) Call() string {
 	switch {
 	case s.External:
 		return "HTTP request"
-	case s.Reach == Status:
+	case s.WritesStatus():
 		return name + "Status"
+	case s.Reach == Scale:
+		return name + "Scale"
 	}
 	return name
 }
@@ -100,6 +127,7 @@ func (x *Index) findSite(id stacks.ID) Site {
 			continue
 		case isClient(name) && verbs[method(name)] != Unknown:
 			site.Verb, site.Reach, site.Resource = verbs[method(name)], reachOf(frames[i:]), resourceOf(name)
+			site.DryRun = strings.Contains(name, "(*dryRun")
 		case strings.Contains(name, "client-go/rest.(*Request).") && i > 0:
 			site.Verb = verbs[method(frames[i-1].Function)]
 		case strings.HasPrefix(name, "net/http.(*Client)."):
@@ -120,21 +148,29 @@ func isClient(function string) bool {
 	pkg := stacks.Package(function)
 	return isGeneratedClient(pkg) || slices.Contains([]string{
 		"sigs.k8s.io/controller-runtime/pkg/client", "k8s.io/cli-runtime/pkg/resource",
-		"k8s.io/client-go/gentype", "k8s.io/client-go/dynamic", "k8s.io/client-go/metadata",
+		"k8s.io/client-go/gentype", "k8s.io/client-go/dynamic", "k8s.io/client-go/metadata", "k8s.io/client-go/scale",
 	}, pkg)
 }
 
 func reachOf(client []stacks.Frame) Reach {
 	name := client[0].Function
-	if slices.ContainsFunc(client, func(f stacks.Frame) bool {
-		return isClient(f.Function) && containsAny(f.Function, "Status", "statusWriter", "SubResource", "subResource")
-	}) {
+	calls := func(parts ...string) bool {
+		return slices.ContainsFunc(client, func(f stacks.Frame) bool {
+			return isClient(f.Function) && containsAny(stacks.Short(f.Function), parts...)
+		})
+	}
+	typed := isGeneratedClient(stacks.Package(name)) || strings.Contains(name, "/gentype.")
+	switch {
+	case calls("Status", "statusWriter"):
 		return Status
+	case calls("UpdateScale", "ScaleClient)"):
+		return Scale
+	case calls("SubResource", "subResource"):
+		return Subresource
+	case strings.Contains(name, "controller-runtime/"), typed && verbs[method(name)] != Patch:
+		return Body
 	}
-	if !strings.Contains(name, "controller-runtime/") && (verbs[method(name)] == Patch || !isGeneratedClient(stacks.Package(name)) && !strings.Contains(name, "/gentype.")) {
-		return Either
-	}
-	return Body
+	return Either
 }
 
 // resourceOf reads "v1.(*serviceAccounts).Create". Newer generated clients share one generic type.

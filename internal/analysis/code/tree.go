@@ -82,7 +82,7 @@ func (x *Index) Compare(a, b stacks.ID) int {
 	})
 }
 
-// Reconciler returns the stack that ends at the reconciler of a pass's samples.
+// Reconciler returns the stack that ends at the reconciler of a reconcile's samples.
 // It looks through wrappers: methods called Reconcile that do nothing but call another.
 func (x *Index) Reconciler(part Part, samples []stacks.Sample) stacks.ID {
 	path := x.Tree(samples).Heaviest(0)

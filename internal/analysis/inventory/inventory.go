@@ -3,11 +3,13 @@
 package inventory
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/churnctl/churnctl/internal/analysis/convention"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -16,6 +18,11 @@ type Key struct{ Kind, Namespace, Name string }
 
 // KeyOf returns a reference's key.
 func KeyOf(ref *churnv1.ObjectRef) Key { return Key{ref.GetKind(), ref.GetNamespace(), ref.GetName()} }
+
+// Compare orders keys by kind, namespace and name.
+func (k Key) Compare(o Key) int {
+	return cmp.Or(cmp.Compare(k.Kind, o.Kind), cmp.Compare(k.Namespace, o.Namespace), cmp.Compare(k.Name, o.Name))
+}
 
 func (k Key) String() string {
 	return strings.TrimSpace(k.Kind + " " + strings.TrimPrefix(k.Namespace+"/"+k.Name, "/"))
@@ -96,21 +103,12 @@ func bound(spec json.RawMessage, depth int) int {
 		var n int
 		if json.Unmarshal(value, &n) != nil {
 			n = bound(value, depth-1)
-		} else if !countsChildren(strings.ToLower(name)) {
+		} else if !convention.CountsChildren(name) {
 			continue
 		}
 		most = max(most, n)
 	}
 	return most
-}
-
-func countsChildren(field string) bool {
-	for _, word := range []string{"replicas", "count", "size", "completions", "parallelism", "shards", "instances", "members", "nodes", "workers"} {
-		if strings.HasSuffix(field, word) {
-			return true
-		}
-	}
-	return false
 }
 
 // TotalBeside returns the largest number that is called a total and stands beside the field

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -48,10 +49,21 @@ func (inv *Inventory) LimitSource(p Pod) LimitSource {
 		}
 		return LimitSource{key, "spec.limits[*].default.cpu", "the default of the " + key.String()}
 	}
-	source := LimitSource{p.Workload, "spec.template.spec.containers[name=" + p.Container + "].resources.limits.cpu", "the pod template of " + p.Workload.String()}
-	if p.Workload.Kind == "Pod" {
-		source.Field, source.Where = strings.TrimPrefix(source.Field, "spec.template."), "the pod's own spec"
+	field := "spec.containers[name=" + p.Container + "].resources.limits.cpu"
+	if p.podLimit {
+		field, inTemplate = "spec.resources.limits.cpu", decode[workload](owner).Spec.Template.Spec.Resources.cpuLimit()
 	}
+	if p.Workload.Kind == "Pod" {
+		return LimitSource{p.Workload, field, "the pod's own spec"}
+	}
+	if inTemplate > 0 && inTemplate != p.LimitCores && p.object != nil {
+		resizer := "a resize in place or a mutating webhook"
+		if annotations["vpaInPlaceUpdated"] != "" {
+			resizer = "a resize in place by a VerticalPodAutoscaler"
+		}
+		return LimitSource{p.object.Key(), field, fmt.Sprintf("%s (%s asks for %.0fm)", resizer, p.Workload, 1000*inTemplate)}
+	}
+	source := LimitSource{p.Workload, "spec.template." + field, "the pod template of " + p.Workload.String()}
 	if owner == nil {
 		return source
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -24,6 +25,8 @@ type container struct {
 type podSpec struct {
 	ServiceAccountName string
 	Containers         []container
+	// Resources are those of the pod as a whole.
+	Resources resources
 }
 
 type podTemplate struct {
@@ -35,14 +38,32 @@ type workload struct {
 	Spec struct{ Template podTemplate }
 }
 
-// cpuLimit returns a container's limit in cores, or zero.
+// cpuLimit returns the limit in cores, or zero.
+func (r resources) cpuLimit() float64 {
+	q := r.Limits["cpu"]
+	return float64(q.MilliValue()) / 1000
+}
+
+// cpuLimit returns a container's own limit in cores, or zero.
 func (s podSpec) cpuLimit(name string) float64 {
 	for _, c := range s.Containers {
-		if q, ok := c.Resources.Limits["cpu"]; ok && c.Name == name {
-			return float64(q.MilliValue()) / 1000
+		if c.Name == name {
+			return c.Resources.cpuLimit()
 		}
 	}
 	return 0
+}
+
+type containerStatus struct {
+	Name, ImageID string
+	// Resources are those in force, which a resize in place changes.
+	Resources resources
+	LastState struct {
+		Terminated struct {
+			Reason     string
+			FinishedAt time.Time
+		}
+	}
 }
 
 // Pod is what the objects tell of a target. Without its Pod object, that is little.
@@ -57,6 +78,11 @@ type Pod struct {
 	// Binary is the name of the container's command.
 	Binary     string
 	LimitCores float64
+	// podLimit says that the limit is that of the pod as a whole.
+	podLimit bool
+	// LastExit is when the container's previous process ended, in Unix nanoseconds, and ExitReason why.
+	LastExit   int64
+	ExitReason string
 	// Leader says that it holds a Lease, and LeaseManagers under which names it renews.
 	Leader        bool
 	LeaseManagers []string
@@ -92,10 +118,9 @@ func (inv *Inventory) Pod(t *churnv1.Target) Pod {
 }
 
 func (p *Pod) readContainer() {
-	type status struct{ Name, ImageID string }
 	pod := decode[struct {
 		Spec   podSpec
-		Status struct{ ContainerStatuses []status }
+		Status struct{ ContainerStatuses []containerStatus }
 	}](p.object)
 	if len(pod.Spec.Containers) == 0 {
 		return
@@ -108,10 +133,62 @@ func (p *Pod) readContainer() {
 		p.Binary = path.Base(c.Command[0])
 	}
 	for _, s := range pod.Status.ContainerStatuses {
-		if at := strings.Index(s.ImageID, "sha256:"); s.Name == c.Name && at >= 0 {
+		if s.Name != c.Name {
+			continue
+		}
+		if at := strings.Index(s.ImageID, "sha256:"); at >= 0 {
 			p.Digest = s.ImageID[at:]
 		}
+		p.LimitCores = cmp.Or(s.Resources.cpuLimit(), p.LimitCores)
+		if exit := s.LastState.Terminated; !exit.FinishedAt.IsZero() {
+			p.LastExit, p.ExitReason = exit.FinishedAt.UnixNano(), exit.Reason
+		}
 	}
+	// The kubelet reports the pod's limit as that of a container which has none.
+	if whole := pod.Spec.Resources.cpuLimit(); whole > 0 && pod.Spec.cpuLimit(c.Name) == 0 {
+		p.LimitCores, p.podLimit = cmp.Or(p.LimitCores, whole), true
+	}
+}
+
+// PodOf returns the pod behind an audit log's user: the one that its token names, or else the
+// only one at hand with that service account.
+func (inv *Inventory) PodOf(user, pod string) (Key, bool) {
+	account, ok := strings.CutPrefix(user, "system:serviceaccount:")
+	if !ok {
+		return Key{}, false
+	}
+	namespace, account, _ := strings.Cut(account, ":")
+	if pod != "" {
+		return Key{"Pod", namespace, pod}, true
+	}
+	var found []Key
+	for _, o := range inv.byKind["Pod"] {
+		if o.Meta.Namespace == namespace && decode[struct{ Spec podSpec }](o).Spec.ServiceAccountName == account {
+			found = append(found, o.Key())
+		}
+	}
+	if len(found) != 1 {
+		return Key{}, false
+	}
+	return found[0], true
+}
+
+// PodFailure returns the reason that a Pod's status gives for its failure, or nothing. The object may be nil.
+func (o *Object) PodFailure() (reason, message string) {
+	status := decode[struct {
+		Status struct{ Phase, Reason, Message string }
+	}](o).Status
+	if status.Phase != "Failed" {
+		return "", ""
+	}
+	return cmp.Or(status.Reason, status.Phase), status.Message
+}
+
+// ImageName returns the last element of the image's name, without its tag or digest.
+func (p Pod) ImageName() string {
+	image, _, _ := strings.Cut(p.Image, "@")
+	image, _, _ = strings.Cut(image[strings.LastIndexByte(image, '/')+1:], ":")
+	return image
 }
 
 // WorkloadName returns Kind/name, or nothing for a pod without a controller.

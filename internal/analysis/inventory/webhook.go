@@ -7,16 +7,34 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Webhook is an admission webhook that a pod serves.
+// Webhook is an admission webhook.
 type Webhook struct {
 	Name          string
 	Configuration Key
 	// Resources are the plural names that it is called for, or "*".
 	Resources []string
+	service   Key
+}
+
+// Covers reports whether the webhook is called for a resource that is accepts.
+func (w Webhook) Covers(is func(resource string) bool) bool {
+	return slices.ContainsFunc(w.Resources, func(r string) bool { return r == "*" || is(r) })
 }
 
 // Webhooks follows the webhook configurations, through their Services, to a pod.
 func (inv *Inventory) Webhooks(p Pod) []Webhook {
+	all := slices.Concat(inv.webhooks("MutatingWebhookConfiguration"), inv.webhooks("ValidatingWebhookConfiguration"))
+	return slices.DeleteFunc(all, func(w Webhook) bool { return !inv.selects(w.service, p) })
+}
+
+// Mutators returns the mutating webhooks that are called for a kind.
+func (inv *Inventory) Mutators(kind string) []Webhook {
+	return slices.DeleteFunc(inv.webhooks("MutatingWebhookConfiguration"), func(w Webhook) bool {
+		return !w.Covers(func(resource string) bool { return IsResourceOf(resource, kind) })
+	})
+}
+
+func (inv *Inventory) webhooks(kind string) []Webhook {
 	type hook struct {
 		Name         string
 		ClientConfig struct {
@@ -25,12 +43,10 @@ func (inv *Inventory) Webhooks(p Pod) []Webhook {
 		Rules []struct{ Resources []string }
 	}
 	var found []Webhook
-	for _, o := range slices.Concat(inv.byKind["MutatingWebhookConfiguration"], inv.byKind["ValidatingWebhookConfiguration"]) {
+	for _, o := range inv.byKind[kind] {
 		for _, h := range decode[struct{ Webhooks []hook }](o).Webhooks {
-			if !inv.selects(Key{"Service", h.ClientConfig.Service.Namespace, h.ClientConfig.Service.Name}, p) {
-				continue
-			}
-			w := Webhook{Name: h.Name, Configuration: o.Key()}
+			service := h.ClientConfig.Service
+			w := Webhook{Name: h.Name, Configuration: o.Key(), service: Key{"Service", service.Namespace, service.Name}}
 			for _, rule := range h.Rules {
 				for _, r := range rule.Resources {
 					name, _, _ := strings.Cut(r, "/")

@@ -29,6 +29,27 @@ func Rate(rate float64) string {
 	return fmt.Sprintf("%.2f", rate)
 }
 
+// Count writes a number of things, whose plural ends in s.
+func Count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+// Seconds writes a length of time in the unit that suits it.
+func Seconds(seconds float64) string {
+	switch {
+	case seconds < 1:
+		return fmt.Sprintf("%.0f ms", 1000*seconds)
+	case seconds < 120:
+		return strings.TrimSuffix(Rate(seconds), ".0") + " s"
+	case seconds < 2*3600:
+		return fmt.Sprintf("%.0f min", seconds/60)
+	}
+	return fmt.Sprintf("%.0f h", seconds/3600)
+}
+
 // Sentence ends a text with a full stop, unless it is empty.
 func Sentence(s string) string {
 	if s = strings.TrimSpace(s); s == "" || strings.HasSuffix(s, ".") {

@@ -98,7 +98,7 @@ func write(w io.Writer, name string, page any) error {
 		"script":  func() template.JS { return template.JS(script) },
 		"version": version.String,
 		"short":   stacks.Short, "place": phrase.Place, "site": phrase.Site, "fork": phrase.Fork, "subject": phrase.Subject,
-		"trigger": phrase.Trigger, "involvement": phrase.Involvement, "process": phrase.Process,
+		"trigger": phrase.Trigger, "involvement": phrase.Involvement, "process": phrase.Process, "account": phrase.Account,
 		"cores": phrase.CoreCount, "delta": phrase.Delta, "rate": phrase.Rate, "percent": phrase.Percent,
 		"seconds": phrase.Seconds, "window": phrase.Window, "split": phrase.Split, "versions": phrase.Versions,
 		"object": phrase.Object, "write": phrase.Write, "hot": phrase.HotPath, "join": strings.Join, "diff": diffLines, "prose": prose,

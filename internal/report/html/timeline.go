@@ -29,7 +29,7 @@ func charts(r *report.Report, d *report.Detail, finding int) []chart {
 	}
 	t := d.Timelines[finding]
 	axis := r.Window
-	for _, series := range [][]report.Point{t.Cores, t.Passes, t.Changes} {
+	for _, series := range [][]report.Point{t.Cores, t.Reconciles, t.Changes} {
 		for _, p := range series {
 			if axis.Start.IsZero() || p.Start.Before(axis.Start) {
 				axis.Start = p.Start
@@ -54,7 +54,7 @@ func charts(r *report.Report, d *report.Detail, finding int) []chart {
 		}
 	}
 	add("cpu", "CPU, cores", t.Cores, phrase.CoreCount)
-	add("passes", "Passes a second", t.Passes, phrase.Rate)
+	add("reconciles", "Reconciles a second", t.Reconciles, phrase.Rate)
 	add("changes", "Changes a second", t.Changes, phrase.Rate)
 	return out
 }

@@ -67,7 +67,7 @@ func (d *document) finding(r *report.Report, f report.Finding, picture string) {
 func symptom(f report.Finding) string {
 	parts := []string{phrase.Cost(f)}
 	if f.SecondsPerPass > 0 {
-		parts = append(parts, phrase.Seconds(f.SecondsPerPass)+" of CPU a pass")
+		parts = append(parts, phrase.Seconds(f.SecondsPerPass)+" of CPU a reconcile")
 	}
 	if f.PassesPerSecond > 0 && f.ChangesPerSecond > 0 {
 		parts = append(parts, phrase.Rate(f.ChangesPerSecond)+" changes/s")

@@ -32,6 +32,7 @@ func Write(w io.Writer, r *report.Report, detail *report.Detail, flameFile strin
 	for _, l := range sizes {
 		d = &document{limits: l}
 		d.findingsOf(r, detail, flameFile)
+		d.accounts(r)
 		d.environment(r)
 		d.capture(r, command)
 		if d.Len() <= maxBytes {
@@ -74,6 +75,12 @@ func (d *document) findingsOf(r *report.Report, detail *report.Detail, flameFile
 		rest = append(rest, phrase.Headline(f))
 	}
 	d.list("## Further findings", rest)
+}
+
+func (d *document) accounts(r *report.Report) {
+	for _, p := range first(r.Processes, d.findings) {
+		d.list("## The work of "+d.code(phrase.Process(p, r.Processes)), phrase.Account(p))
+	}
 }
 
 func (d *document) environment(r *report.Report) {

@@ -34,14 +34,14 @@ func Headline(f report.Finding) string {
 	return Join(": ", f.Cause+" in "+Subject(f), Cost(f))
 }
 
-// Cost is "0.50 cores, 7.0 passes/s", as far as it is known.
+// Cost is "0.50 cores, 7.0 reconciles/s", as far as it is known.
 func Cost(f report.Finding) string {
 	var parts []string
 	if f.Cores > 0 {
 		parts = append(parts, Cores(f.Cores))
 	}
 	if f.PassesPerSecond > 0 {
-		parts = append(parts, Rate(f.PassesPerSecond)+" passes/s")
+		parts = append(parts, Rate(f.PassesPerSecond)+" reconciles/s")
 	} else if f.ChangesPerSecond > 0 {
 		parts = append(parts, Rate(f.ChangesPerSecond)+" changes/s")
 	}
@@ -152,9 +152,9 @@ func ProcessOf(r *report.Report, f report.Finding) (report.Process, bool) {
 	return report.Process{}, false
 }
 
-// Use is "0.50 cores of a 1.00 limit, 7.0 passes/s", as far as it is known.
+// Use is "0.50 cores of a 1.00 limit, 7.0 reconciles/s", as far as it is known.
 func Use(p report.Process) string {
-	var cores, passes string
+	var cores, reconciles string
 	if p.Cores > 0 {
 		cores = Cores(p.Cores)
 		if p.LimitCores > 0 {
@@ -162,9 +162,9 @@ func Use(p report.Process) string {
 		}
 	}
 	if p.PassesPerSecond > 0 {
-		passes = Rate(p.PassesPerSecond) + " passes/s"
+		reconciles = Rate(p.PassesPerSecond) + " reconciles/s"
 	}
-	return Join(", ", cores, passes)
+	return Join(", ", cores, reconciles)
 }
 
 // Split is "operator 64%, garbage collection 20%", for parts of at least the given share.

@@ -33,15 +33,18 @@ func (p *page) finding(f report.Finding) {
 		p.field("Loop", plain, strings.Join(f.Loop, " -> ")+" -> again")
 	}
 	p.field("Victims", plain, phrase.List(f.Victims, p.processes))
+	proc, _ := phrase.ProcessOf(p.report, f)
+	if !p.Verbose { // A verbose report has every pod's account under Pods.
+		p.account(proc)
+	}
 	p.gap()
 
 	p.rootCause(f)
-	var perPass string
+	var perReconcile string
 	if f.SecondsPerPass > 0 {
-		perPass = phrase.Seconds(f.SecondsPerPass) + " a pass"
+		perReconcile = phrase.Seconds(f.SecondsPerPass) + " a reconcile"
 	}
-	proc, _ := phrase.ProcessOf(p.report, f)
-	p.hotPath(f.HotPath, perPass, proc.Split)
+	p.hotPath(f.HotPath, perReconcile, proc.Split)
 	p.gap()
 
 	p.field("Fix", plain, f.Fix)
@@ -168,7 +171,7 @@ func (p *page) callPath(frames []stacks.Frame, call string) {
 }
 
 // hotPath writes where the CPU goes. A long path keeps its start and the steps at which most CPU turns off.
-func (p *page) hotPath(path []report.HotFrame, perPass string, split []report.Part) {
+func (p *page) hotPath(path []report.HotFrame, perReconcile string, split []report.Part) {
 	if len(path) == 0 {
 		return
 	}
@@ -181,7 +184,7 @@ func (p *page) hotPath(path []report.HotFrame, perPass string, split []report.Pa
 		rows = append(rows, [2]string{name, phrase.Place(f.Frame)})
 	}
 	p.columns(rows)
-	p.wrap(faint, phrase.Join("; ", perPass, phrase.Split(first(split, mainParts), minorPart)))
+	p.wrap(faint, phrase.Join("; ", perReconcile, phrase.Split(first(split, mainParts), minorPart)))
 }
 
 // thin drops, until n are left, the frames that tell least: those that pass

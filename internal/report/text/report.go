@@ -16,24 +16,25 @@ const screenLines = 40
 
 // limits say how many of each thing a report shows.
 type limits struct {
-	evidence, frames, hot, candidates, findings, processes, missing, remarks, churn int
+	evidence, frames, hot, candidates, findings, processes, missing, remarks, churn, controllers int
 	// change shows a sample of the change; others, the summaries of further findings.
 	change, others bool
 }
 
 var everything = limits{
 	evidence: math.MaxInt, frames: math.MaxInt, hot: math.MaxInt, candidates: math.MaxInt, findings: math.MaxInt,
-	processes: math.MaxInt, missing: math.MaxInt, remarks: math.MaxInt, churn: math.MaxInt, change: true, others: true,
+	processes: math.MaxInt, missing: math.MaxInt, remarks: math.MaxInt, churn: math.MaxInt, controllers: math.MaxInt,
+	change: true, others: true,
 }
 
 // cuts are tried in turn until a report fits. The answer and the advice are never cut.
 var cuts = []limits{
-	{evidence: 5, frames: 8, hot: 6, candidates: 3, findings: 5, processes: 12, missing: 6, remarks: 4, churn: 3, change: true, others: true},
-	{evidence: 3, frames: 6, hot: 4, candidates: 3, findings: 4, processes: 8, missing: 3, remarks: 2, churn: 2, change: true, others: true},
-	{evidence: 3, frames: 5, hot: 3, candidates: 2, findings: 3, processes: 4, missing: 2, remarks: 0, change: true, others: true},
-	{evidence: 2, frames: 4, hot: 3, candidates: 2, findings: 3, processes: 3, missing: 1, remarks: 0, others: true},
-	{evidence: 2, frames: 4, hot: 2, candidates: 1, findings: 3, processes: 2, missing: 1, remarks: 0},
-	{evidence: 1, frames: 3, hot: 1, candidates: 1, findings: 2, processes: 2, missing: 1, remarks: 0},
+	{evidence: 5, frames: 8, hot: 6, candidates: 3, findings: 5, processes: 12, missing: 6, remarks: 4, churn: 3, controllers: 3, change: true, others: true},
+	{evidence: 3, frames: 6, hot: 4, candidates: 3, findings: 4, processes: 8, missing: 3, remarks: 2, churn: 2, controllers: 2, change: true, others: true},
+	{evidence: 3, frames: 5, hot: 3, candidates: 2, findings: 3, processes: 4, missing: 2, controllers: 1, change: true, others: true},
+	{evidence: 2, frames: 4, hot: 3, candidates: 2, findings: 3, processes: 3, missing: 1, controllers: 1, others: true},
+	{evidence: 2, frames: 4, hot: 2, candidates: 1, findings: 3, processes: 2, missing: 1, controllers: 1},
+	{evidence: 1, frames: 3, hot: 1, candidates: 1, findings: 2, processes: 2, missing: 1},
 }
 
 // page is one attempt at writing a report.
@@ -106,6 +107,9 @@ func (p *page) verdict() {
 		p.list("Missing", r.Missing)
 	}
 	p.pods()
+	if len(r.Processes) > 0 && !p.Verbose {
+		p.account(r.Processes[0])
+	}
 	if len(r.Processes) > 0 && r.Verdict != report.Healthy {
 		p.hotPath(r.Processes[0].HotPath, "", r.Processes[0].Split)
 	}
@@ -186,6 +190,9 @@ func (p *page) pods() {
 			p.wrap(faint, phrase.Join(" ", proc.Image, proc.ImageDigest))
 			p.wrap(faint, phrase.Versions(proc))
 			p.wrap(faint, phrase.Split(proc.Split, 0))
+			for _, line := range phrase.Account(proc) {
+				p.wrap(plain, line)
+			}
 		}
 		if p.Verbose || len(all) == 1 {
 			p.wrap(faint, strings.Join(proc.Signals, ", "))
@@ -194,6 +201,12 @@ func (p *page) pods() {
 	if len(all) > limit {
 		p.wrap(plain, "and "+phrase.Count(len(all)-limit, "more pod"))
 	}
+}
+
+// account writes what the busiest controllers of a process do, and what is unexplained.
+func (p *page) account(proc report.Process) {
+	proc.Controllers = shown(p, proc.Controllers, p.controllers)
+	p.list("Work", phrase.Account(proc))
 }
 
 // next says where the capture is and what to run. Neither is wrapped, so that both can be copied.

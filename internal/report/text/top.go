@@ -36,7 +36,7 @@ func Top(w io.Writer, r *report.Report, o Options) error {
 			phrase.Join(": ", c.Cause, phrase.Write(c.Object)),
 		})
 	}
-	p.ranking([]string{"WASTED", "CORES", "PASSES/S", "VERDICT", "POD", "CAUSE"}, 5, pods, "No process was captured.")
+	p.ranking([]string{"WASTED", "CORES", "RECONCILES/S", "VERDICT", "POD", "CAUSE"}, 5, pods, "No process was captured.")
 	p.ranking([]string{"CHANGES", "OBJECT", "FIELD", "WRITER", "CAUSE"}, 2, objects, "No object was seen to change.")
 
 	p.field("Verdict", verdictStyle(r.Verdict), phrase.Join(": ", string(r.Verdict), r.Summary))

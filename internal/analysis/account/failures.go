@@ -1,0 +1,275 @@
+package account
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// Failures are a ledger's reconciles that ended in an error other than a conflict.
+type Failures struct {
+	// Rate and Count are those of the best witness, and Witnesses all that show failures.
+	Rate, Count float64
+	Witnesses   measure.Witness
+	// Counter is the metric that shows them, if one does.
+	Counter measure.Series
+	// Refused counts the API requests that failed, and Logged holds the log's errors by key.
+	Refused float64
+	Logged  []measure.Tally
+	// Text is the commonest error, from the log or else the audit log.
+	Text string
+	// Swallowed is the rate of errors after which the reconcile reported success.
+	Swallowed float64
+}
+
+// findFailures gives the conflicts, refusals and logged errors of the process to the workers whose retries they fit.
+func (a *Account) findFailures() {
+	if rate := a.conflictRate(); rate > 0 {
+		l := a.likeliestToRetry(rate, a.Tallies(churnv1.LogLine_KIND_CONFLICT))
+		if l.Conflicts = rate; l.Counted() {
+			// Conflicts that a reconcile retries by itself bring no further reconcile.
+			l.Conflicts = min(rate, l.Errors.Rate()+l.Requeues)
+		}
+	}
+	var unsigned []measure.Tally
+	for _, t := range a.Tallies(churnv1.LogLine_KIND_ERROR) {
+		t.Lines = slices.DeleteFunc(slices.Clone(t.Lines), isInformerError)
+		if i := slices.IndexFunc(a.Ledgers, func(l *Ledger) bool { return len(t.Lines) > 0 && l.Wrote(t) }); i >= 0 {
+			a.Ledgers[i].Failures.Logged = append(a.Ledgers[i].Failures.Logged, t)
+		} else if len(t.Lines) > 0 {
+			unsigned = append(unsigned, t)
+		}
+	}
+	if f := &a.likeliestToRetry(a.LogRate(unsigned), nil).Failures; len(f.Logged) == 0 {
+		f.Logged = unsigned
+	}
+	refusals := a.Traffic.Refusals
+	a.likeliestToRetry(refusals.Min, nil).Failures.Refused = refusals.Min * a.seconds()
+	for _, l := range a.Ledgers {
+		a.countFailures(l)
+	}
+}
+
+func (a *Account) seconds() float64 { return max(1, a.Life.Seconds()) }
+
+func (a *Account) conflictRate() float64 {
+	if a.Traffic.Conflicts.Known() {
+		return a.Traffic.Conflicts.Min
+	}
+	return a.LogRate(a.Tallies(churnv1.LogLine_KIND_CONFLICT))
+}
+
+// likeliestToRetry returns the ledger that the log names, or else whose retries, or reconciles, are nearest to a rate.
+func (a *Account) likeliestToRetry(rate float64, logged []measure.Tally) *Ledger {
+	if i := slices.IndexFunc(a.Ledgers, func(l *Ledger) bool { return len(logged) > 0 && l.Wrote(logged[0]) }); i >= 0 {
+		return a.Ledgers[i]
+	}
+	likeness := func(other float64) float64 { return min(rate, other) / max(rate, other, 1e-9) }
+	return slices.MaxFunc(a.Ledgers, func(x, y *Ledger) int {
+		return cmp.Or(
+			cmp.Compare(likeness(x.Errors.Rate()), likeness(y.Errors.Rate())),
+			cmp.Compare(likeness(x.Requeues), likeness(y.Requeues)),
+			cmp.Compare(likeness(x.Rate), likeness(y.Rate)))
+	})
+}
+
+func (a *Account) countFailures(l *Ledger) {
+	f := &l.Failures
+	logged, refused := float64(measure.Lines(f.Logged))/max(1, cmp.Or(a.LogSeconds(), a.seconds())), f.Refused/a.seconds()
+	if logged > 0 {
+		f.Witnesses, f.Text = measure.Log, commonestError(f.Logged)
+	}
+	if refused > 0 {
+		f.Witnesses, f.Text = f.Witnesses|a.Traffic.Refusals.Witnesses, cmp.Or(f.Text, a.auditedRefusal(false))
+	}
+	returned := max(0, l.Errors.Rate()-l.Conflicts)
+	seen := max(logged, refused)
+	switch {
+	case returned > 0 && returned >= min(seen, l.Requeues):
+		f.Rate, f.Counter, f.Witnesses = returned, l.Errors, f.Witnesses|measure.Metrics
+	case l.Counted():
+		// An operator may swallow the error and ask for a requeue, or not even that.
+		f.Rate = min(l.Rate, max(min(seen, l.Requeues-l.Conflicts), min(logged, refused)))
+		f.Swallowed = max(0, min(seen, l.Rate)-f.Rate)
+	case refused > 0 || len(f.Logged) > 0 && f.Logged[0].Key.Name != "" || logged >= threshold.UnexplainedRate:
+		f.Rate = seen
+	}
+	if f.Counter == nil && refused > 0 {
+		f.Counter = a.Requests(measure.Refused)
+	}
+	f.Count = f.Rate * a.seconds()
+}
+
+// commonestError returns an error of the commonest sort. Names and numbers differ from one key to the next.
+func commonestError(tallies []measure.Tally) string {
+	var lines []*churnv1.LogLine
+	for _, t := range tallies {
+		lines = append(lines, t.Lines...)
+	}
+	sortOf := func(l *churnv1.LogLine) string { return particulars.ReplaceAllString(measure.ErrorText(l), "") }
+	commonest := measure.Commonest(lines, sortOf)
+	return measure.ErrorText(lines[max(0, slices.IndexFunc(lines, func(l *churnv1.LogLine) bool { return sortOf(l) == commonest }))])
+}
+
+var particulars = regexp.MustCompile(`"[^"]*"|\d+`)
+
+// auditedRefusal returns the message of the process's most frequent refusal: of its lists and watches, or of any request.
+func (a *Account) auditedRefusal(ofLists bool) string {
+	refused := slices.DeleteFunc(a.graph.Audit.By(a.Process), func(r *measure.Requests) bool {
+		return r.Failed == 0 || ofLists && r.Verb != "list" && r.Verb != "watch"
+	})
+	if len(refused) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(refused, func(x, y *measure.Requests) int { return cmp.Compare(x.Failed, y.Failed) }).Refusal
+}
+
+// failing returns the symptom of workers whose reconciles mostly fail, and have not recovered.
+func (a *Account) failing(l *Ledger) *Symptom {
+	f := l.Failures
+	if f.Swallowed >= max(threshold.Most*l.Rate, threshold.Failures/a.seconds()) {
+		a.doubt("meets an error in most reconciles of %s, though they report success%s", l, quoted(f.Text))
+	}
+	if f.Rate == 0 || f.Rate < threshold.Most*l.Rate || a.hasRecovered(l) {
+		return nil
+	}
+	// Nothing counts the successes of such workers, so it takes one key that keeps failing, or two witnesses.
+	repeats := len(f.Logged) > 0 && len(f.Logged[0].Lines) >= threshold.Failures
+	isSure := repeats || f.Witnesses.Count() > 1 || f.Rate >= threshold.UnexplainedRate
+	isRule := l.Counted() || isSure && f.Rate >= threshold.Most*a.possibleNews()
+	// After minutes of backoff a window holds a failure or two, but a missing right does not come by itself.
+	enough := f.Count+0.5 >= threshold.Failures || l.Counted() && lasting.MatchString(f.Text)
+	if !isRule || !enough {
+		a.doubt("has failures in %s, and too little shows whether they are the rule%s", l, quoted(f.Text))
+		return nil
+	}
+	return &Symptom{Kind: Failing, Ledger: l, Witnesses: f.Witnesses}
+}
+
+// hasRecovered reports whether the workers have succeeded since their last failure, as often as there were keys that failed.
+func (a *Account) hasRecovered(l *Ledger) bool {
+	last := l.Failures.Counter.LastRise()
+	for _, t := range l.Failures.Logged {
+		last = max(last, t.Lines[len(t.Lines)-1].GetTimeUnixNano())
+	}
+	if !l.Counted() {
+		// A key that still failed would have been retried by the time it has failed for once more.
+		return last != 0 && float64(a.Life.End-last)/1e9 > max(threshold.Lasting, float64(last-a.Life.Start)/1e9)
+	}
+	i := slices.IndexFunc(l.Reconciles, func(r measure.Reading) bool { return r.At >= last })
+	return last != 0 && i >= 0 && l.Reconciles[i:].Increase() >= float64(max(1, len(l.Failures.Logged)))
+}
+
+func quoted(text string) string {
+	if text == "" {
+		return ""
+	}
+	return ": " + text
+}
+
+var (
+	// informerError is how client-go and controller-runtime report an informer that cannot fill its cache.
+	informerError = regexp.MustCompile(`(?i)failed to (list|watch) \*|^failed to watch$|failed to get informer|if kind is a CRD`)
+	// lasting are the API server's refusals that no retry cures.
+	lasting = regexp.MustCompile(`is forbidden|could not find the requested resource|no matches for kind|Unauthorized`)
+)
+
+func isInformerError(l *churnv1.LogLine) bool {
+	return informerError.MatchString(l.GetMessage()) || informerError.MatchString(l.GetError())
+}
+
+// informerBackoff is longer than an informer ever waits between two tries.
+const informerBackoff = 75 * time.Second
+
+// failingInformer returns the symptom of a process that cannot list what it watches. It then never
+// starts its workers, and costs no CPU.
+func (a *Account) failingInformer() *Symptom {
+	lines := slices.DeleteFunc(slices.Clone(a.RecentLines(informerBackoff)), func(l *churnv1.LogLine) bool {
+		at := l.GetTimeUnixNano()
+		return !isInformerError(l) || at != 0 && at < a.Life.End-int64(informerBackoff)
+	})
+	s := &Symptom{Kind: FailingInformer, Error: a.auditedRefusal(true)}
+	if s.Error != "" && a.graph.Audit.Witnesses(a.Process) && lasting.MatchString(s.Error) && a.AwaitsCaches() {
+		s.Witnesses = measure.AuditLog
+	}
+	if len(lines) > 0 {
+		s.Error = commonestError([]measure.Tally{{Lines: lines}})
+		last := lines[len(lines)-1].GetTimeUnixNano()
+		isCurrent := last == 0 || last >= a.Life.Start || a.AwaitsCaches()
+		// A broken connection fails every informer at once, and is mended within seconds.
+		persists := lasting.MatchString(s.Error) || measure.Tally{Lines: lines}.Seconds() >= threshold.Glimpse
+		if isCurrent && persists {
+			s.Witnesses |= measure.Log
+		} else if persists {
+			a.doubt("could not list what it watches just before the capture%s", quoted(s.Error))
+		}
+	}
+	refusedReads := a.Requests(measure.Refused, code.Get).Increase() > 0
+	if a.AwaitsCaches() && refusedReads {
+		s.Witnesses |= measure.Metrics
+	}
+	if s.Witnesses == 0 {
+		return nil
+	}
+	if a.AwaitsCaches() {
+		s.Witnesses |= measure.Profile
+	}
+	return s
+}
+
+// conflicting returns the symptom of updates that keep losing the race.
+func (a *Account) conflicting() *Symptom {
+	rate, witnesses := a.conflictRate(), a.Traffic.Conflicts.Witnesses
+	logged := a.Tallies(churnv1.LogLine_KIND_CONFLICT)
+	updates := rate + a.Traffic.Updates.Min
+	if !a.Traffic.Conflicts.Known() {
+		// Only a trace counts the writes that succeed, so without one it takes a key that loses every second.
+		if len(logged) == 0 || logged[0].Rate() < threshold.UnexplainedRate || logged[0].Seconds() < threshold.Settling {
+			return nil
+		}
+		updates = max(rate, a.Traffic.Updates.Min)
+	}
+	if len(logged) > 0 {
+		witnesses |= measure.Log
+	}
+	counter := a.Requests(measure.Conflicted, measure.Updates...)
+	if rate < threshold.ConflictRate || rate*a.seconds() < threshold.ConflictCount || !counter.Steady() {
+		return nil
+	}
+	l := a.likeliestToRetry(rate, logged)
+	if rate < threshold.Conflicts*updates && (!l.Counted() || l.Conflicts < threshold.Most*l.Rate) {
+		if l.Conflicts >= max(threshold.UnexplainedRate, threshold.Conflicts*l.Rate) && a.Component == "" {
+			a.doubt("repeats %.0f%% of the reconciles of %s after a conflict", 100*l.Conflicts/l.Rate, l)
+		}
+		return nil
+	}
+	return &Symptom{Kind: Conflicting, Ledger: l, Rate: rate, Share: rate / updates, Witnesses: witnesses}
+}
+
+// RetryPeriod returns the seconds between two failures of one key. With backoff it soon is long.
+func (a *Account) RetryPeriod(l *Ledger) measure.Quantity {
+	f := l.Failures
+	if len(f.Logged) > 0 && f.Logged[0].Key.Name != "" {
+		lines := f.Logged[0].Lines
+		// With gaps that double, the last is as long as all the others together.
+		later := measure.Tally{Lines: lines[len(lines)/2:]}
+		earlier := measure.Tally{Lines: lines[:len(lines)/2+1]}
+		silence := float64(a.Life.End-lines[len(lines)-1].GetTimeUnixNano()) / 1e9
+		slows := later.Seconds() > earlier.Seconds()/threshold.Few || silence > later.Seconds()+threshold.TightPeriod
+		if len(lines) < threshold.Retries || later.Rate() == 0 || slows {
+			return measure.AtLeast(2*threshold.TightPeriod, measure.Log)
+		}
+		return measure.Exactly(1/later.Rate(), measure.Log)
+	}
+	if f.Count < threshold.Retries || !f.Counter.Steady() || !f.Counter.Even() {
+		// Keys that back off together fail in waves.
+		return measure.AtLeast(2*threshold.TightPeriod, measure.Metrics)
+	}
+	return l.Period
+}

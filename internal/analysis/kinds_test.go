@@ -1,0 +1,195 @@
+package analysis
+
+import (
+	"fmt"
+
+	"github.com/churnctl/churnctl/internal/testutil/sim"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+const (
+	controllerManager = "kube-controller-manager"
+	forbidden         = `configmaps is forbidden: User "system:serviceaccount:ops:op-0" cannot create resource "configmaps" in API group ""`
+	mallocs           = " runtime.mallocgc:1"
+)
+
+func counted(w *sim.World, widgets int64) {
+	w.Census = []*churnv1.Coverage_Resource{{Group: "example.com", Resource: "widgets", Kind: "Widget", ObjectCount: widgets}}
+}
+
+// edits changes the spec of one widget after another.
+func edits(w *sim.World, rate float64, each func(widget string, at float64)) {
+	w.Every(rate, func(i int, at float64) {
+		widget := fmt.Sprint("Widget/w", i%40)
+		w.Write(at, widget, "pipeline", sim.Fields{"spec.revision": 1000 + i})
+		each(widget, at)
+	})
+}
+
+// queued is an operator whose one worker never rests, with a queue that shrinks by so many keys a second.
+func queued(w *sim.World, cores, depth, drain float64) *sim.Pod {
+	return w.Pod("op", "manager", cores).Reconciles("widget", "success", 2, 1).Rate("workqueue_adds_total", 2-drain, "name", "widget").
+		Metric("workqueue_depth", func(at float64) float64 { return depth - drain*at }, "name", "widget")
+}
+
+// reaped has Kubernetes replace the Pods of a ReplicaSet, each of which ends as end says.
+func reaped(w *sim.World, end func(pod string, at float64)) {
+	p := w.Pod("op", controllerManager, 0.05).Queue("replicaset", 6, 0.3).Queue("garbage_collector_graph_changes", 12, 0)
+	p.Requests("POST", "201", 1.5).Requests("PUT", "200", 3).Burns(sim.Reconcile(10), 0.03)
+	w.Object(`{"apiVersion":"apps/v1","kind":"ReplicaSet","metadata":{"namespace":"shop","name":"web"},"spec":{"replicas":2}}`)
+	w.Every(1.5, func(i int, at float64) {
+		name := fmt.Sprintf("Pod/web-%xq", 77777*(i+9))
+		pod := w.Write(at, name, controllerManager, sim.Fields{"spec.image": "x"})
+		pod.Owner, pod.Type = "ReplicaSet/web", churnv1.Change_TYPE_ADDED
+		p.Call(at, sim.Reconcile(35)+sim.Create)
+		w.Write(at+0.1, "ReplicaSet/web", controllerManager, sim.Fields{"status.readyReplicas": 2})
+		w.Write(at+0.3, "ReplicaSet/web", controllerManager, sim.Fields{"status.readyReplicas": 1})
+		end(name, at)
+	})
+}
+
+// locks renews twelve leader locks, each every two seconds.
+func locks(w *sim.World, each func(at float64)) {
+	for i := range 12 {
+		for at := 2 * w.Rand.Float64(); at < w.Seconds; at += 2 + 0.05*w.Rand.Float64() {
+			w.RenewLock(at, fmt.Sprint("lock-", i), "tenant")
+			each(at)
+		}
+	}
+}
+
+// kinds are faults whose symptom is not a loop of the operator's own, and their look-alikes.
+var kinds = []scenario{
+	{name: "every real change fails", want: "failing-reconcile", line: 35, says: "Grant system:serviceaccount:ops:op-0 the right to create", build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.03).Reconciles("widget", "error", 6, 0.05).Requests("POST", "403", 6).Burns(sim.Reconcile(10), 0.02)
+		edits(w, 3, func(widget string, at float64) {
+			for _, at := range []float64{at + 0.01, at + 0.1} {
+				p.Call(at, sim.Reconcile(35)+sim.Create)
+				p.Log(at, churnv1.LogLine_KIND_ERROR, widget, forbidden)
+			}
+		})
+	}},
+	{name: "one object fails among many", want: "healthy", build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.03).Reconciles("widget", "error", 0.2, 0).Reconciles("widget", "success", 4, 0.05).Requests("POST", "403", 0.2)
+		edits(w, 4, func(string, float64) {})
+		w.Tick(5, func(_ int, at float64) { p.Log(at, churnv1.LogLine_KIND_ERROR, "Widget/a", forbidden) })
+	}},
+	{name: "a failure that passes", want: "healthy", build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 0, 0)
+		p.Metric("controller_runtime_reconcile_total", func(at float64) float64 { return min(2*at, 10) }, "controller", "widget", "result", "error")
+		p.Metric("controller_runtime_reconcile_total", func(at float64) float64 { return min(1, float64(int(at/10))) }, "controller", "widget", "result", "success")
+		p.Rate("workqueue_adds_total", 0.4, "name", "widget")
+	}},
+	{name: "an informer may not list", want: "failing-reconcile", says: "right to list `gadgets`", build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.004).Reconciles("widget", "success", 0, 0).Parks("k8s.io/client-go/tools/cache.WaitForCacheSync:1").Log(12, churnv1.LogLine_KIND_ERROR, "",
+			`failed to list *v1.Gadget: gadgets is forbidden: User "op" cannot list resource "gadgets" in API group "example.com"`)
+	}},
+	{name: "an informer lost its connection once", want: "healthy", build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.004).Reconciles("widget", "success", 0, 0).Log(12, churnv1.LogLine_KIND_ERROR, "", `failed to list *v1.Gadget: connection refused`)
+	}},
+	{name: "an hour of queue, at little CPU", want: "backlog", line: 10, says: "60 min to drain", build: func(w *sim.World) {
+		queued(w, 0.02, 7200, 2).Burns(sim.Reconcile(10), 0.015)
+	}},
+	{name: "a queue that never shrinks", want: "backlog", line: 10, says: "not shrinking", build: func(w *sim.World) {
+		queued(w, 0.02, 38, 0).Burns(sim.Reconcile(10), 0.015)
+		edits(w, 5, func(string, float64) {})
+	}},
+	{name: "an hour of queue, behind one step", want: "costly-reconcile", line: 5, build: func(w *sim.World) {
+		queued(w, 1.67, 7200, 2).Burns(sim.Reconcile(12)+" example.com/op.render:5"+mallocs, 1).Burns(sim.Collector, 0.7)
+	}},
+	{name: "discovery in every reconcile", want: "costly-reconcile", line: 36, says: "80 read requests", build: func(w *sim.World) {
+		counted(w, 200)
+		const discovery = "k8s.io/client-go/discovery.fetchGroupVersionResources"
+		w.Pod("op", "manager", 0.1).Reconciles("widget", "requeue_after", 3.3, 0.2).Requests("GET", "200", 264).
+			Burns(sim.Reconcile(12)+" example.com/op.connect:36 "+discovery+":1", 0.01).Burns(discovery+".func1:2"+sim.RestCall, 0.07)
+	}},
+	{name: "a short reconcile that copies a whole kind", want: "costly-reconcile", line: 8, says: "field index", needsStacks: true, build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.12).Reconciles("widget", "success", 6, 0.12).
+			Burns(sim.Reconcile(12)+" example.com/op.peers:8 sigs.k8s.io/controller-runtime/pkg/cache/internal.(*CacheReader).List:1"+mallocs, 0.1)
+		edits(w, 6, func(string, float64) {})
+	}},
+	{name: "a checksum for each real change", want: "healthy", needsStacks: true, build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.2).Reconciles("widget", "success", 3, 0.2).Requests("PUT", "200", 3).
+			Burns(sim.Reconcile(12)+" example.com/op.checksum:8 crypto/sha512.block:1", 0.19)
+		edits(w, 3, func(widget string, at float64) {
+			w.Write(at+0.07, widget, "manager", sim.Fields{"status.checksum": fmt.Sprint("sum ", at)})
+			p.Call(at+0.07, sim.Reconcile(40)+sim.UpdateStatus)
+		})
+	}},
+	{name: "a render in the goroutines of its own queue", want: "costly-reconcile", line: 5, needsStacks: true, build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.9).Burns("example.com/op.(*pool).run.func1:3 example.com/op.reconcileShard:20 example.com/op.render:5"+mallocs, 0.5).Burns(sim.Collector, 0.4)
+	}},
+	{name: "leader locks wake it", want: "noisy-trigger", line: 10, writers: "tenant", says: "Leave the writer alone", build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.08).Reconciles("widget", "success", 2.5, 0.5).Requests("GET", "200", 12).Burns(sim.Reconcile(10), 0.03)
+		locks(w, func(at float64) { p.Wake(at+0.001, sim.MappedEvent) })
+	}},
+	{name: "leader locks that it does not watch", want: "healthy", build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.005).Reconciles("widget", "success", 0, 0)
+		locks(w, func(float64) {})
+	}},
+	{name: "the garbage collector hears leader locks", want: "healthy", build: func(w *sim.World) {
+		p := w.Pod("op", controllerManager, 0.03).Queue("garbage_collector_graph_changes", 6, 0)
+		locks(w, func(at float64) { p.Wake(at+0.001, sim.MappedEvent) })
+	}},
+	{name: "the garbage collector hears a script's loop", want: "self-changing-value", writers: "script", stranger: true, build: func(w *sim.World) {
+		p := w.Pod("op", controllerManager, 0.03).Queue("garbage_collector_graph_changes", 7, 0)
+		w.Every(7, func(_ int, at float64) {
+			w.Write(at, "ConfigMap/a", "script", sim.Fields{"metadata.annotations.at": w.Now(at)})
+			p.Wake(at+0.001, sim.MappedEvent)
+		})
+	}},
+	{name: "a slow fight with an autoscaler", want: "field-fight", writers: "gitops " + controllerManager, stranger: true, says: "leave it out of what `gitops` writes", build: func(w *sim.World) {
+		w.Seconds = 90
+		w.Pod("op", "manager", 0.005).Reconciles("widget", "success", 0, 0)
+		w.Tick(15, func(i int, at float64) {
+			w.Write(at, "Deployment/a", controllerManager, sim.Fields{"spec.replicas": 6 + i%3})
+			w.Write(at+4, "Deployment/a", "gitops", sim.Fields{"spec.replicas": 2})
+		})
+	}},
+	{name: "somebody deletes each Pod", want: "recreate-loop", line: 35, says: "whoever deletes them", build: func(w *sim.World) {
+		reaped(w, func(pod string, at float64) { w.Write(at+3, pod, "reaper", nil).Type = churnv1.Change_TYPE_DELETED })
+	}},
+	{name: "the kubelet refuses each Pod", want: "runaway-create", line: 35, says: "OutOfcpu", build: func(w *sim.World) {
+		reaped(w, func(pod string, at float64) {
+			w.Write(at+0.1, pod, "kubelet", sim.Fields{"status.phase": "Pending"})
+			w.Write(at+0.2, pod, "kubelet", sim.Fields{"status.phase": "Failed", "status.reason": "OutOfcpu"})
+		})
+	}},
+	{name: "a loop that stops", want: "inconclusive", build: func(w *sim.World) {
+		until := func(rate float64) func(float64) float64 { return func(at float64) float64 { return rate * min(at, 8) } }
+		p := w.Pod("op", "manager", 0).Reconciles("widget", "success", 0, 0).Metric("process_cpu_seconds_total", until(0.3)).
+			Metric("controller_runtime_reconcile_total", until(20), "controller", "widget", "result", "success")
+		p.Metric("rest_client_requests_total", until(20), "method", "PUT", "code", "200")
+		w.Every(20, func(_ int, at float64) {
+			if at < 8 {
+				w.Write(at, "Widget/a", "manager", sim.Fields{"status.parts": shuffled(w)})
+			}
+		})
+	}},
+	{name: "a loop whose container is killed", want: "self-changing-value", line: 40, build: func(w *sim.World) {
+		const killed = 15.5
+		until := func(rate float64) func(float64) float64 {
+			return func(at float64) float64 { return map[bool]float64{true: 100 + rate*at}[at < killed] }
+		}
+		p := w.Pod("op", "manager", 0).Reconciles("widget", "success", 0, 0).Metric("process_cpu_seconds_total", until(0.3)).Burns(sim.Reconcile(10), 0.12)
+		p.Metric("controller_runtime_reconcile_total", until(20), "controller", "widget", "result", "success")
+		p.Metric("controller_runtime_reconcile_time_seconds_sum", until(0.95), "controller", "widget").Metric("workqueue_adds_total", until(20), "name", "widget")
+		w.Every(20, func(_ int, at float64) {
+			if at < killed {
+				w.Write(at, "Widget/a", "manager", sim.Fields{"status.at": w.Now(at)})
+				p.Call(at, sim.Reconcile(40)+sim.UpdateStatus)
+			}
+		})
+	}},
+	{name: "a standby alone", want: "inconclusive", build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.002).Reconciles("widget", "success", 0, 0).Gauge("leader_election_master_status", 0).
+			Parks("k8s.io/client-go/tools/leaderelection.(*LeaderElector).acquire:1")
+	}},
+	{name: "dry runs on a timer", want: "healthy", needsTrace: true, build: func(w *sim.World) {
+		counted(w, 4)
+		p := w.Pod("op", "manager", 0.03).Reconciles("widget", "requeue_after", 1, 0.1).Requests("PATCH", "200", 10)
+		w.Tick(0.1, func(_ int, at float64) {
+			p.Call(at, sim.Reconcile(30)+" sigs.k8s.io/controller-runtime/pkg/client.(*dryRunClient).Patch:1"+sim.RestCall)
+		})
+	}},
+}

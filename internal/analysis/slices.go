@@ -1,0 +1,91 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/report"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// sliceLength is short enough that a ten-minute loop fills one slice wherever it starts.
+const sliceLength = 5 * time.Minute
+
+// examine keeps the books of the whole capture, and finds its findings. Averages over hours would
+// hide a short fault, so a long capture is judged a slice at a time, and each finding is told from
+// the slice that shows it best.
+func (a *analysis) examine() {
+	if a.capture.Span().Seconds() <= 3*sliceLength.Seconds() {
+		a.Books, a.findings = a.keepBooks(a.capture, a.capture.Summarize())
+		return
+	}
+	var all []*cause.Finding
+	whole, doubts := a.capture.Undated().Summarize(), map[*churnv1.Target][]string{}
+	for _, part := range a.capture.Slices(sliceLength) {
+		s := part.Summarize()
+		whole.Merge(s)
+		books, found := a.keepBooks(part, s)
+		all = mergeFindings(all, found)
+		for _, p := range books.Accounts {
+			// A sliver at the edge of a capture shows too little to doubt anything by.
+			if len(p.Doubts) > 0 && p.IsMeasured() && p.Coverage.Watched && p.Life.Seconds() >= sliceLength.Seconds()/2 {
+				doubts[p.Target] = append(doubts[p.Target], p.Doubts[0]+", from "+window(p.Life).Start.Format(time.DateTime)+" UTC")
+			}
+		}
+	}
+	// Signals that lie far apart, as loose files may, show only together.
+	if a.Books, a.findings = a.keepBooks(a.capture, whole); len(all) > 0 {
+		a.findings = rerank(withoutUnlinked(all))
+	}
+	for _, p := range a.Accounts {
+		p.Doubts = append(p.Doubts, doubts[p.Target][:min(1, len(doubts[p.Target]))]...)
+	}
+}
+
+func mergeFindings(all, later []*cause.Finding) []*cause.Finding {
+	for _, f := range later {
+		i := slices.IndexFunc(all, func(o *cause.Finding) bool { return o.Fingerprint == f.Fingerprint })
+		if i < 0 {
+			all = append(all, f)
+			continue
+		}
+		whole := report.Window{Start: all[i].Window.Start, End: f.Window.End}
+		if compareShowing(f, all[i]) > 0 {
+			all[i] = f
+		}
+		all[i].Window = whole
+	}
+	return all
+}
+
+// compareShowing prefers the slice with a call path, then with more confidence, then with more CPU.
+func compareShowing(a, b *cause.Finding) int {
+	sure := func(f *cause.Finding) int {
+		return slices.Index([]report.Confidence{report.Low, report.Medium, report.High}, f.Confidence)
+	}
+	return cmp.Or(cmp.Compare(min(1, len(a.RootCause)), min(1, len(b.RootCause))), cmp.Compare(sure(a), sure(b)), cmp.Compare(a.Cores, b.Cores))
+}
+
+// withoutUnlinked drops a loop that has no pod in one slice if another slice ties it to one.
+func withoutUnlinked(all []*cause.Finding) []*cause.Finding {
+	return slices.DeleteFunc(slices.Clone(all), func(f *cause.Finding) bool {
+		return f.Process == nil && slices.ContainsFunc(all, func(o *cause.Finding) bool {
+			return o.Process != nil && o.Cause == f.Cause && o.Identity == f.Identity
+		})
+	})
+}
+
+// rerank puts the root causes that wasted most first, and after each what follows from it.
+func rerank(all []*cause.Finding) []*cause.Finding {
+	waste := map[string]float64{}
+	for _, f := range all {
+		waste[f.Fingerprint] = f.Wasted * f.Window.End.Sub(f.Window.Start).Seconds()
+	}
+	root := func(f *cause.Finding) string { return cmp.Or(f.Source, f.Fingerprint) }
+	slices.SortStableFunc(all, func(a, b *cause.Finding) int {
+		return cmp.Or(cmp.Compare(waste[root(b)], waste[root(a)]), cmp.Compare(root(a), root(b)), cmp.Compare(a.Source, b.Source))
+	})
+	return all
+}

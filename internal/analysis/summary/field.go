@@ -1,0 +1,142 @@
+package summary
+
+import (
+	"math"
+	"slices"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// memory is how many changes back a value counts as one that returns. It bounds a field's summary,
+// and holds most orders of four items.
+const memory = 32
+
+// Field counts what the changes of one field of one object did to its value.
+type Field struct {
+	Changes int
+	// Reorders kept the same items, Clocks moved only a time, and Returns restored a recent value.
+	Reorders, Clocks, Returns int
+	// Turns came from another known manager than the change before.
+	Turns int
+	// Numbers and Digests count the new values that look like one.
+	Numbers, Digests int
+	// Rises and CountDowns count the moves of a number, and Advances those of a text such as "12 of 100".
+	Rises, CountDowns, Advances int
+	// Largest is the largest number. Gained and Lost add up its whole rises and falls.
+	Largest      float64
+	Gained, Lost int64
+	// Writers counts the changes by field manager, with "" for those that left no mark.
+	Writers map[string]int
+	// Latest is the last value, for people to read.
+	Latest string
+
+	// head and tail hold the first and the last changes, which is all that a merge needs to join two periods.
+	head, tail []step
+}
+
+type step struct {
+	before, after uint64
+	writer        string
+	// counted says that the change is a clock's, or already among the returns.
+	counted bool
+}
+
+func (f *Field) add(at int64, c *churnv1.FieldChange, writer string) {
+	before, after := c.GetBefore(), c.GetAfter()
+	s := step{before: before.GetTimelessHash(), after: after.GetTimelessHash(), writer: writer}
+	sameItems := before != nil && before.GetUnorderedHash() == after.GetUnorderedHash()
+	switch {
+	case isClock(at, before, after):
+		f.Clocks++
+		s.counted = true
+	case c.GetOp() == churnv1.FieldChange_OP_REORDER || sameItems:
+		f.Reorders++
+	}
+	if isDigest(after.GetText()) {
+		f.Digests++
+	}
+	if advances(before.GetText(), after.GetText()) {
+		f.Advances++
+	}
+	f.addNumber(before.GetText(), after.GetText())
+	f.Changes++
+	f.Writers[writer]++
+	f.Latest = after.GetText()
+	f.join([]step{s}, []step{s})
+}
+
+func (f *Field) addNumber(before, after string) {
+	to, ok := number(after)
+	if !ok {
+		return
+	}
+	from, known := number(before)
+	f.Numbers++
+	f.Largest = max(f.Largest, to)
+	if !known || to > from {
+		f.Rises++
+	}
+	// With a unit or a fraction, a number that falls is rather the time that is left.
+	if isCount(after) && (!known || to < from) {
+		f.CountDowns++
+	}
+	moved := int64(max(math.MinInt32, min(to-from, math.MaxInt32)))
+	f.Gained, f.Lost = f.Gained+max(moved, 0), f.Lost+max(-moved, 0)
+}
+
+func (f *Field) merge(later *Field) {
+	f.Changes += later.Changes
+	f.Reorders += later.Reorders
+	f.Clocks += later.Clocks
+	f.Returns += later.Returns
+	f.Turns += later.Turns
+	f.Numbers += later.Numbers
+	f.Digests += later.Digests
+	f.Rises += later.Rises
+	f.CountDowns += later.CountDowns
+	f.Advances += later.Advances
+	f.Gained += later.Gained
+	f.Lost += later.Lost
+	f.Largest, f.Latest = max(f.Largest, later.Largest), later.Latest
+	for writer, n := range later.Writers {
+		f.Writers[writer] += n
+	}
+	f.join(later.head, later.tail)
+}
+
+// join counts the returns and the turn that only show across the border to a later period.
+func (f *Field) join(head, tail []step) {
+	if n := len(f.tail); n > 0 {
+		if was, is := f.tail[n-1].writer, head[0].writer; was != is && was != "" && is != "" {
+			f.Turns++
+		}
+	}
+	for i, s := range head {
+		remembered := f.tail[max(0, len(f.tail)-(memory-i)):]
+		if !s.counted && slices.ContainsFunc(remembered, func(old step) bool { return old.before == s.after }) {
+			f.Returns++
+			s.counted = true
+		}
+		if len(f.head) < memory {
+			f.head = append(f.head, s)
+		}
+	}
+	for _, s := range tail {
+		s.counted = false // Only a head's changes are ever counted again.
+		f.tail = append(f.tail, s)
+	}
+	f.tail = f.tail[max(0, len(f.tail)-memory):]
+}
+
+// IsShuffled reports whether the recent values follow one another in no fixed order. It takes three values.
+// Desired states that take turns have a fixed order.
+func (f *Field) IsShuffled() bool {
+	next := map[uint64]uint64{}
+	for _, s := range f.tail {
+		if was, ok := next[s.before]; ok && was != s.after && was != s.before && s.after != s.before {
+			return true
+		}
+		next[s.before] = s.after
+	}
+	return false
+}
