@@ -4,6 +4,8 @@ package convention
 import (
 	"slices"
 	"strings"
+
+	"github.com/churnctl/churnctl/internal/extract/sample"
 )
 
 // Role is the part that a change plays by design.
@@ -116,13 +118,7 @@ func RunsToCompletion(kind string) bool { return kind == "Job" || kind == "CronJ
 var LivePods = []string{"status.replicas", "status.currentNumberScheduled"}
 
 // CountsChildren reports whether a field's name says that it asks for a number of children.
-func CountsChildren(field string) bool {
-	words := []string{
-		"replicas", "count", "size", "completions", "parallelism", "shards", "instances", "members", "nodes", "workers",
-	}
-	field = strings.ToLower(field)
-	return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(field, word) })
-}
+func CountsChildren(field string) bool { return sample.CountWord(field) != "" }
 
 // watches holds what Kubernetes' own work queues watch, beyond the kind that they are named after.
 var watches = map[string][]string{

@@ -1,5 +1,6 @@
 // Package inventory reads the whole objects of a capture: pods and their
-// owners, limits and where they come from, leaders and webhooks.
+// owners, limits and where they come from, leaders and webhooks. Agents send
+// only the fields that package sample lists, so a field that is read here must be there.
 package inventory
 
 import (
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/churnctl/churnctl/internal/analysis/convention"
+	"github.com/churnctl/churnctl/internal/extract/sample"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -128,7 +130,7 @@ func (o *Object) TotalBeside(path string) float64 {
 	var most float64
 	for name, value := range fields {
 		var n float64
-		if name != names[len(names)-1] && strings.Contains(strings.ToLower(name), "total") && json.Unmarshal(value, &n) == nil {
+		if name != names[len(names)-1] && sample.IsTotal(name) && json.Unmarshal(value, &n) == nil {
 			most = max(most, n)
 		}
 	}

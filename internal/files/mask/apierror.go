@@ -41,6 +41,9 @@ func phrases(texts ...string) (all []template) {
 	return all
 }
 
+// watchedType is how an informer names what it watches. Of a Go type that is not an API's, the star stays.
+const watchedType = `\b(?: \*?(?:v\d[a-z0-9]*|unstructured)\.{kind}| {api}, Kind={kind}| \*)?`
+
 // apiErrors are the structured parts of the errors of the API server, client-go and the network.
 var apiErrors = slices.Concat([]template{
 	around(`{resource}(?: "{name}")? `, "is forbidden", ``),
@@ -52,9 +55,10 @@ var apiErrors = slices.Concat([]template{
 		` "{api}"(?: in API group "{api}")?(?: in the namespace "{name}"| at the cluster scope)?`),
 	around(``, "admission webhook", ` "{webhook}"(?: denied the request)?`),
 	around(``, "failed calling webhook", ` "{webhook}"`),
-	around(``, "no matches for kind", ` "{kind}"(?: in (?:version|group) "{api}")?`),
-	around(``, "failed to list", `\b(?: \*?(?:v\d[a-z0-9]*|unstructured)\.{kind}| {api}, Kind={kind})?`),
-	around(``, "failed to watch", `\b(?: \*?(?:v\d[a-z0-9]*|unstructured)\.{kind}| {api}, Kind={kind})?`),
+	around(``, "no matches for kind", `(?: "{kind}")?(?: in (?:version|group) "{api}")?`),
+	around(``, "failed to list", watchedType),
+	around(``, "failed to watch", watchedType),
+	around(``, "conversion webhook for", `(?: {api}, Kind={kind})?`),
 	around(`(?:violates|would violate) `, "PodSecurity", `(?: "(?:baseline|restricted):(?:latest|v1\.\d+)")?`),
 	around(``, "exceeded quota", `(?:: {bare})?`),
 	around(``, "failed quota", `(?:: {bare})?`),
@@ -67,6 +71,8 @@ var apiErrors = slices.Concat([]template{
 	"the object has been modified", "the server could not find the requested resource", "Precondition failed",
 	"the server has received too many requests", "the server is currently unable to handle the request",
 	"Internal error occurred", "field is immutable", "object is being deleted", "because it is being terminated",
+	"could not find the requested resource", "could not find", "is forbidden", "is invalid",
+	"failed to get informer from cache", "failed to get informer", "if kind is a CRD",
 	"forbidden", "Unauthorized", "not found", "already exists", "conflict", "too old resource version",
 	"allowPrivilegeEscalation != false", "unrestricted capabilities", "runAsNonRoot != true", "seccompProfile",
 	"restricted volume types", "host namespaces", "hostPath volumes",

@@ -19,6 +19,12 @@ import (
 func diagnosis(t *testing.T, records []*churnv1.Record) string {
 	r, _ := analyze(t, records)
 	lines := []string{string(r.Verdict)}
+	for _, p := range r.Processes {
+		lines = append(lines, fmt.Sprintf("a process is %s: %v, %.2f cores unexplained, %d doubts",
+			p.Verdict, p.Causes, p.UnexplainedCores, len(p.Doubts)))
+	}
+	// Processes that waste as much come in the order of their names.
+	slices.Sort(lines[1:])
 	for _, f := range r.Findings {
 		var fields []string
 		for _, o := range f.Objects {

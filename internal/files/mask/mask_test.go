@@ -171,6 +171,9 @@ func TestErrorsKeepTheirStructure(t *testing.T) {
 		{`admission webhook "check.policy.example" denied the request`, same},
 		{`no matches for kind "Widget" in version "acme.io/v1"`, same},
 		{`error syncing "shop/basket"`, same},
+		{`conversion webhook for acme.io/v1, Kind=Widget`, same},
+		{`failed to watch *own.Thing: it is forbidden`, `failed to watch *masked-a: masked-b is forbidden`},
+		{`cannot update status: timeout`, `masked-a-status: masked-b`},
 		{`pods "web-1"` + refusal, `pods "masked-a-1"` + refusal},
 		{`get login: secrets \"db\" not found`, `masked-a: secrets \"masked-b\" not found`},
 		{invalid + `"big": too big`, invalid + `"masked-a": masked-b`},
@@ -199,6 +202,7 @@ func TestChangedValuesKeepTheirShape(t *testing.T) {
 		{"status.progress", "12/100", "status.progress 12/100"},
 		{"status.message", "copied 40% of it", "status.message masked-a 40% masked-b"},
 		{"spec.card", "4111111111111111", "spec.card 1000000001"},
+		{"data.hash", "73456789", "data.masked-a 1000001"},
 		{"data.pin", "4711", "data.masked-a 1"},
 		{
 			`metadata.annotations["control-plane.alpha.kubernetes.io/leader"]`, "x",
@@ -220,6 +224,14 @@ func TestHiddenNamesLeaveAControllersName(t *testing.T) {
 	got := []string{w.controller("sync-payroll"), w.controller("sync-web-0"), w.controller("cart")}
 	if want := []string{"sync-masked-a", "sync-masked-b-0", "cart"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAFailedOutcomeStaysOne(t *testing.T) {
+	labels := map[string]string{"outcome": "FailedForJane", "status": "jane", "success": "false", "tenant": "jane"}
+	want := map[string]string{"outcome": "failed-maskeda", "status": "masked-b", "success": "false", "maskedc": "masked-b"}
+	if diff := cmp.Diff(want, bare().labels(&churnv1.Metrics_Series{Labels: labels})); diff != "" {
+		t.Errorf("-want +got: %s", diff)
 	}
 }
 

@@ -155,7 +155,12 @@ func (w *rewriter) clauses(s string) string {
 		// The words of "3 of 10" tell progress.
 		if words := strings.Trim(link, punctuation); words != "" && words != "of" && words != "out of" {
 			start := len(link) - len(strings.TrimLeft(link, punctuation))
-			links[i] = link[:start] + prefix + "-" + w.standIns.label(words) + link[start+len(words):]
+			standIn := prefix + "-" + w.standIns.label(words)
+			// An error that speaks of the status may be the status write's own, which tells the failing call.
+			if strings.Contains(strings.ToLower(words), "status") {
+				standIn += "-status"
+			}
+			links[i] = link[:start] + standIn + link[start+len(words):]
 		}
 	}
 	return strings.Join(links, ": ")

@@ -17,7 +17,9 @@ var (
 		"code":      regexp.MustCompile(`^(?:\d{1,3}|<error>)$`),
 		"method":    httpVerb,
 		"verb":      httpVerb,
-		"result":    regexp.MustCompile(`^(?:success|error|requeue|requeue_after)$`),
+		"result":    outcome,
+		"status":    outcome,
+		"outcome":   outcome,
 		"version":   regexp.MustCompile(`^(?:go1[\d.]*(?:rc\d)?|v\d+(?:(?:alpha|beta)\d+)?)$`),
 		"operation": regexp.MustCompile(`^(?:CREATE|UPDATE|DELETE|CONNECT)$`),
 		"type":      regexp.MustCompile(`^(?:admit|validate|validating|mutating)$`),
@@ -25,10 +27,13 @@ var (
 		"webhook":   regexp.MustCompile(`^/convert$`),
 		"dry_run":   regexp.MustCompile(`^All$`),
 	}
+	outcome = regexp.MustCompile(`^(?:success|error|requeue|requeue_after)$`)
+	// failure starts the outcome of a failed reconcile, in an operator that counts them itself.
+	failure  = regexp.MustCompile(`^(?i:err|fail)`)
 	httpVerb = regexp.MustCompile(`^(?i:get|list|watch|post|put|patch|apply|delete|deletecollection|connect)$`)
 
 	typeLabels  = setOf("group resource subresource kind")
-	otherLabels = setOf("controller name namespace pod container host rejected priority")
+	otherLabels = setOf("controller name namespace pod container host rejected priority success")
 )
 
 // controllerOf returns the controller or the queue that a series is about, or "".
@@ -52,6 +57,8 @@ func (w *rewriter) labels(s *churnv1.Metrics_Series) map[string]string {
 		value, values := s.GetLabels()[label], fixedLabels[label]
 		switch {
 		case values != nil && values.MatchString(value):
+		case values == outcome && failure.MatchString(value):
+			value = "failed-" + w.standIns.word(value)
 		case label == "controller", label == "name" && value == controllerOf(s):
 			value = w.controller(value)
 		case typeLabels[label]:

@@ -14,8 +14,12 @@ import (
 // ranks replaces numbers by their places in order, so that a counter still counts.
 type ranks []float64
 
-// long is the least number that may be an account's or a card's, and so is never kept.
-const long = 1e9
+const (
+	// long is the least number that may be an account's or a card's, and so is never kept.
+	long = 1e9
+	// digestLike is the least number with enough digits to be taken for a digest.
+	digestLike = 1e6
+)
 
 var decimal = regexp.MustCompile(`\d+(?:\.\d+)?`)
 
@@ -36,7 +40,7 @@ func (r *ranks) sort() {
 	*r = slices.Compact(*r)
 }
 
-// of returns the rank of a number without a sign. Zero stays, and a long number stays above all that are kept.
+// of returns the rank of a number without a sign. Zero stays, and a number of many digits still has many.
 func (r ranks) of(digits string) string {
 	n, _ := strconv.ParseFloat(digits, 64)
 	rank, _ := slices.BinarySearch(r, n)
@@ -45,6 +49,8 @@ func (r ranks) of(digits string) string {
 		return "0"
 	case n >= long:
 		rank += long
+	case n >= digestLike:
+		rank += digestLike
 	}
 	return strconv.Itoa(rank + 1)
 }
@@ -73,9 +79,7 @@ func (w *rewriter) quantity(at place, text string) (string, bool) {
 	switch {
 	case at.keepsNumbers() && n < long, at.isResource() && at.context,
 		unit == "%" && n <= 100,
-		at.isCurrentTime(text),
-		// A value that copies the object's resourceVersion changes with every write.
-		at.changed && w.versions[text]:
+		at.isCurrentTime(text):
 		return text, true
 	}
 	return sign + w.ranks.of(digits) + unit, true
@@ -86,8 +90,10 @@ func (p place) keepsNumbers() bool {
 	key := p.key()
 	// The children of an owner that asks for many are no flood, whoever it is.
 	countsChildren := sample.CountWord(key) == "replicas" || sample.CountWord(key) != "" && p.isUnder("spec")
-	return !p.opaque && (p.involved || countsChildren || key == "generation" || key == "exitCode")
+	return !p.opaque && (p.involved || countsChildren || standardCounts[key])
 }
+
+var standardCounts = setOf("generation exitCode currentNumberScheduled")
 
 // isResource reports whether this is a container's request or limit.
 func (p place) isResource() bool {

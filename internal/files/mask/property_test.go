@@ -140,7 +140,7 @@ func (p planter) fill(m protoreflect.Message) {
 		case published[ruleName(field)]:
 		case field.IsMap() && field.MapKey().Kind() == protoreflect.StringKind:
 			entries := m.Mutable(field).Map()
-			for _, key := range []string{p.text(), "name", "namespace", "host", "code", "version", "resource"} {
+			for _, key := range []string{p.text(), "name", "namespace", "host", "code", "result", "resource"} {
 				entries.Set(protoreflect.ValueOfString(key).MapKey(), p.value(field.MapValue(), entries.NewValue()))
 			}
 		case field.IsList():

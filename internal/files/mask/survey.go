@@ -26,7 +26,7 @@ type rewriter struct {
 	// words are those that the kept strings give away, in lower case.
 	words set
 	// These hold all that the capture has, kept or not.
-	names, namespaces, uids, versions set
+	names, namespaces, uids set
 	// captured holds the pods of all processes, the bystanders' too.
 	captured map[objectKey]bool
 
@@ -40,7 +40,7 @@ func newRewriter(o Options, r *report.Report, records []*churnv1.Record, p *prof
 	w := &rewriter{
 		anonymize: o.Anonymize, reveal: o.Reveal, scope: scopeOf(r, records, o.ForDiff), profiles: p,
 		kept: set{}, managers: set{}, images: set{}, fields: set{}, types: set{}, controllers: set{}, words: set{},
-		names: set{}, namespaces: set{}, uids: set{}, versions: set{}, revealed: set{}, texts: map[string]string{},
+		names: set{}, namespaces: set{}, uids: set{}, revealed: set{}, texts: map[string]string{},
 	}
 	w.captured = map[objectKey]bool{}
 	for _, p := range r.Processes {
@@ -229,7 +229,6 @@ func (w *rewriter) noteRef(ref *churnv1.ObjectRef) {
 
 func (w *rewriter) surveyChange(c *churnv1.Change) {
 	w.noteRef(c.GetObject())
-	w.versions.add(c.GetResourceVersion())
 	for _, owner := range c.GetOwners() {
 		w.noteRef(owner)
 	}
