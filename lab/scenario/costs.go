@@ -35,7 +35,7 @@ var costs = []Scenario{
 			names := r.apps(20, 48)
 			r.deploy(operator{controllers: "policy", faulty: "policy"})
 			r.every(50*time.Millisecond, func(n int) { r.release(names[n%len(names)], n) })
-			r.awaitPasses(2)
+			r.awaitReconciles(2)
 		},
 	},
 	{
@@ -44,7 +44,7 @@ var costs = []Scenario{
 		setUp: func(r *Run) {
 			r.apps(12, 48)
 			r.deploy(operator{controllers: "policy", faulty: "policy"})
-			r.awaitPasses(1)
+			r.awaitReconciles(1)
 		},
 	},
 	{

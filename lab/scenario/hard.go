@@ -47,7 +47,7 @@ var hardCases = []Scenario{
 		setUp: func(r *Run) {
 			r.app("shop", 24)
 			r.deploy(operator{controllers: "components,migration", faulty: "components,migration", args: []string{"--kube-api-qps=12"}})
-			r.awaitPasses(40)
+			r.awaitReconciles(40)
 		},
 	},
 	{
@@ -66,7 +66,7 @@ var hardCases = []Scenario{
 			r.app("shop", 120)
 			r.deploy(operator{name: Bystander, controllers: "reload"})
 			r.deploy(operator{controllers: "health", faulty: "health"})
-			r.awaitPasses(35)
+			r.awaitReconciles(35)
 		},
 	},
 	{
@@ -81,7 +81,7 @@ var hardCases = []Scenario{
 				rbacv1.PolicyRule{APIGroups: []string{api.GroupVersion.Group}, Resources: []string{"fleets", "fleets/status"}, Verbs: []string{"*"}}))
 			r.app("shop", 3)
 			r.deploy(operator{controllers: "fleet", faulty: "fleet"})
-			r.awaitPasses(35)
+			r.awaitReconciles(35)
 		},
 	},
 	{
@@ -90,7 +90,7 @@ var hardCases = []Scenario{
 		setUp: func(r *Run) {
 			r.app("shop", 3)
 			r.deploy(operator{controllers: "credentials", faulty: "credentials"})
-			r.awaitPasses(35)
+			r.awaitReconciles(35)
 		},
 	},
 	{
@@ -99,7 +99,7 @@ var hardCases = []Scenario{
 		setUp: func(r *Run) {
 			r.app("shop", 24)
 			r.deploy(operator{controllers: "components", faulty: "components", noPprof: true})
-			r.awaitPasses(35)
+			r.awaitReconciles(35)
 		},
 	},
 	{
@@ -115,13 +115,13 @@ var hardCases = []Scenario{
 func (r *Run) reshard(faulty string) {
 	r.app("shop", 3)
 	r.deploy(operator{controllers: "reshard", faulty: faulty})
-	r.awaitPasses(3)
+	r.awaitReconciles(3)
 }
 
 func (r *Run) sevenSites() {
 	r.app("shop", 3)
 	r.deploy(operator{controllers: "stack", faulty: "stack", args: []string{"--kube-api-qps=40"}})
-	r.awaitPasses(10)
+	r.awaitReconciles(10)
 }
 
 // holdProfiler asks for two endless profiles at once. One is refused, which shows that the other has begun.

@@ -24,7 +24,7 @@ var limits = []Scenario{
 			r.every(60*time.Millisecond, func(n int) {
 				r.patch("pipeline", artifacts, fmt.Sprint("build-", n%count), `{"spec":{"revision":%q}}`, commit(n))
 			})
-			r.awaitPasses(2)
+			r.awaitReconciles(2)
 		},
 	},
 	{
@@ -34,7 +34,7 @@ var limits = []Scenario{
 			r.artifact("shop-build", 64<<10)
 			r.deploy(operator{controllers: "artifact", cpuLimit: "500m"})
 			r.publish("shop-build", 2*time.Second)
-			r.awaitPasses(1)
+			r.awaitReconciles(1)
 		},
 	},
 	{
@@ -71,5 +71,5 @@ func (r *Run) subscribe(selector string) {
 	}})
 	r.patch("olm", deployments, Operator, `{"metadata":{"ownerReferences":[{"apiVersion":%q,"kind":%q,"name":%q,"uid":%q,"controller":false}]}}`,
 		olm.String(), csvs.name, csv, r.field(csvs, csv, "metadata", "uid"))
-	r.awaitPasses(2)
+	r.awaitReconciles(2)
 }

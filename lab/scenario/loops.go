@@ -36,7 +36,7 @@ var loops = []Scenario{
 				r.patch("manager", apps.status(), name, `{"status":{"components":%s}}`, asJSON(unsorted))
 			}
 			r.deploy(operator{controllers: "components", args: []string{fmt.Sprint("--kube-api-qps=", perSecond)}})
-			r.awaitPasses(1)
+			r.awaitReconciles(1)
 		},
 	},
 	{
@@ -45,7 +45,7 @@ var loops = []Scenario{
 		setUp: func(r *Run) {
 			r.app("shop", 3)
 			r.deploy(operator{controllers: "health", faulty: "health"})
-			r.awaitPasses(35)
+			r.awaitReconciles(35)
 		},
 	},
 	{
@@ -54,7 +54,7 @@ var loops = []Scenario{
 		setUp: func(r *Run) {
 			r.apps(4, 3)
 			r.deploy(operator{controllers: "health", args: []string{"--leader-elect"}})
-			r.awaitPasses(4)
+			r.awaitReconciles(4)
 		},
 	},
 	{
@@ -69,7 +69,7 @@ var loops = []Scenario{
 					r.patch("autoscaler", deployments, "shop", `{"spec":{"replicas":5}}`)
 				}
 			})
-			r.awaitPasses(5)
+			r.awaitReconciles(5)
 		},
 	},
 	{
@@ -98,7 +98,7 @@ var loops = []Scenario{
 		setUp: func(r *Run) {
 			r.app("shop", 3)
 			r.deploy(operator{controllers: "migration", faulty: "migration", args: []string{"--kube-api-qps=10"}})
-			r.awaitPasses(18)
+			r.awaitReconciles(18)
 		},
 	},
 	{
@@ -108,7 +108,7 @@ var loops = []Scenario{
 			r.app("shop", 3)
 			r.deploy(operator{controllers: "migration"})
 			r.every(600*time.Millisecond, func(n int) { r.release("shop", n) })
-			r.awaitPasses(2)
+			r.awaitReconciles(2)
 		},
 	},
 	{
@@ -117,7 +117,7 @@ var loops = []Scenario{
 		setUp: func(r *Run) {
 			r.app("shop", 3)
 			r.deploy(operator{controllers: "shards", faulty: "shards", args: []string{"--kube-api-qps=10"}})
-			r.awaitPasses(18)
+			r.awaitReconciles(18)
 		},
 	},
 	{
@@ -127,7 +127,7 @@ var loops = []Scenario{
 			r.app("shop", 3)
 			r.deploy(operator{controllers: "shards"})
 			r.every(time.Second, func(n int) { r.patch("kubectl-scale", apps, "shop", `{"spec":{"replicas":%d}}`, 3+4*n) })
-			r.awaitPasses(3)
+			r.awaitReconciles(3)
 		},
 	},
 }
@@ -138,9 +138,9 @@ func (r *Run) orderAndArtifacts(faulty string) {
 	r.deploy(operator{controllers: "components,artifact", faulty: faulty})
 	r.publish("shop-build", 300*time.Millisecond)
 	if faulty == "" {
-		r.awaitPasses(3)
+		r.awaitReconciles(3)
 	} else {
-		r.awaitPasses(35)
+		r.awaitReconciles(35)
 	}
 }
 

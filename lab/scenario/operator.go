@@ -76,8 +76,8 @@ func (r *Run) deploy(o operator) {
 	r.Pods[o.name] = pods
 }
 
-// awaitPasses waits until the Operator has made n passes.
-func (r *Run) awaitPasses(n float64) {
+// awaitReconciles waits until the Operator has made n passes.
+func (r *Run) awaitReconciles(n float64) {
 	r.awaitMetric(Operator, "controller_runtime_reconcile_total", n)
 }
 

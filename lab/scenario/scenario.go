@@ -30,7 +30,7 @@ type Scenario struct {
 }
 
 // All lists the scenarios, each fault before its look-alikes.
-func All() []Scenario { return slices.Concat(loops, waste, costs, limits, hardCases) }
+func All() []Scenario { return slices.Concat(loops, waste, undone, costs, limits, hardCases) }
 
 // Find returns the scenario of that name.
 func Find(name string) (Scenario, bool) {

@@ -25,7 +25,7 @@ var waste = []Scenario{
 			r.patch("kubectl-scale", apps, "shop", `{"spec":{"replicas":6}}`)
 			r.deploy(operator{controllers: "probe", faulty: "probe"})
 			r.every(50*time.Millisecond, func(n int) { r.release("shop", n) })
-			r.awaitPasses(3)
+			r.awaitReconciles(3)
 		},
 	},
 	{
@@ -40,7 +40,7 @@ var waste = []Scenario{
 					r.release(names[n%len(names)], -n)
 				}
 			})
-			r.awaitPasses(5)
+			r.awaitReconciles(5)
 		},
 	},
 	{
@@ -54,30 +54,12 @@ var waste = []Scenario{
 		setUp: func(r *Run) { r.upgradeDatabase("v0.24.0", "") },
 	},
 	{
-		Name:  "error-retry",
-		About: "a forbidden write is retried with a backoff that is capped at 50 ms",
-		setUp: func(r *Run) {
-			r.app("shop", 3)
-			r.deploy(operator{controllers: "dashboard", faulty: "dashboard"})
-			r.awaitPasses(6)
-		},
-	},
-	{
-		Name: "backoff", LooksLike: "error-retry",
-		About: "the same error, with gaps that double",
-		setUp: func(r *Run) {
-			r.app("shop", 3)
-			r.deploy(operator{controllers: "dashboard"})
-			r.awaitPasses(6)
-		},
-	},
-	{
 		Name:  "tight-requeue",
 		About: "a period of 20 seconds is taken for 20 milliseconds",
 		setUp: func(r *Run) {
 			r.apps(2, 24)
 			r.deploy(operator{controllers: "poll", faulty: "poll"})
-			r.awaitPasses(10)
+			r.awaitReconciles(10)
 		},
 	},
 	{
@@ -86,7 +68,7 @@ var waste = []Scenario{
 		setUp: func(r *Run) {
 			names := r.apps(300, 3)
 			r.deploy(operator{controllers: "poll"})
-			r.awaitPasses(float64(len(names)))
+			r.awaitReconciles(float64(len(names)))
 		},
 	},
 	{
@@ -100,7 +82,7 @@ var waste = []Scenario{
 				r.patch("config-syncer", configMaps, "shared-config",
 					`{"metadata":{"annotations":{"syncer.example/synced-at":%q}}}`, time.Now().UTC().Format(time.RFC3339Nano))
 			})
-			r.awaitPasses(12)
+			r.awaitReconciles(12)
 		},
 	},
 	{
@@ -113,13 +95,13 @@ var waste = []Scenario{
 func (r *Run) rewriteSettings() {
 	names := r.apps(4, 10)
 	r.deploy(operator{controllers: "settings", faulty: "settings", args: []string{"--kube-api-qps=60"}})
-	r.awaitPasses(float64(len(names)))
+	r.awaitReconciles(float64(len(names)))
 }
 
 func (r *Run) editSettings() {
 	names := r.apps(3, 4)
 	r.deploy(operator{controllers: "settings"})
-	r.awaitPasses(float64(len(names)))
+	r.awaitReconciles(float64(len(names)))
 	r.every(350*time.Millisecond, func(n int) {
 		r.patch("pipeline", apps, names[n%len(names)], `{"spec":{"components":{%q:%q}}}`, component(n%4), commit(n))
 	})
