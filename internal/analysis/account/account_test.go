@@ -56,12 +56,14 @@ func TestTriggersAndSymptoms(t *testing.T) {
 		{
 			"another's heartbeat", "success", 0.1,
 			func(w *sim.World) { stamps(w, 10, "syncer", "metadata.annotations.at") },
-			account.Noise, []account.Kind{account.Woken},
+			account.Noise,
+			[]account.Kind{account.Woken},
 		},
 		{"many objects on a timer", "requeue_after", 0.1, func(w *sim.World) { widgets(w, 3000) }, account.Timer, nil},
 		{
 			"one object on a timer", "requeue_after", 0.1, func(w *sim.World) { widgets(w, 1) },
-			account.Timer, []account.Kind{account.Polling},
+			account.Timer,
+			[]account.Kind{account.Polling},
 		},
 		{"failures", "error", 0.1, func(*sim.World) {}, account.Retry, []account.Kind{account.Failing}},
 		{
