@@ -101,6 +101,9 @@ func (s *server) metrics() ([]byte, error) {
 
 const fleetTargets = 50
 
+// reconcileRate is how many reconciles a generated busy operator makes each second.
+const reconcileRate = 7
+
 // fleet makes what agents on their default schedule would send of busy operators, from one window ago.
 type fleet struct {
 	start         time.Time
@@ -117,27 +120,26 @@ func newFleet(rate int) *fleet {
 }
 
 func (f *fleet) sendUntilNow(agent *sender) error {
-	const passes = 7 // a second, as the metrics have it
 	for ; time.Since(f.start) > time.Duration(f.seconds+1)*time.Second; f.seconds++ {
 		age := time.Duration(f.seconds) * time.Second
 		at := f.start.Add(age)
 		var batch []*churnv1.Record
 		for i, program := range f.programs {
 			if (f.seconds+i)%15 == 0 {
-				batch = append(batch, synth.Metrics(synth.Target(i, 0), at, age))
+				batch = append(batch, synth.Metrics(synth.Target(i, 0), at, age, reconcileRate))
 			}
 			if (f.seconds+6*i)%300 == 0 {
 				batch = append(batch, synth.CPURecord(synth.Target(i, 0), at, program.Profile(at)))
 			}
 		}
 		// The first operator loops on one object, and the other objects change once.
-		for i := range passes {
-			r := synth.Change("looping", f.seconds*passes+i, at.Add(time.Duration(i)*time.Second/passes))
+		for i := range reconcileRate {
+			r := synth.Change("looping", f.seconds*reconcileRate+i, at.Add(time.Duration(i)*time.Second/reconcileRate))
 			c := r.GetChange()
 			c.Managers[0].Name, c.Fields[0].ManagersBefore[0], c.Fields[0].ManagersAfter[0] = "operator-0", "operator-0", "operator-0"
 			batch = append(batch, r)
 		}
-		for i := range f.rate - passes {
+		for i := range f.rate - reconcileRate {
 			batch = append(batch, synth.Change(fmt.Sprint("widget-", f.seconds*f.rate+i), 1, at))
 		}
 		batch = append(batch, &churnv1.Record{TimeUnixNano: at.UnixNano(), Signal: &churnv1.Record_Coverage{Coverage: &churnv1.Coverage{

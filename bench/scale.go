@@ -19,15 +19,15 @@ type dimension struct {
 	usual      int
 	// write makes an input of that size.
 	write func(path string, size int) error
-	// finds holds of a report that has done the work that is being measured.
-	finds func(*report.Report) bool
+	// finds reports whether the analysis of an input of that size did the work that is being measured.
+	finds func(r *report.Report, size int) bool
 }
 
 func init() {
-	loop := func(r *report.Report) bool { return len(r.Findings) > 0 }
-	line := func(r *report.Report) bool { return loop(r) && len(r.Findings[0].RootCause) > 0 }
-	read := func(signal string) func(*report.Report) bool {
-		return func(r *report.Report) bool {
+	loop := func(r *report.Report, _ int) bool { return len(r.Findings) > 0 }
+	line := func(r *report.Report, size int) bool { return loop(r, size) && len(r.Findings[0].RootCause) > 0 }
+	read := func(signal string) func(*report.Report, int) bool {
+		return func(r *report.Report, _ int) bool {
 			return len(r.Processes) > 0 && !slices.ContainsFunc(r.Processes, func(p report.Process) bool {
 				return !strings.Contains(strings.Join(p.Signals, ", "), signal)
 			})
@@ -42,9 +42,26 @@ func init() {
 		{"trace", "wake-ups in a trace", 50_000, synth.WriteTrace, read("execution trace")},
 		{"log", "log lines", 30_000, synth.WriteLog, read("0000 log lines")},
 		{"join", "calls joined to as many changes", 10_000, synth.WriteJoin, line},
+		{"installs", "installs of one looping operator", 10, synth.WriteInstalls, blamesEachInstall},
 	} {
 		register(row{"scale-" + d.name, 100 + i, d.run})
 	}
+}
+
+// blamesEachInstall reports whether there is one finding for each install, with that install's own pod and object.
+func blamesEachInstall(r *report.Report, installs int) bool {
+	for n := range installs {
+		target := synth.Install(n)
+		isOwn := func(f report.Finding) bool {
+			hasPod := f.Namespace == target.GetNamespace() && f.Pod == target.GetPod()
+			hasObject := len(f.Objects) == 1 && f.Objects[0].Namespace == target.GetNamespace()
+			return f.Cause == "self-changing-value" && hasPod && hasObject
+		}
+		if !slices.ContainsFunc(r.Findings, isOwn) {
+			return false
+		}
+	}
+	return len(r.Findings) == installs
 }
 
 // A fifth above ten leaves room for noise, caches and a sort. Quadratic work would give a hundred.
@@ -95,7 +112,7 @@ func (d dimension) analyze(ctx context.Context, e *env, size int) (proc.Usage, e
 	if err := json.Unmarshal(out, &r); err != nil {
 		return proc.Usage{}, err
 	}
-	if !d.finds(&r) {
+	if !d.finds(&r, size) {
 		return proc.Usage{}, fmt.Errorf("with %d %s, the report lacks what the input holds: %s", size, d.unit, r.Summary)
 	}
 	return u, nil

@@ -51,7 +51,10 @@ func serveHour(ctx context.Context, e *env, targets int) (proc.Usage, error) {
 		at := since.Add(age)
 		for i, program := range programs {
 			target := synth.Target(i, 0)
-			batch := []*churnv1.Record{synth.CPURecord(target, at, program.Profile(at)), synth.Metrics(target, at, age)}
+			batch := []*churnv1.Record{
+				synth.CPURecord(target, at, program.Profile(at)),
+				synth.Metrics(target, at, age, reconcileRate),
+			}
 			for range changesEach {
 				version++
 				batch = append(batch, synth.Change(fmt.Sprint("widget-", i), version, at))

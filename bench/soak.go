@@ -51,7 +51,9 @@ func soak(ctx context.Context, e *env) ([]result, error) {
 		for w, program := range programs {
 			target := synth.Target(w, int(age/(6*time.Hour)))
 			target.Image += fmt.Sprint(".", day)
-			batch = append(batch, synth.CPURecord(target, at, program.Profile(at)), synth.Metrics(target, at, age%(6*time.Hour)))
+			batch = append(batch,
+				synth.CPURecord(target, at, program.Profile(at)),
+				synth.Metrics(target, at, age%(6*time.Hour), reconcileRate))
 		}
 		for range 30 {
 			version++

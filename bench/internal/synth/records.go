@@ -25,13 +25,16 @@ func CPURecord(t *churnv1.Target, at time.Time, pprof []byte) *churnv1.Record {
 	}}
 }
 
-// Metrics returns a scrape of a busy operator that has run for that long.
-func Metrics(t *churnv1.Target, at time.Time, age time.Duration) *churnv1.Record {
+// Metrics returns a scrape of a busy operator that has run for that long, at that many reconciles a second.
+func Metrics(t *churnv1.Target, at time.Time, age time.Duration, rate float64) *churnv1.Record {
+	reconciles := rate * age.Seconds()
+	succeeded := map[string]string{"controller": "widget", "result": "success"}
+	updated := map[string]string{"method": "PUT", "code": "200"}
 	return &churnv1.Record{TimeUnixNano: at.UnixNano(), Target: t, Signal: &churnv1.Record_Metrics{Metrics: &churnv1.Metrics{
 		Series: []*churnv1.Metrics_Series{
 			{Name: "process_cpu_seconds_total", Value: age.Seconds() / 2},
-			{Name: "controller_runtime_reconcile_total", Labels: map[string]string{"controller": "widget", "result": "success"}, Value: 7 * age.Seconds()},
-			{Name: "rest_client_requests_total", Labels: map[string]string{"method": "PUT", "code": "200"}, Value: 7 * age.Seconds()},
+			{Name: "controller_runtime_reconcile_total", Labels: succeeded, Value: reconciles},
+			{Name: "rest_client_requests_total", Labels: updated, Value: reconciles},
 		},
 	}}}
 }
