@@ -12,11 +12,11 @@ import (
 
 func init() { register(row{"ingest", 40, ingest}) }
 
-// ingest has ten agents send the series, a profile a batch. Each pass goes to a
+// ingest has ten agents send the series, a profile a batch. Each round goes to a
 // new workload, so the server is never sent a profile that it has the stacks of.
 func ingest(ctx context.Context, e *env) ([]result, error) {
 	const agents = 10
-	passes := scale(e, 3, 1)
+	rounds := scale(e, 3, 1)
 	series, err := e.series()
 	if err != nil {
 		return nil, err
@@ -34,7 +34,7 @@ func ingest(ctx context.Context, e *env) ([]result, error) {
 	for a := range agents {
 		group.Go(func() error {
 			agent, err := s.newSender(groupCtx, fmt.Sprint("agent-", a))
-			for i := 0; i < passes*len(series) && err == nil; i++ {
+			for i := 0; i < rounds*len(series) && err == nil; i++ {
 				target, minute := synth.Target(i/len(series)*agents+a, 0), i%len(series)
 				err = agent.send(synth.CPURecord(target, since.Add(time.Duration(minute)*time.Minute), series[minute]))
 			}
@@ -48,7 +48,7 @@ func ingest(ctx context.Context, e *env) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
-	count := agents * passes * len(series)
+	count := agents * rounds * len(series)
 	perCore := float64(count) / (after.CPU - before.CPU).Seconds()
 	return []result{{
 		measure: "Durable ingest", target: "300 profiles a second a core, under 256 MiB", met: perCore >= 300 && after.PeakBytes < 256<<20,

@@ -18,10 +18,10 @@ func TestRowsArePickedByName(t *testing.T) {
 
 func TestAMissOrAFailureFailsTheRun(t *testing.T) {
 	for _, c := range []struct {
-		results []result
-		err     error
-		text    string
-		passes  bool
+		results  []result
+		err      error
+		text     string
+		succeeds bool
 	}{
 		{[]result{{met: true}}, nil, "| yes", true},
 		{[]result{{}}, nil, "| NO", false},
@@ -32,8 +32,8 @@ func TestAMissOrAFailureFailsTheRun(t *testing.T) {
 		table.add("row", c.results, c.err)
 		var out strings.Builder
 		table.print(&out)
-		if !strings.Contains(out.String(), c.text) || (table.verdict() == nil) != c.passes {
-			t.Errorf("want %q and passes=%t, got %v after\n%s", c.text, c.passes, table.verdict(), &out)
+		if !strings.Contains(out.String(), c.text) || (table.verdict() == nil) != c.succeeds {
+			t.Errorf("want %q and succeeds=%t, got %v after\n%s", c.text, c.succeeds, table.verdict(), &out)
 		}
 	}
 }

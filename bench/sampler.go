@@ -19,7 +19,7 @@ import (
 
 func init() { register(row{"sampler", 85, samplerSlowdown}) }
 
-// samplerSlowdown measures the CPU that a pass of the looping lab operator takes while it is
+// samplerSlowdown measures the CPU that a reconcile of the looping lab operator takes while it is
 // sampled. The machine drifts by more than that costs, so short spans with and without take turns.
 // An agent's start disturbs the machine too, so in the spans without, one samples the idle standby.
 func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
@@ -37,7 +37,7 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 	leader, standby := run.Pods[scenario.Operator][0], run.Pods[scenario.Operator][1]
 	if w, err := workSoFar(leader); err != nil {
 		return nil, err
-	} else if w.passes == 0 {
+	} else if w.reconciles == 0 {
 		leader, standby = standby, leader
 	}
 	ids := map[*cluster.Pod]string{}
@@ -53,7 +53,8 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 		}
 		ids[pod] = object.Status.ContainerStatuses[0].ContainerID
 	}
-	// span returns the logarithm of the leader's CPU a pass, since the mean of noisy ratios is above the ratio of their means.
+	// span returns the logarithm of the leader's CPU per reconcile,
+	// since the mean of noisy ratios is above the ratio of their means.
 	spans := 0
 	span := func(sampled *cluster.Pod, routine bool) (cost float64, samples int, err error) {
 		spans++
@@ -71,7 +72,7 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 		if _, err := fmt.Sscan(wrote, &samples); err != nil {
 			return 0, 0, fmt.Errorf("churn-agent sample failed: %s", agent.Output())
 		}
-		return math.Log(during.perPass()), samples, nil
+		return math.Log(during.cpuPerReconcile()), samples, nil
 	}
 	costs, samples := map[bool][]float64{}, map[bool]int{}
 	before, _, err := span(standby, true)
@@ -94,12 +95,14 @@ func samplerSlowdown(ctx context.Context, e *env) ([]result, error) {
 	if samples[true] == 0 || samples[false] == 0 {
 		return nil, errors.New("churn-agent sample took no samples")
 	}
-	cost, doubt := meanAndError(costs[true])
-	burstCost, burstDoubt := meanAndError(costs[false])
+	cost, margin := meanAndError(costs[true])
+	burstCost, burstMargin := meanAndError(costs[false])
 	return []result{{
-		measure: "Slowdown of a looping operator while it is sampled at the routine rate", target: "under 2%", met: math.Expm1(cost+doubt) < 0.02,
-		got:    fmt.Sprintf("%+.1f%% ± %.1f", 100*math.Expm1(cost), 100*doubt),
-		beside: fmt.Sprintf("at a burst's rate: %+.1f%% ± %.1f; %d and %d samples", 100*math.Expm1(burstCost), 100*burstDoubt, samples[true], samples[false]),
+		measure: "Slowdown of a looping operator while it is sampled at the routine rate",
+		target:  "under 2%", met: math.Expm1(cost+margin) < 0.02,
+		got: fmt.Sprintf("%+.1f%% ± %.1f", 100*math.Expm1(cost), 100*margin),
+		beside: fmt.Sprintf("at a burst's rate: %+.1f%% ± %.1f; %d and %d samples",
+			100*math.Expm1(burstCost), 100*burstMargin, samples[true], samples[false]),
 	}}, nil
 }
 

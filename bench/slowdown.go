@@ -24,7 +24,7 @@ const (
 	scrapesASecond = 1.0 / 15
 )
 
-// slowdown measures the CPU that a pass of the looping lab operator takes
+// slowdown measures the CPU that a reconcile of the looping lab operator takes
 // during a burst, and before and after it. A whole cycle lasts ten minutes and
 // its effect would drown in noise, so the parts are measured and then weighted.
 func slowdown(ctx context.Context, e *env) ([]result, error) {
@@ -70,15 +70,16 @@ func slowdown(ctx context.Context, e *env) ([]result, error) {
 		return nil, err
 	}
 
-	base := work{before.cpu + after.cpu, before.wall + after.wall, before.passes + after.passes}
+	base := work{before.cpu + after.cpu, before.wall + after.wall, before.reconciles + after.reconciles}
 	during.cpu -= math.Floor(during.wall) * scrape
-	inBurst := during.perPass()/base.perPass() - 1
+	inBurst := during.cpuPerReconcile()/base.cpuPerReconcile() - 1
 	// A routine profile is charged as if it were a burst.
 	overall := max(inBurst, 0)*(burstShare+routineShare) + scrape*scrapesASecond/(base.cpu/base.wall)
 	return []result{{
 		measure: "Slowdown of a busy operator, default settings", target: "under 1%", met: overall < 0.01, got: fmt.Sprintf("%.2f%%", 100*overall),
-		beside: fmt.Sprintf("operator at %.2f cores; %+.1f%% CPU a pass in a burst (noise %+.1f%%); %.1f ms a scrape",
-			base.cpu/base.wall, 100*inBurst, 100*(after.perPass()/before.perPass()-1), 1000*scrape),
+		beside: fmt.Sprintf(
+			"operator at %.2f cores; %+.1f%% CPU per reconcile in a burst (noise %+.1f%%); %.1f ms a scrape",
+			base.cpu/base.wall, 100*inBurst, 100*(after.cpuPerReconcile()/before.cpuPerReconcile()-1), 1000*scrape),
 	}}, nil
 }
 
@@ -106,14 +107,14 @@ func (e *env) startLoop(ctx context.Context, replicas int) (*cluster.Cluster, *s
 		return nil, nil, err
 	}
 	e.onCleanup(func() { _ = run.Stop() })
-	// Start-up is dearer than the loop.
+	// Start-up costs more than the loop.
 	return c, run, pause(ctx, 2*time.Second)
 }
 
-// work is what an operator has done: seconds of CPU and of time, and passes.
-type work struct{ cpu, wall, passes float64 }
+// work is what an operator has done: seconds of CPU and of time, and reconciles.
+type work struct{ cpu, wall, reconciles float64 }
 
-func (w work) perPass() float64 { return w.cpu / w.passes }
+func (w work) cpuPerReconcile() float64 { return w.cpu / w.reconciles }
 
 func workSoFar(pod *cluster.Pod) (w work, err error) {
 	resp, err := http.Get("http://" + pod.Address(8080) + "/metrics")
@@ -124,7 +125,7 @@ func workSoFar(pod *cluster.Pod) (w work, err error) {
 	page, err := metrics.Parse(resp.Body)
 	for _, s := range page.GetSeries() {
 		if s.GetName() == "controller_runtime_reconcile_total" {
-			w.passes += s.GetValue()
+			w.reconciles += s.GetValue()
 		}
 	}
 	used, usageErr := proc.UsageOf(pod.Process().PID())
@@ -142,10 +143,10 @@ func workOver(ctx context.Context, pod *cluster.Pod, d time.Duration) (work, err
 		return work{}, err
 	}
 	to, err := workSoFar(pod)
-	if err == nil && to.passes == from.passes {
+	if err == nil && to.reconciles == from.reconciles {
 		err = errors.New("the lab operator is not looping")
 	}
-	return work{to.cpu - from.cpu, time.Since(start).Seconds(), to.passes - from.passes}, err
+	return work{to.cpu - from.cpu, time.Since(start).Seconds(), to.reconciles - from.reconciles}, err
 }
 
 // scrapeCost stops the loop, and returns the seconds of CPU that one scrape of metrics costs the operator.

@@ -14,7 +14,7 @@ func init() {
 	register(row{"watch-many", 60, func(ctx context.Context, e *env) ([]result, error) {
 		return watching(ctx, e, "100,000 objects", replay.Load{Objects: 100_000, Resources: 1, Changes: scale(e, 50_000, 3000)})
 	}})
-	// The dearest case: every object is hot.
+	// The most expensive case: every object is hot.
 	register(row{"watch-hot", 61, func(ctx context.Context, e *env) ([]result, error) {
 		return watching(ctx, e, "2,000 objects that all churn", replay.Load{Objects: 2000, Resources: 10, Changes: scale(e, 50_000, 3000)})
 	}})

@@ -24,7 +24,7 @@ type finding struct {
 	// object is Kind/name, or the start of that. field and writers are that object's.
 	object, field string
 	writers       []string
-	// line names the "guilty:" comment at which the root-cause path ends, and via one that it passes.
+	// line names the "guilty:" comment at which the root-cause path ends, and via one on the way there.
 	line, via string
 	// function is on the root-cause path, and hot on the hot path.
 	function, hot string
@@ -105,7 +105,7 @@ func (w finding) check(t testing.TB, f report.Finding) {
 	}
 	if w.via != "" {
 		if lines := guilty(t, w.via); !slices.ContainsFunc(f.RootCause, func(frame stacks.Frame) bool { return slices.Contains(lines, place(frame)) }) {
-			wrong("the root-cause path does not pass %v", lines)
+			wrong("the root-cause path does not go through %v", lines)
 		}
 	}
 	if w.function != "" && !slices.ContainsFunc(f.RootCause, func(frame stacks.Frame) bool { return strings.HasSuffix(frame.Function, w.function) }) {

@@ -29,20 +29,20 @@ func TestNoRightToPortForward(t *testing.T) {
 	}
 }
 
-func TestBlindToClusterScopedObjects(t *testing.T) {
+func TestNoRightToWatchClusterScopedObjects(t *testing.T) {
 	t.Parallel()
-	s := start(t, "cluster-scoped-loop", scenario.Options{Namespace: "blind-to-fleets"})
+	s := start(t, "cluster-scoped-loop", scenario.Options{Namespace: "unwatched-fleets"})
 	r := churnctl(t, s.user(t, "tenant", reading("*"), forwarding), s.analyze()...).report()
-	expectBlind(t, r, "fleets")
+	expectCoverageGap(t, r, "fleets")
 }
 
-func TestBlindToSecrets(t *testing.T) {
+func TestNoRightToWatchSecrets(t *testing.T) {
 	t.Parallel()
-	s := start(t, "secret-loop", scenario.Options{Namespace: "blind-to-secrets"})
+	s := start(t, "secret-loop", scenario.Options{Namespace: "unwatched-secrets"})
 	kubeconfig := s.user(t, "viewer", forwarding)
 	check(t, s.lab.GrantClusterWide(t.Context(), s.Namespace, "viewer", s.allButSecrets(t)))
 	r := churnctl(t, kubeconfig, s.analyze()...).report()
-	expectBlind(t, r, "secrets")
+	expectCoverageGap(t, r, "secrets")
 }
 
 func (s stage) allButSecrets(t *testing.T) rbacv1.PolicyRule {
@@ -59,8 +59,8 @@ func (s stage) allButSecrets(t *testing.T) rbacv1.PolicyRule {
 	return rule
 }
 
-// expectBlind checks that a report accuses nobody and gives the rule that would let it see.
-func expectBlind(t *testing.T, r *report.Report, resource string) {
+// expectCoverageGap checks that a report accuses nobody and gives the rule that would let it see.
+func expectCoverageGap(t *testing.T, r *report.Report, resource string) {
 	t.Helper()
 	if r.Verdict != report.Inconclusive {
 		t.Errorf("want inconclusive, not:\n%s", describe(r))

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// costs are the scenarios in which the CPU goes somewhere else than into too many passes.
+// costs are the scenarios in which the CPU goes somewhere else than into too many reconciles.
 var costs = []Scenario{
 	{
 		Name:  "busy-loop",
@@ -30,7 +30,7 @@ var costs = []Scenario{
 	},
 	{
 		Name:  "costly-reconcile",
-		About: "each pass compiles thousands of regular expressions, and edits come faster than passes",
+		About: "each reconcile compiles thousands of regular expressions, and edits come faster than it can handle them",
 		setUp: func(r *Run) {
 			names := r.apps(20, 48)
 			r.deploy(operator{controllers: "policy", faulty: "policy"})
@@ -40,7 +40,7 @@ var costs = []Scenario{
 	},
 	{
 		Name: "restart-burst", LooksLike: "costly-reconcile",
-		About: "the same dear pass, once for each App after a restart",
+		About: "the same expensive reconcile, once for each App after a restart",
 		setUp: func(r *Run) {
 			r.apps(12, 48)
 			r.deploy(operator{controllers: "policy", faulty: "policy"})

@@ -21,12 +21,12 @@ var hardCases = []Scenario{
 	},
 	{
 		Name:  "pass-duration",
-		About: "each pass writes how long it took, so the same few values come back as they would in a fight",
+		About: "each reconcile writes how long it took, so the same few values come back as they would in a fight",
 		setUp: func(r *Run) { r.reshard("reshard") },
 	},
 	{
 		Name: "progress", LooksLike: "pass-duration",
-		About: "each pass wakes the next with a count, which moves towards the total beside it",
+		About: "each reconcile wakes the next with a count, which moves towards the total beside it",
 		setUp: func(r *Run) { r.reshard("") },
 	},
 	{
@@ -52,7 +52,7 @@ var hardCases = []Scenario{
 	},
 	{
 		Name:  "webhook-victim",
-		About: "a webhook server validates all seven writes of each pass of another operator's loop",
+		About: "a webhook server validates all seven writes of each reconcile of another operator's loop",
 		setUp: func(r *Run) {
 			r.deployWebhook()
 			r.sevenSites()
@@ -86,7 +86,7 @@ var hardCases = []Scenario{
 	},
 	{
 		Name:  "secret-loop",
-		About: "a password in a Secret is hashed with a new salt in every pass",
+		About: "a password in a Secret is hashed with a new salt in every reconcile",
 		setUp: func(r *Run) {
 			r.app("shop", 3)
 			r.deploy(operator{controllers: "credentials", faulty: "credentials"})

@@ -29,7 +29,7 @@ var limits = []Scenario{
 	},
 	{
 		Name: "brief-bursts", LooksLike: "cpu-throttled",
-		About: "every two seconds a pass touches the limit",
+		About: "every two seconds a reconcile touches the limit",
 		setUp: func(r *Run) {
 			r.artifact("shop-build", 64<<10)
 			r.deploy(operator{controllers: "artifact", cpuLimit: "500m"})

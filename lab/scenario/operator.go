@@ -76,7 +76,7 @@ func (r *Run) deploy(o operator) {
 	r.Pods[o.name] = pods
 }
 
-// awaitReconciles waits until the Operator has made n passes.
+// awaitReconciles waits until the Operator has made n reconciles.
 func (r *Run) awaitReconciles(n float64) {
 	r.awaitMetric(Operator, "controller_runtime_reconcile_total", n)
 }

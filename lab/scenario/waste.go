@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// waste are the scenarios in which passes or writes achieve nothing, though no write feeds on itself.
+// waste are the scenarios in which reconciles or writes achieve nothing, though no write feeds on itself.
 var waste = []Scenario{
 	{
 		Name:  "noop-writes",
@@ -19,7 +19,7 @@ var waste = []Scenario{
 	},
 	{
 		Name:  "conflict-storm",
-		About: "a slow pass ends in a status update, and the App has nearly always changed by then",
+		About: "a slow reconcile ends in a status update, and the App has nearly always changed by then",
 		setUp: func(r *Run) {
 			r.app("shop", 3)
 			r.patch("kubectl-scale", apps, "shop", `{"spec":{"replicas":6}}`)
@@ -30,7 +30,7 @@ var waste = []Scenario{
 	},
 	{
 		Name: "few-conflicts", LooksLike: "conflict-storm",
-		About: "quick passes under the same kind of load, and now and then two edits in a row",
+		About: "quick reconciles under the same kind of load, and now and then two edits in a row",
 		setUp: func(r *Run) {
 			names := r.apps(5, 3)
 			r.deploy(operator{controllers: "probe"})
@@ -45,7 +45,7 @@ var waste = []Scenario{
 	},
 	{
 		Name:  "conflict-render",
-		About: "inside one long pass at the CPU limit, each status write renders a plan, gets a 409 and renders again",
+		About: "in one long reconcile at the CPU limit, each status write renders a plan, gets a 409 and renders again",
 		setUp: func(r *Run) { r.upgradeDatabase("v0.25.0", "database") },
 	},
 	{

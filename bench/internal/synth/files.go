@@ -68,7 +68,7 @@ func WriteWatch(path string, changes, fields, items int) error {
 	})
 }
 
-// WriteLog writes a zap log of passes, one in ten of which fails.
+// WriteLog writes a zap log of reconciles, one in ten of which fails.
 func WriteLog(path string, lines int) error {
 	return writeFile(path, func(w io.Writer) error {
 		for i := range lines {

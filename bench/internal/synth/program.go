@@ -9,7 +9,7 @@ import (
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 )
 
-// reconcile is how a pass begins, outermost first.
+// reconcile is how a reconcile begins, outermost first.
 var reconcile = []string{
 	"sigs.k8s.io/controller-runtime/pkg/internal/controller.(*Controller[...]).processNextWorkItem",
 	"sigs.k8s.io/controller-runtime/pkg/internal/controller.(*Controller[...]).reconcileHandler",

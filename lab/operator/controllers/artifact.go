@@ -12,7 +12,7 @@ import (
 )
 
 // artifactReconciler checksums each new revision of an Artifact. It has no
-// fault: the work is dear, and all of it is needed. Under too low a CPU limit
+// fault: the work is expensive, and all of it is needed. Under too low a CPU limit
 // it is the cpu-throttled case.
 type artifactReconciler struct{ client.Client }
 

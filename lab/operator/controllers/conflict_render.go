@@ -15,7 +15,7 @@ import (
 	"github.com/churnctl/churnctl/lab/operator/api"
 )
 
-// databaseReconciler upgrades a Database host by host, all in one long pass,
+// databaseReconciler upgrades a Database host by host, all in one long reconcile,
 // and reports each step together with the plan. Without the fault it renders
 // the plan once. With it, each attempt at a write renders it again, and takes so
 // long that the backup agent's write comes first.

@@ -16,7 +16,7 @@ import (
 )
 
 // dashboardReconciler publishes an App's dashboard in a namespace where the
-// operator has no rights, so every pass fails. Its fault is a backoff that its
+// operator has no rights, so every reconcile fails. Its fault is a backoff that its
 // author capped, to have retries feel quick in tests.
 type dashboardReconciler struct{ client.Client }
 

@@ -13,8 +13,8 @@ import (
 )
 
 // settingsReconciler writes a ConfigMap for each of an App's components without
-// looking whether it differs. That is harmless while passes are rare. Its fault
-// is that it repeats the pass every two seconds, in case of drift.
+// looking whether it differs. That is harmless while reconciles are rare. Its fault
+// is that it repeats the reconcile every two seconds, in case of drift.
 type settingsReconciler struct {
 	client.Client
 	resync time.Duration

@@ -13,8 +13,8 @@ import (
 
 const totalSlots = 1 << 16
 
-// reshardReconciler moves one slot in each pass, and the count that it writes
-// wakes it for the next. Its fault is to write how long the pass took instead.
+// reshardReconciler moves one slot in each reconcile, and the count that it writes
+// wakes it for the next. Its fault is to write how long the reconcile took instead.
 type reshardReconciler struct {
 	client.Client
 	faulty bool
@@ -31,7 +31,7 @@ func (r *reshardReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	}
 	took := 60 + rand.IntN(12)
 	if took == app.Status.TookMillis {
-		took++ // Two passes of equal length would end the loop.
+		took++ // Two reconciles of equal length would end the loop.
 	}
 	time.Sleep(time.Duration(took) * time.Millisecond)
 	if r.faulty {

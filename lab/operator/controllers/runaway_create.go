@@ -12,7 +12,7 @@ import (
 )
 
 // shardsReconciler keeps a ConfigMap for each of an App's replicas, adding one
-// a pass. Its fault is that it counts them by a label that it does not set.
+// a reconcile. Its fault is that it counts them by a label that it does not set.
 type shardsReconciler struct {
 	client.Client
 	label string

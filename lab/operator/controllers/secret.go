@@ -15,7 +15,7 @@ import (
 )
 
 // credentialsReconciler keeps a salted hash of an App's password in a Secret.
-// Its fault is that it draws a new salt in every pass.
+// Its fault is that it draws a new salt in every reconcile.
 type credentialsReconciler struct {
 	client.Client
 	faulty bool

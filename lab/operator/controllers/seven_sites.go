@@ -14,7 +14,7 @@ import (
 )
 
 // stackReconciler writes an App's seven configuration files through one helper,
-// all of them in every pass. Its fault is that one file says when it was made.
+// all of them in every reconcile. Its fault is that one file says when it was made.
 type stackReconciler struct {
 	client.Client
 	faulty bool
