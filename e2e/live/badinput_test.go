@@ -58,11 +58,7 @@ func TestBadInput(t *testing.T) {
 		info, err := os.Stat(bundle)
 		check(t, err)
 		check(t, os.Truncate(bundle, info.Size()*9/10))
-		r := churnctl(t, "", "analyze", "-o", "json", bundle).report()
-		expectText(t, "report", notes(r), `cut\.churn.*(cut|damaged|ends)`)
-		if len(r.Churn) == 0 || r.Churn[0].Name != "shop" {
-			t.Errorf("what was left is not analysed:\n%s", describe(r))
-		}
+		expectRefusal(t, churnctl(t, "", "analyze", bundle), `cut\.churn.*cut short`, `bsdtar`)
 	})
 }
 
