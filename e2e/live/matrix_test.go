@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,9 +23,8 @@ var (
 	noopWrites    = finding{cause: "noop-writes", line: "noop-writes"}
 	fifthOfSeven  = finding{
 		cause: "self-changing-value", object: "ConfigMap/shop-alerts", field: "generatedAt", writers: manager,
-		via: "seven-sites", line: "seven-sites-helper",
+		via: "seven-sites", line: "seven-sites-helper", says: "a result, noop-writes",
 	}
-	sixOfSeven    = finding{cause: "noop-writes", follows: true, optional: true}
 	loadedWebhook = finding{cause: "webhook-load", in: scenario.Webhook, function: "(*configValidator).Handle", follows: true}
 )
 
@@ -51,14 +51,13 @@ var faults = map[string][]finding{
 
 	"conflict-render": {
 		{cause: "conflict-storm", object: "Database/orders", line: "conflict-render", hot: "(*upgradePlan).render"},
-		{cause: "cpu-throttled", says: "Helm", follows: true, optional: true},
 	},
 	"backoff":             {{cause: "failing-reconcile", object: "App/shop", says: "forbidden"}},
-	"seven-sites":         {fifthOfSeven, sixOfSeven},
+	"seven-sites":         {fifthOfSeven},
 	"pass-duration":       {{cause: "self-changing-value", object: "App/shop", field: "status.tookMillis", writers: manager, line: "pass-duration"}},
 	"client-go":           {{cause: "self-changing-value", object: "ConfigMap/settings", field: "revision", writers: manager, line: "client-go"}},
 	"two-loops":           {unstableOrder, recreatedJob},
-	"webhook-victim":      {fifthOfSeven, loadedWebhook, sixOfSeven},
+	"webhook-victim":      {fifthOfSeven, loadedWebhook},
 	"woken-bystander":     {lastChecked, {cause: "noisy-trigger", in: scenario.Bystander, follows: true, optional: true}},
 	"cluster-scoped-loop": {{cause: "self-changing-value", object: "Fleet/", field: "status.message", writers: manager, line: "cluster-scoped-loop"}},
 	"secret-loop":         {{cause: "self-changing-value", object: "Secret/shop-auth", writers: manager, line: "secret-loop"}},
@@ -75,6 +74,16 @@ var further = map[string]func(testing.TB, *report.Report){
 		for _, f := range r.Findings {
 			if len(f.RootCause) > 0 {
 				t.Errorf("a call path that nobody saw: %v", f.RootCause)
+			}
+		}
+	},
+	"conflict-render": func(t testing.TB, r *report.Report) {
+		// On a starved machine the operator never reaches its limit, so the throttling may be absent.
+		for _, f := range r.Findings {
+			for _, line := range f.Evidence {
+				if strings.HasPrefix(line, "a result, cpu-throttled") {
+					expectText(t, "the source of the limit", line, "Helm")
+				}
 			}
 		}
 	},
