@@ -17,10 +17,8 @@ func controllers(a *account.Account) (all []report.Controller) {
 	for _, l := range ledgers {
 		c := report.Controller{
 			Name: controllerName(a, l), PassesPerSecond: l.Rate, Estimated: !l.Counted(), Cores: l.Cores,
-			Triggers: triggers(l), Outcomes: outcomes(a, l), Queue: queue(l), Requests: requests(a, l),
-		}
-		if len(l.Wakers) > 0 {
-			c.WokenBy = l.Wakers[0].Kind()
+			Triggers: triggers(l), WokenBy: l.WokenBy(),
+			Outcomes: outcomes(a, l), Queue: queue(l), Requests: requests(a, l),
 		}
 		all = append(all, c)
 	}

@@ -155,6 +155,10 @@ var kinds = []scenario{
 			w.Write(at+0.2, pod, "kubelet", sim.Fields{"status.phase": "Failed", "status.reason": "OutOfcpu"})
 		})
 	}},
+	{name: "reconciles hand their requests to goroutines", want: "healthy", build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.03).Reconciles("widget", "success", 3, 0.1).Requests("PATCH", "200", 3)
+		edits(w, 3, func(_ string, at float64) { p.Call(at+0.02, "example.com/op.release.func1:7"+sim.UpdateStatus) })
+	}},
 	{name: "a loop that stops", want: "inconclusive", build: func(w *sim.World) {
 		until := func(rate float64) func(float64) float64 { return func(at float64) float64 { return rate * min(at, 8) } }
 		p := w.Pod("op", "manager", 0).Reconciles("widget", "success", 0, 0).Metric("process_cpu_seconds_total", until(0.3)).

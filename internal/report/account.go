@@ -9,7 +9,7 @@ type Controller struct {
 	Estimated bool     `json:"estimated,omitempty"`
 	Cores     float64  `json:"cores"`
 	Triggers  Triggers `json:"triggers"`
-	// WokenBy is the kind whose changes bring most of the reconciles that any change does.
+	// WokenBy is the main kind behind the largest of Outside, Self and Noise.
 	WokenBy string `json:"wokenBy,omitempty"`
 	// These are nil if nothing measures them.
 	Outcomes *Outcomes `json:"outcomes,omitempty"`

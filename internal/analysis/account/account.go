@@ -65,6 +65,7 @@ type Ledger struct {
 // Waker is a flow and the reconciles a second that it brings.
 type Waker struct {
 	*graph.Wake
+	Trigger    Trigger
 	Reconciles float64
 }
 
@@ -178,6 +179,16 @@ func (l *Ledger) Share(t Trigger) float64 {
 		return 0
 	}
 	return l.Triggers[t] / l.Rate
+}
+
+// WokenBy returns the kind that brings most reconciles of the commonest sort of change, or nothing.
+func (l *Ledger) WokenBy() string {
+	byChanges := l.Triggers[:Timer]
+	commonest := Trigger(slices.Index(byChanges, slices.Max(byChanges)))
+	if i := slices.IndexFunc(l.Wakers, func(w Waker) bool { return w.Trigger == commonest }); i >= 0 {
+		return l.Wakers[i].Kind()
+	}
+	return ""
 }
 
 // Keys returns how many keys are known to take up its reconciles.

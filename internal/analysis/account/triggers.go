@@ -43,6 +43,7 @@ func (a *Account) findTriggers() {
 	steps := []func(*Ledger){
 		a.spendOnOwnLoops, a.spendOnProvenNoise, a.spendOnRetries, a.spendOnTiedNews, a.spendOnFanOut,
 		a.spendOnHeardNews, a.spendOnTimers, a.spendOnLikelyNoise, a.spendOnEarlierChanges, a.spendOnResyncs,
+		a.spendOnHandedOn,
 	}
 	for _, step := range steps {
 		for _, l := range a.Ledgers {
@@ -110,7 +111,7 @@ func (a *Account) wake(l *Ledger, e *graph.Wake, each float64) {
 		a.spent[e.Node] += rate
 	}
 	if i < 0 {
-		i, l.Wakers = len(l.Wakers), append(l.Wakers, Waker{Wake: e})
+		i, l.Wakers = len(l.Wakers), append(l.Wakers, Waker{Wake: e, Trigger: trigger})
 	}
 	l.Wakers[i].Reconciles += rate
 }
@@ -395,5 +396,18 @@ func (a *Account) spendOnResyncs(l *Ledger) {
 	events := min(untied, max(0, a.Heard().Max()-a.watched))
 	if events <= threshold.Few*l.left() && (a.EventWakes() == 0 || events < threshold.LoopRate) {
 		l.spend(Timer, l.left())
+	}
+}
+
+// spendOnHandedOn takes the work of goroutines beside counted queues. A reconcile hands its requests to
+// such helpers, so what accounts for the reconciles accounts for as many of those.
+func (a *Account) spendOnHandedOn(l *Ledger) {
+	if l.Counted() {
+		return
+	}
+	for _, queue := range a.Ledgers {
+		if queue.Counted() && !a.Observes(queue) {
+			l.spend(Outside, queue.Triggers[Outside])
+		}
 	}
 }

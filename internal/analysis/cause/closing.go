@@ -16,7 +16,7 @@ func (f *Finding) closing(n *graph.Node) []string {
 	w := n.Writer
 	start, write := "reconcile", "write"
 	if w.Site != nil {
-		entry := stacks.Short(f.books.Code.Last(w.Site.Entry).Function)
+		entry := code.Holder(stacks.Short(f.books.Code.Last(w.Site.Entry).Function))
 		start, write = strings.TrimPrefix(path.Ext(entry), "."), cmp.Or(f.Call, w.Site.Call(), write)
 	} else if w.Side.Steps[0].Subresource() == "status" {
 		write = "status write"

@@ -7,6 +7,8 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
+	"github.com/churnctl/churnctl/internal/analysis/match"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -31,12 +33,32 @@ var fieldFight = label{
 		if writers := writersOf(n); len(writers) > 1 {
 			f.Summary = fmt.Sprintf("%s keep undoing each other's %s on %s, %s.", managers(writers), field, subject(n), often(n))
 			f.adviseOnFight(n, writers)
+		} else if installs := installsIn(n); len(installs) > 1 {
+			f.Summary = fmt.Sprintf("%s keeps flipping %s of %s, %s. It runs more than once: as %s.", writer(n), field, subject(n), often(n), prose.List(installs))
+			f.Fix = "Give each install objects of its own, by its class, label selector or namespaces, so that no two take the same."
+			f.Mitigation = "Scale one of the installs to zero. The objects that only it takes then go unmanaged."
 		} else {
 			f.Summary = fmt.Sprintf("%s keeps flipping %s of %s between desired states, %s.", writer(n), field, subject(n), often(n))
 			f.adviseOnFlip(field)
 		}
 		f.support(n)
 	},
+}
+
+// installsIn names the installs of one program that write a flow, or may.
+func installsIn(n *graph.Node) (names []string) {
+	processes := slices.Clone(n.Candidates)
+	for _, w := range append([]*match.Writer{n.Writer}, n.CoWriters...) {
+		if w != nil {
+			processes = append(processes, w.Process)
+		}
+	}
+	for i, p := range processes {
+		if i == 0 || match.AreInstalls(processes[0], p) {
+			names = append(names, p.Name())
+		}
+	}
+	return names
 }
 
 // adviseOnFight speaks to the side that can give way, which Kubernetes cannot.

@@ -164,3 +164,8 @@ func (f *Flow) IsRelatedTo(others ...*Flow) bool {
 	}
 	return 2*related >= len(f.Members)
 }
+
+// TakesTurnsWithItself reports whether a field goes back and forth under one manager's name.
+func (f *Flow) TakesTurnsWithItself() bool {
+	return f.Pattern == Flip || f.Pattern == Fight && len(f.Writers()) < 2
+}

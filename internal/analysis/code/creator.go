@@ -18,6 +18,9 @@ type Creators struct {
 // closure matches what the compiler appends to the name of the function that holds a closure.
 var closure = regexp.MustCompile(`(\.(func|gowrap)\d+(\.\d+)*)+$`)
 
+// Holder returns the function that holds a closure, and any other function as it is.
+func Holder(function string) string { return closure.ReplaceAllString(function, "") }
+
 // Creators learns from whole stacks which functions a reconcile starts goroutines in.
 func (x *Index) Creators(seen []stacks.ID) *Creators {
 	c := &Creators{index: x, callers: map[string]stacks.ID{}, adopted: map[stacks.ID]stacks.ID{}}
@@ -53,7 +56,7 @@ func (c *Creators) Adopt(id stacks.ID) stacks.ID {
 	frames := x.frameIDs(id)
 	for i, frame := range frames {
 		name := x.Frame(frame).Function
-		if creator := c.callers[closure.ReplaceAllString(name, "")]; creator != 0 && closure.MatchString(name) {
+		if creator := c.callers[Holder(name)]; creator != 0 && Holder(name) != name {
 			for _, frame := range frames[i:] {
 				creator = x.Push(creator, frame)
 			}

@@ -130,6 +130,7 @@ var watches = map[string][]string{
 	"daemonset":                   {"Node"},
 	"horizontalpodautoscaler":     {"Deployment", "StatefulSet"},
 	"pvcprotection":               {"Pod", "PersistentVolumeClaim"},
+	"resource_claim":              {"Pod"},
 	"ephemeral_volume":            {"Pod"},
 	"claims":                      {"PersistentVolumeClaim"},
 	"volumes":                     {"PersistentVolume"},
@@ -141,7 +142,11 @@ var watches = map[string][]string{
 }
 
 // Watches reports whether one of Kubernetes' own work queues takes the events of a kind.
-func Watches(queue, kind string) bool { return slices.Contains(watches[queue], kind) }
+// A controller with several queues ends each one's name with what it holds.
+func Watches(queue, kind string) bool {
+	holds := strings.HasSuffix(strings.TrimSuffix(queue, "s"), "_"+strings.ToLower(kind))
+	return holds || slices.Contains(watches[queue], kind)
+}
 
 // SeesEverything reports whether one of Kubernetes' own work queues takes every object's events by
 // design, as the garbage collector and the quota controller do.

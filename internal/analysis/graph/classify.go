@@ -85,7 +85,6 @@ func closedIf(closed bool, why string) cycle {
 
 // cycleOf goes by the pattern where that is enough: each side of a fight undoes the other.
 func (g *Graph) cycleOf(n *Node) cycle {
-	oneName := n.Pattern == changes.Flip || n.Pattern == changes.Fight && len(n.Writers()) < 2
 	switch {
 	case isSpecFight(n.Flow) && n.Count-n.NotCompared() < threshold.Turns:
 		return cycle{unknown, "the capture is too short to tell a fight from a repair"}
@@ -93,7 +92,7 @@ func (g *Graph) cycleOf(n *Node) cycle {
 		return cycle{closed: yes}
 	case n.Pattern == changes.Runaway || n.Renamed():
 		return g.cycleOfChildren(n)
-	case n.Timed() && n.Rate() < threshold.LoopRate, oneName && n.IsPolled():
+	case n.Timed() && n.Rate() < threshold.LoopRate, n.TakesTurnsWithItself() && n.IsPolled():
 		return open
 	case n.Pattern <= changes.Fight:
 		return cycle{closed: yes}
@@ -102,7 +101,7 @@ func (g *Graph) cycleOf(n *Node) cycle {
 		return cycle{closed: yes}
 	case n.Writer == nil:
 		return g.cycleOfStranger(n)
-	case n.Pattern == changes.Flip && n.InContent():
+	case n.Pattern == changes.Flip && (n.InContent() || hasSecondWriter(n)):
 		return cycleOfFlip(n)
 	}
 	return wakesWriter(n)
@@ -168,6 +167,8 @@ func (g *Graph) cycleOfStranger(n *Node) cycle {
 		return cycle{yes, "the writes follow one another without a pause"}
 	case n.Pattern < changes.Drift && n.Rate() >= threshold.QuickLoopRate && slices.ContainsFunc(n.Candidates, restless):
 		return cycle{yes, "the pod that may write them never rests"}
+	case n.TakesTurnsWithItself() && len(n.Candidates) > 1 && match.AreInstalls(n.Candidates[0], n.Candidates[1]):
+		return cycle{yes, "several installs of one program share the manager's name"}
 	case len(n.Candidates) > 0 || n.Pattern == changes.Uncompared:
 		return cycle{unknown, "the data does not settle who writes it"}
 	}
@@ -186,7 +187,7 @@ func (g *Graph) hiddenWriters(n *Node) []*measure.Process {
 	})
 }
 
-// cycleOfFlip judges a spec that goes back and forth under one manager's name. One writer that
+// cycleOfFlip judges a field that goes back and forth under one manager's name. One writer that
 // follows something outside the cluster does that too.
 func cycleOfFlip(n *Node) cycle {
 	if hasSecondWriter(n) || n.IsUndone(roundOf(n)) {

@@ -53,11 +53,28 @@ func (m *Matcher) Find(h *changes.History, f *changes.Flow) []Matched {
 		if p != nil {
 			own.Result = m.among(own.Flow, m.replicasOf(p))
 		} else {
-			own.Candidates = slices.DeleteFunc(slices.Clone(installs), func(p *measure.Process) bool { return !slices.Contains(candidates, p) })
+			own.Result = m.undivided(own.Flow, slices.DeleteFunc(slices.Clone(installs), func(p *measure.Process) bool {
+				return !slices.Contains(candidates, p)
+			}))
 		}
 		found = append(found, own)
 	}
 	return found
+}
+
+// undivided returns the writers of a flow that nothing divides among some installs. If its field goes
+// back and forth, those that are seen to write it share the objects, and fight over them.
+func (m *Matcher) undivided(f *changes.Flow, installs []*measure.Process) Result {
+	var seen []*Writer
+	for _, p := range installs {
+		if w, _ := m.bestSide(f, p); w != nil && (w.Site != nil || w.Witnesses&measure.AuditLog != 0 || Sent(p, w.Side).Known()) {
+			seen = append(seen, w)
+		}
+	}
+	if !f.TakesTurnsWithItself() || len(seen) < 2 {
+		return Result{Candidates: installs}
+	}
+	return Result{Writer: seen[0], CoWriters: seen[1:]}
 }
 
 // installsBehind returns the busiest replica of each install of the program that may write a flow, if it has several.

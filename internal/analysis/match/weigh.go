@@ -54,6 +54,9 @@ func (w *Writer) writesAsOften() bool {
 // CanKeepUp reports whether a process sends enough writes, and uses enough CPU, to be a side of a flow.
 func CanKeepUp(p *measure.Process, f *changes.Flow, side changes.Side) bool {
 	rate := f.Rate() * float64(len(side.Steps)) / float64(f.Count)
+	if f.TakesTurnsWithItself() {
+		rate /= 2 // Two writers may share the name.
+	}
 	sent := Sent(p, side)
 	if sent.Known() && sent.Increase() < threshold.Most*rate*min(sent.Seconds(), f.Seconds()) {
 		return false

@@ -35,7 +35,7 @@ func (p *page) finding(f report.Finding) {
 	p.field("Victims", plain, phrase.List(f.Victims, p.processes))
 	proc, _ := phrase.ProcessOf(p.report, f)
 	if !p.Verbose { // A verbose report has every pod's account under Pods.
-		p.account(proc)
+		p.account(proc, f.Controller)
 	}
 	p.gap()
 

@@ -108,7 +108,7 @@ func (p *page) verdict() {
 	}
 	p.pods()
 	if len(r.Processes) > 0 && !p.Verbose {
-		p.account(r.Processes[0])
+		p.account(r.Processes[0], "")
 	}
 	if len(r.Processes) > 0 && r.Verdict != report.Healthy {
 		p.hotPath(r.Processes[0].HotPath, "", r.Processes[0].Split)
@@ -203,8 +203,11 @@ func (p *page) pods() {
 	}
 }
 
-// account writes what the busiest controllers of a process do, and what is unexplained.
-func (p *page) account(proc report.Process) {
+// account writes what the accused controller of a process and the busiest others do, and what is unexplained.
+func (p *page) account(proc report.Process, accused string) {
+	if i := slices.IndexFunc(proc.Controllers, func(c report.Controller) bool { return c.Name == accused }); i > 0 {
+		proc.Controllers = slices.Concat(proc.Controllers[i:i+1], proc.Controllers[:i], proc.Controllers[i+1:])
+	}
 	proc.Controllers = shown(p, proc.Controllers, p.controllers)
 	p.list("Work", phrase.Account(proc))
 }
