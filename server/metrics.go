@@ -37,7 +37,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 		gauge("churn_store_file_bytes", "The size of the database.", stats.FileBytes)
 		gauge("churn_store_used_bytes", "The part of it that holds data.", stats.UsedBytes)
 	}
-	now := c.known.Inventory.List(nil)
+	now := c.known.Roster.List(nil)
 	var failing, watching int64
 	for _, t := range now.GetTargets() {
 		if slices.ContainsFunc(t.GetStatus().GetScrapes(), func(s *churnv1.TargetStatus_Scrape) bool { return s.GetError() != "" }) {

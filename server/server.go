@@ -25,8 +25,8 @@ import (
 	"github.com/churnctl/churnctl/server/internal/blob"
 	"github.com/churnctl/churnctl/server/internal/history"
 	"github.com/churnctl/churnctl/server/internal/incident"
-	"github.com/churnctl/churnctl/server/internal/inventory"
 	"github.com/churnctl/churnctl/server/internal/quota"
+	"github.com/churnctl/churnctl/server/internal/roster"
 	"github.com/churnctl/churnctl/server/internal/split"
 	"github.com/churnctl/churnctl/server/internal/web"
 	"github.com/churnctl/churnctl/storage"
@@ -120,7 +120,7 @@ func (o config) serve(ctx context.Context, db store) error {
 		Store: db, History: known, Guard: guard, Quota: limits, Metrics: metrics, Log: o.Logger,
 		MaxMessageBytes: int(min(o.MaxMessageBytes, math.MaxInt32)),
 		Stored: func(batch *churnv1.IngestRequest) {
-			known.Inventory.Observe(batch)
+			known.Roster.Observe(batch)
 			// A period's end can wait for tidy, which also retries and reports a failure. Its existence cannot.
 			if known.Images.Observe(batch) {
 				_ = known.Images.Save()
@@ -159,16 +159,16 @@ func load(db store, maxSpan time.Duration) (*history.History, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the incidents: %w", err)
 	}
-	images, err := inventory.LoadImages(db)
+	images, err := roster.LoadImages(db)
 	if err != nil {
 		return nil, fmt.Errorf("load the image periods: %w", err)
 	}
-	spools, err := inventory.LoadSpools(db, time.Now())
+	spools, err := roster.LoadSpools(db, time.Now())
 	if err != nil {
 		return nil, fmt.Errorf("load the agents' progress: %w", err)
 	}
 	return &history.History{
-		Store: db, Inventory: inventory.New(), Images: images, Spools: spools, Ledger: ledger, MaxSpan: maxSpan,
+		Store: db, Roster: roster.New(), Images: images, Spools: spools, Ledger: ledger, MaxSpan: maxSpan,
 	}, nil
 }
 
@@ -195,7 +195,7 @@ func (o config) tidy(ctx context.Context, known *history.History) {
 	ticker := time.NewTicker(tidyPeriod)
 	defer ticker.Stop()
 	for {
-		known.Inventory.Expire()
+		known.Roster.Expire()
 		stats, err := known.Store.Stats()
 		known.Images.Expire(stats.Oldest)
 		err = errors.Join(err, known.Ledger.Expire(o.IncidentRetention, o.RetentionBytes/evidenceShare))

@@ -106,6 +106,6 @@ func (s *ingest) Heartbeat(_ context.Context, req *churnv1.HeartbeatRequest) (*c
 	now := time.Now()
 	req.Agent.ClockOffsetNano = int64(s.clocks.Measure(req.GetAgent(), req.GetSentUnixNano(), now))
 	s.History.Spools.Heartbeat(req, now)
-	s.History.Inventory.Heartbeat(req)
+	s.History.Roster.Heartbeat(req)
 	return &churnv1.HeartbeatResponse{}, nil
 }

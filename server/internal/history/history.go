@@ -16,7 +16,7 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
 	"github.com/churnctl/churnctl/server/internal/incident"
-	"github.com/churnctl/churnctl/server/internal/inventory"
+	"github.com/churnctl/churnctl/server/internal/roster"
 	"github.com/churnctl/churnctl/server/internal/view"
 	"github.com/churnctl/churnctl/storage"
 )
@@ -29,18 +29,18 @@ type Store interface {
 
 // History is all that the server knows.
 type History struct {
-	Store     Store
-	Inventory *inventory.Inventory
-	Images    *inventory.Images
-	Spools    *inventory.Spools
-	Ledger    *incident.Ledger
+	Store  Store
+	Roster *roster.Roster
+	Images *roster.Images
+	Spools *roster.Spools
+	Ledger *incident.Ledger
 	// MaxSpan limits a query. Zero means no limit.
 	MaxSpan time.Duration
 }
 
 // Namespaces lists those that have a target or an incident on record.
 func (h *History) Namespaces() []string {
-	all := slices.Concat(h.Inventory.Namespaces(), h.Images.Namespaces(), h.Ledger.Namespaces())
+	all := slices.Concat(h.Roster.Namespaces(), h.Images.Namespaces(), h.Ledger.Namespaces())
 	slices.Sort(all)
 	return slices.Compact(all)
 }
@@ -99,7 +99,7 @@ func (h *History) Targets(scope *auth.Scope, req *churnv1.ListTargetsRequest) (*
 	if err := scope.Require(req.GetNamespace()); err != nil {
 		return nil, err
 	}
-	out := h.Inventory.List(req)
+	out := h.Roster.List(req)
 	if !scope.All() {
 		out = &churnv1.ListTargetsResponse{
 			Targets:      slices.DeleteFunc(out.GetTargets(), func(t *churnv1.TargetState) bool { return !scope.Allows(t.GetTarget().GetNamespace()) }),

@@ -18,7 +18,7 @@ var (
 		incidentGauge("churn_incident_open", "One for each open incident."):                        func(*churnv1.Incident) float64 { return 1 },
 		incidentGauge("churn_incident_cores", "CPU that would go away with the incident's cause."): (*churnv1.Incident).GetCores,
 		incidentGauge("churn_incident_changes_per_second", "Object changes that it causes."):       (*churnv1.Incident).GetChangesPerSecond,
-		incidentGauge("churn_incident_passes_per_second", "Reconciles a second that it causes."):      (*churnv1.Incident).GetPassesPerSecond,
+		incidentGauge("churn_incident_passes_per_second", "Reconciles a second that it causes."):   (*churnv1.Incident).GetPassesPerSecond,
 		incidentGauge("churn_incident_confidence", "The confidence of its finding: 1 low, 2 medium, 3 high."): func(in *churnv1.Incident) float64 {
 			return float64(confidenceRank(in.GetConfidence()))
 		},

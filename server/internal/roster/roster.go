@@ -1,6 +1,6 @@
-// Package inventory knows the present without a query: targets, agents, nodes,
+// Package roster knows the present without a query: targets, agents, nodes,
 // and which image ran when.
-package inventory
+package roster
 
 import (
 	"cmp"
@@ -32,8 +32,8 @@ type target struct {
 	statusAt int64
 }
 
-// Inventory is kept in memory: after a restart the agents fill it again. It is safe for concurrent use.
-type Inventory struct {
+// Roster is kept in memory: after a restart the agents fill it again. It is safe for concurrent use.
+type Roster struct {
 	mu      sync.Mutex
 	targets map[targetKey]*target
 	agents  map[agentKey]*churnv1.Agent
@@ -42,16 +42,16 @@ type Inventory struct {
 	unwatched map[string][]*churnv1.UnwatchedGroups
 }
 
-// New returns an empty inventory.
-func New() *Inventory {
-	return &Inventory{
+// New returns an empty roster.
+func New() *Roster {
+	return &Roster{
 		targets: map[targetKey]*target{}, agents: map[agentKey]*churnv1.Agent{},
 		nodes: map[string][]string{}, unwatched: map[string][]*churnv1.UnwatchedGroups{},
 	}
 }
 
 // Observe notes the targets of a batch.
-func (v *Inventory) Observe(batch *churnv1.IngestRequest) {
+func (v *Roster) Observe(batch *churnv1.IngestRequest) {
 	if batch.GetImported() {
 		return
 	}
@@ -80,7 +80,7 @@ func (v *Inventory) Observe(batch *churnv1.IngestRequest) {
 }
 
 // Heartbeat notes an agent, and the nodes and unwatched API groups that it knows of.
-func (v *Inventory) Heartbeat(beat *churnv1.HeartbeatRequest) {
+func (v *Roster) Heartbeat(beat *churnv1.HeartbeatRequest) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	a := beat.GetAgent()
@@ -95,7 +95,7 @@ func (v *Inventory) Heartbeat(beat *churnv1.HeartbeatRequest) {
 }
 
 // Expire forgets what has fallen silent.
-func (v *Inventory) Expire() {
+func (v *Roster) Expire() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	maps.DeleteFunc(v.targets, func(_ targetKey, t *target) bool { return time.Since(t.heard) > targetLife })
@@ -105,7 +105,7 @@ func (v *Inventory) Expire() {
 }
 
 // List returns a copy of the selected part.
-func (v *Inventory) List(req *churnv1.ListTargetsRequest) *churnv1.ListTargetsResponse {
+func (v *Roster) List(req *churnv1.ListTargetsRequest) *churnv1.ListTargetsResponse {
 	v.Expire()
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -129,7 +129,7 @@ func (v *Inventory) List(req *churnv1.ListTargetsRequest) *churnv1.ListTargetsRe
 	return proto.CloneOf(out)
 }
 
-func (v *Inventory) listAgents(wanted string, out *churnv1.ListTargetsResponse) {
+func (v *Roster) listAgents(wanted string, out *churnv1.ListTargetsResponse) {
 	scraped := map[agentKey]bool{}
 	for key, a := range v.agents {
 		if matches(wanted, key.cluster) {
@@ -158,7 +158,7 @@ func (v *Inventory) listAgents(wanted string, out *churnv1.ListTargetsResponse) 
 }
 
 // Namespaces lists those that have a target, with repeats.
-func (v *Inventory) Namespaces() []string {
+func (v *Roster) Namespaces() []string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	var namespaces []string

@@ -1,4 +1,4 @@
-package inventory
+package roster
 
 import (
 	"fmt"
