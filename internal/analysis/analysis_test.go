@@ -54,7 +54,7 @@ func find(t testing.TB, name string) scenario {
 }
 
 func TestScenarios(t *testing.T) {
-	for _, s := range slices.Concat(loops, costs, kinds) {
+	for _, s := range slices.Concat(loops, costs, kinds, faint) {
 		for view, keep := range views {
 			if view == "no pprof" && s.needsStacks || strings.HasPrefix(view, "no ") && s.needsTrace {
 				continue

@@ -13,7 +13,7 @@ var updateDocs = flag.Bool("update", false, "rewrite docs/causes.md")
 const causesIntro = `# Causes
 
 Each finding has one of these causes. ` + "`churnctl explain CAUSE`" + ` prints the same text, and a report
-fits the fix to the field and the line that it found. [The join](join.md) says how a finding is reached.
+fits the fix to the field and the line that it found. [How the analysis works](join.md) says how a finding is reached.
 
 A cause only labels a symptom that the account has found. What merely follows from a fault is listed in its evidence.
 `

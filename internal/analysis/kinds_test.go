@@ -159,6 +159,29 @@ var kinds = []scenario{
 		p := w.Pod("op", "manager", 0.03).Reconciles("widget", "success", 3, 0.1).Requests("PATCH", "200", 3)
 		edits(w, 3, func(_ string, at float64) { p.Call(at+0.02, "example.com/op.release.func1:7"+sim.UpdateStatus) })
 	}},
+	{name: "failures end between two scrapes", want: "healthy", build: func(w *sim.World) {
+		after := func(n float64) func(float64) float64 {
+			return func(at float64) float64 { return map[bool]float64{true: n}[at > 12] }
+		}
+		p := w.Pod("op", "manager", 0.005).Reconciles("widget", "success", 0, 0).Metric("workqueue_adds_total", after(9), "name", "widget")
+		p.Metric("controller_runtime_reconcile_total", after(8), "controller", "widget", "result", "error")
+		p.Metric("controller_runtime_reconcile_total", after(1), "controller", "widget", "result", "success")
+		for i := range 8 {
+			p.Log(11+0.005*float64(int(1)<<i), churnv1.LogLine_KIND_ERROR, "Widget/a", "no such shelf")
+		}
+	}},
+	{name: "a count of pages, with no total in sight", want: "inconclusive", build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.3).Reconciles("widget", "requeue", 20, 0.95).Requests("PUT", "200", 20).Burns(sim.Reconcile(10), 0.25)
+		counted(w, 50)
+		w.Every(20, func(i int, at float64) {
+			w.Write(at, "Widget/a", "manager", sim.Fields{"status.copied": 500 * i})
+			p.Call(at, sim.Reconcile(40)+sim.UpdateStatus)
+		})
+	}},
+	{name: "updates whose replies nothing shows", want: "inconclusive", build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.1).Burns(sim.Reconcile(10), 0.05)
+		w.Every(30, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })
+	}},
 	{name: "a loop that stops", want: "inconclusive", build: func(w *sim.World) {
 		until := func(rate float64) func(float64) float64 { return func(at float64) float64 { return rate * min(at, 8) } }
 		p := w.Pod("op", "manager", 0).Reconciles("widget", "success", 0, 0).Metric("process_cpu_seconds_total", until(0.3)).
@@ -195,5 +218,22 @@ var kinds = []scenario{
 		w.Tick(0.1, func(_ int, at float64) {
 			p.Call(at, sim.Reconcile(30)+" sigs.k8s.io/controller-runtime/pkg/client.(*dryRunClient).Patch:1"+sim.RestCall)
 		})
+	}},
+}
+
+// faint are cases that cost less than a healthy process may leave unexplained, and that only one signal
+// shows. Without that signal they are healthy, so the law on lost signals does not hold for them.
+var faint = []scenario{
+	{name: "a loop with a delay, beside a timer that never fires", want: "inconclusive", needsTrace: true, build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.01).Reconciles("widget", "requeue_after", 1, 0.02).Requests("PUT", "200", 1)
+		w.Tick(1, func(_ int, at float64) {
+			w.Write(at, "Widget/a", "manager", sim.Fields{"status.at": w.Now(at)})
+			p.Call(at, sim.Reconcile(40)+sim.UpdateStatus)
+			p.Wake(at+0.001, sim.MappedEvent)
+		})
+	}},
+	{name: "a goroutine that never waits, on a crowded node", want: "inconclusive", needsStacks: true, build: func(w *sim.World) {
+		const spin = "example.com/op.Start:3 example.com/op.hash:8"
+		w.Pod("op", "manager", 0.03).Reconciles("widget", "success", 0, 0).Burns(spin, 0.025).Runs(spin)
 	}},
 }

@@ -68,7 +68,7 @@ func compareShowing(a, b *cause.Finding) int {
 	return cmp.Or(cmp.Compare(min(1, len(a.RootCause)), min(1, len(b.RootCause))), cmp.Compare(sure(a), sure(b)), cmp.Compare(a.Cores, b.Cores))
 }
 
-// withoutUnlinked drops a loop that has no pod in one slice if another slice ties it to one.
+// withoutUnlinked drops a loop that has no pod in one slice if another slice links it to one.
 func withoutUnlinked(all []*cause.Finding) []*cause.Finding {
 	return slices.DeleteFunc(slices.Clone(all), func(f *cause.Finding) bool {
 		return f.Process == nil && slices.ContainsFunc(all, func(o *cause.Finding) bool {

@@ -34,7 +34,7 @@ type Account struct {
 	graph *graph.Graph
 	// spent holds how many reconciles each flow has explained for controllers that do not watch it by name.
 	spent map[*graph.Node]float64
-	// watched is the rate of the changes that are tied to any of its controllers.
+	// watched is the rate of the changes that are linked to any of its controllers.
 	watched float64
 }
 
@@ -117,12 +117,12 @@ func (a *Account) newLedger(c *measure.Controller) *Ledger {
 func (a *Account) countChanges() {
 	var own, possible float64
 	for i, e := range a.Ledgers[0].wakes {
-		tied := slices.ContainsFunc(a.Ledgers, func(l *Ledger) bool { return l.wakes[i].Tie != graph.Untied })
-		if tied {
+		linked := slices.ContainsFunc(a.Ledgers, func(l *Ledger) bool { return l.wakes[i].Link != graph.Unlinked })
+		if linked {
 			a.watched += e.Rate
 		}
 		mayBeOwn := func(manager string) bool {
-			return match.MayBeOwn(manager, a.Process) && (tied || manager == "" || !match.IsUnlike(manager, a.Process))
+			return match.MayBeOwn(manager, a.Process) && (linked || manager == "" || !match.IsUnlike(manager, a.Process))
 		}
 		switch {
 		case e.Own:
@@ -205,7 +205,7 @@ func (l *Ledger) Saturation() float64 {
 // OutsideChanges returns the rate of other writers' real changes that concern the workers.
 func (l *Ledger) OutsideChanges() (rate float64) {
 	for _, e := range l.wakes {
-		if !e.Own && e.Class == graph.News && e.Tie != graph.Untied {
+		if !e.Own && e.Class == graph.News && e.Link != graph.Unlinked {
 			rate += e.Rate
 		}
 	}
@@ -215,7 +215,7 @@ func (l *Ledger) OutsideChanges() (rate float64) {
 // Changes returns the rate of the changes that the workers make, news or not.
 func (l *Ledger) Changes() (rate float64) {
 	for _, e := range l.wakes {
-		if w := e.Writer; e.Own && e.Tie != graph.Untied && (w == nil || w.Controller == l.Controller) {
+		if w := e.Writer; e.Own && e.Link != graph.Unlinked && (w == nil || w.Controller == l.Controller) {
 			rate += e.Rate
 		}
 	}
@@ -227,7 +227,7 @@ func (l *Ledger) ChangedByOthers() map[*changes.Object]int {
 	counts := map[*changes.Object]int{}
 	for _, e := range l.wakes {
 		for _, m := range e.Members {
-			if !e.Own && e.Tie != graph.Untied {
+			if !e.Own && e.Link != graph.Unlinked {
 				counts[m.Object] += m.Changes
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/match"
@@ -44,6 +45,7 @@ func (a *Account) findDoubts() {
 	a.Doubts = append(a.Doubts, nearMisses...)
 	a.doubtChanges()
 	a.doubtRemainders()
+	a.doubtStarved()
 	if a.WritesUncounted() {
 		a.doubt("is not at rest, and nothing counts its requests: writes that change nothing would look like this")
 	}
@@ -144,6 +146,15 @@ func (a *Account) doubtRemainders() {
 	}
 	if a.Rate() == 0 && !inOneReconcile && a.Writing() >= threshold.NearlyAll {
 		a.doubt("is sending writes all the time, and no change accounts for them")
+	}
+}
+
+// doubtStarved adds a goroutine that never waits, however little CPU its node leaves it.
+func (a *Account) doubtStarved() {
+	for _, part := range a.Split.Parts(code.Goroutine) {
+		if a.Runnable(part) == 1 && a.Usage.Steady() && !slices.Contains(a.Workers(), part) {
+			a.doubt("has a goroutine, %s, that never waits, and may be a busy loop that gets little CPU", part)
+		}
 	}
 }
 

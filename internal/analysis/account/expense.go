@@ -61,7 +61,9 @@ func (a *Account) expensive(l *Ledger) *Symptom {
 		s.Witnesses |= a.Traffic.Reads.Witnesses
 		return s
 	}
-	if !a.Coverage.Counts() || !a.isSteady() || l.isDraining() || a.isMostlyCollection(l.Parts) || !a.isMuch(l.Cores, threshold.StepCores) {
+	// Workers that are always ready to run would use more on a node that had it to give.
+	isMuch := a.isMuch(l.Cores, threshold.StepCores) || w.Behind && l.Counted() && a.Runnable(l.Parts...) >= threshold.Mostly
+	if !a.Coverage.Counts() || !a.isSteady() || l.isDraining() || a.isMostlyCollection(l.Parts) || !isMuch {
 		return nil
 	}
 	progresses := l.Counted() && l.Rate == 0 && l.Longest < threshold.LongReconcile && a.OwnChanges.Min >= threshold.LoopRate
@@ -80,6 +82,8 @@ func (a *Account) expensive(l *Ledger) *Symptom {
 		return s
 	case l.Cores < 2*threshold.StepCores:
 		return nil
+	case !l.Pace.Known() && !a.Heard().Known() && l.Cores < threshold.SpinningCores:
+		return nil // With nothing to count them, it may as well be very many cheap reconciles.
 	}
 	// A computation that keeps up, builds nothing and has a result each time is the operator's job.
 	isTheJob := l.Achieved() >= threshold.Most*rate && !a.allocatesMuch(w.Step) && l.Cores < threshold.HeavyCores

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
@@ -142,10 +143,10 @@ func (a *Account) failing(l *Ledger) *Symptom {
 	// Nothing counts the successes of such workers, so it takes one key that keeps failing, or two witnesses.
 	repeats := len(f.Logged) > 0 && len(f.Logged[0].Lines) >= threshold.Failures
 	isSure := repeats || f.Witnesses.Count() > 1 || f.Rate >= threshold.UnexplainedRate
-	isRule := l.Counted() || isSure && f.Rate >= threshold.Most*a.possibleNews()
+	isRule := l.Counted() || isSure && f.Rate >= threshold.Most*a.PossibleNews()
 	// After minutes of backoff a window holds a failure or two, but a missing right does not come by itself.
 	enough := f.Count+0.5 >= threshold.Failures || l.Counted() && lasting.MatchString(f.Text)
-	if !isRule || !enough {
+	if !isRule || !enough || l.mayHaveRecovered() || !l.Counted() && a.fellSilent(l) {
 		a.doubt("has failures in %s, and too little shows whether they are the rule%s", l, quoted(f.Text))
 		return nil
 	}
@@ -154,16 +155,44 @@ func (a *Account) failing(l *Ledger) *Symptom {
 
 // hasRecovered reports whether the workers have succeeded since their last failure, as often as there were keys that failed.
 func (a *Account) hasRecovered(l *Ledger) bool {
-	last := l.Failures.Counter.LastRise()
-	for _, t := range l.Failures.Logged {
-		last = max(last, t.Lines[len(t.Lines)-1].GetTimeUnixNano())
-	}
+	last := max(l.Failures.Counter.LastRise(), l.Failures.loggedSpan().End)
 	if !l.Counted() {
 		// A key that still failed would have been retried by the time it has failed for once more.
 		return last != 0 && float64(a.Life.End-last)/1e9 > max(threshold.Lasting, float64(last-a.Life.Start)/1e9)
 	}
 	i := slices.IndexFunc(l.Reconciles, func(r measure.Reading) bool { return r.At >= last })
-	return last != 0 && i >= 0 && l.Reconciles[i:].Increase() >= float64(max(1, len(l.Failures.Logged)))
+	if last != 0 && i >= 0 && l.Reconciles[i:].Increase() >= l.Failures.keys() {
+		return true
+	}
+	return l.mayHaveRecovered() && a.fellSilent(l)
+}
+
+// fellSilent reports whether the log's errors began and ended in the window. Backoff only doubles the
+// gaps, so a key that still failed would have broken a silence of twice their span.
+func (a *Account) fellSilent(l *Ledger) bool {
+	logged := l.Failures.loggedSpan()
+	wereRetried := measure.Lines(l.Failures.Logged) > len(l.Failures.Logged)
+	return logged.Start > a.Life.Start && wereRetried && float64(a.Life.End-logged.End)/1e9 > 2*logged.Seconds()
+}
+
+// mayHaveRecovered reports whether the failures have stopped, and enough successes fell between the
+// same two scrapes as the last of them. The metrics do not tell which came first.
+func (l *Ledger) mayHaveRecovered() bool {
+	last := l.Errors.LastRise()
+	since := func(s measure.Series) float64 {
+		return s[max(0, slices.IndexFunc(s, func(r measure.Reading) bool { return r.At >= last })-1):].Increase()
+	}
+	return last != 0 && last < l.Errors.Span().End && since(l.Reconciles)-since(l.Errors) >= l.Failures.keys()
+}
+
+// keys returns how many keys are known to have failed.
+func (f Failures) keys() float64 { return float64(max(1, len(f.Logged))) }
+
+func (f Failures) loggedSpan() (span capture.Span) {
+	for _, t := range f.Logged {
+		span.Add(t.Lines[0].GetTimeUnixNano(), t.Lines[len(t.Lines)-1].GetTimeUnixNano())
+	}
+	return span
 }
 
 func quoted(text string) string {
@@ -243,7 +272,8 @@ func (a *Account) conflicting() *Symptom {
 		return nil
 	}
 	l := a.likeliestToRetry(rate, logged)
-	if rate < threshold.Conflicts*updates && (!l.Counted() || l.Conflicts < threshold.Most*l.Rate) {
+	repeatsMost := l.Counted() && l.Rate > 0 && l.Conflicts >= threshold.Most*l.Rate
+	if rate < threshold.Conflicts*updates && !repeatsMost {
 		if l.Conflicts >= max(threshold.UnexplainedRate, threshold.Conflicts*l.Rate) && a.Component == "" {
 			a.doubt("repeats %.0f%% of the reconciles of %s after a conflict", 100*l.Conflicts/l.Rate, l)
 		}

@@ -52,7 +52,7 @@ func periodOfKeys(counts []int, seconds float64, by measure.Witness) measure.Qua
 		if sum += n; 2*sum < total {
 			continue
 		}
-		if n < threshold.Failures {
+		if showsPeriod := n > 2; !showsPeriod {
 			return measure.AtLeast(seconds/float64(n+1), by)
 		}
 		return measure.Between(seconds/float64(n+1), seconds/float64(n-1), by)

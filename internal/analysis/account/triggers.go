@@ -41,7 +41,7 @@ func (a *Account) findTriggers() {
 		l.Triggers[Unexplained] = l.Rate
 	}
 	steps := []func(*Ledger){
-		a.spendOnOwnLoops, a.spendOnProvenNoise, a.spendOnRetries, a.spendOnTiedNews, a.spendOnFanOut,
+		a.spendOnOwnLoops, a.spendOnProvenNoise, a.spendOnEdits, a.spendOnRetries, a.spendOnLinkedNews, a.spendOnFanOut,
 		a.spendOnHeardNews, a.spendOnTimers, a.spendOnLikelyNoise, a.spendOnEarlierChanges, a.spendOnResyncs,
 		a.spendOnHandedOn,
 	}
@@ -96,7 +96,7 @@ func (a *Account) wake(l *Ledger, e *graph.Wake, each float64) {
 		trigger = Outside
 	}
 	i := slices.IndexFunc(l.Wakers, func(w Waker) bool { return w.Wake == e })
-	shared := e.Tie != graph.Watched && e.Root().Class != graph.Loop
+	shared := e.Link != graph.Watched && e.Root().Class != graph.Loop
 	var spent float64
 	if shared {
 		spent = a.spent[e.Node]
@@ -119,7 +119,7 @@ func (a *Account) wake(l *Ledger, e *graph.Wake, each float64) {
 // isOwnLoop reports whether a flow belongs to a loop of the process, and reaches these workers.
 func (a *Account) isOwnLoop(l *Ledger, e *graph.Wake) bool {
 	w := e.WriterIn(a.Process)
-	return e.Root().Class == graph.Loop && e.Root().Writes(a.Process) && (e.Tie != graph.Untied || w != nil && w.Controller == l.Controller)
+	return e.Root().Class == graph.Loop && e.Root().Writes(a.Process) && (e.Link != graph.Unlinked || w != nil && w.Controller == l.Controller)
 }
 
 // goesNowhere reports whether a flow is another's noise, or a part of another's loop.
@@ -153,12 +153,12 @@ func (a *Account) spendOnProvenNoise(l *Ledger) {
 		if !a.goesNowhere(e) || e.Rate < threshold.LoopRate || !l.isMaterial() {
 			continue
 		}
-		if searches < timed && (e.Tie != graph.Untied || l == a.likeliestFor(e)) {
+		if searches < timed && (e.Link != graph.Unlinked || l == a.likeliestFor(e)) {
 			searches++
 			a.correlate(e)
 		}
 		keepsStep := match.InStep(l.Rate, e.Rate) || l.Saturation() >= threshold.Occupied && e.Rate >= l.Rate
-		if e.Witnesses&measure.Trace != 0 || e.Tie >= graph.Logged && keepsStep && !a.ignores(e) {
+		if e.Witnesses&measure.Trace != 0 || e.Link >= graph.Logged && keepsStep && !a.ignores(e) {
 			a.wake(l, e, 1)
 		}
 	}
@@ -187,18 +187,27 @@ func (a *Account) likeliestFor(e *graph.Wake) *Ledger {
 // ignores reports whether a trace shows that the process takes in too few events to be watching a flow.
 func (a *Account) ignores(e *graph.Wake) bool { return a.Heard().Max() < threshold.Few*e.Rate }
 
+// spendOnEdits gives each real change of the workers' own objects its reconcile, whether that then fails or not.
+func (a *Account) spendOnEdits(l *Ledger) {
+	for _, e := range l.wakes {
+		if e.Link >= graph.Logged && e.Class == graph.News && !e.Own && e.InContent() {
+			a.wake(l, e, 1)
+		}
+	}
+}
+
 func (a *Account) spendOnRetries(l *Ledger) { l.spend(Retry, l.Failures.Rate+l.Conflicts) }
 
-func (a *Account) spendOnTiedNews(l *Ledger) {
+func (a *Account) spendOnLinkedNews(l *Ledger) {
 	// Each change first gets one reconcile, so that the largest flow does not take them all.
 	for _, each := range []float64{1, threshold.ReconcilesPerChange} {
 		for _, e := range l.wakes {
-			if e.Tie != graph.Untied && e.Class == graph.News && !e.Own {
+			if e.Link != graph.Unlinked && e.Class == graph.News && !e.Own {
 				a.wake(l, e, each)
 			}
 		}
 		for _, e := range l.wakes {
-			if e.Tie != graph.Untied && e.Class == graph.News && e.Own {
+			if e.Link != graph.Unlinked && e.Class == graph.News && e.Own {
 				a.wake(l, e, min(each, threshold.ReconcilesPerEcho))
 			}
 		}
@@ -222,21 +231,21 @@ func (a *Account) spendOnFanOut(l *Ledger) {
 	}
 }
 
-// spendOnHeardNews takes the real changes that only a trace ties to the workers.
+// spendOnHeardNews takes the real changes that only a trace links to the workers.
 func (a *Account) spendOnHeardNews(l *Ledger) {
 	var news, other float64
-	var untied []*graph.Wake
+	var unlinked []*graph.Wake
 	for _, e := range l.wakes {
 		switch {
 		case e.Members[0].IsBookkeeping():
 		case e.Class != graph.News:
 			other += e.Rate
 		case !e.Own:
-			news, untied = news+e.Rate, append(untied, e)
+			news, unlinked = news+e.Rate, append(unlinked, e)
 		}
 	}
-	for _, e := range untied[:min(len(untied), timed)] {
-		if l.isMaterial() && e.Rate >= threshold.LoopRate && (e.Tie != graph.Untied || l == a.likeliestFor(e)) {
+	for _, e := range unlinked[:min(len(unlinked), timed)] {
+		if l.isMaterial() && e.Rate >= threshold.LoopRate && (e.Link != graph.Unlinked || l == a.likeliestFor(e)) {
 			if a.correlate(e) {
 				a.wake(l, e, l.fanOut())
 			} else if l.Requeues < threshold.Most*l.Rate && a.graph.Hears(a.Process, e.Node) {
@@ -316,14 +325,14 @@ func (a *Account) spendOnLikelyNoise(l *Ledger) {
 	for _, e := range l.wakes {
 		isLoop := e.Root().Class == graph.Loop
 		switch {
-		case e.Own && e.Class == graph.Noise && e.Tie != graph.Untied:
+		case e.Own && e.Class == graph.Noise && e.Link != graph.Unlinked:
 			a.wake(l, e, threshold.ReconcilesPerEcho)
 		case isLoop && e.Root().Writes(a.Process) && a.ownsMostChanges(e, all):
 			a.wake(l, e, l.fanOut())
 		case !a.goesNowhere(e) || e.Members[0].IsBookkeeping() || a.ignores(e) || !l.isMaterial():
-		case e.Tie != graph.Untied && isLoop:
+		case e.Link != graph.Unlinked && isLoop:
 			a.wake(l, e, math.Inf(1))
-		case e.Tie != graph.Untied:
+		case e.Link != graph.Unlinked:
 			a.wake(l, e, l.fanOut())
 		case match.InStep(l.left(), e.Rate) && e.Rate >= threshold.QuickLoopRate:
 			e.Reasons = []string{fmt.Sprintf("it reconciles %.3g times a second for %.3g changes", l.left(), e.Rate)}
@@ -375,25 +384,25 @@ func (a *Account) spendOnResyncs(l *Ledger) {
 	if !counted || !a.Coverage.Counts() || a.Unseen(l.left()) {
 		return
 	}
-	var tied, untied float64
+	var linked, unlinked float64
 	for _, e := range l.wakes {
 		mayWake := e.Class == graph.Doubtful || slices.Contains(e.Root().Candidates, a.Process)
-		if mayWake && (e.Tie != graph.Untied || e.Own) && e.Rate >= threshold.Few*l.left() {
+		if mayWake && (e.Link != graph.Unlinked || e.Own) && e.Rate >= threshold.Few*l.left() {
 			return
 		}
 		switch {
 		case e.Members[0].IsBookkeeping() || e.Own:
-		case e.Tie == graph.Untied:
-			untied += e.Rate
+		case e.Link == graph.Unlinked:
+			unlinked += e.Rate
 		default:
-			tied += e.Rate
+			linked += e.Rate
 		}
 	}
-	if tied*l.fanOut() >= l.left() {
+	if linked*l.fanOut() >= l.left() {
 		return
 	}
 	// One event may wake many keys, so hearing any that wake it rules a resync out.
-	events := min(untied, max(0, a.Heard().Max()-a.watched))
+	events := min(unlinked, max(0, a.Heard().Max()-a.watched))
 	if events <= threshold.Few*l.left() && (a.EventWakes() == 0 || events < threshold.LoopRate) {
 		l.spend(Timer, l.left())
 	}

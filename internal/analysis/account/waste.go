@@ -16,7 +16,7 @@ import (
 // Achieved returns the rate of the process's own changes that are news, as far as they concern some workers.
 func (l *Ledger) Achieved() (rate float64) {
 	for _, e := range l.wakes {
-		if e.Own && e.Class == graph.News && e.Tie != graph.Untied {
+		if e.Own && e.Class == graph.News && e.Link != graph.Unlinked {
 			rate += e.Rate
 		}
 	}
@@ -33,10 +33,28 @@ func (a *Account) woken(l *Ledger) *Symptom {
 	cores := (l.Cores + l.Overhead) * l.Share(Noise)
 	requests := (a.Traffic.Reads.Min + a.Traffic.Writes.Min) * rate / a.Rate()
 	costs := l.Cores*l.Share(Noise) >= threshold.Cores || rate >= threshold.ReconcileRate || requests >= threshold.RequestRate
-	if !costs || rate < threshold.LoopRate || l.Achieved() >= threshold.Most*rate {
+	if !costs || rate < threshold.LoopRate || l.Achieved() >= threshold.Most*rate || a.doubtfulWrites(l, rate) != nil {
+		return nil
+	}
+	if !a.Traffic.Conflicts.Known() && a.Traffic.Updates.Min >= threshold.Most*rate && l.writesTo(w.Members[0].Object) {
+		a.doubt("updates an object that another writer keeps changing, and nothing shows whether its updates conflict")
 		return nil
 	}
 	return &Symptom{Kind: Woken, Ledger: l, Node: w.Root(), Wake: w.Wake, Cores: cores, Witnesses: w.Witnesses | measure.Watch}
+}
+
+func (l *Ledger) writesTo(o *changes.Object) bool {
+	return slices.ContainsFunc(l.wakes, func(e *graph.Wake) bool { return e.Own && e.Members[0].Object == o })
+}
+
+// doubtfulWrites returns the process's own flow, which may be a loop or progress, that comes with most of so many reconciles.
+func (a *Account) doubtfulWrites(l *Ledger, reconciles float64) *graph.Wake {
+	for _, e := range l.wakes {
+		if e.Class == graph.Doubtful && e.Writes(a.Process) && e.Rate >= threshold.Most*reconciles {
+			return e
+		}
+	}
+	return nil
 }
 
 // polling returns the symptom of keys that a timer brings back too often.
@@ -44,6 +62,9 @@ func (a *Account) polling(l *Ledger) *Symptom {
 	rate := l.Triggers[Timer]
 	isRoutine := rate < threshold.ReconcileRate || l.Share(Timer) < threshold.Most || l.Period.Min > threshold.TightPeriod
 	if isRoutine || !l.Reconciles.Steady() || !a.Coverage.Counts() {
+		return nil
+	}
+	if own := a.doubtfulWrites(l, rate); own != nil && own.OnlyRises() {
 		return nil
 	}
 	isTight := l.Period.Max() <= threshold.TightPeriod
@@ -56,15 +77,15 @@ func (a *Account) polling(l *Ledger) *Symptom {
 			prose.Rate(rate), l, threshold.TightPeriod*rate)
 		a.Uncounted = l
 		return nil
-	case !a.Heard().Known() && l.OnTimer() && a.mayBeWokenUntied(l):
+	case !a.Heard().Known() && l.OnTimer() && a.mayBeWokenUnlinked(l):
 		a.doubt("reconciles %s times a second, and without a trace nothing tells its timer from a watch on other objects", prose.Rate(rate))
 		return nil
 	}
 	return &Symptom{Kind: Polling, Ledger: l, Rate: rate, Witnesses: l.Pace.Witnesses | l.Period.Witnesses&^measure.Manifest}
 }
 
-// mayBeWokenUntied reports whether workers of an unknown or unwatched kind could be reacting to changes.
-func (a *Account) mayBeWokenUntied(l *Ledger) bool {
+// mayBeWokenUnlinked reports whether workers of an unknown or unwatched kind could be reacting to changes.
+func (a *Account) mayBeWokenUnlinked(l *Ledger) bool {
 	if l.Kind != "" {
 		return !a.Coverage.CoversKind(l.Kind, "")
 	}
@@ -94,7 +115,7 @@ func (a *Account) rewriting() *Symptom {
 		load += each.drainRate()
 	}
 	if l.Share(Unexplained) >= threshold.Most {
-		load = max(load, a.possibleNews())
+		load = max(load, a.PossibleNews())
 	}
 	onlyPatches := a.Requests(measure.Succeeded, code.Put).Rate() < threshold.Few*needless
 	switch {
@@ -105,6 +126,9 @@ func (a *Account) rewriting() *Symptom {
 		return nil
 	case onlyPatches && len(a.UpdateSites()) == 0 && !a.graph.Audit.Witnesses(a.Process):
 		a.doubt("sends %s patches a second that change nothing, and its counters cannot tell them from dry runs", prose.Rate(needless))
+		return nil
+	case !a.Traffic.Refusals.Known() && len(a.Logs) == 0:
+		a.doubt("sends %s updates a second that change nothing, and neither a metric nor a log shows whether they are refused", prose.Rate(needless))
 		return nil
 	case l.Share(Timer) >= threshold.Most && l.Period.Max() > threshold.SlowResync && needless < threshold.UncountedUpdateRate:
 		if l.Reconciles.Even() {
@@ -117,8 +141,8 @@ func (a *Account) rewriting() *Symptom {
 	return &Symptom{Kind: Rewriting, Ledger: l, Rate: needless, Witnesses: sent.Witnesses | measure.Watch}
 }
 
-// possibleNews returns the rate of the other writers' real changes that the process may be hearing, tied to it or not.
-func (a *Account) possibleNews() (rate float64) {
+// PossibleNews returns the rate of the other writers' real changes that the process may be hearing, linked to it or not.
+func (a *Account) PossibleNews() (rate float64) {
 	for _, e := range a.Busiest().wakes {
 		if !e.Own && e.Class == graph.News && !e.Members[0].IsBookkeeping() {
 			rate += e.Rate

@@ -42,8 +42,8 @@ var backlog = label{
 			f.Fix = "Raise the client's QPS and burst, or send fewer requests in each reconcile: read from the cache, and skip writes that change nothing."
 		}
 		if stack, share := f.Process.WaitingAt(l.Parts...); share >= threshold.Most {
-			f.RootCause, f.Basis = f.books.Code.Frames(stack), fmt.Sprintf("%.0f%% of its workers in the goroutine profiles wait here", 100*share)
-			f.Summary += " Its workers wait in " + f.where() + "."
+			f.RootCause, f.Basis = f.books.Code.Frames(stack), fmt.Sprintf("%.0f%% of its workers in the goroutine profiles are here", 100*share)
+			f.Summary += " Its workers spend their time in " + f.where() + "."
 		} else {
 			f.setReconciler()
 		}

@@ -13,7 +13,7 @@ var cpuThrottled = label{
 		Title: "pinned at its CPU limit",
 		Explanation: "The container uses all that its limit allows, and the kernel stops it for the rest of each period. " +
 			"Reconciles, probes and lease renewals all wait.",
-		Signature:  "Half or more of the scheduler's periods are throttled or, without those counters, use stays at the limit.",
+		Signature:  "Most of the scheduler's periods are throttled or, without those counters, use stays at the limit.",
 		LookAlike:  "Brief bursts that touch the limit.",
 		Fix:        "Raise or remove the CPU limit where it is set, and keep a request that matches the real use.",
 		Mitigation: "Raise the limit at its source. That restarts the pod, and lets any loop in it run faster.",

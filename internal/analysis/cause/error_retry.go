@@ -50,12 +50,13 @@ func comesStraightBack(s *account.Symptom) fit {
 	rate, period := s.Ledger.Failures.Rate, s.Account.RetryPeriod(s.Ledger)
 	// Under load, each real change brings a failure or two of its own.
 	askedFor := threshold.WritesPerChange*s.Ledger.OutsideChanges() > rate
+	mayBeAskedFor := !s.Account.Coverage.Counts() || s.Ledger.Kind == "" && threshold.WritesPerChange*s.Account.PossibleNews() > rate
 	switch {
 	case askedFor || period.Min > threshold.TightPeriod:
 		return ruledOut
-	case period.Max() <= threshold.TightPeriod:
+	case period.Max() <= threshold.TightPeriod && !mayBeAskedFor:
 		return certain
-	case rate >= threshold.UncountedRetryRate:
+	case rate >= threshold.UncountedRetryRate && !mayBeAskedFor:
 		return likely
 	}
 	return possible

@@ -17,7 +17,7 @@ import (
 type Finding struct {
 	report.Finding
 	Symptom *account.Symptom
-	// Process is nil if the cause is tied to none.
+	// Process is nil if the cause is linked to none.
 	Process *measure.Process
 	// Follows is the finding in another pod that this one results from, if any.
 	Follows *Finding

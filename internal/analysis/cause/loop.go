@@ -171,7 +171,7 @@ func (f *Finding) supportWriter(n *graph.Node) {
 	case len(names) > 0:
 		f.evidence("%s may be the writer, but the data does not settle it", prose.List(names))
 	default:
-		f.evidence("nothing ties the writer to a captured pod")
+		f.evidence("nothing links the writer to a captured pod")
 	}
 }
 
@@ -195,7 +195,7 @@ func (f *Finding) nameAuditedPod() {
 	client, found := busiestClient(match.Audited(f.books.Audit, n.Flow, n.Sides()[0]))
 	if pod, ok := f.books.Inventory.PodOf(client.User, client.Pod); found && ok {
 		f.Namespace, f.Pod = pod.Namespace, pod.Name
-		f.Evidence = slices.DeleteFunc(f.Evidence, func(line string) bool { return strings.HasPrefix(line, "nothing ties") })
+		f.Evidence = slices.DeleteFunc(f.Evidence, func(line string) bool { return strings.HasPrefix(line, "nothing links") })
 		f.evidence("the audit log has these writes under %s, which is the pod's service account", client.User)
 	}
 }

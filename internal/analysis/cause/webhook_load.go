@@ -73,7 +73,7 @@ func (f *Finding) listAdmitted(hooks []inventory.Webhook) {
 	}
 }
 
-// findCaller ties a loaded webhook to the finding in the process that loads it.
+// findCaller links a loaded webhook to the finding in the process that loads it.
 func (f *Finding) findCaller(found []*Finding) {
 	if f.Symptom.Kind != account.Admitting {
 		return

@@ -169,3 +169,10 @@ func (f *Flow) IsRelatedTo(others ...*Flow) bool {
 func (f *Flow) TakesTurnsWithItself() bool {
 	return f.Pattern == Flip || f.Pattern == Fight && len(f.Writers()) < 2
 }
+
+// OnlyRises reports whether the flow's field is a number that has gone up with every change.
+func (f *Flow) OnlyRises() bool {
+	s := f.Streams[0]
+	field := s.Object.Fields[s.Path]
+	return f.Pattern == Drift && field != nil && field.Rises == field.Changes
+}

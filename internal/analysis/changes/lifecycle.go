@@ -87,7 +87,7 @@ func (s *siblings) areAskedFor() bool {
 		for shape, t := range owner.Writes {
 			// A controller's notes on the owner, such as its revision, are no request to that controller.
 			edits := slices.ContainsFunc(shape.Paths(), convention.IsContent) ||
-				shape.Writer != s.creator && slices.ContainsFunc(shape.Paths(), isInput)
+				shape.Writer != s.creator && slices.ContainsFunc(shape.Paths(), isOutsideStatus)
 			if edits || shape.Type != churnv1.Change_TYPE_MODIFIED {
 				asked += 2 * threshold.WritesPerChange * t.Count
 			}
@@ -105,7 +105,7 @@ func (s *siblings) areAskedFor() bool {
 	return asked >= s.creations.Count
 }
 
-func isInput(path string) bool { return !convention.IsStatus(path) }
+func isOutsideStatus(path string) bool { return !convention.IsStatus(path) }
 
 // bounds reports whether an owner asks for so many children, or counts them as they come.
 func (h *History) bounds(owner *Object, children int) bool {

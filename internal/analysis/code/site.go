@@ -127,7 +127,7 @@ func (x *Index) findSite(id stacks.ID) Site {
 			continue
 		case isClient(name) && verbs[method(name)] != Unknown:
 			site.Verb, site.Reach, site.Resource = verbs[method(name)], reachOf(frames[i:]), resourceOf(name)
-			site.DryRun = strings.Contains(name, "(*dryRun")
+			site.DryRun = slices.ContainsFunc(frames[i:], func(f stacks.Frame) bool { return strings.Contains(f.Function, "(*dryRun") })
 		case strings.Contains(name, "client-go/rest.(*Request).") && i > 0:
 			site.Verb = verbs[method(frames[i-1].Function)]
 		case strings.HasPrefix(name, "net/http.(*Client)."):

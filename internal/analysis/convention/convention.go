@@ -85,9 +85,17 @@ func IsTool(manager string) bool {
 		slices.Contains([]string{"helm", "oc", "before-first-apply", "Mozilla"}, manager)
 }
 
+// builtIn are the API groups under k8s.io that the API server brings. Others there, such as the Gateway API's, are CRDs.
+var builtIn = []string{
+	"admissionregistration", "apiextensions", "apiregistration", "authentication", "authorization", "certificates",
+	"coordination", "discovery", "events", "flowcontrol.apiserver", "internal.apiserver", "metrics", "networking", "node",
+	"rbac.authorization", "resource", "scheduling", "storage", "storagemigration",
+}
+
 // IsCustom reports whether an API group is not one of Kubernetes' own.
 func IsCustom(group string) bool {
-	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
+	name, underKubernetes := strings.CutSuffix(group, ".k8s.io")
+	return strings.Contains(group, ".") && (!underKubernetes || !slices.Contains(builtIn, name))
 }
 
 // IsStatus reports whether a path lies in an object's status.

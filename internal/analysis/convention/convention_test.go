@@ -68,7 +68,7 @@ func TestNames(t *testing.T) {
 			"IsLifecycle", convention.IsLifecycle, "metadata.deletionTimestamp metadata.finalizers spec.nodeName",
 			"spec.containers metadata.labels.app",
 		},
-		{"IsCustom", convention.IsCustom, "example.com cluster.x-k8s.io", "apps batch networking.k8s.io"},
+		{"IsCustom", convention.IsCustom, "example.com cluster.x-k8s.io gateway.networking.k8s.io", "apps batch networking.k8s.io"},
 		{"IsTool", convention.IsTool, "kubectl-edit kubectl-client-side-apply helm", "helm-controller kubelet manager"},
 		{"IsComponent", convention.IsComponent, "kubelet kube-scheduler kube-apiserver", "kubectl kube-state-metrics"},
 		{"KeepsPodsRunning", convention.KeepsPodsRunning, "ReplicaSet StatefulSet DaemonSet", "Job CronJob Widget"},

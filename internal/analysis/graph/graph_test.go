@@ -127,13 +127,13 @@ func TestWakesTieAFlowToAController(t *testing.T) {
 	g := graphOf(w)
 	process := g.Processes[0]
 	edges := g.Wakes(process, process.Controllers, []string{"Widget"})[0]
-	for field, want := range map[string]graph.Tie{
+	for field, want := range map[string]graph.Link{
 		"spec.own": graph.Watched, "data.child": graph.Watched, "spec.logged": graph.Logged,
-		"spec.managed": graph.Managed, "spec.other": graph.Untied,
+		"spec.managed": graph.Managed, "spec.other": graph.Unlinked,
 	} {
 		n := busiest(t, g, field)
 		e := edges[slices.IndexFunc(edges, func(e *graph.Wake) bool { return e.Node == n })]
-		if e.Tie != want || e.Own || e.Rate < 1.8 || e.Rate > 2.2 {
+		if e.Link != want || e.Own || e.Rate < 1.8 || e.Rate > 2.2 {
 			t.Errorf("%s: %+v, want tie %d to another's two changes a second", field, e, want)
 		}
 	}

@@ -41,11 +41,15 @@ func byQueue(n *Node) cycle {
 	case perChange >= threshold.ReconcilesPerChange-1 && (n.Pattern != changes.Flip || asksToReturn):
 		// Most reconciles change nothing, and come all the same.
 		return open
+	case n.OnlyRises() && c.AtOnce >= threshold.Most*c.Rate():
+		return cycle{unknown, "each reconcile asks for the next, so the count may be its way through a long job"}
 	case busy >= threshold.Occupied && !onlyTimers:
 		return cycle{yes, fmt.Sprintf("controller %s is reconciling %.0f%% of the time", c.Name, 100*min(1, busy))}
 	case c.OnTimer() && len(p.Traces) == 0:
 		rest := medianGap(w.Side.TimesOf(n.Members[0].Object)) - c.Duration()
 		return closedIf(n.IsQuick() && !n.Ticks() && !isTimeout(rest), "the reconciles come faster than a timer would be set")
+	case c.OnTimer() && !n.IsQuick() && hearsItself(w) && !seesTimers(w):
+		return cycle{unknown, "its events wake it and no timer is seen to, so it may be a loop with a delay in it"}
 	case c.OnTimer():
 		// Many reconciles end with a long RequeueAfter that never gets to fire.
 		return closedIf(n.IsQuick() && hearsItself(w), "its own events wake it before its timer does")

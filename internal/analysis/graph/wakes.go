@@ -11,12 +11,12 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
 )
 
-// Tie is how well the data links a flow to a controller that it may wake.
-type Tie int
+// Link is how well the data links a flow to a controller that it may wake.
+type Link int
 
 const (
-	// Untied flows are no reason for a controller's work.
-	Untied Tie = iota
+	// Unlinked flows are no reason for a controller's work.
+	Unlinked Link = iota
 	// Managed objects are in a family that the process writes to.
 	Managed
 	// Logged objects, or their owners, are named by the process's log.
@@ -30,7 +30,7 @@ type Wake struct {
 	*Node
 	// Rate is the flow's changes a second, over the process's life.
 	Rate float64
-	Tie  Tie
+	Link Link
 	// Own says that the process made the changes itself.
 	Own bool
 	// Reasons and Witnesses are the evidence that the flow does wake the controller.
@@ -38,7 +38,7 @@ type Wake struct {
 	Witnesses measure.Witness
 }
 
-// describeFamilies notes on each node what ties it to controllers.
+// describeFamilies notes on each node what links it to controllers.
 func (g *Graph) describeFamilies() {
 	writers := map[*changes.Object][]string{}
 	note := func(list []string, name string) []string {
@@ -92,21 +92,21 @@ func (g *Graph) Wakes(p *measure.Process, groups []*measure.Controller, kinds []
 		edge := Wake{Node: n, Rate: rate, Own: n.Writes(p) || !byAnother && slices.ContainsFunc(n.Managers(), own)}
 		bookkeeping := n.Members[0].IsBookkeeping()
 		if mentions := match.LogNames(p, n.Flow); mentions > 0 && !bookkeeping {
-			edge.Tie, edge.Witnesses = Logged, measure.Log
+			edge.Link, edge.Witnesses = Logged, measure.Log
 			edge.Reasons = []string{fmt.Sprintf("its log names them or their owner %d times", mentions)}
 		} else if !bookkeeping && (edge.Own || slices.ContainsFunc(n.managers, own)) {
-			edge.Tie = Managed
+			edge.Link = Managed
 		}
 		hasController := slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(n.kinds, kind) })
 		for i, c := range groups {
 			e := edge
 			switch {
 			case n.isWatchedBy(p, c, kinds[i]):
-				e.Tie, e.Witnesses = Watched, e.Witnesses|measure.Metrics
+				e.Link, e.Witnesses = Watched, e.Witnesses|measure.Metrics
 				e.Reasons = append([]string{"its controller " + c.Name + " watches them or their owner"}, e.Reasons...)
 			case hasController && (n.WriterIn(p) == nil || n.WriterIn(p).Controller != c):
 				// The signs that the process deals with them are that other controller's.
-				e.Tie, e.Reasons, e.Witnesses = Untied, nil, 0
+				e.Link, e.Reasons, e.Witnesses = Unlinked, nil, 0
 			}
 			edges[i] = append(edges[i], &e)
 		}

@@ -144,3 +144,11 @@ func TestWebhooks(t *testing.T) {
 		}
 	}
 }
+
+func TestASidecarHasItsOwnLimit(t *testing.T) {
+	pod := object("Pod", "op-1", "",
+		`"spec":{"containers":[{"name":"app",`+limit("4")+`}],"initContainers":[{"name":"main",`+limit("100m")+`}]}`)
+	if got := inventory.New([]*churnv1.Object{pod}).Pod(target); got.Container != "main" || got.LimitCores != 0.1 {
+		t.Errorf("container %s with %g cores, want main with 0.1", got.Container, got.LimitCores)
+	}
+}

@@ -25,6 +25,8 @@ type container struct {
 type podSpec struct {
 	ServiceAccountName string
 	Containers         []container
+	// InitContainers holds the sidecars too.
+	InitContainers []container
 	// Resources are those of the pod as a whole.
 	Resources resources
 }
@@ -46,7 +48,7 @@ func (r resources) cpuLimit() float64 {
 
 // cpuLimit returns a container's own limit in cores, or zero.
 func (s podSpec) cpuLimit(name string) float64 {
-	for _, c := range s.Containers {
+	for _, c := range slices.Concat(s.Containers, s.InitContainers) {
 		if c.Name == name {
 			return c.Resources.cpuLimit()
 		}
@@ -120,19 +122,20 @@ func (inv *Inventory) Pod(t *churnv1.Target) Pod {
 func (p *Pod) readContainer() {
 	pod := decode[struct {
 		Spec   podSpec
-		Status struct{ ContainerStatuses []containerStatus }
+		Status struct{ ContainerStatuses, InitContainerStatuses []containerStatus }
 	}](p.object)
 	if len(pod.Spec.Containers) == 0 {
 		return
 	}
 	p.User = "system:serviceaccount:" + p.object.Meta.Namespace + ":" + cmp.Or(pod.Spec.ServiceAccountName, "default")
 	name := cmp.Or(p.Container, p.object.Meta.Annotations["kubectl.kubernetes.io/default-container"])
-	c := pod.Spec.Containers[max(0, slices.IndexFunc(pod.Spec.Containers, func(c container) bool { return c.Name == name }))]
+	all := slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)
+	c := all[max(0, slices.IndexFunc(all, func(c container) bool { return c.Name == name }))]
 	p.Container, p.Image, p.LimitCores = c.Name, c.Image, pod.Spec.cpuLimit(c.Name)
 	if len(c.Command) > 0 {
 		p.Binary = path.Base(c.Command[0])
 	}
-	for _, s := range pod.Status.ContainerStatuses {
+	for _, s := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
 		if s.Name != c.Name {
 			continue
 		}

@@ -33,7 +33,7 @@ func (m *Matcher) Find(h *changes.History, f *changes.Flow) []Matched {
 	writers := m.assign(parts, installs)
 	if len(slices.Concat(writers...)) == 0 {
 		return []Matched{{f, m.among(f, slices.DeleteFunc(slices.Clone(m.Processes), func(p *measure.Process) bool {
-			return p.Program() == installs[0].Program()
+			return slices.ContainsFunc(installs, func(install *measure.Process) bool { return p.Program() == install.Program() })
 		}))}}
 	}
 
@@ -77,7 +77,7 @@ func (m *Matcher) undivided(f *changes.Flow, installs []*measure.Process) Result
 	return Result{Writer: seen[0], CoWriters: seen[1:]}
 }
 
-// installsBehind returns the busiest replica of each install of the program that may write a flow, if it has several.
+// installsBehind returns the busiest replica of each install of the programs that may write a flow, if they have several.
 func (m *Matcher) installsBehind(f *changes.Flow) []*measure.Process {
 	byProgram := map[string][]*measure.Process{}
 	for _, p := range m.Processes {
@@ -101,7 +101,10 @@ func (m *Matcher) installsBehind(f *changes.Flow) []*measure.Process {
 			w := &Writer{Process: p, Side: side}
 			w.weighName(f)
 			if w.weighConcern(m, f); w.points > most {
-				best, most = installs, w.points
+				best, most = nil, w.points
+			}
+			if w.points == most && most > -telling && !slices.Contains(best, p) {
+				best = append(best, installs...)
 			}
 		}
 	}
@@ -148,7 +151,8 @@ func (m *Matcher) shortlist(f *changes.Flow, installs []*measure.Process) []*mea
 		func(p *measure.Process) bool { return LogNames(p, f) > 0 },
 		func(p *measure.Process) bool { return len(installs) > fewInstalls && m.correlatedByClock(f, p) },
 	} {
-		if listed := slices.DeleteFunc(slices.Clone(installs), func(p *measure.Process) bool { return !points(p) }); len(listed) > 0 {
+		isRuledOut := func(p *measure.Process) bool { return !points(p) || !CanKeepUp(p, f, f.Sides()[0]) }
+		if listed := slices.DeleteFunc(slices.Clone(installs), isRuledOut); len(listed) > 0 {
 			installs = listed
 			break
 		}

@@ -41,6 +41,8 @@ type Requests struct {
 	MutatedBy []string
 
 	version string
+	// answered counts the refusals that only say whether an object exists.
+	answered int
 }
 
 // Client tells audit events apart.
@@ -99,19 +101,20 @@ func (r *Requests) count(e *churnv1.AuditEvent) {
 		r.version = e.GetResourceVersion()
 	case code == statusConflict && r.Verb != "create":
 		r.Conflicts++
-	case code != statusNotFound && code != statusConflict:
-		// Those two only answer "does it exist?".
+	case code == statusNotFound || code == statusConflict:
+		r.answered++
+	default:
 		r.Failed++
 		r.Refusal = e.GetMessage()
 	}
 }
 
 // Total counts the requests.
-func (r *Requests) Total() int { return r.Succeeded + r.Conflicts + r.Failed }
+func (r *Requests) Total() int { return r.Succeeded + r.Conflicts + r.Failed + r.answered }
 
 // Writes reports whether the requests may change an object.
 func (c Client) Writes() bool {
-	return !c.DryRun && (c.Updates() || c.Verb == "create" || c.Verb == "delete")
+	return !c.DryRun && (c.Updates() || c.Verb == "create" || c.Verb == "delete" || c.Verb == "deletecollection")
 }
 
 // Updates reports whether the requests are updates or patches, dry or not.

@@ -19,6 +19,8 @@ type Controller struct {
 	Reconciles, Errors Series
 	// Requeues is the rate of reconciles that asked for another: after a delay or, in a plain queue, also after a failure.
 	Requeues float64
+	// AtOnce is the part of that rate which asked for the next reconcile with no delay.
+	AtOnce float64
 	// Busy is the share of time in which its workers were in a reconcile.
 	Busy float64
 	// Workers is how many reconciles may run at once: as the metrics say, or as many as were seen.
@@ -128,6 +130,7 @@ func (m Meter) readRuntime(c *Controller) {
 		})
 	}
 	c.Reconciles, c.Errors, c.Requeues = sum("reconcile_total"), results("error"), results("requeue", "requeue_after").Rate()
+	c.AtOnce = results("requeue").Rate()
 	working := sum("reconcile_time_seconds_sum").Rate()
 	// A reconcile is timed when it ends, so a long one shows only in the gauge.
 	if active := sum("active_workers"); c.Reconciles.Increase() < float64(2*len(active)) && active.Mean() >= 1 {

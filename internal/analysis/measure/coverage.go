@@ -66,6 +66,7 @@ type intervals struct {
 	// everything holds the records that cover every resource they do not name, and wide those for all namespaces.
 	everything, wide []capture.Span
 	watched, missed  map[resourceName][]capture.Span
+	namespaces       map[string][]capture.Span
 	resources        map[resourceName]*churnv1.Coverage_Resource
 	gaps             []capture.Gap
 }
@@ -77,13 +78,12 @@ func CoverageOf(c *capture.Capture, span capture.Span) Coverage {
 	}
 	in := intervals{
 		span: span, watched: map[resourceName][]capture.Span{}, missed: map[resourceName][]capture.Span{},
-		resources: map[resourceName]*churnv1.Coverage_Resource{},
+		resources: map[resourceName]*churnv1.Coverage_Resource{}, namespaces: map[string][]capture.Span{},
 	}
 	out := Coverage{Census: map[string]int{}}
 	for _, record := range c.Coverage {
 		if during := in.intervalOf(record); span.Overlap(during) > 0 || span.Seconds() == 0 {
 			out.Watched, out.Assumed = true, out.Assumed || record.V.GetAssumed()
-			out.Namespaces = append(out.Namespaces, record.V.GetNamespaces()...)
 			in.add(record.V, during)
 		}
 	}
@@ -94,10 +94,7 @@ func CoverageOf(c *capture.Capture, span capture.Span) Coverage {
 	}
 	in.dropLag()
 	out.Everything = in.covers(in.everything, in.gapsOf(nil))
-	out.Namespaces = slices.Compact(slices.Sorted(slices.Values(out.Namespaces)))
-	if in.covers(in.wide, nil) {
-		out.Namespaces = nil
-	}
+	out.Namespaces = in.coveredNamespaces()
 	in.sortResources(&out)
 	out.Broken = out.Watched && !out.Everything && (len(in.everything) > 0 || len(out.Kinds) == 0)
 	return out
@@ -125,12 +122,31 @@ func (in *intervals) add(record *churnv1.Coverage, during capture.Span) {
 		in.missed[nameOf(r)] = append(in.missed[nameOf(r)], during)
 		in.resources[nameOf(r)] = cmp.Or(in.resources[nameOf(r)], r)
 	}
+	for _, name := range record.GetNamespaces() {
+		in.namespaces[name] = append(in.namespaces[name], during)
+	}
 	if record.GetEverything() {
 		in.everything = append(in.everything, during)
 		if len(record.GetNamespaces()) == 0 {
 			in.wide = append(in.wide, during)
 		}
 	}
+}
+
+// coveredNamespaces returns those that were watched throughout, or nothing if all were.
+func (in *intervals) coveredNamespaces() []string {
+	if in.covers(in.wide, nil) {
+		return nil
+	}
+	named := slices.Sorted(maps.Keys(in.namespaces))
+	covered := slices.DeleteFunc(slices.Clone(named), func(name string) bool {
+		return !in.covers(slices.Concat(in.namespaces[name], in.wide), nil)
+	})
+	// An empty list would stand for all namespaces.
+	if len(covered) == 0 {
+		return named
+	}
+	return covered
 }
 
 func (in *intervals) addGap(g capture.Gap) {
@@ -147,7 +163,8 @@ func (in *intervals) dropLag() {
 		end = max(end, during.End)
 	}
 	confirmed := capture.Span{Start: in.span.Start, End: end}
-	if lag := in.span.End - end; lag > 0 && lag <= longestLag && confirmed.Seconds() >= threshold.Lasting {
+	wasLost := slices.ContainsFunc(in.gapsOf(nil), func(gap capture.Span) bool { return gap.End > max(end, gap.Start) })
+	if lag := in.span.End - end; lag > 0 && lag <= longestLag && !wasLost && confirmed.Seconds() >= threshold.Lasting {
 		in.span = confirmed
 	}
 }
@@ -192,6 +209,7 @@ func (in *intervals) sortResources(out *Coverage) {
 		})
 	}
 	out.Kinds = slices.Compact(slices.Sorted(slices.Values(out.Kinds)))
+	out.Kinds = slices.DeleteFunc(out.Kinds, func(kind string) bool { return kind == "" })
 	// A kind that is listed with no count was not watched, or could not be counted.
 	if out.Everything && len(custom) > 0 && slices.Min(custom) > 0 {
 		out.CustomObjects = Between(slices.Min(custom), slices.Max(custom), Watch)

@@ -52,6 +52,7 @@ func TestCoverageOfFiveMinutes(t *testing.T) {
 		{"a watch that began late", coverageOf(watches{all(200, 300)}), nothing},
 		{"a watch that ended early", coverageOf(watches{all(0, 100)}), nothing},
 		{"an agent that trails the present", coverageOf(watches{all(0, 225)}), everything},
+		{"a gap up to the present is no lag", coverageOf(watches{all(0, 225)}, gap(225, 300, "")), nothing},
 
 		{"records in a row", coverageOf(watches{all(0, 100), all(100, 200), all(200, 300)}), everything},
 		{"records with a hole", coverageOf(watches{all(0, 50), all(250, 300)}), nothing},
@@ -101,6 +102,10 @@ func TestCoverageOfOneNamespace(t *testing.T) {
 	}
 	if c := coverageOf(watches{shop, all(0, 300)}); !c.Covers("pods", "ops") {
 		t.Errorf("beside a watch of all namespaces: %+v", c)
+	}
+	brief := watch(0, 2, &churnv1.Coverage{Everything: true, Namespaces: []string{"ops"}})
+	if c := coverageOf(watches{shop, brief}); !c.Covers("pods", "shop") || c.Covers("pods", "ops") {
+		t.Errorf("beside a brief watch of another namespace: %+v", c)
 	}
 	if c := coverageOf(watches{shop, all(290, 300)}); c.Covers("pods", "ops") {
 		t.Errorf("beside a brief watch of all namespaces: %+v", c)

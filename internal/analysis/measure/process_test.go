@@ -125,7 +125,11 @@ func TestDryRunsAreNoWrites(t *testing.T) {
 		w := sim.New(t)
 		p := w.Pod("op", "manager", 0.1)
 		if counted {
+			// The trace shows the same dry runs as the audit log.
+			const dryRun = " sigs.k8s.io/controller-runtime/pkg/client.(*namespacedClient).Update:1" +
+				" sigs.k8s.io/controller-runtime/pkg/client.(*dryRunClient).Update:1"
 			p.Requests("PUT", "200", 2)
+			w.Tick(1, func(_ int, at float64) { p.Call(at, sim.Reconcile(9)+dryRun+sim.RestCall) })
 		}
 		c := w.Capture(updates(w, p.User(), 30)...)
 		audit := measure.NewAudit(c.Audit)
@@ -170,5 +174,18 @@ func TestTrafficSortsRepliesByTheirStatus(t *testing.T) {
 	// "Not found" and "already exists" are answers, and no failures.
 	if want := [...]float64{1 + 2, 4, 4 + 8, 16, 64}; got != want {
 		t.Errorf("reads, updates, writes, conflicts and refusals are %v, want %v", got, want)
+	}
+}
+
+func TestAuditedReadsOfAMissingObjectAreRequests(t *testing.T) {
+	w := sim.New(t)
+	get := &churnv1.AuditEvent{
+		User: w.Pod("op", "manager", 0.1).User(), Verb: "get", Code: 404, Object: &churnv1.ObjectRef{Resource: "widgets", Name: "a"},
+	}
+	var log []*churnv1.Record
+	w.Tick(0.1, func(_ int, at float64) { log = append(log, w.Audited(at, get)) })
+	c := w.Capture(log...)
+	if got := measured(c).Traffic(measure.NewAudit(c.Audit)); !near(got.Reads.Min, 10) || got.Refusals.Min != 0 {
+		t.Errorf("%+v, want ten reads a second and no refusal", got)
 	}
 }

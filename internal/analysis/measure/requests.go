@@ -98,12 +98,13 @@ func (p *Process) Traffic(audit *Audit) Traffic {
 	}
 	rate := func(outcome Outcome, verbs ...code.Verb) float64 { return p.Requests(outcome, verbs...).Rate() }
 	// The counters cannot tell a dry run from a write.
-	dry := p.TracedRate(p.sitesWhere(func(s *Site) bool { return s.DryRun })...)
+	var dry float64
 	for _, r := range audit.By(p) {
 		if r.DryRun && r.Updates() && audit.Witnesses(p) {
 			dry += float64(r.Succeeded) / audit.Seconds()
 		}
 	}
+	dry = max(dry, p.TracedRate(p.sitesWhere(func(s *Site) bool { return s.DryRun })...))
 	counted := func(rate float64, others ...Quantity) Quantity {
 		q := Exactly(max(0, rate), Metrics)
 		for _, other := range others {

@@ -116,6 +116,9 @@ func (p *Process) measureUnqueued() {
 	if c.Requeues > 0 {
 		c.Pace = AtLeast(c.Requeues, Trace)
 	}
+	if c.Rate() == 0 && len(c.Parts) > 0 && p.EventWakes() > 0 {
+		c.Pace = AtLeast(float64(p.EventWakes())/p.TracedSeconds(), Trace)
+	}
 	// A log names each reconcile, so it is believed before a guess from requests.
 	if logged := p.LogRate(p.Reconciled()); logged > 0 && logged >= threshold.Few*c.Rate() {
 		c.Pace = AtLeast(max(logged, c.Requeues), Log|c.Pace.Witnesses)

@@ -25,6 +25,8 @@ func Rate(rate float64) string {
 		return fmt.Sprintf("%.0f", rate)
 	case rate >= 1:
 		return fmt.Sprintf("%.1f", rate)
+	case rate > 0 && rate < 0.005:
+		return "under 0.01"
 	}
 	return fmt.Sprintf("%.2f", rate)
 }
@@ -52,7 +54,7 @@ func Seconds(seconds float64) string {
 
 // Sentence ends a text with a full stop, unless it is empty.
 func Sentence(s string) string {
-	if s = strings.TrimSpace(s); s == "" || strings.HasSuffix(s, ".") {
+	if s = strings.TrimSpace(s); s == "" || strings.ContainsAny(s[len(s)-1:], ".?!") {
 		return s
 	}
 	return s + "."

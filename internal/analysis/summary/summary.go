@@ -85,7 +85,12 @@ func (s Shape) Paths() []string {
 
 // Compare orders shapes.
 func (s Shape) Compare(o Shape) int {
-	return cmp.Or(cmp.Compare(s.Type, o.Type), cmp.Compare(s.paths, o.paths), cmp.Compare(s.Writer, o.Writer))
+	if order := cmp.Or(cmp.Compare(s.Type, o.Type), cmp.Compare(s.paths, o.paths), cmp.Compare(s.Writer, o.Writer)); order != 0 {
+		return order
+	}
+	// The changes that were not compared come first, so that a few blank ones do not lend them a pattern.
+	rank := map[bool]int{true: 1}
+	return rank[s.Compared] - rank[o.Compared]
 }
 
 // TimeOf returns when a change was made: its arrival or, if that is zero, the latest time in its managedFields.

@@ -151,3 +151,21 @@ func TestWriterOfField(t *testing.T) {
 		}
 	}
 }
+
+func TestASmallNumberIsNoClockWhenTheChangesHaveNoTimes(t *testing.T) {
+	w := sim.New(t)
+	w.Tick(1, func(i int, at float64) { w.Write(at, "Widget/a", "manager", sim.Fields{"spec.x": 1 + i%2}) })
+	list := w.Capture().Changes
+	for i := range list {
+		list[i].At, list[i].V.Managers = 0, nil
+	}
+	if f := summarize(list)[widget].Fields["spec.x"]; f.Clocks != 0 || f.Returns == 0 {
+		t.Errorf("%d clocks and %d returns, want only returns", f.Clocks, f.Returns)
+	}
+}
+
+func TestShapesThatDifferHaveAnOrder(t *testing.T) {
+	if compared, not := (summary.Shape{Compared: true}), (summary.Shape{}); not.Compare(compared) >= 0 {
+		t.Error("the changes that were not compared must come first")
+	}
+}

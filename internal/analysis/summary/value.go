@@ -71,7 +71,7 @@ func isClock(at int64, before, after *churnv1.Value) bool {
 	}
 	n, err := strconv.ParseFloat(after.GetText(), 64)
 	units := []time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}
-	return err == nil && slices.ContainsFunc(units, func(unit time.Duration) bool {
+	return err == nil && at != 0 && slices.ContainsFunc(units, func(unit time.Duration) bool {
 		return math.Abs(n*float64(unit)-float64(at)) < float64(24*time.Hour)
 	})
 }

@@ -22,7 +22,8 @@ func CommonLag(causes, effects []int64) (time.Duration, bool) {
 		return 0, false
 	}
 	for _, first := range causes[:lagSearch] {
-		for _, effect := range Between(effects, first+timerJitter, end) {
+		// A lag of most of the span would rest on the first few causes alone.
+		for _, effect := range Between(effects, first+timerJitter, first+(end-causes[0])/2) {
 			lag := effect - first
 			due, matched := Between(causes, causes[0], end-lag+timerJitter), 0
 			for _, at := range due {

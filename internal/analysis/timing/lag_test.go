@@ -62,8 +62,7 @@ func TestCommonLagFindsNoShortLagByChance(t *testing.T) {
 			"too few pairs to be sure": {few, fired(r, few, 100*time.Millisecond)},
 			"nothing":                  {},
 		} {
-			// A lag of nearly the whole trace rests on its first few causes alone.
-			if lag, ok := timing.CommonLag(c.causes, c.effects); ok && lag <= 2*time.Second {
+			if lag, ok := timing.CommonLag(c.causes, c.effects); ok {
 				t.Errorf("seed %d, %s: found %s", seed, name, lag)
 			}
 		}

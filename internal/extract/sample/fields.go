@@ -20,14 +20,18 @@ var (
 	termination = []string{"reason", "exitCode", "signal", "startedAt", "finishedAt"}
 	state       = slices.Concat([]string{"waiting.reason", "running.startedAt"}, under("terminated", termination...))
 
+	container       = []string{"name", "image", "command", "resources"}
+	containerStatus = slices.Concat(
+		[]string{"name", "imageID", "resources", "restartCount"}, under("state", state...), under("lastState", state...),
+	)
+
 	pod = slices.Concat(
 		[]string{"metadata.labels", "spec.resources", "status.message", "status.startTime"},
 		annotations("kubectl.kubernetes.io/default-container", "kubernetes.io/limit-ranger"),
 		annotations("vpaUpdates", "vpaInPlaceUpdated"),
-		under("spec.containers", "name", "image", "command", "resources"),
-		under("status.containerStatuses", "name", "imageID", "resources", "restartCount"),
-		under("status.containerStatuses.state", state...),
-		under("status.containerStatuses.lastState", state...),
+		under("spec.containers", container...), under("status.containerStatuses", containerStatus...),
+		// A sidecar is an init container.
+		under("spec.initContainers", container...), under("status.initContainerStatuses", containerStatus...),
 	)
 	workload = slices.Concat(
 		[]string{"metadata.labels"}, annotations("meta.helm.sh/release-name"), under("spec.template", podTemplate...),

@@ -286,6 +286,12 @@ func (p *Pod) Parks(stack string) *Pod {
 	return p
 }
 
+// Runs has a goroutine on a CPU, or ready for one, at a stack in each of the goroutine profiles.
+func (p *Pod) Runs(stack string) *Pod {
+	p.Parks("main.main:1").parked[stack]++
+	return p
+}
+
 // Frames calls each for the frames of a stack.
 func Frames(stack string, each func(function string, line int)) {
 	for frame := range strings.FieldsSeq(stack) {
