@@ -132,15 +132,22 @@ func TestMatrix(t *testing.T) {
 					more(t, r)
 				}
 				expect(t, r, want...)
+				checkLaws(t, r.Capture)
 			}
 			if dir := os.Getenv("LAB_REPLAY"); dir != "" {
-				judge(t, churnctl(t, "", "analyze", "-o", "json", filepath.Join(dir, s.Name+".churn")).report())
+				bundle := filepath.Join(dir, s.Name+".churn")
+				r := churnctl(t, "", "analyze", "-o", "json", bundle).report()
+				r.Capture = bundle
+				judge(t, r)
 				return
 			}
 			// A starved machine can leave too little in a few seconds. That excuses no false accusation.
 			lab := labs.take(t)
 			r, trial := analyze(t, lab, s.Name, duration), &rehearsal{TB: t}
-			if judge(trial, r); trial.Failed() && !accusesFalsely(r, want) && duration < patientCapture {
+			if judge(trial, r); !trial.Failed() {
+				return
+			}
+			if !accusesFalsely(r, want) && duration < patientCapture {
 				t.Logf("%s was too short, so the scenario runs again for %s", duration, patientCapture)
 				r = analyze(t, lab, s.Name, patientCapture)
 			}
