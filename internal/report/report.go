@@ -85,7 +85,7 @@ type Finding struct {
 	// Window is when it was seen.
 	Window Window `json:"window,omitzero"`
 
-	// Pod is empty when nothing ties the cause to a captured process.
+	// Pod is empty when no captured process is known to be the cause.
 	Namespace  string `json:"namespace"`
 	Pod        string `json:"pod"`
 	Container  string `json:"container,omitempty"`

@@ -134,7 +134,7 @@ func TestWakesTieAFlowToAController(t *testing.T) {
 		n := busiest(t, g, field)
 		e := edges[slices.IndexFunc(edges, func(e *graph.Wake) bool { return e.Node == n })]
 		if e.Link != want || e.Own || e.Rate < 1.8 || e.Rate > 2.2 {
-			t.Errorf("%s: %+v, want tie %d to another's two changes a second", field, e, want)
+			t.Errorf("%s: %+v, want link %d to another's two changes a second", field, e, want)
 		}
 	}
 }
