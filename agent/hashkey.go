@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	// minHashKey is 128 bits. A key that can be guessed lets its hashes confirm a guessed credential.
 	minHashKey = 16
 	// hashKeyName is the key's name in its Secret.
 	hashKeyName = "key"

@@ -15,6 +15,7 @@ import (
 
 const (
 	heartbeatPeriod = 30 * time.Second
+	// farewellTimeout is short, so that an absent server does not hold up a pod that is stopping.
 	farewellTimeout = 2 * time.Second
 )
 

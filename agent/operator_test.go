@@ -22,7 +22,7 @@ const (
 	metricsPort = 7080
 )
 
-// playOperator serves the real net/http/pprof. It makes passes while it is busy, which a request to /busy starts.
+// playOperator serves the real net/http/pprof. It makes reconciles while it is busy, which a request to /busy starts.
 func playOperator() {
 	flags := flag.NewFlagSet("operator", flag.ExitOnError)
 	flags.String("pprof-bind-address", "", "")
@@ -40,7 +40,7 @@ func playOperator() {
 	}
 
 	var busy atomic.Bool
-	var passes, profiles atomic.Int64
+	var reconciles, profiles atomic.Int64
 	busy.Store(*busyNow)
 	debug, metrics := http.NewServeMux(), http.NewServeMux()
 	if !*noPprof {
@@ -55,7 +55,7 @@ func playOperator() {
 	debug.HandleFunc("/profiles", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, profiles.Load()) })
 	if !*noMetrics {
 		metrics.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprintf(w, "controller_runtime_reconcile_total{controller=\"widget\",result=\"success\"} %d\nprocess_cpu_seconds_total 1\n", passes.Load())
+			fmt.Fprintf(w, "controller_runtime_reconcile_total{controller=\"widget\",result=\"success\"} %d\nprocess_cpu_seconds_total 1\n", reconciles.Load())
 		})
 	}
 	// The pprof port is the pod's ready port, so it opens last.
@@ -64,7 +64,7 @@ func playOperator() {
 	for range time.Tick(100 * time.Millisecond) {
 		if busy.Load() {
 			reconcileWidget()
-			passes.Add(1)
+			reconciles.Add(1)
 			fmt.Println(`{"level":"error","msg":"Reconciler error","controller":"widget","namespace":"shop","name":"w","error":"dial postgres://app:hunter2secret@db/x"}`)
 		}
 	}

@@ -69,7 +69,7 @@ func (l *live) awaitActivity(ctx context.Context, c *choice, begun context.Cance
 			if a, busy := s.Activity(); !busy {
 				streak = 0
 			} else if streak++; streak == waitReadings {
-				begun(fmt.Errorf("%s is busy: %.2f cores, %.1f passes/s, %.1f writes/s", s.Target, a.Cores, a.Passes, a.Writes))
+				begun(fmt.Errorf("%s is busy: %.2f cores, %.1f reconciles/s, %.1f writes/s", s.Target, a.Cores, a.Reconciles, a.Writes))
 			}
 			select {
 			case <-ctx.Done():

@@ -97,7 +97,8 @@ func (o *exportOptions) isBundle() bool {
 }
 
 func (o *exportOptions) masks() bool {
-	return o.anonymize || !o.noMask && (!o.private || !o.isBundle())
+	ownBundle := o.private && o.isBundle()
+	return o.anonymize || !o.noMask && !ownBundle
 }
 
 func (o *exportOptions) perm() fs.FileMode {

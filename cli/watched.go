@@ -68,7 +68,9 @@ func covers(c *churnv1.Coverage, o report.Object) bool {
 	// An entry without a kind stands for its whole group.
 	isOwn := func(r *churnv1.Coverage_Resource) bool {
 		sameGroup := r.GetGroup() == group
-		return r.GetKind() == o.Kind && (sameGroup || o.APIVersion == "") || r.GetKind() == "" && sameGroup
+		sameKind := r.GetKind() == o.Kind && (sameGroup || o.APIVersion == "")
+		wholeGroup := r.GetKind() == "" && sameGroup
+		return sameKind || wholeGroup
 	}
 	return slices.ContainsFunc(c.GetWatched(), isOwn) || c.GetEverything() && !slices.ContainsFunc(c.GetUnwatched(), isOwn)
 }

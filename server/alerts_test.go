@@ -7,21 +7,9 @@ import (
 	"strings"
 	"testing"
 	"time"
-)
 
-// program finds the first of the names. Its absence fails in CI, and skips elsewhere.
-func program(t *testing.T, names ...string) string {
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	if os.Getenv("CI") == "" {
-		t.Skipf("install one of %q", names)
-	}
-	t.Fatalf("install one of %q", names)
-	return ""
-}
+	"github.com/churnctl/churnctl/internal/testutil"
+)
 
 func TestAlertRules(t *testing.T) {
 	s := start(t, analysing(config{Insecure: true}))
@@ -35,7 +23,7 @@ func TestAlertRules(t *testing.T) {
 		}
 	}
 	for _, args := range []string{"check rules alerts/rules.yaml", "test rules alerts/rules_test.yaml", "check metrics"} {
-		cmd := exec.Command(program(t, "promtool"), strings.Fields(args)...)
+		cmd := exec.Command(testutil.Program(t, "promtool"), strings.Fields(args)...)
 		cmd.Stdin = strings.NewReader(metrics)
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Errorf("promtool %s: %v\n%s", args, err, out)

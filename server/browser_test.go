@@ -19,6 +19,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/testutil/chromium"
 	"github.com/churnctl/churnctl/internal/testutil/fixture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -27,16 +28,8 @@ var screenshots = flag.String("screenshots", "", "folder for pictures of the pag
 
 // openBrowser returns a tab, and fails the test if a page leaves the server or upsets the browser.
 func openBrowser(t *testing.T, origin string) context.Context {
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(program(t, os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome")),
-		chromedp.DisableGPU, chromedp.IgnoreCertErrors, chromedp.WindowSize(1300, 900), chromedp.WSURLReadTimeout(3*time.Minute),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
+	ctx, cancel := context.WithCancel(chromium.Start(t, chromedp.IgnoreCertErrors, chromedp.WindowSize(1300, 900),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")))
 	var mu sync.Mutex
 	var complaints []string
 	t.Cleanup(func() {
@@ -47,7 +40,6 @@ func openBrowser(t *testing.T, origin string) context.Context {
 			t.Errorf("the browser reports %q", complaints)
 		}
 	})
-	check(chromedp.Do(ctx))
 	check(chromedp.Listen(ctx, func(event any) {
 		mu.Lock()
 		defer mu.Unlock()

@@ -40,14 +40,14 @@ type slotKey struct {
 	number int64
 }
 
-// sighting is a stored change: the millisecond in its slot, and how much it tells.
-type sighting struct {
+// storedChange is what the index knows of a change: the millisecond in its slot, and how much it tells.
+type storedChange struct {
 	milli  int32
 	detail churnv1.Change_Detail
 }
 
 type slot struct {
-	seen map[uint64]sighting
+	seen map[uint64]storedChange
 	used uint64
 }
 
@@ -80,8 +80,8 @@ func hashChange(c *churnv1.Change) uint64 {
 	return maphash.Comparable(changeSeed, i)
 }
 
-func sight(at int64, c *churnv1.Change) sighting {
-	return sighting{int32(at % slotLength / 1e6), c.GetDetail()}
+func newStoredChange(at int64, c *churnv1.Change) storedChange {
+	return storedChange{int32(at % slotLength / 1e6), c.GetDetail()}
 }
 
 // admit reports whether a change is to be stored, and if so remembers it.
@@ -104,17 +104,17 @@ func (x *changeIndex) admit(tx *bolt.Tx, sc scope, at int64, c *churnv1.Change) 
 			delete(s.seen, hash)
 		}
 	}
-	x.slots[slotKey{sc, number}].seen[hash] = sight(at, c)
+	x.slots[slotKey{sc, number}].seen[hash] = newStoredChange(at, c)
 	return true, nil
 }
 
 func (x *changeIndex) slot(tx *bolt.Tx, key slotKey) (*slot, error) {
 	s := x.slots[key]
 	if s == nil {
-		s = &slot{seen: map[uint64]sighting{}}
+		s = &slot{seen: map[uint64]storedChange{}}
 		when := span{key.number * slotLength, (key.number+1)*slotLength - 1}
 		err := filterChanges(tx, key.scope, when, func(at int64, c *churnv1.Change) bool {
-			s.seen[hashChange(c)] = sight(at, c)
+			s.seen[hashChange(c)] = newStoredChange(at, c)
 			return true
 		})
 		if err != nil {

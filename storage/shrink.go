@@ -12,7 +12,9 @@ import (
 // On a full disk it leaves that for later, so that the history can still be read.
 func (s *Store) applyLimits() error {
 	err := s.retain()
-	if info, statErr := os.Stat(s.path); err == nil && statErr == nil && s.options.MaxBytes > 0 && info.Size() > s.options.MaxBytes {
+	info, statErr := os.Stat(s.path)
+	overLimit := statErr == nil && s.options.MaxBytes > 0 && info.Size() > s.options.MaxBytes
+	if err == nil && overLimit {
 		err = s.shrink()
 	}
 	if errors.Is(err, ErrFull) {

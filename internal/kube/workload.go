@@ -35,7 +35,8 @@ func ParseWorkload(s string) (Workload, error) {
 	}
 	resource, group, _ := strings.Cut(strings.ToLower(typed), ".")
 	kind := kinds[resource]
-	if kind == "" || group != "" && (kind == "Pod" || strings.TrimPrefix(group, "v1.") != appsv1.GroupName) {
+	wrongGroup := group != "" && (kind == "Pod" || strings.TrimPrefix(group, "v1.") != appsv1.GroupName)
+	if kind == "" || wrongGroup {
 		return Workload{}, fmt.Errorf("%q is not a workload: write deploy/NAME, sts/NAME, ds/NAME, rs/NAME or pod/NAME", s)
 	}
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {

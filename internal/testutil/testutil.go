@@ -4,6 +4,7 @@ package testutil
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -33,6 +34,21 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatal("never saw ", what)
 		}
 	}
+}
+
+// Program finds the first of the names. Its absence fails in CI, and skips elsewhere.
+func Program(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") == "" {
+		t.Skipf("install one of %q", names)
+	}
+	t.Fatalf("install one of %q", names)
+	return ""
 }
 
 // Recordings returns the paths that match the patterns in the folder of recorded operators, which

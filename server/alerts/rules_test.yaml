@@ -3,10 +3,10 @@ tests:
   - name: only a sure, unsilenced incident with impact alerts
     interval: 1m
     input_series:
-      - {series: 'churn_incident_open{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 1x10 stale}
-      - {series: 'churn_incident_cores{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 0.5x10 stale}
-      - {series: 'churn_incident_confidence{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 3x10 stale}
-      - {series: 'churn_incident_silenced{fingerprint="dear",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 0x10 stale}
+      - {series: 'churn_incident_open{fingerprint="costly",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 1x10 stale}
+      - {series: 'churn_incident_cores{fingerprint="costly",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 0.5x10 stale}
+      - {series: 'churn_incident_confidence{fingerprint="costly",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 3x10 stale}
+      - {series: 'churn_incident_silenced{fingerprint="costly",cause="busy-loop",namespace="shop",workload="Deployment/shop"}', values: 0x10 stale}
 
       - {series: 'churn_incident_open{fingerprint="cheap"}', values: 1x30}
       - {series: 'churn_incident_cores{fingerprint="cheap"}', values: 0.01x30}
@@ -26,12 +26,12 @@ tests:
       - eval_time: 8m
         alertname: OperatorChurn
         exp_alerts:
-          - exp_labels: {severity: warning, fingerprint: dear, cause: busy-loop, namespace: shop, workload: Deployment/shop}
+          - exp_labels: {severity: warning, fingerprint: costly, cause: busy-loop, namespace: shop, workload: Deployment/shop}
             exp_annotations:
               summary: busy-loop in shop, Deployment/shop
               description: >-
-                churn-server has found work that leads nowhere. Its page /incidents/dear names the object, the field and the line.
-                To accept it for a while: churnctl silence dear --for 24h
+                churn-server has found work that leads nowhere. Its page /incidents/costly names the object, the field and the line.
+                To accept it for a while: churnctl silence costly --for 24h
       - {eval_time: 13m, alertname: OperatorChurn}
       - eval_time: 25m
         alertname: OperatorChurn

@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// ErrNoProcess is returned when no process of a container is in sight.
-var ErrNoProcess = errors.New("no process of the container is in sight: it has stopped, or the agent is not in the node's PID namespace (hostPID)")
+// ErrNoProcess is returned when no process of a container is visible.
+var ErrNoProcess = errors.New("no process of the container is visible: it has stopped, or the agent is not in the node's PID namespace (hostPID)")
 
 var wholeID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 

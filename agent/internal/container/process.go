@@ -43,7 +43,10 @@ func (p *Process) State() (State, error) {
 	stat, err := p.dir.ReadFile("stat")
 	// The name, in brackets, is the process's to choose. The fields after it count from 3.
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if err != nil || len(fields) <= 28-3 || fields[0] == "Z" || fields[0] == "X" {
+	if err != nil || len(fields) <= 28-3 {
+		return State{}, ErrEnded
+	}
+	if zombie, dead := fields[0] == "Z", fields[0] == "X"; zombie || dead {
 		return State{}, ErrEnded
 	}
 	field := func(n int) uint64 {

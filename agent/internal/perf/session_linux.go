@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	// maxThreads bounds the descriptors and the locked memory, of which each thread takes its own.
 	maxThreads = 512
 	// topBytes is all of the stack that is copied: room for a frame pointer and a return address.
 	topBytes = 16

@@ -1,5 +1,5 @@
 // Package podlog follows a container's log through the API server, and keeps
-// only what ties a line to a pass or a request.
+// only what links a line to a reconcile or a request.
 package podlog
 
 import (

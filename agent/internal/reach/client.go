@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	directTimeout  = 3 * time.Second
+	directTimeout = 3 * time.Second
+	// forwardTimeout is longer, because a port-forward goes through the API server and the kubelet.
 	forwardTimeout = 20 * time.Second
 )
 

@@ -78,7 +78,8 @@ func (c *Client) tryRoute(ctx context.Context, port target.Port, forwarded, toke
 			e, f = other, g
 		}
 	}
-	if f != nil && f.Kind == Denied && token && c.routes.Credentials.HasToken() && (e.TLS || e.Forwarded) {
+	denied, encrypted := f != nil && f.Kind == Denied, e.TLS || e.Forwarded
+	if denied && token && c.routes.Credentials.HasToken() && encrypted {
 		if f = c.vet(ctx, e); f == nil {
 			e.Token = true
 			f = try(e)

@@ -18,7 +18,7 @@ import (
 )
 
 // An odd rate falls in step with no timer. This one catches the encoding of a
-// request, which takes some tens of microseconds, once in a few passes.
+// request, which takes some tens of microseconds, once in a few reconciles.
 const period = time.Second / 1999
 
 // pace is how a profile is taken: in rounds, with rests of about that length between them.

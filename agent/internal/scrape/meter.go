@@ -14,13 +14,13 @@ const (
 	busyCores = 0.1
 	// busyLimitShare catches a container pinned at a limit below busyCores.
 	busyLimitShare = 0.8
-	busyPasses     = 1.0
+	busyReconciles = 1.0
 	// busyRequests is above leader election's read and write every two seconds.
 	busyRequests = 1.5
 )
 
-// Activity is how hard a target works: cores, and passes and writes a second.
-type Activity struct{ Cores, Passes, Writes float64 }
+// Activity is how hard a target works: cores, and reconciles and writes a second.
+type Activity struct{ Cores, Reconciles, Writes float64 }
 
 // counter turns readings into a rate.
 type counter struct {
@@ -41,8 +41,8 @@ func (c *counter) read(at time.Time, value float64) {
 
 // meter keeps the latest rates from every source.
 type meter struct {
-	mu                          sync.Mutex
-	cpu, passes, writes, cgroup counter
+	mu                              sync.Mutex
+	cpu, reconciles, writes, cgroup counter
 	// sampledCores is metrics.k8s.io's.
 	sampledCores float64
 	memoryBytes  float64
@@ -71,7 +71,7 @@ func (m *meter) scraped(at time.Time, page *churnv1.Metrics) {
 	}
 	for _, name := range []string{"workqueue_adds_total", "controller_runtime_reconcile_total"} {
 		if v, ok := sums[name]; ok {
-			m.passes.read(at, v)
+			m.reconciles.read(at, v)
 			break
 		}
 	}
@@ -121,17 +121,17 @@ func (m *meter) countsCPU() bool {
 func (m *meter) countsWork() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return !m.passes.at.IsZero() || !m.writes.at.IsZero()
+	return !m.reconciles.at.IsZero() || !m.writes.at.IsZero()
 }
 
 func (m *meter) activity() Activity {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	a := Activity{m.cpu.rate, m.passes.rate, m.writes.rate}
+	a := Activity{m.cpu.rate, m.reconciles.rate, m.writes.rate}
 	if m.cpu.at.IsZero() {
 		a.Cores = max(m.cgroup.rate, m.sampledCores, m.trace.Cores)
 	}
-	if m.passes.at.IsZero() && m.writes.at.IsZero() {
+	if m.reconciles.at.IsZero() && m.writes.at.IsZero() {
 		a.Writes = m.trace.Writes
 	}
 	return a
@@ -140,8 +140,10 @@ func (m *meter) activity() Activity {
 // Activity returns the target's latest rates, and whether they make it busy.
 func (s *Scraper) Activity() (Activity, bool) {
 	a, limit := s.meter.activity(), s.Target.CPULimit()
-	return a, a.Cores >= busyCores || limit > 0 && a.Cores >= busyLimitShare*limit || a.Passes >= busyPasses || a.Writes >= busyRequests
+	nearLimit := limit > 0 && a.Cores >= busyLimitShare*limit
+	working := a.Reconciles >= busyReconciles || a.Writes >= busyRequests
+	return a, a.Cores >= busyCores || nearLimit || working
 }
 
-// CountsWork reports whether the target's metrics count its passes or its writes.
+// CountsWork reports whether the target's metrics count its reconciles or its writes.
 func (s *Scraper) CountsWork() bool { return s.meter.countsWork() }

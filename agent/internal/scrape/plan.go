@@ -3,8 +3,9 @@ package scrape
 import "time"
 
 const (
+	// maxPiece is the longest CPU profile, and so the most that Ctrl-C or a crash of the target loses.
 	maxPiece = 10 * time.Second
-	// firstTrace holds a few passes of all but the dearest operators.
+	// firstTrace holds a few reconciles of all but the slowest operators.
 	firstTrace = 4 * time.Second
 	// traceMargin keeps a trace inside its CPU profile at both ends.
 	traceMargin = 150 * time.Millisecond

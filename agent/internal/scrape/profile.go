@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	// maxProfile and maxUnzipped keep a broken or hostile pod from filling the agent's memory.
 	maxProfile  = 8 << 20
 	maxUnzipped = 64 << 20
 	// patience is how long a reply may take beyond the time that was asked for.

@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	// maxTrace bounds the memory that one busy target can take from the agent.
 	maxTrace = 16 << 20
 	// The tracer's buffers live in the target, and must not be what gets it killed.
 	maxMemoryShare = 0.9

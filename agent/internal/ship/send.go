@@ -18,7 +18,8 @@ import (
 
 const (
 	firstRetry = 100 * time.Millisecond
-	lastRetry  = 10 * time.Second
+	// lastRetry is the longest pause, so that the spool starts to drain soon after the server is back.
+	lastRetry = 10 * time.Second
 	// ackWithin is how long a connection may swallow a batch before it counts as dead.
 	ackWithin = time.Minute
 )

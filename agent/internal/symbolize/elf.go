@@ -61,7 +61,9 @@ func (m *image) section(names ...string) (elf.Section64, bool) {
 // offset returns where in the file the n bytes at an address are.
 func (m *image) offset(address, n uint64) (uint64, bool) {
 	for _, s := range m.segments {
-		if in := address - s.Vaddr; elf.ProgType(s.Type) == elf.PT_LOAD && address >= s.Vaddr && in < s.Filesz && n <= s.Filesz-in {
+		in := address - s.Vaddr
+		inSegment := address >= s.Vaddr && in < s.Filesz && n <= s.Filesz-in
+		if elf.ProgType(s.Type) == elf.PT_LOAD && inSegment {
 			return s.Off + in, s.Off+in < m.size && n <= m.size-s.Off-in
 		}
 	}

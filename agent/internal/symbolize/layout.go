@@ -49,7 +49,9 @@ func findLayout(m *image) (layout, error) {
 		word := func(i int) uint64 { return le.Uint64(data[8*i:]) }
 		// It opens with the table's address, and a slice of the names, which follow the table's header.
 		header, ok := m.offset(word(0), 72)
-		if ok && word(1)-word(0) < 256 && word(2) == word(3) && m.u32(header)|1 == go120 && m.u64(header+32) == word(1)-word(0) {
+		namesOffset := word(1) - word(0)
+		namesFollow := namesOffset < 256 && word(2) == word(3)
+		if ok && namesFollow && m.u32(header)|1 == go120 && m.u64(header+32) == namesOffset {
 			return readLayout(m, header, word)
 		}
 	}

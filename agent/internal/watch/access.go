@@ -51,7 +51,9 @@ func (a *access) worthTrying(ctx context.Context, r *resource, namespace string)
 		known = a.read(ctx, namespace)
 		a.rights[namespace] = known
 	}
-	return known.allow("list", r) && known.allow("watch", r) || !known.complete && known.refusals < maxRefusals
+	allowed := known.allow("list", r) && known.allow("watch", r)
+	worthTrying := !known.complete && known.refusals < maxRefusals
+	return allowed || worthTrying
 }
 
 func (a *access) refused(namespace string) {

@@ -15,7 +15,8 @@ import (
 
 const (
 	firstRetry = 100 * time.Millisecond
-	lastRetry  = 30 * time.Second
+	// lastRetry is the longest pause. It spares an unwell API server, and is client-go's own for a watch.
+	lastRetry = 30 * time.Second
 	// steadyAfter is the age at which a watch has shown that it works.
 	steadyAfter = time.Second
 	// staleAfter is the age at which a resourceVersion is replaced. That takes up to two

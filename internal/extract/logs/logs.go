@@ -1,4 +1,4 @@
-// Package logs reduces an operator's log lines to what ties them to a pass or a
+// Package logs reduces an operator's log lines to what links them to a reconcile or a
 // request. It reads zap (JSON and console), klog, logrus, zerolog, slog and logfmt.
 package logs
 

@@ -11,7 +11,8 @@ func Recognizes(head []byte) bool {
 	seen := 0
 	for ; len(head) > 0; seen++ {
 		number, kind, n := protowire.ConsumeTag(head)
-		if n < 0 || number > fieldDocURL || kind != protowire.BytesType && (kind != protowire.VarintType || number <= fieldString) {
+		rightType := kind == protowire.BytesType || kind == protowire.VarintType && number > fieldString
+		if n < 0 || number > fieldDocURL || !rightType {
 			return false
 		}
 		size := protowire.ConsumeFieldValue(number, kind, head[n:])

@@ -46,7 +46,9 @@ func harmless(value string) bool {
 	case "", "true", "false", "null", "nil", "<nil>", "|", "|-", ">", ">-", "True", "False":
 		return true
 	}
-	if IsToken(value) || strings.HasPrefix(value, "$(") && strings.HasSuffix(value, ")") || strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}") {
+	podVariable := strings.HasPrefix(value, "$(") && strings.HasSuffix(value, ")")
+	shellVariable := strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}")
+	if IsToken(value) || podVariable || shellVariable {
 		return true
 	}
 	if len(value) < len("2006-01-02T15:04:05Z") || value[10] != 'T' { // A failed Parse allocates.

@@ -170,7 +170,9 @@ func assigned(s string, i int, in *blocks) span {
 	if isValue(last) {
 		h = h.or(hintOf(nameBefore(s, start))).or(hintOf(nameAfter(s, start, i)))
 	}
-	if h.grade == plain && parent == nil || s[i] == ':' && start > 0 && s[start-1] == ':' { // system:serviceaccount:token:x
+	ordinaryKey := h.grade == plain && parent == nil
+	partOfName := s[i] == ':' && start > 0 && s[start-1] == ':' // system:serviceaccount:token:x
+	if ordinaryKey || partOfName {
 		return span{}
 	}
 	// In "failed to get token: connection refused" the colon only joins two errors.

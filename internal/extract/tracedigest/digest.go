@@ -136,7 +136,9 @@ func (d *digester) handOver(e trace.Event, at int64) {
 	case dialing, sending:
 		g, site := d.goroutine(e.Goroutine()), d.intern(s.frames[:s.client])
 		// HTTP/1 hands a request over twice, and a new connection adds a third time.
-		if g.call != nil && g.call.GetStack() == site && s.role == sending && (g.opened == dialing || !g.replied && isHTTP1(s)) {
+		sameSite := g.call != nil && g.call.GetStack() == site
+		handedOverAgain := g.opened == dialing || !g.replied && isHTTP1(s)
+		if sameSite && s.role == sending && handedOverAgain {
 			g.opened, g.replied = sending, false
 			return
 		}

@@ -131,7 +131,7 @@ type LogLine_Kind int32
 
 const (
 	LogLine_KIND_UNSPECIFIED LogLine_Kind = 0
-	// The start of a pass.
+	// The start of a reconcile.
 	LogLine_KIND_PASS LogLine_Kind = 1
 	// Any other line that names a reconcile key or an object.
 	LogLine_KIND_PROGRESS LogLine_Kind = 2
@@ -531,7 +531,7 @@ func (x *Logs) GetLines() []*LogLine {
 	return nil
 }
 
-// LogLine is a log line, reduced to what ties it to a pass or a request.
+// LogLine is a log line, reduced to what links it to a reconcile or a request.
 type LogLine struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  LogLine_Kind           `protobuf:"varint,1,opt,name=kind,proto3,enum=churnctl.v1.LogLine_Kind" json:"kind,omitempty"`

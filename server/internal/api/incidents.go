@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	// maxSilenceDays makes a forgotten silence end.
 	maxSilenceDays = 90
 	maxReasonBytes = 1000
 )

@@ -11,14 +11,15 @@ import (
 )
 
 const (
+	// maxEpisodes keeps the incident of a loop that comes and goes from growing without end.
 	maxEpisodes = 100
 	maxObjects  = 10
 	// maxKnownObjects bounds those that are kept to recognise the loop by.
 	maxKnownObjects = 100
 )
 
-// sighting is a finding in one window.
-type sighting struct {
+// observation is a finding in one window.
+type observation struct {
 	cluster    string
 	finding    *report.Finding
 	image      string
@@ -29,10 +30,10 @@ type sighting struct {
 	onlyNamespace string
 }
 
-// note folds a sighting into its incident. Sightings come in any order, and
+// note folds an observation into its incident. Observations come in any order, and
 // those no more than slack apart are one episode. If the write fails, the
 // incident still alerts.
-func (l *Ledger) note(s sighting, slack int64) (opened bool, err error) {
+func (l *Ledger) note(s observation, slack int64) (opened bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e := l.entries[s.finding.Fingerprint]
@@ -70,7 +71,7 @@ func lastEpisode(in *churnv1.Incident) *churnv1.Incident_Episode {
 	return in.GetEpisodes()[len(in.GetEpisodes())-1]
 }
 
-func (e *entry) describe(s sighting) {
+func (e *entry) describe(s observation) {
 	in, f := e.incident, s.finding
 	in.Namespace, in.Workload, in.Pod, in.Image = f.Namespace, f.Workload, f.Pod, s.image
 	in.Cause, in.Confidence, in.Summary, in.Source = f.Cause, string(f.Confidence), f.Summary, f.Source
@@ -90,7 +91,7 @@ func (e *entry) describe(s sighting) {
 }
 
 // addEpisode needs every episode to have its end set.
-func addEpisode(in *churnv1.Incident, s sighting, slack int64) {
+func addEpisode(in *churnv1.Incident, s observation, slack int64) {
 	merged := &churnv1.Incident_Episode{StartUnixNano: s.start, EndUnixNano: s.end}
 	addImages := func(images ...string) {
 		for _, image := range images {

@@ -34,7 +34,7 @@ type evidenceInfo struct {
 	End  int64         `json:"end"`
 }
 
-func rate(s sighting) evidenceInfo {
+func rate(s observation) evidenceInfo {
 	quality := 2 * confidenceRank(string(s.finding.Confidence))
 	if len(s.finding.RootCause) > 0 {
 		quality++
@@ -46,9 +46,9 @@ func confidenceRank(confidence string) int {
 	return 1 + slices.Index([]report.Confidence{report.Low, report.Medium, report.High}, report.Confidence(confidence))
 }
 
-// wantsEvidence tells whether a sighting's window would serve better than the
+// wantsEvidence tells whether an observation's window would serve better than the
 // one that is kept: it is surer, or as sure and much fuller or from a later episode.
-func (l *Ledger) wantsEvidence(s sighting) bool {
+func (l *Ledger) wantsEvidence(s observation) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e := l.entries[s.finding.Fingerprint]
@@ -58,10 +58,12 @@ func (l *Ledger) wantsEvidence(s sighting) bool {
 	kept, next := e.evidence, rate(s)
 	start := lastEpisode(e.incident).GetStartUnixNano()
 	later := kept.End < start && next.End >= start
-	return next.Quality > kept.Quality || kept.End == 0 || next.Quality == kept.Quality && (later || next.Span > 2*kept.Span)
+	noneKept, muchFuller := kept.End == 0, next.Span > 2*kept.Span
+	surer, asSure := next.Quality > kept.Quality, next.Quality == kept.Quality
+	return noneKept || surer || asSure && (later || muchFuller)
 }
 
-func (l *Ledger) keepEvidence(s sighting, records []*churnv1.Record) error {
+func (l *Ledger) keepEvidence(s observation, records []*churnv1.Record) error {
 	var value bytes.Buffer
 	for _, r := range records {
 		if _, err := protodelim.MarshalTo(&value, r); err != nil {

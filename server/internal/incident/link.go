@@ -20,8 +20,8 @@ type objectKey struct {
 
 func keyOf(o report.Object) objectKey { return objectKey{o.Kind, o.Namespace, o.Name} }
 
-// sameLoop tells whether an incident has a sighting's cause and one of its objects.
-func (e *entry) sameLoop(s sighting) bool {
+// sameLoop tells whether an incident has an observation's cause and one of its objects.
+func (e *entry) sameLoop(s observation) bool {
 	if e.incident.GetCluster() != s.cluster || e.incident.GetCause() != s.finding.Cause {
 		return false
 	}
@@ -32,8 +32,8 @@ func (e *entry) sameLoop(s sighting) bool {
 	return slices.ContainsFunc(s.finding.Objects, func(o report.Object) bool { return slices.Contains(known, keyOf(o)) })
 }
 
-// culprit returns the open incident that knows the pod behind a sighting's loop, or nil.
-func (l *Ledger) culprit(s sighting) *churnv1.Incident {
+// culprit returns the open incident that knows the pod behind an observation's loop, or nil.
+func (l *Ledger) culprit(s observation) *churnv1.Incident {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var found []*churnv1.Incident
@@ -48,8 +48,8 @@ func (l *Ledger) culprit(s sighting) *churnv1.Incident {
 	return slices.MinFunc(found, mostRecent)
 }
 
-// attribute gives a sighting without a culprit that of an incident.
-func attribute(s sighting, in *churnv1.Incident) sighting {
+// attribute gives an observation without a culprit that of an incident.
+func attribute(s observation, in *churnv1.Incident) observation {
 	f := *s.finding
 	f.Fingerprint, f.Namespace, f.Workload, f.Pod = in.GetFingerprint(), in.GetNamespace(), in.GetWorkload(), in.GetPod()
 	f.Cores, f.PassesPerSecond = in.GetCores(), in.GetPassesPerSecond()
@@ -59,7 +59,7 @@ func attribute(s sighting, in *churnv1.Incident) sighting {
 
 // absorb moves into an incident the episodes and the silence that its loop had
 // while no culprit was known. It returns the entries to drop once that is saved.
-func (l *Ledger) absorb(into *churnv1.Incident, s sighting, slack int64) (absorbed []*entry) {
+func (l *Ledger) absorb(into *churnv1.Incident, s observation, slack int64) (absorbed []*entry) {
 	if s.finding.Pod == "" {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (l *Ledger) absorb(into *churnv1.Incident, s sighting, slack int64) (absorb
 		}
 		lastEpisode(in).EndUnixNano = in.GetLastSeenUnixNano()
 		for _, episode := range in.GetEpisodes() {
-			addEpisode(into, sighting{start: episode.GetStartUnixNano(), end: episode.GetEndUnixNano()}, slack)
+			addEpisode(into, observation{start: episode.GetStartUnixNano(), end: episode.GetEndUnixNano()}, slack)
 		}
 		into.LastSeenUnixNano = max(into.GetLastSeenUnixNano(), in.GetLastSeenUnixNano())
 		if silence := in.GetSilence(); silence.GetExpiresUnixNano() > into.GetSilence().GetExpiresUnixNano() {

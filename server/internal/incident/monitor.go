@@ -98,11 +98,11 @@ func (m *Monitor) examine(ctx context.Context, w window) error {
 		// The evidence is read anew, and should not share the memory with this copy.
 		c.report, c.builder = r, nil
 		for i := range r.Findings {
-			sightings, divideErr := m.divide(ctx, w, r, m.sight(w, cluster, r, &r.Findings[i]))
+			observations, divideErr := m.divide(ctx, w, r, m.observe(w, cluster, r, &r.Findings[i]))
 			if divideErr != nil {
 				return errors.Join(err, divideErr)
 			}
-			for _, s := range sightings {
+			for _, s := range observations {
 				lasting[s.finding.Fingerprint] = lasting[s.finding.Fingerprint] || s.lasting
 				err = errors.Join(err, m.record(ctx, w, r, s))
 			}
@@ -182,8 +182,8 @@ func (m *Monitor) load(ctx context.Context, w window) (map[string]*clusterData, 
 	})
 }
 
-func (m *Monitor) sight(w window, cluster string, r *report.Report, f *report.Finding) sighting {
-	s := sighting{cluster: cluster, finding: f, start: w.since, end: w.until}
+func (m *Monitor) observe(w window, cluster string, r *report.Report, f *report.Finding) observation {
+	s := observation{cluster: cluster, finding: f, start: w.since, end: w.until}
 	for _, seen := range []report.Window{r.Window, f.Window} {
 		if !seen.End.IsZero() {
 			s.end = min(seen.End.UnixNano(), w.until)
@@ -204,7 +204,7 @@ func (m *Monitor) lasts(w window, lastSeen int64) bool {
 	return w.newest && w.until-lastSeen <= int64(m.Window/2)
 }
 
-func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s sighting) error {
+func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s observation) error {
 	f := s.finding
 	if f.Fingerprint == "" {
 		return fmt.Errorf("a finding of cause %q has no fingerprint", f.Cause)

@@ -24,30 +24,30 @@ type member struct {
 // weight is the member's part in the loop's rates.
 func (m *member) weight() float64 { return float64(max(m.Changes, 1)) }
 
-// divide turns a finding into the sightings of its incidents. Without a culprit
+// divide turns a finding into the observations of its incidents. Without a culprit
 // that is one for each namespace, unless an open incident knows the culprit.
-func (m *Monitor) divide(ctx context.Context, w window, r *report.Report, whole sighting) ([]sighting, error) {
+func (m *Monitor) divide(ctx context.Context, w window, r *report.Report, whole observation) ([]observation, error) {
 	if whole.finding.Pod != "" || whole.finding.Namespace != "" {
-		return []sighting{whole}, nil
+		return []observation{whole}, nil
 	}
 	members, err := m.members(ctx, w, r, whole)
 	if err != nil {
 		return nil, err
 	}
 	if len(members) == 0 {
-		return []sighting{m.Ledger.place(whole, "")}, nil
+		return []observation{m.Ledger.place(whole, "")}, nil
 	}
 	byNamespace, total := map[string][]*member{}, 0.0
 	for _, o := range members {
 		byNamespace[o.Namespace], total = append(byNamespace[o.Namespace], o), total+o.weight()
 	}
-	part := func(own []*member) sighting {
+	part := func(own []*member) observation {
 		if len(own) == len(members) {
 			return whole
 		}
 		return m.narrow(w, whole, own, total)
 	}
-	var sightings []sighting
+	var observations []observation
 	culprits, byCulprit := map[string]*churnv1.Incident{}, map[string][]*member{}
 	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
 		own := byNamespace[namespace]
@@ -60,16 +60,16 @@ func (m *Monitor) divide(ctx context.Context, w window, r *report.Report, whole 
 		if len(byNamespace) > 1 {
 			s.onlyNamespace = namespace
 		}
-		sightings = append(sightings, m.Ledger.place(s, namespace))
+		observations = append(observations, m.Ledger.place(s, namespace))
 	}
 	for _, key := range slices.Sorted(maps.Keys(culprits)) {
-		sightings = append(sightings, attribute(part(byCulprit[key]), culprits[key]))
+		observations = append(observations, attribute(part(byCulprit[key]), culprits[key]))
 	}
-	return sightings, nil
+	return observations, nil
 }
 
-// narrow returns the part of a sighting that some of its members make.
-func (m *Monitor) narrow(w window, s sighting, own []*member, totalWeight float64) sighting {
+// narrow returns the part of an observation that some of its members make.
+func (m *Monitor) narrow(w window, s observation, own []*member, totalWeight float64) observation {
 	f := *s.finding
 	f.Objects, f.MoreObjects = nil, 0
 	var share float64
@@ -92,7 +92,7 @@ func (m *Monitor) narrow(w window, s sighting, own []*member, totalWeight float6
 
 // members returns a finding's objects. If they may lie in several namespaces, it
 // reads their times from the window, and finds those that the report had no room for.
-func (m *Monitor) members(ctx context.Context, w window, r *report.Report, s sighting) ([]*member, error) {
+func (m *Monitor) members(ctx context.Context, w window, r *report.Report, s observation) ([]*member, error) {
 	f := s.finding
 	var listed []*member
 	known := map[objectKey]*member{}
@@ -156,8 +156,8 @@ func resembles(c *churnv1.Change, model report.Object) bool {
 	})
 }
 
-// place gives a sighting without a culprit its namespace, and its incident's fingerprint there.
-func (l *Ledger) place(s sighting, namespace string) sighting {
+// place gives an observation without a culprit its namespace, and its incident's fingerprint there.
+func (l *Ledger) place(s observation, namespace string) observation {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	f := *s.finding

@@ -81,7 +81,7 @@ func (m *Images) Observe(batch *churnv1.IngestRequest) (began bool) {
 	return began
 }
 
-// continued returns the period that a sighting of the image belongs to, or nil.
+// continued returns the period that an observation of the image belongs to, or nil.
 func continued(periods []*churnv1.ImagePeriod, image string, at int64) *churnv1.ImagePeriod {
 	distance := func(p *churnv1.ImagePeriod) int64 { return max(0, p.GetStartUnixNano()-at, at-p.GetEndUnixNano()) }
 	var nearest *churnv1.ImagePeriod

@@ -181,7 +181,9 @@ func Incident(scope Scope, in *churnv1.Incident) *churnv1.Incident {
 	out := proto.CloneOf(in)
 	out.Objects = slices.DeleteFunc(out.GetObjects(), func(o *churnv1.ObjectRef) bool { return !scope.Allows(o.GetNamespace()) })
 	// Without objects there is no telling what the summary names.
-	if !scope.All() && (len(out.GetObjects()) < len(in.GetObjects()) || len(in.GetObjects()) == 0 || in.GetSource() != "") {
+	hidesObjects := len(out.GetObjects()) < len(in.GetObjects())
+	mayNameOthers := hidesObjects || len(in.GetObjects()) == 0 || in.GetSource() != ""
+	if !scope.All() && mayNameOthers {
 		out.Summary = "the details may name objects outside the namespaces that you may read"
 	}
 	return out

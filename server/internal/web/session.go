@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	cookieName  = "__Host-churn-session"
+	cookieName = "__Host-churn-session"
+	// sessionLife lasts for one shift on call.
 	sessionLife = 12 * time.Hour
 	maxSessions = 1024
 )

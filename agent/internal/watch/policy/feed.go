@@ -45,9 +45,11 @@ type waiter struct {
 
 // NewFeed returns the state for a watch on a resource.
 func (p *Policy) NewFeed(group, resource string, actions Actions) *Feed {
+	isLease := group == "coordination.k8s.io"
+	isEvent := resource == "events" && (group == "" || group == "events.k8s.io")
 	return &Feed{
 		policy: p, actions: actions,
-		routine: group == "coordination.k8s.io" || resource == "events" && (group == "" || group == "events.k8s.io"),
+		routine: isLease || isEvent,
 		samples: rate.NewLimiter(rate.Every(sampleEvery), sampleBurst), shedAt: map[string]time.Time{},
 	}
 }

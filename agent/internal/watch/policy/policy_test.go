@@ -170,7 +170,7 @@ func TestSamples(t *testing.T) {
 		"two hot children": {changes(100, time.Second, func(i int, e *Event) { e.Name, e.Owner = fmt.Sprint(i%2), owner }), 2, 1},
 		"a long loop":      {changes(900, time.Second, func(int, *Event) {}), 2, 0},
 		"a runaway":        {changes(100, time.Second, func(i int, e *Event) { e.Name, e.Owner, e.Type = fmt.Sprint(i), owner, added }), 1, 1},
-		"a small brood":    {changes(3, time.Second, func(i int, e *Event) { e.Name, e.Owner, e.Type = fmt.Sprint(i), owner, added }), 0, 0},
+		"a few children":   {changes(3, time.Second, func(i int, e *Event) { e.Name, e.Owner, e.Type = fmt.Sprint(i), owner, added }), 0, 0},
 	} {
 		got := newSim(New(), "", "configmaps", c.history).run().decided
 		if len(got["sample"]) != c.objects || len(got["owner"]) != c.owners {

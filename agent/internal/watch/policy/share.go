@@ -125,17 +125,17 @@ func (p *Policy) affords(now time.Time, e expense) bool {
 
 // makeRoom reports whether one more follow fits, and closes another for it where that is fair.
 func (f *Feed) makeRoom(next *Follow, now time.Time) bool {
-	var rivals []slot
+	var competitors []slot
 	switch {
 	case len(f.follows) >= busyFollows:
-		rivals = slotsOf(f)
+		competitors = slotsOf(f)
 	case f.policy.follows >= maxFollows:
-		rivals = slotsOf(f.policy.active...)
+		competitors = slotsOf(f.policy.active...)
 	default:
 		return true
 	}
 	held := map[string]int{}
-	for _, s := range rivals {
+	for _, s := range competitors {
 		held[s.Namespace]++
 	}
 	rank, own := slot{next, f}.expense(now), held[next.Namespace]
@@ -150,9 +150,9 @@ func (f *Feed) makeRoom(next *Follow, now time.Time) bool {
 		return overShare || muchColder && !withinShare
 	}
 	var coldest *slot
-	for i, s := range rivals {
+	for i, s := range competitors {
 		if yields(s) && (coldest == nil || s.heat.get(now, memory) < coldest.heat.get(now, memory)) {
-			coldest = &rivals[i]
+			coldest = &competitors[i]
 		}
 	}
 	if coldest != nil {
