@@ -118,6 +118,11 @@ func reference(root *cobra.Command) string {
 	}
 	for _, group := range sharedGroups {
 		fmt.Fprintf(&b, "\n## %s flags\n", group)
+		if group == source.Kubeconfig {
+			b.WriteString("\nThese are kubectl's own flags, such as `--kubeconfig`, `--context` and `--as`. " +
+				"kubectl's `--server` is spelled `--kube-server` here.\n")
+			continue
+		}
 		flagTable(&b, flagsOf(analyze, group))
 	}
 	return b.String()

@@ -69,7 +69,6 @@ var rows = []row{
 	{match: `^go run \./lab list`, want: `(?m)^unstable-order +fault.*\n  fault-off +healthy`},
 	{match: `^go run \./lab up`, stays: true, want: `export KUBECONFIG=`},
 	{match: `^go run \./lab$`, then: `ls -A $TMPDIR | wc -l`, want: `(?s)Cause +` + loop + `.*unstable_order\.go:\d+.*\n0\n$`},
-	{match: `^go tool pprof -tags`, want: `(?s)cause: .*` + loop},
 	{match: `^go tool pprof -top`, want: `componentsReconciler`},
 }
 

@@ -35,11 +35,15 @@ type QueryRequest struct {
 	Workloads []string `protobuf:"bytes,5,rep,name=workloads,proto3" json:"workloads,omitempty"`
 	Pods      []string `protobuf:"bytes,6,rep,name=pods,proto3" json:"pods,omitempty"`
 	// Lets the server merge each target's CPU profiles over periods of up to this length.
+	// The periods are aligned to the Unix epoch. A merged profile starts when its first
+	// part does, and its duration is the sum of theirs. Profiles stay apart when their
+	// image, source, sample types, mappings or partition differ.
 	MergeNano int64 `protobuf:"varint,7,opt,name=merge_nano,json=mergeNano,proto3" json:"merge_nano,omitempty"`
 	// An incident's fingerprint, or a unique start of it. The answer is then the
 	// evidence that was kept for it, and the other fields are ignored.
 	Incident string `protobuf:"bytes,8,opt,name=incident,proto3" json:"incident,omitempty"`
-	// Limits merge_nano to runs of steady CPU use, in targets that have many profiles.
+	// Limits merge_nano to runs of steady CPU use, in targets that have over 100 profiles in a
+	// partition. A run ends where use leaves its mean by more than half and by 0.05 cores.
 	// A short capture then comes back as it was taken, and a busy spell keeps its time.
 	MergeSteadyOnly bool `protobuf:"varint,9,opt,name=merge_steady_only,json=mergeSteadyOnly,proto3" json:"merge_steady_only,omitempty"`
 	unknownFields   protoimpl.UnknownFields
