@@ -89,7 +89,9 @@ func (b bearer) read() (string, error) {
 		token, source = string(content), "--server-token-file "+b.file
 	}
 	token = strings.TrimSpace(strings.TrimPrefix(token, "\ufeff"))
-	if token == "" && b.file != "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	emptyFile := token == "" && b.file != ""
+	unprintable := strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })
+	if emptyFile || unprintable {
 		return "", fmt.Errorf("%s must hold one token and nothing else", source)
 	}
 	return token, nil

@@ -136,7 +136,8 @@ func readyPod(ctx context.Context, cluster kubernetes.Interface, service *corev1
 	for _, pod := range pods.Items {
 		for _, condition := range pod.Status.Conditions {
 			port := targetPort(service.Spec.Ports[0], &pod)
-			if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil && port != 0 {
+			ready := condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+			if ready && pod.DeletionTimestamp == nil && port != 0 {
 				return pod.Name, int(port), nil
 			}
 		}

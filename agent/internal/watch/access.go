@@ -83,6 +83,7 @@ func (a *access) read(ctx context.Context, namespace string) *rights {
 func (r *rights) allow(verb string, res *resource) bool {
 	has := func(list []string, s string) bool { return slices.Contains(list, s) || slices.Contains(list, "*") }
 	return slices.ContainsFunc(r.rules, func(rule authorizationv1.ResourceRule) bool {
-		return has(rule.Verbs, verb) && has(rule.APIGroups, res.Group) && has(rule.Resources, res.Resource) && len(rule.ResourceNames) == 0
+		coversResource := has(rule.APIGroups, res.Group) && has(rule.Resources, res.Resource)
+		return has(rule.Verbs, verb) && coversResource && len(rule.ResourceNames) == 0
 	})
 }

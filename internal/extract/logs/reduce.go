@@ -30,7 +30,7 @@ func (e *entry) reduce() *churnv1.LogLine {
 		l.Kind = churnv1.LogLine_KIND_CONFLICT
 	case e.level == failure, l.Error != "" && (e.level == warning || containsAny(message, "sync", "reconcil", "requeu", "retry")):
 		l.Kind = churnv1.LogLine_KIND_ERROR
-	case startsPass(message):
+	case startsReconcile(message):
 		l.Kind = churnv1.LogLine_KIND_PASS
 	case l.Name != "" || l.Id != "":
 		l.Kind = churnv1.LogLine_KIND_PROGRESS
@@ -48,8 +48,8 @@ func isConflict(s string) bool {
 	return strings.Contains(s, "the object has been modified") || strings.Contains(s, "Apply failed with") && strings.Contains(s, "conflict")
 }
 
-// startsPass takes a message in lower case.
-func startsPass(message string) bool {
+// startsReconcile takes a message in lower case.
+func startsReconcile(message string) bool {
 	message = strings.TrimLeft(message, "=-*#> ")
 	if !containsAny(message, "reconcil", "sync") ||
 		containsAny(message, "finish", "complete", "done", "success", "fail", "skip", " end", "cache", "informer", "worker", "reconciler") {

@@ -114,7 +114,9 @@ func (r *Redactor) secret(o map[string]any) {
 	meta, _ := o["metadata"].(map[string]any)
 	annotations, _ := meta["annotations"].(map[string]any)
 	for key, v := range annotations {
-		if s, _ := v.(string); strings.Contains(key, "applied") || strings.Contains(key, "last-handled") || strings.HasSuffix(key, "/original") || holdsData(s) {
+		namesCopy := strings.Contains(key, "applied") || strings.Contains(key, "last-handled") ||
+			strings.HasSuffix(key, "/original")
+		if s, _ := v.(string); namesCopy || holdsData(s) {
 			annotations[key] = r.hide(s)
 		}
 	}

@@ -37,7 +37,8 @@ func Presence(r *report.Report, i int) float64 {
 	}
 	var windows []report.Window
 	for _, q := range r.Processes {
-		if q.Namespace == p.Namespace && q.Workload == p.Workload && q.Container == p.Container && !q.Window.Start.IsZero() {
+		isReplica := q.Namespace == p.Namespace && q.Workload == p.Workload && q.Container == p.Container
+		if isReplica && !q.Window.Start.IsZero() {
 			windows = append(windows, q.Window)
 		}
 	}

@@ -568,9 +568,9 @@ type Value struct {
 	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
 	// A keyed hash of the whole value. Hashes compare only within one collector's run.
 	Hash uint64 `protobuf:"fixed64,2,opt,name=hash,proto3" json:"hash,omitempty"`
-	// The same, blind to the order of a list's items or a string's words.
+	// The same, ignoring the order of a list's items or a string's words.
 	UnorderedHash uint64 `protobuf:"fixed64,3,opt,name=unordered_hash,json=unorderedHash,proto3" json:"unordered_hash,omitempty"`
-	// The same, blind to the timestamps in it.
+	// The same, ignoring the timestamps in it.
 	TimelessHash uint64 `protobuf:"fixed64,4,opt,name=timeless_hash,json=timelessHash,proto3" json:"timeless_hash,omitempty"`
 	// The length of a list.
 	ItemCount     uint32 `protobuf:"varint,5,opt,name=item_count,json=itemCount,proto3" json:"item_count,omitempty"`
@@ -643,7 +643,8 @@ func (x *Value) GetItemCount() uint32 {
 	return 0
 }
 
-// Object is a whole API object: a target's context, or a sample of one that churns.
+// Object is an API object: a target's context, or a sample of one that churns.
+// An agent sends only the fields that the analysis reads. From a file it is whole.
 type Object struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ref   *ObjectRef             `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`

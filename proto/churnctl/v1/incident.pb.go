@@ -36,10 +36,11 @@ type Incident struct {
 	Pod      string `protobuf:"bytes,5,opt,name=pod,proto3" json:"pod,omitempty"`
 	Image    string `protobuf:"bytes,6,opt,name=image,proto3" json:"image,omitempty"`
 	// As in the JSON report, such as "unstable-order" and "high".
-	Cause            string  `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
-	Confidence       string  `protobuf:"bytes,8,opt,name=confidence,proto3" json:"confidence,omitempty"`
-	Summary          string  `protobuf:"bytes,9,opt,name=summary,proto3" json:"summary,omitempty"`
-	Cores            float64 `protobuf:"fixed64,10,opt,name=cores,proto3" json:"cores,omitempty"`
+	Cause      string  `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
+	Confidence string  `protobuf:"bytes,8,opt,name=confidence,proto3" json:"confidence,omitempty"`
+	Summary    string  `protobuf:"bytes,9,opt,name=summary,proto3" json:"summary,omitempty"`
+	Cores      float64 `protobuf:"fixed64,10,opt,name=cores,proto3" json:"cores,omitempty"`
+	// The reconciles that it causes.
 	PassesPerSecond  float64 `protobuf:"fixed64,11,opt,name=passes_per_second,json=passesPerSecond,proto3" json:"passes_per_second,omitempty"`
 	ChangesPerSecond float64 `protobuf:"fixed64,12,opt,name=changes_per_second,json=changesPerSecond,proto3" json:"changes_per_second,omitempty"`
 	// Up to ten of the objects that drive it.

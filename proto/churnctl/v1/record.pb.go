@@ -33,7 +33,7 @@ type Record struct {
 	// The process observed. Unset on changes, objects, audit events, coverage and
 	// gaps that concern no one process.
 	Target *Target `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
-	// A later release may add signals. Pass over a record that has none of these.
+	// A later release may add signals. Skip a record that has none of these.
 	//
 	// Types that are valid to be assigned to Signal:
 	//

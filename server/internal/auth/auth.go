@@ -168,5 +168,7 @@ func (g grant) homes() []string     { return g.namespaces }
 func (g grant) remedy(Right) string { return g.advice }
 
 func (g grant) may(_ context.Context, right Right, namespace string) (bool, error) {
-	return slices.Contains(g.rights, right) && (len(g.namespaces) == 0 || namespace != "" && slices.Contains(g.namespaces, namespace)), nil
+	everywhere := len(g.namespaces) == 0
+	inNamespace := namespace != "" && slices.Contains(g.namespaces, namespace)
+	return slices.Contains(g.rights, right) && (everywhere || inNamespace), nil
 }

@@ -192,7 +192,8 @@ func (m *Monitor) observe(w window, cluster string, r *report.Report, f *report.
 	}
 	s.lasting = m.lasts(w, s.end)
 	for _, p := range r.Processes {
-		if f.Pod != "" && p.Namespace == f.Namespace && p.Pod == f.Pod && (f.Container == "" || p.Container == f.Container) {
+		samePod := f.Pod != "" && p.Namespace == f.Namespace && p.Pod == f.Pod
+		if samePod && (f.Container == "" || p.Container == f.Container) {
 			s.image = p.Image
 		}
 	}

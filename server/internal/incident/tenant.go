@@ -165,7 +165,8 @@ func (l *Ledger) place(s observation, namespace string) observation {
 	// A fault that is first seen in one namespace alone keeps the finding's own fingerprint there.
 	own, plain := qualified(f.Fingerprint, namespace), l.entries[f.Fingerprint]
 	taken := plain != nil && plain.incident.GetNamespace() != namespace
-	if taken || l.entries[own] != nil || plain == nil && s.onlyNamespace != "" {
+	newInSeveral := plain == nil && s.onlyNamespace != ""
+	if taken || l.entries[own] != nil || newInSeveral {
 		f.Fingerprint = own
 	}
 	if source := qualified(f.Source, namespace); l.entries[source] != nil {

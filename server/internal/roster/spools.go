@@ -145,7 +145,8 @@ func (s *Spools) Observe(batch *churnv1.IngestRequest, now time.Time) {
 		own.WatchResumed = 0
 	}
 	for _, other := range s.byID {
-		if other != own && other.Cluster == own.Cluster && other.WatchUntil != 0 && other.WatchUntil < own.WatchUntil {
+		endedEarlier := other.WatchUntil != 0 && other.WatchUntil < own.WatchUntil
+		if other != own && other.Cluster == own.Cluster && endedEarlier {
 			other.WatchResumed = min(cmp.Or(other.WatchResumed, watchSince), watchSince)
 		}
 	}

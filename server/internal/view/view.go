@@ -161,7 +161,8 @@ func (f *Filter) shownKinds(cluster string, except []*churnv1.Coverage_Resource)
 	var shown []*churnv1.Coverage_Resource
 	for k := range f.kinds {
 		same := func(r *churnv1.Coverage_Resource) bool {
-			return r.GetGroup() == k.group && (r.GetKind() == k.kind || k.resource != "" && r.GetResource() == k.resource)
+			sameResource := k.resource != "" && r.GetResource() == k.resource
+			return r.GetGroup() == k.group && (r.GetKind() == k.kind || sameResource)
 		}
 		if k.cluster == cluster && !slices.ContainsFunc(except, same) {
 			shown = append(shown, &churnv1.Coverage_Resource{Group: k.group, Resource: k.resource, Kind: k.kind})

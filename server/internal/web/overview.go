@@ -73,7 +73,8 @@ func (s *site) overview(w http.ResponseWriter, r *http.Request, scope *auth.Scop
 		}
 		page.Open++
 		for _, o := range page.Operators {
-			if o.Cluster == in.GetCluster() && o.Namespace == in.GetNamespace() && (o.Workload == in.GetWorkload() || slices.Contains(o.Pods, in.GetPod())) {
+			sameNamespace := o.Cluster == in.GetCluster() && o.Namespace == in.GetNamespace()
+			if sameNamespace && (o.Workload == in.GetWorkload() || slices.Contains(o.Pods, in.GetPod())) {
 				o.Causes = including(o.Causes, in.GetCause())
 			}
 		}

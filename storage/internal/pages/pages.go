@@ -175,7 +175,8 @@ func (w *walker) node(page []byte, at place) error {
 
 func elements(page []byte) ([]element, bool) {
 	kind, count := order.Uint16(page[8:]), int(order.Uint16(page[10:]))
-	if kind != leafPage && (kind != branchPage || count == 0) || headerSize+count*elementSize > len(page) {
+	isTreePage := kind == leafPage || kind == branchPage && count != 0
+	if !isTreePage || headerSize+count*elementSize > len(page) {
 		return nil, false
 	}
 	list := make([]element, count)

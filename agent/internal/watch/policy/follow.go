@@ -35,7 +35,8 @@ type Follow struct {
 
 // Covers reports whether the follow brings an event's body.
 func (w *Follow) Covers(e Event) bool {
-	return e.Version > w.After && (w.Namespace == "" || w.Namespace == e.Namespace) && (w.Name == "" || w.Name == e.Name)
+	inScope := (w.Namespace == "" || w.Namespace == e.Namespace) && (w.Name == "" || w.Name == e.Name)
+	return e.Version > w.After && inScope
 }
 
 // Ended says that a full watch stopped by itself. The next one will not
