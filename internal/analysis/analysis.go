@@ -32,7 +32,7 @@ func Run(c *capture.Capture) (*report.Report, *report.Detail) {
 	for _, f := range a.findings {
 		r.Findings = append(r.Findings, f.Finding)
 	}
-	r.Processes, r.Churn = a.processes(), a.churn()
+	r.Processes, r.Churn, r.Clients = a.processes(), a.churn(), a.clients()
 	r.Verdict, r.Summary = a.verdict()
 	r.Missing, r.Remarks = a.missing(r), a.remarks(r.Summary)
 	tidy(r)

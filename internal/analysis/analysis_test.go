@@ -219,10 +219,10 @@ func TestAnAuditLogAloneNamesTheBusiestWriter(t *testing.T) {
 	w := sim.New(t)
 	var records []*churnv1.Record
 	w.Tick(0.5, func(i int, at float64) {
-		event := &churnv1.AuditEvent{User: "op", Verb: "update", Subresource: "status", Code: []int32{200, 409}[i%2], Object: &churnv1.ObjectRef{Resource: "widgets", Name: "a"}}
+		event := &churnv1.AuditEvent{User: "op", Verb: "update", Subresource: "status", Code: []int32{200, 200, 409}[i%3], Object: &churnv1.ObjectRef{Resource: "widgets", Name: "a"}}
 		records = append(records, &churnv1.Record{TimeUnixNano: w.Nanos(at), Signal: &churnv1.Record_Audit{Audit: event}})
 	})
-	if r, want := analyse(t, records), "op sent 60 update requests for widgets/status a, 2.0 a second; 30 were refused"; !strings.HasPrefix(r.Summary, want) {
+	if r, want := analyse(t, records), "op sent 60 update requests for widgets/status a, 2.0 a second; 20 were refused"; !strings.HasPrefix(r.Summary, want) {
 		t.Errorf("got %q", r.Summary)
 	}
 }

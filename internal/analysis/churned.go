@@ -30,6 +30,7 @@ func (a *analysis) churn() []report.Churn {
 		out := report.Churn{Object: cause.Changed(o, a.Audit)}
 		if o.Timed {
 			out.ChangesPerSecond = float64(o.Count) / max(1, a.History.Window.Seconds())
+			out.BytesPerSecond = out.ChangesPerSecond * float64(o.Bytes)
 		}
 		for _, f := range slices.Backward(a.findings) {
 			if i := slices.IndexFunc(f.Objects, func(x report.Object) bool { return cause.KeyOf(x) == o.Key }); i >= 0 && f.Follows == nil {

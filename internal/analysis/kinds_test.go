@@ -182,6 +182,24 @@ var kinds = []scenario{
 		p := w.Pod("op", "manager", 0.1).Burns(sim.Reconcile(10), 0.05)
 		w.Every(30, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })
 	}},
+	{name: "a goroutine polls the API server", want: "list-storm", line: 9, needsTrace: true, build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.04).Reconciles("widget", "success", 0, 0).Requests("GET", "200", 30)
+		w.Every(30, func(_ int, at float64) {
+			p.Call(at, "example.com/op.poll:9 sigs.k8s.io/controller-runtime/pkg/client.(*client).List:1"+sim.RestCall)
+		})
+	}},
+	{name: "a queue without a name grows", want: "backlog", says: "not shrinking", build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.005).Rate("op_reconcile_total", 1).Rate("op_reconcile_duration_seconds_sum", 1).
+			Metric("op_workqueue_depth", func(at float64) float64 { return 300 + 5*at })
+		edits(w, 6, func(string, float64) {})
+	}},
+	{name: "a taint evicts each Pod", want: "recreate-loop", line: 35, says: "NoExecute taint", build: func(w *sim.World) {
+		reaped(w, func(pod string, at float64) {
+			condition := sim.Fields{"type": "DisruptionTarget", "reason": "DeletionByTaintManager"}
+			w.Write(at+0.1, pod, controllerManager, sim.Fields{"status.conditions": []any{condition}})
+			w.Write(at+0.2, pod, controllerManager, nil).Type = churnv1.Change_TYPE_DELETED
+		})
+	}},
 	{name: "a loop that stops", want: "inconclusive", build: func(w *sim.World) {
 		until := func(rate float64) func(float64) float64 { return func(at float64) float64 { return rate * min(at, 8) } }
 		p := w.Pod("op", "manager", 0).Reconciles("widget", "success", 0, 0).Metric("process_cpu_seconds_total", until(0.3)).

@@ -9,7 +9,6 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
-	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -82,27 +81,6 @@ func (a *analysis) repeats() []string {
 		}
 	}
 	return slices.Concat(reconciles, admissions, a.audited())
-}
-
-// audited names the most frequent writes, where no watch tells more.
-func (a *analysis) audited() []string {
-	const shown, often = 3, 10
-	var lines []string
-	for _, w := range a.Audit.Requests {
-		if a.Coverage.Watched || !w.Writes() || w.Total() < often || len(lines) == shown || w.Resource == "leases" {
-			continue
-		}
-		what := inventory.Key{Kind: strings.TrimSuffix(w.Resource+"/"+w.Subresource, "/"), Namespace: w.Namespace, Name: w.Name}
-		line := fmt.Sprintf("%s sent %d %s requests for %s, %.1f a second", w.User, w.Total(), w.Verb, what, float64(w.Total())/a.Audit.Seconds())
-		if w.Conflicts > 0 {
-			line += fmt.Sprintf("; %d were refused with 409", w.Conflicts)
-		}
-		if w.Repeats > 0 {
-			line += fmt.Sprintf("; %d changed nothing", w.Repeats)
-		}
-		lines = append(lines, line+".")
-	}
-	return lines
 }
 
 // repeating returns the keys that come up more than once, and a phrase for their rate together.

@@ -25,6 +25,10 @@ func tidy(r *report.Report) {
 		}
 		roundShares(f.HotPath)
 	}
+	for i := range r.Clients {
+		c := &r.Clients[i]
+		round(&c.RequestsPerSecond, &c.WritesPerSecond, &c.ChangesPerSecond, &c.BytesPerSecond)
+	}
 	for i := range r.Processes {
 		p := &r.Processes[i]
 		round(&p.Cores, &p.WastedCores, &p.PassesPerSecond, &p.UnexplainedCores)
@@ -39,7 +43,7 @@ func tidy(r *report.Report) {
 		}
 	}
 	for i := range r.Churn {
-		round(&r.Churn[i].ChangesPerSecond)
+		round(&r.Churn[i].ChangesPerSecond, &r.Churn[i].BytesPerSecond)
 		fill(&r.Churn[i].Fields, &r.Churn[i].Writers)
 	}
 }

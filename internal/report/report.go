@@ -51,6 +51,8 @@ type Report struct {
 	Processes []Process `json:"processes"`
 	// Churn lists what changed most, loop or not.
 	Churn []Churn `json:"churn"`
+	// Clients lists who loads the API server most, at fault or not.
+	Clients []Client `json:"clients,omitempty"`
 	// Capture is where the command kept a live capture.
 	Capture string `json:"capture,omitempty"`
 }
@@ -193,6 +195,21 @@ type Part struct {
 type Churn struct {
 	Object
 	ChangesPerSecond float64 `json:"changesPerSecond,omitempty"`
+	BytesPerSecond   float64 `json:"bytesPerSecond,omitempty"`
 	// Cause is set when a finding names the object.
 	Cause string `json:"cause,omitempty"`
+}
+
+// Client is a user of the audit log, a field manager of the watch, or both.
+type Client struct {
+	User      string `json:"user,omitempty"`
+	Manager   string `json:"manager,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Pod       string `json:"pod,omitempty"`
+	// These two come from the audit log.
+	RequestsPerSecond float64 `json:"requestsPerSecond,omitempty"`
+	WritesPerSecond   float64 `json:"writesPerSecond,omitempty"`
+	// These two come from the watch.
+	ChangesPerSecond float64 `json:"changesPerSecond,omitempty"`
+	BytesPerSecond   float64 `json:"bytesPerSecond,omitempty"`
 }

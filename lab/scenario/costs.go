@@ -29,6 +29,16 @@ var costs = []Scenario{
 		setUp: func(r *Run) { r.deploy(operator{controllers: "index"}) },
 	},
 	{
+		Name:  "list-storm",
+		About: "a goroutine lists the ConfigMaps from the API server dozens of times a second",
+		setUp: func(r *Run) { r.deploy(operator{controllers: "census", faulty: "census"}) },
+	},
+	{
+		Name: "cached-lists", LooksLike: "list-storm",
+		About: "the same goroutine lists them from its cache",
+		setUp: func(r *Run) { r.deploy(operator{controllers: "census"}) },
+	},
+	{
 		Name:  "costly-reconcile",
 		About: "each reconcile compiles thousands of regular expressions, and edits come faster than it can handle them",
 		setUp: func(r *Run) {

@@ -181,12 +181,17 @@ func (l *Ledger) Share(t Trigger) float64 {
 	return l.Triggers[t] / l.Rate
 }
 
-// WokenBy returns the kind that brings most reconciles of the commonest sort of change, or nothing.
+// WokenBy returns the kind that brings most reconciles of the commonest sort of change, or nothing if no one kind does.
 func (l *Ledger) WokenBy() string {
-	byChanges := l.Triggers[:Timer]
+	byChanges, byKind := l.Triggers[:Timer], map[string]float64{}
 	commonest := Trigger(slices.Index(byChanges, slices.Max(byChanges)))
-	if i := slices.IndexFunc(l.Wakers, func(w Waker) bool { return w.Trigger == commonest }); i >= 0 {
-		return l.Wakers[i].Kind()
+	for _, w := range l.Wakers {
+		// An echo is told by the loop that it follows from.
+		if kind := w.Root().Kind(); w.Trigger == commonest && (kind == l.Kind || w.Root().Class != graph.News || len(l.Wakers) == 1) {
+			if byKind[kind] += w.Reconciles; byKind[kind] > threshold.Most*l.Triggers[commonest] {
+				return kind
+			}
+		}
 	}
 	return ""
 }

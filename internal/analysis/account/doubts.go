@@ -94,7 +94,7 @@ func (a *Account) isUnexplained(l *Ledger) bool {
 	return l.left() >= max(threshold.UnexplainedRate, threshold.Few*l.Rate) && !hasEnded && !a.Observes(l)
 }
 
-// mayBeBehindUncounted reports whether workers without metrics are seen to work, and not seen to rest.
+// mayBeBehindUncounted reports whether workers whose queue no metric shows are seen to work, and not seen to rest.
 func (a *Account) mayBeBehindUncounted(l *Ledger) bool {
 	var nanos int64
 	for _, s := range a.Split.In(l.Parts...) {
@@ -103,7 +103,8 @@ func (a *Account) mayBeBehindUncounted(l *Ledger) bool {
 		}
 	}
 	rests := len(a.Goroutines) >= threshold.Snapshots && l.Busy < threshold.Saturated
-	return !l.Counted() && !rests && (l.Busy > 0 || !measure.TooFewSamples(nanos)) && a.Usage.Steady()
+	hasQueueMetrics := l.Depth.Known() || l.Adds.Known()
+	return !hasQueueMetrics && !rests && (l.Busy > 0 || !measure.TooFewSamples(nanos)) && a.Usage.Steady()
 }
 
 // unexplainedNow leaves out a burst of CPU that has ended.
@@ -140,13 +141,18 @@ func (a *Account) doubtRemainders() {
 	}
 	requests := a.Traffic.Reads.Min + a.Traffic.Writes.Min + a.Traffic.Refusals.Min - a.OwnChanges.Min
 	allowed := threshold.RequestRate + a.Rate()*(threshold.ExpensiveReads+threshold.UpdatesPerChange)
-	inOneReconcile := slices.ContainsFunc(a.Ledgers, func(l *Ledger) bool { return l.Counted() && l.Occupied() })
+	inOneReconcile := a.hasOneLongReconcile()
 	if requests >= allowed && !inOneReconcile && a.Requests(nil).Steady() && a.graph.Admissions(a.Process).Min == 0 {
 		a.doubt("sends %s requests a second outside any reconcile", prose.Rate(requests))
 	}
 	if a.Rate() == 0 && !inOneReconcile && a.Writing() >= threshold.NearlyAll {
 		a.doubt("is sending writes all the time, and no change accounts for them")
 	}
+}
+
+// hasOneLongReconcile reports whether counted workers are at work, however few of their reconciles end.
+func (a *Account) hasOneLongReconcile() bool {
+	return slices.ContainsFunc(a.Ledgers, func(l *Ledger) bool { return l.Counted() && l.Occupied() })
 }
 
 // doubtStarved adds a goroutine that never waits, however little CPU its node leaves it.
@@ -207,6 +213,8 @@ func (a *Account) Occupation() string {
 		return "admits real changes"
 	case a.Rate() < threshold.UnexplainedRate && a.Cores.Min < threshold.UnexplainedCores:
 		return "is idle"
+	case most == Timer && a.Traffic.Updates.Min-a.OwnChanges.Max() >= threshold.RequestRate:
+		return "runs on a slow timer, though " + prose.Rate(a.Traffic.Updates.Min-a.OwnChanges.Max()) + " of its updates a second change nothing"
 	case most == Timer:
 		return "runs on a timer"
 	case most == Outside || most == Self && l.Achieved() > 0:

@@ -32,6 +32,8 @@ const (
 	Rewriting
 	// Admitting is admission requests for writes that lead nowhere.
 	Admitting
+	// Listing is a client that reads the same objects far more often than they change.
+	Listing
 	// Spinning is a goroutine that never blocks.
 	Spinning
 	// Expensive is work that takes far more than it should.
@@ -66,6 +68,9 @@ type Symptom struct {
 	Error string
 	Work  Work
 	Limit inventory.Misapplied
+	// Habit is set if only the audit log shows the symptom, and Lists if the API server counts a Listing.
+	Habit *measure.Habit
+	Lists measure.Lists
 
 	// Effects are the symptoms that only follow from this one. Victims are the other processes that it keeps busy.
 	Effects []*Symptom
@@ -76,15 +81,17 @@ type Symptom struct {
 type Books struct {
 	*graph.Graph
 	Accounts []*Account
-	// Symptoms come in the order of their kinds.
+	// Symptoms come in the order of their kinds, and then those of other clients.
 	Symptoms []*Symptom
 	// Bystanders are the loops that are no symptom, because they concern nothing that was asked about.
 	Bystanders []*graph.Node
+
+	habits []*measure.Habit
 }
 
 // New keeps the books on every process of a graph.
 func New(g *graph.Graph) *Books {
-	b := &Books{Graph: g}
+	b := &Books{Graph: g, habits: g.Audit.Habits()}
 	var own []*Symptom
 	for _, p := range g.Processes {
 		a := newAccount(g, p)
@@ -105,6 +112,7 @@ func New(g *graph.Graph) *Books {
 			b.Symptoms = append(b.Symptoms, s)
 		}
 	}
+	b.Symptoms = append(b.Symptoms, b.clientSymptoms()...)
 	return b
 }
 
@@ -114,7 +122,7 @@ func (b *Books) AccountOf(p *measure.Process) *Account {
 }
 
 func (a *Account) symptoms() (found []*Symptom) {
-	all := []*Symptom{a.failingInformer(), a.conflicting(), a.rewriting(), a.admitting(), a.collecting(), a.throttled()}
+	all := []*Symptom{a.failingInformer(), a.conflicting(), a.rewriting(), a.admitting(), a.listing(), a.collecting(), a.throttled()}
 	all = slices.Concat(all, a.spinning(), a.expensiveBesideQueues())
 	for _, l := range a.Ledgers {
 		all = append(all, a.failing(l), a.woken(l), a.polling(l), a.expensive(l), a.backlog(l))
@@ -231,7 +239,7 @@ func (s *Symptom) followsFrom(source *Symptom) bool {
 	switch s.Kind {
 	case Collecting, Throttled:
 		return isMostOfItsWork || source.Kind == MisplacedLimit
-	case Rewriting, Admitting:
+	case Rewriting, Admitting, Listing:
 		// The counters do not say which controller sends the requests.
 		return s.Account == source.Account && source.Ledger != nil
 	case Backlog:

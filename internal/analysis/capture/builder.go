@@ -169,5 +169,8 @@ func (b *Builder) Capture() *Capture {
 	}
 	b.c.routeNodeMetrics()
 	b.c.order()
+	if len(b.c.Changes)+len(b.c.Coverage) == 0 {
+		b.c.Changes = auditedChanges(b.c.Audit)
+	}
 	return &b.c
 }

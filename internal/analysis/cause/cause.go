@@ -25,6 +25,7 @@ var labels = []label{
 	tightRequeue,
 	noopWrites,
 	webhookLoad,
+	listStorm,
 	gcPressure,
 	busyLoop,
 	misappliedLimit,
@@ -96,6 +97,7 @@ func Label(b *account.Books, cluster string) []*Finding {
 	divideWaste(found)
 	for _, f := range found {
 		f.nameAuditedPod()
+		f.nameHabitsPod()
 	}
 	return found
 }
@@ -104,7 +106,11 @@ func Label(b *account.Books, cluster string) []*Finding {
 func describe(b *account.Books, s *account.Symptom) *Finding {
 	best := slices.MaxFunc(labels, func(x, y label) int { return cmp.Compare(x.fits(s), y.fits(s)) })
 	f := newFinding(b, s, best.Name)
-	best.describe(f)
+	if s.Habit != nil && s.Kind != account.Listing {
+		f.describeWastedWrites()
+	} else {
+		best.describe(f)
+	}
 	for _, rival := range labels {
 		if rival.Name != best.Name && rival.fits(s) != ruledOut {
 			f.atMost(report.Medium)

@@ -3,6 +3,7 @@ package cause
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/convention"
@@ -51,7 +52,7 @@ var recreateLoop = label{
 			// A child that lives for a moment may still have done its work.
 			f.atMost(report.Medium)
 		}
-		if !f.blamePodFailure(n) && !f.blameDeleter(n, deletions) {
+		if !f.blamePodFailure(n) && !f.blameDisruption(n) && !f.blameDeleter(n, deletions) {
 			f.blameWebhook(n)
 		}
 		f.support(n)
@@ -85,6 +86,22 @@ func (f *Finding) blamePodFailure(n *graph.Node) bool {
 	f.Fix = "Remove the reason for which the Pods fail. If the kubelet refuses them, correct the pod template's nodeName, requests, tolerations or security settings."
 	f.Mitigation = "Scale the owner to zero, or keep its Pods off the node that refuses them. Then delete the failed Pods."
 	return true
+}
+
+// blameDisruption says why Kubernetes itself evicts the flow's Pods, and reports whether it does.
+func (f *Finding) blameDisruption(n *graph.Node) bool {
+	for _, m := range n.Members {
+		for path, field := range m.Fields {
+			for _, d := range convention.Disruptions {
+				if n.Kind() == "Pod" && strings.HasPrefix(path, "status") && strings.Contains(field.Latest, d.Reason) {
+					f.Summary += " Kubernetes removes each because " + d.Why + "."
+					f.Fix, f.Mitigation = d.Cure, "Scale the owner to zero until then. Its Pods do not get to run in any case."
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // blameDeleter advises on objects that their creator only replaces, and reports whether they are such.

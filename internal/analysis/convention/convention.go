@@ -168,3 +168,19 @@ var CommonKinds = []string{
 	"Namespace", "NetworkPolicy", "Node", "Pod", "PodDisruptionBudget", "ReplicaSet", "Role", "RoleBinding",
 	"Secret", "Service", "ServiceAccount", "StatefulSet",
 }
+
+// Disruptions are the reasons of the DisruptionTarget condition, which Kubernetes gives a Pod that it is about to remove.
+var Disruptions = []struct{ Reason, Why, Cure string }{
+	{
+		"DeletionByTaintManager", "its node has a NoExecute taint that it does not tolerate",
+		"Take the nodeName out of the pod template so that the scheduler picks a node, tolerate the taint, or remove it.",
+	},
+	{
+		"PreemptionByScheduler", "a Pod of higher priority needs its place",
+		"Add capacity, or change the priority classes so that the two workloads do not displace each other.",
+	},
+	{
+		"DeletionByPodGC", "its node no longer exists",
+		"Take the nodeName out of the pod template, or name a node that exists.",
+	},
+}

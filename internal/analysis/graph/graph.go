@@ -65,7 +65,7 @@ type Graph struct {
 	Narrowed bool
 	// Nodes come busiest first.
 	Nodes []*Node
-	// APIServer holds its metrics, if they are among the files. It is nobody's operator.
+	// APIServer holds its metrics, if they were captured. Without a profile it is no process of the report.
 	APIServer measure.Meter
 
 	answered map[question]bool
@@ -82,9 +82,12 @@ func New(c *capture.Capture, s summary.Summary, x *code.Index, inv *inventory.In
 		answered: map[question]bool{},
 	}
 	for _, p := range c.Processes {
-		if m := measure.Meter(p.Metrics); len(p.CPU) == 0 && len(m.Sum(WebhookCalls, nil)) > 0 {
+		m := measure.Meter(p.Metrics)
+		isAPIServer := m.IsAPIServer() || len(m.Sum(WebhookCalls, nil)) > 0
+		if isAPIServer {
 			g.APIServer = m
-		} else {
+		}
+		if !isAPIServer || len(p.CPU) > 0 {
 			g.Processes = append(g.Processes, measure.NewProcess(x, inv, c, p))
 		}
 	}

@@ -43,6 +43,7 @@ type Requests struct {
 	version string
 	// answered counts the refusals that only say whether an object exists.
 	answered int
+	moments  []int64
 }
 
 // Client tells audit events apart.
@@ -74,6 +75,7 @@ func NewAudit(events []capture.Timed[*churnv1.AuditEvent]) *Audit {
 			a.Requests = append(a.Requests, byClient[c])
 		}
 		byClient[c].count(e.V)
+		byClient[c].moments = append(byClient[c].moments, e.At)
 	}
 	slices.SortStableFunc(a.Requests, func(x, y *Requests) int { return cmp.Compare(y.Total(), x.Total()) })
 	for _, r := range a.Requests {
@@ -142,7 +144,7 @@ func (a *Audit) WriteRate(resource string) float64 {
 // WritesTo returns the writes to an object.
 func (a *Audit) WritesTo(key inventory.Key) (writes []*Requests) {
 	for _, r := range a.byName[inventory.Key{Namespace: key.Namespace, Name: key.Name}] {
-		if r.Writes() && inventory.IsResourceOf(r.Resource, key.Kind) {
+		if r.Writes() && (r.Resource == key.Kind || inventory.IsResourceOf(r.Resource, key.Kind)) {
 			writes = append(writes, r)
 		}
 	}

@@ -159,5 +159,21 @@ func (m Meter) ownCounter() (best *Controller) {
 			best = c
 		}
 	}
+	if best != nil {
+		m.readOwnQueue(best)
+	}
 	return best
+}
+
+// readOwnQueue adds what an operator's own metrics say of the time in its reconciles, and of a queue that has no name.
+func (m Meter) readOwnQueue(c *Controller) {
+	working := m.Sum(c.Name+"_duration_seconds_sum", nil).Rate()
+	c.Workers = max(1, working)
+	c.Busy = working / c.Workers
+	for _, metric := range []string{"workqueue_depth", "queue_depth", "queue_length"} {
+		if depth := m.Sum(metric, Where("name", "")); depth.Known() && len(m.Values(metric, "name")) == 0 {
+			c.Depth = depth
+			return
+		}
+	}
 }

@@ -26,8 +26,8 @@ func (p *Process) Workers() []code.Part {
 	})
 	// A reconcile that only waits costs too little to be sampled.
 	for _, site := range p.Sites {
-		isWorker := site.Part.Kind == code.Reconcile || site.Part.Kind == code.Goroutine
-		if isWorker && !site.External && !slices.Contains(parts, site.Part) {
+		isWorker := site.Part.Kind == code.Reconcile || site.Part.Kind == code.Goroutine && !site.External
+		if isWorker && !slices.Contains(parts, site.Part) {
 			parts = append(parts, site.Part)
 		}
 	}
@@ -63,6 +63,11 @@ func (p *Process) assignParts() {
 		}
 		for _, c := range owners {
 			c.Parts = append(c.Parts, part)
+		}
+	}
+	for _, c := range active {
+		if c.Busy == 0 && !c.Depth.Known() {
+			c.Busy = p.Presence(c.Parts...)
 		}
 	}
 }

@@ -49,8 +49,10 @@ type Object struct {
 	Lives int
 	// FirstGeneration and LastGeneration are zero for a kind that has none.
 	FirstGeneration, LastGeneration int64
-	Writes                          map[Shape]Tally
-	Fields                          map[string]*Field
+	// Bytes is the size of the latest version that was seen whole, or zero.
+	Bytes  int
+	Writes map[Shape]Tally
+	Fields map[string]*Field
 
 	firstUID string
 }
@@ -112,6 +114,7 @@ func (s Summary) Add(arrival int64, c *churnv1.Change) {
 	o := s.extend(inventory.KeyOf(c.GetObject()), &Object{
 		Tally: one, Ref: c.GetObject(), Owner: first(c.GetOwners()), Managers: c.GetManagers(), Timed: arrival != 0,
 		Lives: 1, firstUID: c.GetObject().GetUid(), FirstGeneration: c.GetGeneration(), LastGeneration: c.GetGeneration(),
+		Bytes: int(c.GetSizeBytes()),
 	})
 	shape := ShapeOf(c)
 	o.Writes[shape] = o.Writes[shape].Plus(one)
@@ -150,6 +153,7 @@ func (s Summary) extend(key inventory.Key, next *Object) *Object {
 	}
 	o.Tally, o.Lives, o.Timed = o.Plus(next.Tally), o.Lives+next.Lives, o.Timed && next.Timed
 	o.Ref, o.Owner, o.Managers, o.LastGeneration = next.Ref, next.Owner, next.Managers, next.LastGeneration
+	o.Bytes = cmp.Or(next.Bytes, o.Bytes)
 	return o
 }
 

@@ -23,6 +23,8 @@ const (
 	ShortLife = 2
 	// Lasting is, in seconds, longer than objects take to settle after one change.
 	Lasting = 30
+	// Persisting is, in seconds, longer than one burst of requests takes, such as the pages of a long list.
+	Persisting = 15
 	// Settling is, in seconds, how long one change takes to go through a few controllers.
 	Settling = 2
 	// LongRun is how many repetitions are too many for settling, even if they then stop.
@@ -40,6 +42,8 @@ const (
 	ReconcilesPerEcho = 2
 	// UpdatesPerChange is in idempotent updates: each of those reconciles may send a handful.
 	UpdatesPerChange = 25
+	// ReadsPerChange is in reads of one resource: one for each of those reconciles.
+	ReadsPerChange = 5
 	// AdmissionsPerChange allows for a mutating and a validating call, and for a dry run or a retry.
 	AdmissionsPerChange = 4
 	// KeysPerChange is how many keys one event may wake through a mapped watch, if nothing counts the keys.
@@ -106,6 +110,10 @@ const (
 	ReconcileRate = 3
 	// RequestRate is in needless requests a second. It is most of client-go's default budget of five.
 	RequestRate = 4
+	// ListRate is in needless lists a second by one client, and GetRate the same for single objects, which cost far less.
+	ListRate, GetRate = 1, 10
+	// ListBytes is in bytes a second of lists whose clients are unknown. It is a thousand small objects.
+	ListBytes = 1e6
 	// AdmissionRate is in needless admissions a second. Each holds up somebody's write.
 	AdmissionRate = 2
 	// Failures is how many failed reconciles are no accident, and ConflictCount the same for conflicts.

@@ -27,6 +27,11 @@ var exact = map[string]bool{
 
 	"container_cpu_usage_seconds_total": true,
 
+	"apiserver_request_total":                         true,
+	"apiserver_response_sizes_sum":                    true,
+	"apiserver_flowcontrol_dispatched_requests_total": true,
+	"apiserver_flowcontrol_rejected_requests_total":   true,
+
 	"apiserver_admission_webhook_request_total":                    true,
 	"apiserver_admission_webhook_admission_duration_seconds_count": true,
 }
@@ -51,6 +56,10 @@ var suffixes = []string{
 	"_sync_total",
 	"_syncs_total",
 	"_schedule_attempts_total",
+	"_reconcile_duration_seconds_sum",
+	"_sync_duration_seconds_sum",
+	"_queue_depth",
+	"_queue_length",
 }
 
 // wanted reports whether the analysis reads the series of this name.

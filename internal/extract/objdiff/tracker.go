@@ -53,6 +53,9 @@ func (t *Tracker) Observe(e Event) (*churnv1.Change, error) {
 	}
 	previous := t.previous.swap(nameIn(change.GetObject()), v)
 	change.Managers = v.managers(previous)
+	if !e.MetadataOnly {
+		change.SizeBytes = uint32(len(e.JSON))
+	}
 	if previous == nil {
 		return change, nil
 	}

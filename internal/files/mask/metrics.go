@@ -33,7 +33,7 @@ var (
 	httpVerb = regexp.MustCompile(`^(?i:get|list|watch|post|put|patch|apply|delete|deletecollection|connect)$`)
 
 	typeLabels  = setOf("group resource subresource kind")
-	otherLabels = setOf("controller name namespace pod container host rejected priority success")
+	otherLabels = setOf("controller name namespace pod container host rejected priority success flow_schema")
 )
 
 // controllerOf returns the controller or the queue that a series is about, or "".

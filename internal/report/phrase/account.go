@@ -90,8 +90,12 @@ func requests(r *report.Requests) string {
 	if r == nil {
 		return ""
 	}
-	if r.Reads+r.Writes == 0 {
+	refused := r.Conflicts + r.Refused
+	switch {
+	case r.Reads+r.Writes+refused == 0:
 		return "no requests"
+	case refused >= minorShare:
+		return Rate(r.Reads) + " reads, " + Rate(r.Writes) + " writes and " + Rate(refused) + " refused requests each"
 	}
 	return Rate(r.Reads) + " reads and " + Rate(r.Writes) + " writes each"
 }

@@ -26,6 +26,7 @@ var setups = map[string]func(mgr ctrl.Manager, faulty bool) error{
 	"dashboard":   setupDashboard,
 	"database":    setupDatabase,
 	"deployment":  setupDeployment,
+	"census":      setupCensus,
 	"fleet":       setupFleet,
 	"health":      setupHealth,
 	"image":       setupImage,

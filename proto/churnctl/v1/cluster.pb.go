@@ -293,6 +293,8 @@ type Change struct {
 	Fields []*FieldChange `protobuf:"bytes,8,rep,name=fields,proto3" json:"fields,omitempty"`
 	// How many more fields changed than are listed.
 	OmittedFields uint32 `protobuf:"varint,9,opt,name=omitted_fields,json=omittedFields,proto3" json:"omitted_fields,omitempty"`
+	// The size of the new version's JSON, or zero if only its metadata was watched.
+	SizeBytes     uint32 `protobuf:"varint,11,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -386,6 +388,13 @@ func (x *Change) GetFields() []*FieldChange {
 func (x *Change) GetOmittedFields() uint32 {
 	if x != nil {
 		return x.OmittedFields
+	}
+	return 0
+}
+
+func (x *Change) GetSizeBytes() uint32 {
+	if x != nil {
+		return x.SizeBytes
 	}
 	return 0
 }
@@ -850,7 +859,7 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"\bresource\x18\x04 \x01(\tR\bresource\x12\x1c\n" +
 	"\tnamespace\x18\x05 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x06 \x01(\tR\x04name\x12\x10\n" +
-	"\x03uid\x18\a \x01(\tR\x03uid\"\xc1\x04\n" +
+	"\x03uid\x18\a \x01(\tR\x03uid\"\xe0\x04\n" +
 	"\x06Change\x12.\n" +
 	"\x06object\x18\x01 \x01(\v2\x16.churnctl.v1.ObjectRefR\x06object\x12,\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x18.churnctl.v1.Change.TypeR\x04type\x122\n" +
@@ -862,7 +871,9 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"\x06owners\x18\x06 \x03(\v2\x16.churnctl.v1.ObjectRefR\x06owners\x120\n" +
 	"\bmanagers\x18\a \x03(\v2\x14.churnctl.v1.ManagerR\bmanagers\x120\n" +
 	"\x06fields\x18\b \x03(\v2\x18.churnctl.v1.FieldChangeR\x06fields\x12%\n" +
-	"\x0eomitted_fields\x18\t \x01(\rR\romittedFields\"Q\n" +
+	"\x0eomitted_fields\x18\t \x01(\rR\romittedFields\x12\x1d\n" +
+	"\n" +
+	"size_bytes\x18\v \x01(\rR\tsizeBytes\"Q\n" +
 	"\x04Type\x12\x14\n" +
 	"\x10TYPE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +

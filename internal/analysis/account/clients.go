@@ -1,0 +1,204 @@
+package account
+
+import (
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/convention"
+	"github.com/churnctl/churnctl/internal/analysis/graph"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
+	"github.com/churnctl/churnctl/internal/analysis/match"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
+)
+
+// clientSymptoms returns what the audit log and the API server's metrics show of clients that have no
+// symptom yet. Of these only the requests are known, so each client has at most one.
+func (b *Books) clientSymptoms() (found []*Symptom) {
+	told := b.usersAtFault()
+	for _, h := range b.habits {
+		a := b.accountOfClient(h.Client)
+		if told[h.User] || !h.Persists() || a == nil && b.Narrowed {
+			continue
+		}
+		// A process's own account judges its writes, and knows more of them.
+		s := b.listing(h)
+		if s == nil && (a == nil || !a.IsMeasured()) {
+			s = b.wastedWrites(h)
+		}
+		if s != nil {
+			if s.Habit, s.Witnesses, told[h.User] = h, measure.AuditLog, true; s.Kind == Listing {
+				s.Account, s.Lists = a, b.servedLists(h.Resource)
+			}
+			found = append(found, s)
+		}
+	}
+	for _, lists := range b.APIServer.Lists() {
+		isAudited := func(h *measure.Habit) bool { return h.Verb == "list" && h.Resource == lists.Resource }
+		if !slices.ContainsFunc(b.habits, isAudited) {
+			if s := b.listingUnnamed(lists); s != nil {
+				found = append(found, s)
+			}
+		}
+	}
+	return found
+}
+
+// listing returns the symptom of a goroutine that reads from the API server all the time, with nothing asking for it.
+func (a *Account) listing() *Symptom {
+	sites := slices.DeleteFunc(slices.Clone(a.Sites), func(s *measure.Site) bool { return s.Verb != code.Get || s.Part.Kind != code.Goroutine })
+	rate := a.TracedRate(sites...)
+	if len(a.Traces) == 0 && len(sites) > 0 {
+		rate = a.Traffic.Reads.Min
+	}
+	// Reconciles may hand their reads to goroutines, and so may a handler of events.
+	asked := a.ReconcileRate()*threshold.ExpensiveReads + threshold.ReadsPerChange*(a.PossibleNews()+a.Traffic.Writes.Min)
+	counted := a.Requests(nil, code.Get)
+	if rate < threshold.GetRate+asked || !counted.Known() || !counted.Steady() || !a.Coverage.Counts() || a.hasOneLongReconcile() {
+		return nil
+	}
+	return &Symptom{Kind: Listing, Rate: rate, Parts: []code.Part{sites[0].Part}, Cores: a.CPU.Of(sites[0].Part), Witnesses: a.Traffic.Reads.Witnesses}
+}
+
+// usersAtFault returns the users of the processes that have a symptom, and of the writers in a loop.
+func (b *Books) usersAtFault() map[string]bool {
+	users := map[string]bool{}
+	for _, s := range b.Symptoms {
+		for _, a := range append([]*Account{s.Account}, s.Victims...) {
+			if a != nil {
+				for _, r := range b.Audit.By(a.Process) {
+					users[r.User] = true
+				}
+			}
+		}
+	}
+	for _, n := range b.Nodes {
+		if n.Root().Class != graph.Loop {
+			continue
+		}
+		for _, m := range n.Members {
+			for _, r := range b.Audit.WritesTo(m.Key) {
+				users[r.User] = true
+			}
+		}
+	}
+	return users
+}
+
+func (b *Books) accountOfClient(c measure.Client) *Account {
+	if i := slices.IndexFunc(b.Accounts, func(a *Account) bool { return c.IsBy(a.Process) }); i >= 0 {
+		return b.Accounts[i]
+	}
+	return nil
+}
+
+// wastedWrites returns the symptom of writes that mostly conflict, are refused, or change nothing.
+func (b *Books) wastedWrites(h *measure.Habit) *Symptom {
+	if !h.Writes() || h.Resource == "leases" || h.Resource == "events" {
+		return nil
+	}
+	// Load is spread over many objects, and a fault comes back to the same ones.
+	period := h.Span().Seconds() * float64(len(h.Objects)) / float64(h.Total)
+	share := func(requests int) float64 { return float64(requests) / float64(h.Total) }
+	// Kubernetes' own controllers lose many races under load, and back off.
+	conflicts := threshold.Conflicts
+	if convention.IsComponent(h.Manager) {
+		conflicts = threshold.Mostly
+	}
+	switch {
+	case period > threshold.TightPeriod:
+		return nil
+	case share(h.Conflicts) >= conflicts && h.Rate(h.Conflicts) >= threshold.UnexplainedRate:
+		return &Symptom{Kind: Conflicting, Rate: h.Rate(h.Conflicts), Share: share(h.Conflicts)}
+	case share(h.Failed) >= threshold.NearlyAll && h.Rate(h.Failed) >= threshold.UnexplainedRate && h.Objects[0].Name != "":
+		return &Symptom{Kind: Failing, Rate: h.Rate(h.Failed), Share: share(h.Failed), Error: h.Objects[0].Refusal}
+	case share(h.Repeats) >= threshold.NearlyAll && h.Rate(h.Repeats) >= threshold.RequestRate && !b.mayFollowChanges(h):
+		return &Symptom{Kind: Rewriting, Rate: h.Rate(h.Repeats), Share: share(h.Repeats)}
+	}
+	return nil
+}
+
+// mayFollowChanges reports whether the writes that took effect, as load or as a loop, are enough to account for a habit.
+func (b *Books) mayFollowChanges(h *measure.Habit) bool {
+	writes := 0
+	for _, other := range b.habits {
+		if other.Writes() && other.Resource != "leases" && other.Resource != "events" {
+			writes += other.Succeeded - other.Repeats
+		}
+	}
+	return threshold.UpdatesPerChange*writes > h.Total
+}
+
+// listing returns the symptom of a client that reads the same objects far more often than they change.
+func (b *Books) listing(h *measure.Habit) *Symptom {
+	floor, reads := map[string]float64{"list": threshold.ListRate, "get": threshold.GetRate}[h.Verb]
+	isSameRequest := h.Span().Seconds()*float64(len(h.Objects)) <= threshold.TightPeriod*float64(h.Total)
+	if rate := h.Rate(h.Total); reads && h.Resource != "" && h.Resource != "leases" && isSameRequest && rate >= floor {
+		if changes := b.ChangeRate(h.Resource); rate >= threshold.ReadsPerChange*changes && !b.readsToWrite(h) {
+			return &Symptom{Kind: Listing, Rate: rate}
+		}
+	}
+	return nil
+}
+
+// readsToWrite reports whether a client's reads are few beside its writes, or beside the real changes that it answers.
+func (b *Books) readsToWrite(h *measure.Habit) bool {
+	var work float64
+	for _, other := range b.habits {
+		if other.User == h.User && other.Writes() && other.Resource != "leases" {
+			work += other.Rate(other.Total)
+		}
+	}
+	if a := b.accountOfClient(h.Client); a != nil {
+		for _, l := range a.Ledgers {
+			work += l.Rate - l.left()
+		}
+	}
+	return h.Rate(h.Total) < threshold.ReadsPerChange*work
+}
+
+// ChangeRate returns the changes a second of a resource, by the watch or the audit log.
+func (b *Books) ChangeRate(resource string) float64 {
+	changes := 0
+	for _, o := range b.History.Objects {
+		if inventory.IsResourceOf(resource, o.Kind) {
+			changes += o.Count
+		}
+	}
+	return max(float64(changes)/max(1, b.History.Window.Seconds()), b.Audit.WriteRate(resource))
+}
+
+func (b *Books) servedLists(resource string) measure.Lists {
+	all := b.APIServer.Lists()
+	if i := slices.IndexFunc(all, func(l measure.Lists) bool { return l.Resource == resource }); i >= 0 {
+		return all[i]
+	}
+	return measure.Lists{}
+}
+
+// listingUnnamed goes by the API server's metrics, which add up all clients. Many of those may each
+// list now and then, so the lists must also be heavy.
+func (b *Books) listingUnnamed(lists measure.Lists) *Symptom {
+	rate := lists.Requests.Rate()
+	isHeavy := rate >= threshold.ListRate && lists.Bytes.Rate() >= threshold.ListBytes
+	persists := lists.Requests.Seconds() >= threshold.Persisting && len(lists.Requests) > 2 && lists.Requests.Steady()
+	if !isHeavy || !persists || !b.Coverage.Covers(lists.Resource, "") || rate < threshold.ReadsPerChange*b.ChangeRate(lists.Resource) {
+		return nil
+	}
+	s := &Symptom{Kind: Listing, Rate: rate, Lists: lists, Witnesses: measure.Metrics}
+	readers := slices.DeleteFunc(slices.Clone(b.Accounts), func(a *Account) bool {
+		return a.Component == convention.APIServer || a.Traffic.Reads.Min < threshold.Mostly*rate
+	})
+	hasSymptom := func(a *Account) bool {
+		return slices.ContainsFunc(b.Symptoms, func(other *Symptom) bool { return other.Account == a })
+	}
+	switch {
+	case slices.ContainsFunc(readers, hasSymptom):
+		return nil
+	case len(readers) == 1 && match.InStep(readers[0].Traffic.Reads.Min, rate):
+		s.Account = readers[0]
+	case b.Narrowed:
+		return nil
+	}
+	return s
+}

@@ -1,0 +1,69 @@
+package cause
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/match"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
+	"github.com/churnctl/churnctl/internal/report"
+)
+
+var listStorm = label{
+	Cause: report.Cause{
+		Name:  "list-storm",
+		Title: "list storm",
+		Explanation: "A client asks the API server for the same objects again and again, where it could watch them. " +
+			"The API server reads and encodes every one of them each time, and no watch shows why it is busy.",
+		Signature:  "One client lists or gets a resource all the time, and far more often than it changes.",
+		LookAlike:  "The pages of one long list, and the reads that come with real changes.",
+		Fix:        "List once and then watch, as an informer does. Until then, poll less often, and narrow the list by a namespace or a selector.",
+		Mitigation: "Stop the client, or give it a FlowSchema with a low priority level. Whatever it serves then goes stale.",
+	},
+	fits: only(account.Listing),
+	describe: func(f *Finding) {
+		s := f.Symptom
+		who, verb, resource := "Some client", "lists", s.Lists.Resource
+		switch {
+		case s.Habit != nil:
+			who, verb, resource = f.describeHabit(), s.Habit.Verb+"s", s.Habit.Resource
+		case f.Process != nil:
+			who = "The operator"
+			f.evidence("it sends %s read requests a second, and no reconcile or change asks for them", prose.Rate(f.account.Traffic.Reads.Min))
+		}
+		if resource == "" {
+			verb, resource = "reads from", "the API server"
+		} else {
+			f.Identity = resource
+			f.evidence("%s change %s times a second", resource, prose.Rate(f.books.ChangeRate(resource)))
+		}
+		f.Summary = fmt.Sprintf("%s %s %s %s times a second.", who, verb, resource, prose.Rate(s.Rate))
+		if bytes := s.Lists.Bytes.Rate(); bytes > 0 {
+			f.evidence("the API server sends %.3g MB a second for the lists of %s", bytes/1e6, resource)
+		}
+		f.noteFlowSchemas()
+		if p := f.Process; p != nil {
+			f.setLine(match.ByElimination(p, slices.DeleteFunc(slices.Clone(p.Sites), func(site *measure.Site) bool {
+				elsewhere := len(s.Parts) > 0 && site.Part != s.Parts[0]
+				return site.Verb != code.Get || elsewhere || site.Resource != "" && f.Identity != "" && site.Resource != f.Identity
+			})))
+		} else if s.Habit == nil {
+			f.evidence("the API server's metrics do not name the client, but its audit log does")
+		}
+	},
+}
+
+// noteFlowSchemas says in which class of priority and fairness the requests fall, and which class is refused.
+func (f *Finding) noteFlowSchemas() {
+	for i, schema := range f.books.APIServer.FlowSchemas() {
+		if i == 0 && f.Symptom.Habit == nil {
+			f.evidence("most requests fall under the FlowSchema %s, %s a second", schema.Name, prose.Rate(schema.Dispatched))
+		}
+		if schema.Rejected > 0 {
+			f.evidence("the API server refuses %s requests a second of the FlowSchema %s", prose.Rate(schema.Rejected), schema.Name)
+		}
+	}
+}

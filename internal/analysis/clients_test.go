@@ -1,0 +1,108 @@
+package analysis
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/churnctl/churnctl/internal/testutil/sim"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// auditLog gathers the requests of made-up clients.
+type auditLog struct {
+	*sim.World
+	records []*churnv1.Record
+}
+
+func (l *auditLog) send(at float64, user, verb, object string, code int32, version int) {
+	resource, name, _ := strings.Cut(object, "/")
+	l.records = append(l.records, l.Audited(at, &churnv1.AuditEvent{
+		User: user, UserAgent: user + "/v1", Verb: verb, Code: code, ResourceVersion: fmt.Sprint(version),
+		Object: &churnv1.ObjectRef{Resource: resource, Namespace: "shop", Name: name},
+	}))
+}
+
+func (l *auditLog) replace(at float64) {
+	l.send(at, "op", "delete", "secrets/link", 200, 0)
+	l.send(at+0.02, "op", "create", "secrets/link", 201, 0)
+}
+
+func TestAnAuditLogAlone(t *testing.T) {
+	for _, c := range []struct {
+		name, want string
+		rate       float64
+		each       func(l *auditLog, i int, at float64)
+	}{
+		{"most updates conflict", "conflict-storm", 5, func(l *auditLog, i int, at float64) {
+			l.send(at, "op", "update", "widgets/a", []int32{200, 409, 409, 409}[i%4], i)
+		}},
+		{"some updates of many objects conflict", "inconclusive", 20, func(l *auditLog, i int, at float64) {
+			l.send(at, "op", "update", fmt.Sprint("widgets/w", i%200), []int32{200, 200, 409}[i%3], i)
+		}},
+		{"one write is refused for ever", "error-retry", 5, func(l *auditLog, i int, at float64) {
+			l.send(at, "op", "patch", "widgets/a", 403, i)
+		}},
+		{"updates change nothing", "noop-writes", 10, func(l *auditLog, _ int, at float64) {
+			l.send(at, "op", "update", "widgets/a", 200, 7)
+		}},
+		{"such updates come with others that take effect", "inconclusive", 10, func(l *auditLog, i int, at float64) {
+			l.send(at, "op", "update", "widgets/a", 200, 7)
+			l.send(at, "op", "update", "configmaps/b", 200, i)
+		}},
+		{"one name is made again and again", "recreate-loop", 2, func(l *auditLog, _ int, at float64) { l.replace(at) }},
+		{"it is made again for each edit", "inconclusive", 2, func(l *auditLog, i int, at float64) {
+			l.send(at, "pipeline", "patch", "widgets/a", 200, i)
+			l.replace(at + 0.05)
+		}},
+		{"a client lists all the time", "list-storm", 3, func(l *auditLog, _ int, at float64) {
+			l.send(at, "exporter", "list", "configmaps/", 200, 0)
+		}},
+		{"the pages of one list", "inconclusive", 20, func(l *auditLog, _ int, at float64) {
+			if at < 5 {
+				l.send(at, "backup", "list", "configmaps/", 200, 0)
+			}
+		}},
+		{"a list for each real change", "inconclusive", 3, func(l *auditLog, i int, at float64) {
+			l.send(at, "op", "list", "pods/", 200, 0)
+			l.send(at, "op", "update", fmt.Sprint("widgets/w", i), 200, i)
+		}},
+	} {
+		l := &auditLog{World: sim.New(t)}
+		l.Every(c.rate, func(i int, at float64) { c.each(l, i, at) })
+		if r := analyse(t, l.records); answer(r) != c.want || len(r.Clients) == 0 {
+			t.Errorf("%s: got %s with %d clients, want %s: %s", c.name, answer(r), len(r.Clients), c.want, r.Summary)
+		}
+	}
+}
+
+func TestClientsAreRankedByBothWitnesses(t *testing.T) {
+	l := &auditLog{World: sim.New(t)}
+	l.Tick(0.5, func(i int, at float64) {
+		l.Write(at, "ConfigMap/a", "pipeline", sim.Fields{"data.text": fmt.Sprint(i, strings.Repeat("x", 10000))})
+		l.send(at, "pipeline", "update", "configmaps/a", 200, i)
+	})
+	l.Tick(0.2, func(i int, at float64) { l.send(at, "reader", "get", fmt.Sprint("pods/p", i), 200, 0) })
+	clients := analyse(t, slices.Concat(l.All(), l.records)).Clients
+	if len(clients) != 2 || clients[0].User != "reader" || clients[0].WritesPerSecond != 0 {
+		t.Fatalf("got %+v, want the reader and then the pipeline", clients)
+	}
+	if c := clients[1]; c.User != "pipeline" || math.Abs(c.ChangesPerSecond-2) > 0.1 || math.Abs(c.BytesPerSecond-20000) > 2000 {
+		t.Errorf("got %+v, want two changes of 10 kB a second", c)
+	}
+}
+
+func TestTheAPIServersMetricsShowListsThatNoWatchDoes(t *testing.T) {
+	for bytes, want := range map[float64]string{6e6: "list-storm", 6e3: "inconclusive"} {
+		w := sim.New(t)
+		w.Pod("api", "kube-apiserver", 0.5).
+			Rate("apiserver_request_total", 3, "resource", "configmaps", "verb", "LIST").
+			Rate("apiserver_response_sizes_sum", bytes, "resource", "configmaps", "verb", "LIST")
+		r := analyse(t, slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool { return r.GetProfile() != nil }))
+		if answer(r) != want || len(r.Processes) > 0 {
+			t.Errorf("at %g bytes a second: got %s, want %s and no process: %s", bytes, answer(r), want, r.Summary)
+		}
+	}
+}
