@@ -46,13 +46,15 @@ const watchedType = `\b(?: \*?(?:v\d[a-z0-9]*|unstructured)\.{kind}| {api}, Kind
 
 // apiErrors are the structured parts of the errors of the API server, client-go and the network.
 var apiErrors = slices.Concat([]template{
-	around(`{resource}(?: "{name}")? `, "is forbidden", ``),
+	around(`{resource} "{name}" `, "is forbidden", ``),
+	// Without the name or the colon, what looks like a resource may be a host.
+	around(`{resource} `, "is forbidden", `:`),
 	around(`{resource} "{name}" `, "not found", ``),
 	around(`{resource} "{name}" `, "already exists", ``),
 	around(`{resource} "{name}" `, "is invalid", ``),
 	around(``, "Operation cannot be fulfilled on", ` {resource} "{name}"`),
 	around(`(?:User "{user}" )?cannot {verb} `, "resource",
-		` "{api}"(?: in API group "{api}")?(?: in the namespace "{name}"| at the cluster scope)?`),
+		` "{api}" in API group "{api}"(?: in the namespace "{name}"| at the cluster scope)?`),
 	around(``, "admission webhook", ` "{webhook}"(?: denied the request)?`),
 	around(``, "failed calling webhook", ` "{webhook}"`),
 	around(``, "no matches for kind", `(?: "{kind}")?(?: in (?:version|group) "{api}")?`),

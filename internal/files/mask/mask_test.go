@@ -173,6 +173,8 @@ func TestErrorsKeepTheirStructure(t *testing.T) {
 		{`error syncing "shop/basket"`, same},
 		{`conversion webhook for acme.io/v1, Kind=Widget`, same},
 		{`failed to watch *own.Thing: it is forbidden`, `failed to watch *masked-a: masked-b is forbidden`},
+		{`sales.corp.example is forbidden`, `masked-a is forbidden`},
+		{`role cannot get resource "vault/prod/db"`, `masked-b "masked-a"`},
 		{`cannot update status: timeout`, `masked-a-status: masked-b`},
 		{`pods "web-1"` + refusal, `pods "masked-a-1"` + refusal},
 		{`get login: secrets \"db\" not found`, `masked-a: secrets \"masked-b\" not found`},
@@ -223,6 +225,14 @@ func TestHiddenNamesLeaveAControllersName(t *testing.T) {
 	w.controllers.add("sync-payroll", "sync-web-0", "cart")
 	got := []string{w.controller("sync-payroll"), w.controller("sync-web-0"), w.controller("cart")}
 	if want := []string{"sync-masked-a", "sync-masked-b-0", "cart"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAQueueNamedByAForeignKeyIsMasked(t *testing.T) {
+	w := bare()
+	w.controllers.add("payroll/bonuses")
+	if got, want := w.controller("payroll/bonuses"), "masked-a/masked-b"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -142,6 +142,10 @@ func (w *rewriter) image(s string) string {
 
 // controller masks the name of a controller, a queue or a logger.
 func (w *rewriter) controller(s string) string {
+	// A queue for each object is named by its key, and the capture may know nothing else of that object.
+	if namespace, _, isKey := strings.Cut(s, "/"); isKey && w.namespaces[namespace] && !w.kept[namespace] {
+		return w.quoted(s)
+	}
 	if w.controllers[s] {
 		return w.withoutNames(s)
 	}
