@@ -4,6 +4,7 @@ package podlog
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -24,6 +25,9 @@ const (
 	// maxLines and maxBytes bound what one chatty container costs the API server and the store.
 	maxLines = 20_000
 	maxBytes = 64 << 20
+
+	headBytes   = 256 << 10
+	headTimeout = 10 * time.Second
 )
 
 // ErrTooMuch means that the log was left before its time, because of its size.
@@ -42,6 +46,15 @@ func Follow(ctx context.Context, c kubernetes.Interface, t *target.Target, r *re
 		return nil
 	}
 	return err
+}
+
+// Head returns the whole lines at the start of a container's log, where a program says what it listens on.
+func Head(ctx context.Context, c kubernetes.Interface, t *target.Target) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, headTimeout)
+	defer cancel()
+	options := &corev1.PodLogOptions{Container: t.Container.Name, LimitBytes: new(int64(headBytes))}
+	head, err := c.CoreV1().Pods(t.Pod.Namespace).GetLogs(t.Pod.Name, options).DoRaw(ctx)
+	return string(head[:bytes.LastIndexByte(head, '\n')+1]), err
 }
 
 func reduce(stream io.Reader, parser *logs.Parser, emit func(time.Time, *churnv1.Logs)) error {

@@ -31,12 +31,15 @@ func (c *Client) Find(ctx context.Context, ports []target.Port, token bool, prob
 		if f.Kind >= NoTunnel || ctx.Err() != nil {
 			return e, f
 		}
-		if f.rank() > best.rank() {
+		if f.MoreTelling(best) {
 			best = f
 		}
 	}
 	return Endpoint{}, best
 }
+
+// MoreTelling reports whether f explains a failed search better than other does.
+func (f *Failure) MoreTelling(other *Failure) bool { return f.rank() > other.rank() }
 
 // rank puts any failure of a named port above a wrong guess.
 func (f *Failure) rank() int {

@@ -44,6 +44,9 @@ func (s *Scraper) explainSearch(ctx context.Context, what string, ports []target
 	default:
 		p = s.explain(what, f)
 	}
+	if list := tried(ports); len(ports) > 1 && f.Kind < reach.NoTunnel && !strings.HasSuffix(p.Reason, list) {
+		p.Reason += "; " + list
+	}
 	if bad := s.Target.BadAnnotation; bad != "" {
 		p.Reason += "; " + bad
 	}

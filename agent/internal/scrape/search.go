@@ -2,9 +2,11 @@ package scrape
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/churnctl/churnctl/agent/internal/podlog"
 	"github.com/churnctl/churnctl/agent/internal/reach"
 	"github.com/churnctl/churnctl/agent/internal/target"
 )
@@ -17,6 +19,8 @@ type search struct {
 	mu       sync.Mutex
 	endpoint reach.Endpoint
 	problem  Problem
+	// announced holds the ports that the target's log named.
+	announced []target.Port
 	// A target that has just started soon opens its ports, and one that never
 	// will should be left in peace: so each pause is as long as all before it.
 	first, next time.Time
@@ -39,6 +43,15 @@ func (s *Scraper) search(ctx context.Context, h *search, what string, ports []ta
 		return false, p
 	}
 	e, f := s.client.Find(ctx, ports, what == "metrics", probe)
+	// Without a tunnel, no other port would answer either.
+	if h == &s.pprof && f != nil && f.Kind < reach.NoTunnel {
+		if more := s.announcedPprof(ctx); len(more) > 0 {
+			ports = slices.Concat(ports, more)
+			if other, g := s.client.Find(ctx, more, false, probe); g == nil || g.MoreTelling(f) {
+				e, f = other, g
+			}
+		}
+	}
 	if ctx.Err() != nil {
 		return false, p
 	}
@@ -54,6 +67,26 @@ func (s *Scraper) search(ctx context.Context, h *search, what string, ports []ta
 	}
 	h.endpoint, h.problem, h.next = e, p, time.Now().Add(min(time.Since(h.first), maxSearchPause))
 	return true, p
+}
+
+// announcedPprof returns the ports that the container's log adds to those of its spec.
+// A program announces them as it starts, so the log is read only in the first minutes of the search.
+func (s *Scraper) announcedPprof(ctx context.Context) []target.Port {
+	h := &s.pprof
+	h.mu.Lock()
+	ports, isEarly := h.announced, h.first.IsZero() || time.Since(h.first) < maxSearchPause
+	h.mu.Unlock()
+	if len(ports) > 0 || !isEarly || s.o.Logs == nil || !s.Target.PprofMayBeAnnounced {
+		return ports
+	}
+	head, err := podlog.Head(ctx, s.o.Logs, s.Target)
+	if err != nil {
+		return nil // A burst reports a log that cannot be read.
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.announced = s.Target.AnnouncedPprof(head)
+	return h.announced
 }
 
 // findPprof seeks pprof with a goroutine profile: the index page is often not mounted.

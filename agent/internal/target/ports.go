@@ -135,6 +135,7 @@ func (l *layout) fill(t *Target, o Overrides) {
 		metrics = slices.Concat(metrics, l.guesses(t, metricsSignal, pprof))
 	}
 	t.Pprof, t.Metrics = distinct(pprof), distinct(metrics)
+	t.PprofMayBeAnnounced = !pprofFixed && !l.pod.Spec.HostNetwork
 	t.MetricsPath = cmp.Or(l.pod.Annotations["prometheus.io/path"], "/metrics")
 	if !strings.HasPrefix(t.MetricsPath, "/") {
 		t.MetricsPath = "/" + t.MetricsPath

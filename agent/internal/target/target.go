@@ -25,6 +25,9 @@ type Target struct {
 	Workload  kube.Workload
 	// Pprof and Metrics are the ports to try, the likeliest first.
 	Pprof, Metrics []Port
+	// PprofMayBeAnnounced says that the container's log may add to Pprof. It may not where a person fixed
+	// the port, nor on the host's network, where an undeclared port may be another program's.
+	PprofMayBeAnnounced bool
 	// MetricsPath is a path, never a URL.
 	MetricsPath string
 	// BadAnnotation says which of our annotations was ignored, and why.
