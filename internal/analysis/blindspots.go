@@ -25,6 +25,8 @@ func (a *analysis) blindSpots() []string {
 	}
 	const loose = "`churnctl record`, or `kubectl get KIND -A --watch --output-watch-events --show-managed-fields -o json`"
 	switch {
+	case !s.Watched && len(a.capture.Coverage) > 0:
+		return []string{"A watch at the time of the other signals: the one given ran at another. Capture them together."}
 	case !s.Watched:
 		return []string{"Watch events, which tell what wakes an operator and who writes it. Get them with " + loose + "."}
 	case !s.Everything && len(s.Kinds) == 0:

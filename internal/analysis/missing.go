@@ -9,6 +9,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/report"
@@ -17,27 +18,69 @@ import (
 
 // missing lists what would sharpen the report, the most useful first.
 func (a *analysis) missing(r *report.Report) []string {
-	var signals []string
+	var needs []need
 	for _, p := range a.Accounts {
 		verdict, _ := a.judge(p)
-		signals = append(signals, a.missingFrom(p, verdict)...)
+		needs = append(needs, a.missingFrom(p, verdict)...)
 	}
-	if len(a.Processes)+len(a.findings) == 0 || slices.ContainsFunc(a.findings, func(f *cause.Finding) bool { return f.Pod == "" && f.Symptom.Node != nil }) {
-		signals = append(signals, "The writer's pod. Find it by the field manager or in the audit log, and run `churnctl analyze` on its workload.")
-	}
-	if slices.ContainsFunc(a.Loops(), func(n *graph.Node) bool { return len(n.Members[0].Managers) == 0 }) {
-		signals = append(signals, "The objects' managedFields, which name the writer. kubectl leaves them out unless given `--show-managed-fields`.")
-	}
+	signals := slices.Concat(oncePerWorkload(needs), a.missingWriter())
 	lines := slices.Concat(signals, a.blindSpots())
 	if r.Verdict == report.Inconclusive {
 		lines = slices.Concat(a.blindSpots(), signals)
 	}
-	for _, g := range a.capture.Gaps {
-		if g.GetStage() != churnv1.Gap_STAGE_MASK && g.GetStage() != churnv1.Gap_STAGE_READ {
-			lines = append(lines, gapLine(g))
+	return distinct(slices.Concat(lines, a.gapLines()))
+}
+
+// missingWriter says how to find the writer of a loop, from what the capture does not hold yet.
+func (a *analysis) missingWriter() (lines []string) {
+	isUnclaimed := func(f *cause.Finding) bool { return f.Pod == "" && f.Symptom.Node != nil }
+	if len(a.Processes)+len(a.findings) == 0 || slices.ContainsFunc(a.findings, isUnclaimed) {
+		by := "the field manager or in the audit log"
+		if len(a.capture.Audit) > 0 {
+			by = "its service account or field manager"
 		}
+		lines = append(lines, "The writer's pod. Find it by "+by+", and run `churnctl analyze` on its workload.")
 	}
-	return distinct(lines)
+	lacksManagers := func(n *graph.Node) bool {
+		// If any object of the kind has managers, then kubectl was asked for them.
+		hasThem := func(c capture.Timed[*churnv1.Change]) bool {
+			return len(c.V.GetManagers()) > 0 && c.V.GetObject().GetKind() == n.Members[0].Key.Kind
+		}
+		return len(n.Members[0].Managers) == 0 && !slices.ContainsFunc(a.capture.Changes, hasThem)
+	}
+	if slices.ContainsFunc(a.Loops(), lacksManagers) {
+		lines = append(lines, "The objects' managedFields, which name the writer. "+
+			"kubectl leaves them out unless given `--show-managed-fields`.")
+	}
+	return lines
+}
+
+// gapLines words the gaps. One that several pods of a workload share is said once.
+func (a *analysis) gapLines() (lines []string) {
+	workloads := map[string]inventory.Key{}
+	for _, p := range a.Processes {
+		workloads[p.Target.GetPod()] = p.Pod.Workload
+	}
+	gaps := slices.DeleteFunc(slices.Clone(a.capture.Gaps), func(g capture.Gap) bool {
+		return g.GetStage() == churnv1.Gap_STAGE_MASK || g.GetStage() == churnv1.Gap_STAGE_READ
+	})
+	type sameGap struct {
+		workload inventory.Key
+		text     string
+	}
+	for _, group := range grouped(gaps, func(g capture.Gap) sameGap {
+		if workload, ok := workloads[g.Pod]; ok && g.Pod != "" {
+			return sameGap{workload, strings.ReplaceAll(g.GetReason(), g.Pod, "")}
+		}
+		return sameGap{text: gapLine(g)}
+	}) {
+		line := gapLine(group[0])
+		if pods := distinct(mapped(group, func(g capture.Gap) string { return g.Pod })); len(pods) > 1 {
+			line += " The same holds for " + prose.List(pods[1:]) + "."
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
 
 func gapLine(g capture.Gap) string {
@@ -51,9 +94,9 @@ func gapLine(g capture.Gap) string {
 	return strings.TrimSpace(line + " " + prose.Sentence(g.GetAdvice()))
 }
 
-func (a *analysis) missingFrom(books *account.Account, verdict report.Verdict) []string {
+func (a *analysis) missingFrom(books *account.Account, verdict report.Verdict) []need {
 	p := books.Process
-	var lines []string
+	var needs []need
 	// The collector knows best why a scrape failed; advice of our own is for loose files.
 	lack := func(signal churnv1.TargetStatus_Signal, what, advice string) {
 		for _, status := range p.Statuses {
@@ -63,32 +106,70 @@ func (a *analysis) missingFrom(books *account.Account, verdict report.Verdict) [
 				}
 			}
 		}
-		lines = append(lines, fmt.Sprintf("%s of %s: %s", what, strings.ToLower(nameOf(p)[:1])+nameOf(p)[1:], advice))
+		needs = append(needs, need{p: p, what: what, advice: advice})
 	}
 	if l := books.Uncounted; l != nil && verdict == report.Inconclusive {
-		lines = append(lines, fmt.Sprintf("The objects of %s, to count them: add `kubectl get KIND -A -o yaml` or the pod's log, or capture live.", l))
+		orLog := " or the pod's log"
+		if len(p.Whole.Logs) > 0 {
+			orLog = ""
+		}
+		needs = append(needs, need{p: p, advice: fmt.Sprintf(
+			"The objects of %s, to count them: add `kubectl get KIND -A -o yaml`%s, or capture live.", l, orLog)})
 	}
 	const getTrace = "Capture live without `--no-trace`, or fetch `/debug/pprof/trace?seconds=4` while the watch runs."
-	unproven := slices.ContainsFunc(a.findingsOf(p), func(f *cause.Finding) bool { return f.Symptom.Node != nil && f.Confidence != report.High })
+	unproven := slices.ContainsFunc(a.findingsOf(p), func(f *cause.Finding) bool {
+		return f.Symptom.Node != nil && f.Confidence != report.High
+	})
+	const cpu, trace = churnv1.TargetStatus_SIGNAL_CPU, churnv1.TargetStatus_SIGNAL_TRACE
 	switch {
+	case p.Split.Profiled == 0 && len(p.Whole.CPU) > 0:
+		lack(cpu, "A further CPU profile", "those given have no length, or a restart parts them from the other signals.")
 	case p.Split.Profiled == 0 && servesPprof(p):
-		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "pprof answers, but none was taken in this period. Widen `--since`, or capture live.")
-	case p.Split.Profiled == 0 && len(p.Goroutines)+len(p.Heaps)+len(p.Traces) > 0:
-		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "fetch `/debug/pprof/profile?seconds=30`, which shows where the CPU goes.")
-		lines = append(lines, oneShot(p)...)
+		lack(cpu, "A CPU profile", "pprof answers, but none was taken in this period. Widen `--since`, or capture live.")
 	case p.Split.Profiled == 0:
-		lack(churnv1.TargetStatus_SIGNAL_CPU, "A CPU profile", "turn pprof on to get the call path (in controller-runtime, `PprofBindAddress`, often behind "+
-			"`--pprof-bind-address`). That restarts the pod, which may hide the fault.")
-		lines = append(lines, oneShot(p)...)
-	case len(p.Traces) == 0 && !p.Sampled && verdict == report.Inconclusive && books.WritesUncounted():
-		lack(churnv1.TargetStatus_SIGNAL_TRACE, "An execution trace", "it would count its requests. "+getTrace)
-	case len(p.Traces) == 0 && unproven && !p.Sampled:
-		lack(churnv1.TargetStatus_SIGNAL_TRACE, "An execution trace", "it would single out the call. "+getTrace)
+		advice := "turn pprof on to get the call path (in controller-runtime, `PprofBindAddress`, often behind " +
+			"`--pprof-bind-address`). That restarts the pod, which may hide the fault."
+		if len(p.Goroutines)+len(p.Heaps)+len(p.Traces) > 0 {
+			advice = "fetch `/debug/pprof/profile?seconds=30`, which shows where the CPU goes."
+		}
+		lack(cpu, "A CPU profile", advice)
+		for _, line := range oneShot(p) {
+			needs = append(needs, need{p: p, advice: line, topic: "sampler"})
+		}
+	case len(p.Whole.Traces) > 0 || p.Sampled:
+	case verdict == report.Inconclusive && books.WritesUncounted():
+		lack(trace, "An execution trace", "it would count its requests. "+getTrace)
+	case unproven:
+		lack(trace, "An execution trace", "it would single out the call. "+getTrace)
 	}
 	if !p.Meter.Sum("process_cpu_seconds_total", nil).Known() && len(p.Controllers) == 0 && verdict != report.Healthy {
-		lack(churnv1.TargetStatus_SIGNAL_METRICS, "Metrics", "two scrapes of `/metrics`, each with its time in its name (`metrics-20260301T090000Z.txt`), would give its reconciles, errors and requests.")
+		what, advice := missingMetrics(p)
+		lack(churnv1.TargetStatus_SIGNAL_METRICS, what, advice)
 	}
-	return lines
+	return needs
+}
+
+// missingMetrics says what a process's scrapes lack, if it has any.
+func missingMetrics(p *measure.Process) (what, advice string) {
+	const named = "with its time in its name (`metrics-20260301T090000Z.txt`)"
+	var times []int64
+	for _, scrape := range p.Metrics {
+		// The kubelet's readings are no scrapes of the pod.
+		if slices.ContainsFunc(scrape.V.GetSeries(), func(s *churnv1.Metrics_Series) bool {
+			return !strings.HasPrefix(s.GetName(), "container_") && !strings.HasPrefix(s.GetName(), "pod_")
+		}) {
+			times = append(times, scrape.At)
+		}
+	}
+	switch {
+	case len(times) == 0:
+		return "Metrics", "two scrapes of `/metrics`, each " + named + ", would give its reconciles, errors and requests."
+	case len(times) == 1:
+		return "A second scrape", "one gives only totals. Two, each " + named + ", give rates."
+	case times[0] == 0 || times[0] == times[len(times)-1]:
+		return "The times of the scrapes", "rates need them. Save each " + named + "."
+	}
+	return "The counters of CPU and reconciles", "its scrapes have neither `process_cpu_seconds_total` nor a work queue's."
 }
 
 // servesPprof reports whether the collector's latest status has pprof answering, and no CPU profile refused.
