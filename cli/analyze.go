@@ -96,7 +96,7 @@ func analyze(ctx context.Context, src *source.Source, read reader) (*report.Repo
 		return nil, nil, err
 	}
 	c := builder.Capture()
-	c.Narrowed = src.Narrowed()
+	c.Narrowed, c.Namespace = src.Narrowed(), src.WholeNamespace()
 	r, detail := analysis.Run(c)
 	return r, detail, ctx.Err()
 }

@@ -30,8 +30,9 @@ func newIncidents(a *app) *cobra.Command {
 and goes, or survives a restart, keeps one fingerprint. Give that fingerprint, or a
 unique start of it, to --incident to read the evidence that the server kept.
 
-Where the pod behind a loop is not known, its object stands in brackets in place of
-the workload, and the fingerprint changes once it is.`,
+Each row names the incident's first object, and has its summary below it. Where the
+pod behind a loop is not known, the row has no workload, and the fingerprint changes
+once it is.`,
 		Example: `  churnctl incidents
   churnctl incidents -n olm --since 7d
 
@@ -157,6 +158,7 @@ func incidentOf(in *churnv1.Incident) incident {
 
 func (l *incidentList) writeText(a *app) error {
 	var rows [][]string
+	var summaries []string
 	for _, in := range l.Incidents {
 		state := "ended"
 		if in.Open {
@@ -165,19 +167,34 @@ func (l *incidentList) writeText(a *app) error {
 		if in.Silence != nil {
 			state += ",silenced"
 		}
-		culprit := cmp.Or(in.Workload, in.Pod)
-		if culprit == "" && len(in.Objects) > 0 {
-			culprit = "(" + in.Objects[0].Kind + "/" + in.Objects[0].Name + ")"
-		}
 		var cores string
 		if in.PeakCores > 0 {
 			cores = fmt.Sprintf("%.2f", in.PeakCores)
 		}
 		rows = append(rows, []string{
-			in.Fingerprint, state, in.Cause, cell(in.Namespace), cell(culprit), cell(cores),
-			timeCell(in.Start), timeCell(in.End), cell(in.Image[strings.LastIndexByte(in.Image, '/')+1:]),
+			in.Fingerprint, state, in.Cause, cell(in.Namespace), cell(cmp.Or(in.Workload, in.Pod)), cell(in.object()),
+			cell(cores), timeCell(in.Start), timeCell(in.End), cell(in.Image[strings.LastIndexByte(in.Image, '/')+1:]),
 		})
+		summaries = append(summaries, in.Summary)
 	}
-	header := []string{"FINGERPRINT", "STATE", "CAUSE", "NAMESPACE", "WORKLOAD", "PEAK-CORES", "START", "END", "IMAGE"}
-	return text.Table(a.stdout, header, rows, a.textOptions())
+	header := []string{
+		"FINGERPRINT", "STATE", "CAUSE", "NAMESPACE", "WORKLOAD", "OBJECT", "PEAK-CORES", "START", "END", "IMAGE",
+	}
+	return text.TableWithNotes(a.stdout, header, rows, summaries, a.textOptions())
+}
+
+// object names the first of an incident's objects, with its namespace if that is not the incident's.
+func (in incident) object() string {
+	if len(in.Objects) == 0 {
+		return ""
+	}
+	o := in.Objects[0]
+	name := o.Kind + "/" + o.Name
+	if o.Namespace != "" && o.Namespace != in.Namespace {
+		name = o.Namespace + "/" + name
+	}
+	if len(in.Objects) > 1 {
+		name += ",..."
+	}
+	return name
 }

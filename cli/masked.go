@@ -14,7 +14,7 @@ import (
 // masked returns a reader of a source's records as the public may see them. It leaves what it kept in result.
 func masked(src *source.Source, read reader, o mask.Options, result *mask.Result) reader {
 	return func(ctx context.Context, emit source.Emit) error {
-		o.Narrowed = src.Narrowed()
+		o.Narrowed, o.Namespace = src.Narrowed(), src.WholeNamespace()
 		m := mask.New(o, emit)
 		if err := read(ctx, m.Add); err != nil {
 			return err

@@ -105,7 +105,8 @@ func (f *Flags) addLive(set *pflag.FlagSet) {
 }
 
 func (f *Flags) addServer(set *pflag.FlagSet) {
-	set.StringVar(&f.since, "since", "", "start of the history to read: a duration such as 12h or 7d, or an RFC 3339 `time`")
+	set.StringVar(&f.since, "since", "", "start of the history to read: a duration such as 12h or 7d, "+
+		"a `time` of day such as 03:15 (local) or 03:15Z, or an RFC 3339 time")
 	set.StringVar(&f.until, "until", "", "end of the history to read: a duration or a `time` (default: now)")
 	set.StringVar(&f.incident, "incident", "", "read the evidence kept for the incident with this `fingerprint`")
 	set.StringVar(&f.cluster, "cluster-name", "", "the cluster's `name`, on a server that holds several")

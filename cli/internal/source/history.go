@@ -94,12 +94,14 @@ func (s *Source) readHistory(ctx context.Context, emit Emit) error {
 	needsTarget := filter.Namespace != "" || len(s.workloads) > 0
 	found := false
 	n := f.newNarrower(emit)
+	n.podsOptional = s.WholeNamespace() != ""
 	err = client.Query(ctx, conn, req, func(r *churnv1.Record) error {
 		t := r.GetTarget()
 		if t != nil && images != nil && !slices.Contains(images, t.GetImage()) {
 			return nil
 		}
-		found = found || t != nil || !needsTarget && isEvidence(r)
+		changedHere := n.podsOptional && r.GetChange().GetObject().GetNamespace() == filter.Namespace
+		found = found || t != nil || changedHere || !needsTarget && isEvidence(r)
 		h.merged = h.merged || r.GetProfile().GetMergedCount() > 0
 		return n.add(r)
 	})
@@ -120,6 +122,7 @@ func (s *Source) readIncident(ctx context.Context, conn *grpc.ClientConn, emit E
 		return errors.New("--incident already names what to read: drop the workload")
 	}
 	n := s.flags.newNarrower(emit)
+	n.podsOptional = s.WholeNamespace() != ""
 	if err := client.Query(ctx, conn, &churnv1.QueryRequest{Incident: s.history.incident}, n.add); err != nil {
 		return err
 	}
@@ -154,10 +157,20 @@ func (s *Source) settlePeriod(ctx context.Context, conn *grpc.ClientConn) (image
 	if h.version != "" {
 		return s.settleVersion(periods)
 	}
+	incidents, err := s.incidentsOfNamespace(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
 	// An import is often older than the last hour, and is still what its user means.
 	var newest int64
 	for _, p := range periods {
 		newest = max(newest, p.GetEndUnixNano())
+	}
+	for _, in := range incidents {
+		// A namespace's objects may go on looping after its last pod has gone.
+		if newest != 0 {
+			newest = max(newest, in.GetLastSeenUnixNano())
+		}
 	}
 	if at := time.Unix(0, newest); newest != 0 && now.Sub(at) > defaultPeriod/2 {
 		h.until = at.Add(longestScrape)
@@ -172,5 +185,6 @@ func (s *Source) settlePeriod(ctx context.Context, conn *grpc.ClientConn) (image
 	if !h.since.Before(h.until) {
 		return nil, fmt.Errorf("the period starts at %s, in the future: check --since and its time zone", stamp(h.since))
 	}
+	s.pointToEarlier(incidents)
 	return nil, nil
 }

@@ -28,6 +28,8 @@ type narrower struct {
 	selector  labels.Selector
 	asked     string
 	emit      Emit
+	// podsOptional says that a namespace without pods is no mistake.
+	podsOptional bool
 
 	pods map[podKey]podLabels
 	// held waits for the end, because a Pod object may come after its signals.
@@ -114,6 +116,7 @@ func (n *narrower) finish() error {
 	}
 	const advice = "add the output of `kubectl get pod -o yaml`, or drop the flag"
 	switch {
+	case len(n.seen) == 0 && n.podsOptional:
 	case len(n.seen) == 0:
 		return fmt.Errorf("%s chooses among pods, and there is no pod's profile, metrics or log to choose from: drop it", n.asked)
 	case !n.matched && len(unknown) > 0:

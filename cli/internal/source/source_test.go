@@ -43,7 +43,29 @@ func TestParseTime(t *testing.T) {
 	}
 }
 
+func TestTimesOfDay(t *testing.T) {
+	noon := time.Date(2026, 1, 10, 12, 0, 0, 0, time.FixedZone("", 2*3600))
+	for _, c := range []struct{ since, until, want string }{
+		{"03:15", "3:45:30", "2026-01-10T01:15:00Z to 2026-01-10T01:45:30Z"},
+		{"22:00", "02:00", "2026-01-09T20:00:00Z to 2026-01-10T00:00:00Z"},
+		{"11:00", "13:00", "2026-01-10T09:00:00Z to 2026-01-10T11:00:00Z"},
+		{"13:00", "14:00", "2026-01-09T11:00:00Z to 2026-01-09T12:00:00Z"},
+		{"11:00Z", "09:00 UTC", "2026-01-09T11:00:00Z to 2026-01-10T09:00:00Z"},
+		{"22:00-11:00", "1m", "2026-01-10T09:00:00Z to 2026-01-10T09:59:00Z"},
+		{"2026-01-02 03:15", "2026-01-02 03:15:00 UTC", "2026-01-02T01:15:00Z to 2026-01-02T03:15:00Z"},
+		{"03:00", "02:00", ""},
+		{"25:00", "", ""},
+		{"03:15 PST", "", ""},
+	} {
+		p, err := parsePeriod(c.since, c.until, noon)
+		if (err != nil) != (c.want == "") || err == nil && p.String() != c.want {
+			t.Errorf("%q to %q: got %s, %v; want %q", c.since, c.until, p, err, c.want)
+		}
+	}
+}
+
 func FuzzParsePeriod(f *testing.F) {
+	f.Add("22:00", "02:00:30 UTC")
 	f.Add("1d12h", "2026-01-10T11:00:00Z")
 	f.Add("0001-01-01T00:00:00Z", "")
 	f.Fuzz(func(t *testing.T, since, until string) {

@@ -168,6 +168,10 @@ func (b *Books) looping(n *graph.Node, others []*Symptom) *Symptom {
 	}
 	mayWrite := func(a *Account) bool { return a.mayWrite(n) }
 	concernsNobody := len(s.Victims) == 0 && len(b.Accounts) > 0 && !slices.ContainsFunc(b.Accounts, mayWrite)
+	if b.Namespace != "" {
+		isHere := func(s *changes.Stream) bool { return s.Object.Key.Namespace == b.Namespace }
+		concernsNobody = !slices.ContainsFunc(n.Streams, isHere) && (concernsNobody || len(b.Accounts) == 0)
+	}
 	if b.Narrowed && concernsNobody || byRhythmAlone && slices.ContainsFunc(b.Accounts, mayPay) && !slices.ContainsFunc(b.Accounts, mayWrite) {
 		b.Bystanders = append(b.Bystanders, n)
 		return nil
@@ -257,7 +261,7 @@ func (s *Symptom) followsFrom(source *Symptom) bool {
 func (b *Books) misplacedLimits() (found []*Symptom) {
 	for _, m := range b.Inventory.MisappliedLimits() {
 		s := &Symptom{Kind: MisplacedLimit, Limit: m, Witnesses: measure.Manifest}
-		near := false
+		near := b.Namespace != "" && b.Namespace == m.Subscription.Meta.Namespace
 		for _, a := range slices.Backward(b.Accounts) {
 			near = near || a.Target.GetNamespace() == m.Subscription.Meta.Namespace
 			if slices.ContainsFunc(m.Deployments, func(d *inventory.Object) bool { return d.Key() == a.Pod.Workload }) {

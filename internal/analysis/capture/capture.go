@@ -15,7 +15,9 @@ import (
 type Capture struct {
 	Cluster string
 	// Narrowed is set by a caller who left processes out, so that findings about others are too.
-	Narrowed  bool
+	Narrowed bool
+	// Namespace is set with it if a whole namespace was asked about. Loops of its objects are then never left out.
+	Namespace string
 	Stacks    *stacks.Table
 	Processes []*Process
 	Changes   []Timed[*churnv1.Change]

@@ -63,6 +63,8 @@ type Graph struct {
 	Coverage measure.Coverage
 	// Narrowed says that the user asked about these processes only.
 	Narrowed bool
+	// Namespace is the one that the user asked about as a whole, or "".
+	Namespace string
 	// Nodes come busiest first.
 	Nodes []*Node
 	// APIServer holds its metrics, if they were captured. Without a profile it is no process of the report.
@@ -79,7 +81,7 @@ func New(c *capture.Capture, s summary.Summary, x *code.Index, inv *inventory.In
 	g := &Graph{
 		Matcher: &match.Matcher{Code: x, Audit: measure.NewAudit(c.Audit)}, Inventory: inv, Narrowed: c.Narrowed,
 		History: changes.New(s, c.ChangesOf, inv, measure.WatchSpan(c)), Coverage: measure.CoverageOf(c, capture.Span{}),
-		answered: map[question]bool{},
+		answered: map[question]bool{}, Namespace: c.Namespace,
 	}
 	for _, p := range c.Processes {
 		m := measure.Meter(p.Metrics)

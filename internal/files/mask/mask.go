@@ -23,8 +23,9 @@ type Options struct {
 	Anonymize bool
 	// Reveal is what the user adds to the allow-list.
 	Reveal Reveal
-	// Narrowed is the capture's field of that name, so that the findings are the caller's.
-	Narrowed bool
+	// Narrowed and Namespace are the capture's fields of those names, so that the findings are the caller's.
+	Narrowed  bool
+	Namespace string
 	// ForDiff keeps the names of all pods and namespaces, since the other side's findings may be about any of
 	// them. Such records are for a comparison, which shows only findings, and not for a bundle.
 	ForDiff bool
@@ -86,7 +87,7 @@ func knownPart(r *churnv1.Record) (*churnv1.Record, error) {
 // Close passes on the records, and then gaps that say what was masked.
 func (m *Masker) Close() error {
 	c := m.builder.Capture()
-	c.Narrowed = m.options.Narrowed
+	c.Narrowed, c.Namespace = m.options.Narrowed, m.options.Namespace
 	source, _ := analysis.Run(c)
 	w := newRewriter(m.options, source, m.held, &m.profiles)
 	m.builder = nil

@@ -16,6 +16,18 @@ func Table(w io.Writer, header []string, rows [][]string, o Options) error {
 	return s.flush(w)
 }
 
+// TableWithNotes is [Table] with an indented line below each row whose note is not empty.
+func TableWithNotes(w io.Writer, header []string, rows [][]string, notes []string, o Options) error {
+	s := newScreen(o)
+	s.table(header, rows)
+	for i, note := range slices.Backward(notes) {
+		if note != "" {
+			s.lines = slices.Insert(s.lines, i+2, "  "+safetext.Line(note))
+		}
+	}
+	return s.flush(w)
+}
+
 // table writes a line for the header and for each row, and returns their greatest width.
 func (s *screen) table(header []string, rows [][]string) int {
 	cells := make([][]string, 0, 1+len(rows))
