@@ -37,6 +37,8 @@ func (f fixture) write() error {
 	return errors.Join(
 		f.file("objects.yaml", f.pod("acme", guiltyPod, "widget-operator")+"---\n"+f.pod("other", quietPod, "gadget-operator")),
 		f.file("watch.jsonl", f.watch()),
+		f.file(guiltyPod+"/metrics-"+f.start.UTC().Format("20060102T150405Z")+".txt", "go_goroutines 20\n"),
+		f.file(quietPod+"/metrics-"+f.start.UTC().Format("20060102T150405Z")+".txt", "go_goroutines 20\n"),
 		f.profiles(guiltyPod, "example.com/widgets/controllers.(*WidgetReconciler)", busy),
 		f.profiles(quietPod, "example.com/gadgets/controllers.(*GadgetReconciler)", 2),
 	)

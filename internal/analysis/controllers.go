@@ -12,7 +12,10 @@ import (
 
 // controllers describes the ledgers of a process's workers that did anything, the busiest first.
 func controllers(a *account.Account) (all []report.Controller) {
-	ledgers := slices.DeleteFunc(slices.Clone(a.Ledgers), func(l *account.Ledger) bool { return l.Rate == 0 && !l.Occupied() })
+	ledgers := slices.DeleteFunc(slices.Clone(a.Ledgers), func(l *account.Ledger) bool {
+		isGuess := !l.Counted() && l.Rate < threshold.UnexplainedRate && l.Cores < threshold.Cores && !l.Occupied()
+		return isGuess || l.Rate == 0 && !l.Occupied()
+	})
 	slices.SortStableFunc(ledgers, func(x, y *account.Ledger) int { return cmp.Compare(y.Cores, x.Cores) })
 	for _, l := range ledgers {
 		c := report.Controller{
@@ -53,7 +56,7 @@ func remainder(shares ...*float64) float64 {
 }
 
 func outcomes(a *account.Account, l *account.Ledger) *report.Outcomes {
-	if l.Rate == 0 || !a.Coverage.Watched {
+	if l.Rate == 0 || !a.Coverage.Watched || a.Observes(l) {
 		return nil
 	}
 	o := &report.Outcomes{Failed: l.Failures.Rate / l.Rate, Conflict: l.Conflicts / l.Rate, Changed: l.Changes() / l.Rate, Error: l.Failures.Text}

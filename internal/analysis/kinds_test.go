@@ -60,7 +60,7 @@ func locks(w *sim.World, each func(at float64)) {
 
 // kinds are faults whose symptom is not a loop of the operator's own, and their look-alikes.
 var kinds = []scenario{
-	{name: "every real change fails", want: "failing-reconcile", line: 35, says: "Grant system:serviceaccount:ops:op-0 the right to create", build: func(w *sim.World) {
+	{name: "every real change fails", want: "failing-reconcile", line: 35, says: "resources: [configmaps], verbs: [create]", build: func(w *sim.World) {
 		p := w.Pod("op", "manager", 0.03).Reconciles("widget", "error", 6, 0.05).Requests("POST", "403", 6).Burns(sim.Reconcile(10), 0.02)
 		edits(w, 3, func(widget string, at float64) {
 			for _, at := range []float64{at + 0.01, at + 0.1} {
@@ -80,7 +80,7 @@ var kinds = []scenario{
 		p.Metric("controller_runtime_reconcile_total", func(at float64) float64 { return min(1, float64(int(at/10))) }, "controller", "widget", "result", "success")
 		p.Rate("workqueue_adds_total", 0.4, "name", "widget")
 	}},
-	{name: "an informer may not list", want: "failing-reconcile", says: "right to list `gadgets`", build: func(w *sim.World) {
+	{name: "an informer may not list", want: "failing-reconcile", says: "resources: [gadgets], verbs: [list, watch]", build: func(w *sim.World) {
 		w.Pod("op", "manager", 0.004).Reconciles("widget", "success", 0, 0).Parks("k8s.io/client-go/tools/cache.WaitForCacheSync:1").Log(12, churnv1.LogLine_KIND_ERROR, "",
 			`failed to list *v1.Gadget: gadgets is forbidden: User "op" cannot list resource "gadgets" in API group "example.com"`)
 	}},
@@ -188,9 +188,9 @@ var kinds = []scenario{
 			p.Call(at, "example.com/op.poll:9 sigs.k8s.io/controller-runtime/pkg/client.(*client).List:1"+sim.RestCall)
 		})
 	}},
-	{name: "a queue without a name grows", want: "backlog", says: "not shrinking", build: func(w *sim.World) {
+	{name: "a queue without a name grows", want: "backlog", line: 10, says: "not shrinking", build: func(w *sim.World) {
 		w.Pod("op", "manager", 0.005).Rate("op_reconcile_total", 1).Rate("op_reconcile_duration_seconds_sum", 1).
-			Metric("op_workqueue_depth", func(at float64) float64 { return 300 + 5*at })
+			Metric("op_workqueue_depth", func(at float64) float64 { return 300 + 5*at }).Parks(sim.Reconcile(10))
 		edits(w, 6, func(string, float64) {})
 	}},
 	{name: "a taint evicts each Pod", want: "recreate-loop", line: 35, says: "NoExecute taint", build: func(w *sim.World) {
@@ -198,6 +198,12 @@ var kinds = []scenario{
 			condition := sim.Fields{"type": "DisruptionTarget", "reason": "DeletionByTaintManager"}
 			w.Write(at+0.1, pod, controllerManager, sim.Fields{"status.conditions": []any{condition}})
 			w.Write(at+0.2, pod, controllerManager, nil).Type = churnv1.Change_TYPE_DELETED
+		})
+	}},
+	{name: "a stranger stamps many objects, on no timer", want: "inconclusive", build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.005).Reconciles("widget", "success", 0, 0)
+		w.Every(20, func(_ int, at float64) {
+			w.Write(at, fmt.Sprint("Gadget/g", w.Rand.IntN(32)), "gadget-operator", sim.Fields{"status.at": w.Now(at)})
 		})
 	}},
 	{name: "a loop that stops", want: "inconclusive", build: func(w *sim.World) {

@@ -49,6 +49,8 @@ func (a *analysis) unreported(summary string) (lines []string) {
 		case reported || strings.Contains(summary, what) || len(lines) == shown:
 		case slices.Contains(a.Bystanders, n):
 			lines = append(lines, what+". It looks like a loop, but no captured pod is seen to write it or to be woken by it.")
+		case n.Unsettled:
+			lines = append(lines, what+". It may be a loop of a writer that was not captured.")
 		case n.Class == graph.Doubtful:
 			lines = append(lines, what+". It may be a loop, but "+n.Why+".")
 		case n.Class == graph.News && n.Writer != nil && n.Pattern == changes.Flip:

@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/report"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // maxPoints bounds a timeline's series.
@@ -30,13 +32,22 @@ func (a *analysis) timeline(f *cause.Finding) report.Timeline {
 		}
 	}
 	var times []int64
-	concerned := a.objectsOf(f)
-	for _, c := range a.capture.Changes {
-		o := a.History.Get(inventory.KeyOf(c.V.GetObject()))
-		if c.At != 0 && (f == nil && !o.IsBookkeeping() || concerned[o]) {
-			times = append(times, c.At)
+	add := func(changes []capture.Timed[*churnv1.Change]) {
+		for _, c := range changes {
+			if c.At != 0 && (f != nil || !a.History.Get(inventory.KeyOf(c.V.GetObject())).IsBookkeeping()) {
+				times = append(times, c.At)
+			}
 		}
 	}
+	if f == nil {
+		add(a.capture.Changes)
+	}
+	for o := range a.objectsOf(f) {
+		if o != nil {
+			add(a.capture.ChangesOf(o.Key))
+		}
+	}
+	slices.Sort(times)
 	t.Changes = a.binned(times)
 	return t
 }

@@ -157,15 +157,18 @@ func (b *Books) readsToWrite(h *measure.Habit) bool {
 	return h.Rate(h.Total) < threshold.ReadsPerChange*work
 }
 
-// ChangeRate returns the changes a second of a resource, by the watch or the audit log.
+// ChangeRate returns the real changes a second of a resource, by the watch or else the audit log.
 func (b *Books) ChangeRate(resource string) float64 {
+	if !b.Coverage.Covers(resource, "") {
+		return b.Audit.WriteRate(resource)
+	}
 	changes := 0
-	for _, o := range b.History.Objects {
-		if inventory.IsResourceOf(resource, o.Kind) {
-			changes += o.Count
+	for _, n := range b.Nodes {
+		if n.Class != graph.Noise && inventory.IsResourceOf(resource, n.Kind()) {
+			changes += n.Count
 		}
 	}
-	return max(float64(changes)/max(1, b.History.Window.Seconds()), b.Audit.WriteRate(resource))
+	return float64(changes) / max(1, b.History.Window.Seconds())
 }
 
 func (b *Books) servedLists(resource string) measure.Lists {

@@ -46,9 +46,34 @@ func (a *Account) findDoubts() {
 	a.doubtChanges()
 	a.doubtRemainders()
 	a.doubtStarved()
+	a.doubtCoverage()
 	if a.WritesUncounted() {
 		a.doubt("is not at rest, and nothing counts its requests: writes that change nothing would look like this")
 	}
+	if a.FailuresUnseen() {
+		a.doubt("has no metric, log or trace that would show its requests being refused")
+	}
+}
+
+// doubtCoverage adds a watch that left out what the process works on. A slow fight there costs it next to nothing.
+func (a *Account) doubtCoverage() {
+	if !a.Coverage.Counts() {
+		return
+	}
+	if !a.Coverage.Everything {
+		a.doubt("shows no loop in %s, but the watch covered no other kind", prose.List(a.Coverage.Kinds))
+		return
+	}
+	for _, l := range a.Ledgers {
+		if l.Kind != "" && l.Kind != "Secret" && l.Rate > 0 && !a.Coverage.CoversKind(l.Kind, "") {
+			a.doubt("reconciles %s objects, which were not watched", l.Kind)
+		}
+	}
+}
+
+// FailuresUnseen reports whether nothing would show that the process fails. With backoff, that costs no CPU.
+func (a *Account) FailuresUnseen() bool {
+	return len(a.Metrics)+len(a.Logs)+len(a.Traces) == 0 && !a.Traffic.Refusals.Known()
 }
 
 func (a *Account) doubtLife() {

@@ -69,7 +69,7 @@ func (a *Account) expensive(l *Ledger) *Symptom {
 	progresses := l.Counted() && l.Rate == 0 && l.Longest < threshold.LongReconcile && a.OwnChanges.Min >= threshold.LoopRate
 	isPlain := w.Behind && a.isCPUBound(l, w) && w.Each >= a.ordinaryCPU(w)
 	switch {
-	case progresses:
+	case progresses, a.mayConflictUnseen(l):
 		return nil
 	case a.Split.Scant() && !isPlain && w.Each >= threshold.ExpensiveCPU/2:
 		a.doubt("takes %s of CPU for each reconcile of %s, and no profile shows on what", prose.Seconds(w.Each), l)

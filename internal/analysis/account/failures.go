@@ -31,7 +31,8 @@ type Failures struct {
 
 // findFailures gives the conflicts, refusals and logged errors of the process to the workers whose retries they fit.
 func (a *Account) findFailures() {
-	if rate := a.conflictRate(); rate > 0 {
+	// A few conflicts do not tell which of several controllers met them.
+	if rate := a.conflictRate(); rate > 0 && (len(a.Ledgers) == 1 || rate*a.seconds() >= threshold.ConflictCount) {
 		l := a.likeliestToRetry(rate, a.Tallies(churnv1.LogLine_KIND_CONFLICT))
 		if l.Conflicts = rate; l.Counted() {
 			// Conflicts that a reconcile retries by itself bring no further reconcile.

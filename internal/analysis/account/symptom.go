@@ -196,6 +196,16 @@ func (a *Account) costOf(n *graph.Node) (cores float64, parts []code.Part) {
 	return cores, parts
 }
 
+// ReconcilesFrom returns the reconciles a second that a loop brings to all the counted controllers.
+func (a *Account) ReconcilesFrom(n *graph.Node) (rate float64) {
+	for _, l := range a.Ledgers {
+		if l.Counted() && !a.Observes(l) {
+			rate += l.Rate * l.shareFrom(n)
+		}
+	}
+	return rate
+}
+
 // shareFrom returns the share of the reconciles that a loop or a noise brings. Retries follow the reconciles that failed.
 func (l *Ledger) shareFrom(n *graph.Node) float64 {
 	var rate float64

@@ -384,6 +384,10 @@ func (a *Account) spendOnResyncs(l *Ledger) {
 	if !counted || !a.Coverage.Counts() || a.Unseen(l.left()) {
 		return
 	}
+	// One event of a kind that was not watched may wake any number of keys.
+	if !a.Coverage.AllButSecrets() && a.Heard().Max()-a.watched >= threshold.UnexplainedRate {
+		return
+	}
 	var linked, unlinked float64
 	for _, e := range l.wakes {
 		mayWake := e.Class == graph.Doubtful || slices.Contains(e.Root().Candidates, a.Process)

@@ -36,15 +36,25 @@ func (a *Account) woken(l *Ledger) *Symptom {
 	if !costs || rate < threshold.LoopRate || l.Achieved() >= threshold.Most*rate || a.doubtfulWrites(l, rate) != nil {
 		return nil
 	}
-	if !a.Traffic.Conflicts.Known() && a.Traffic.Updates.Min >= threshold.Most*rate && l.writesTo(w.Members[0].Object) {
-		a.doubt("updates an object that another writer keeps changing, and nothing shows whether its updates conflict")
+	if a.mayConflictUnseen(l) {
 		return nil
 	}
 	return &Symptom{Kind: Woken, Ledger: l, Node: w.Root(), Wake: w.Wake, Cores: cores, Witnesses: w.Witnesses | measure.Watch}
 }
 
-func (l *Ledger) writesTo(o *changes.Object) bool {
-	return slices.ContainsFunc(l.wakes, func(e *graph.Wake) bool { return e.Own && e.Members[0].Object == o })
+// mayConflictUnseen reports whether the workers may be repeating their work after conflicts that nothing shows, and notes that doubt.
+func (a *Account) mayConflictUnseen(l *Ledger) bool {
+	repliesSeen := a.Traffic.Conflicts.Known() || len(a.Tallies(churnv1.LogLine_KIND_CONFLICT)) > 0
+	if repliesSeen || a.Traffic.Updates.Min-l.Changes() < threshold.Most*l.Rate {
+		return false
+	}
+	byOthers := l.ChangedByOthers()
+	isContended := func(e *graph.Wake) bool { return e.Own && byOthers[e.Members[0].Object] >= threshold.Repeats }
+	if !slices.ContainsFunc(l.wakes, isContended) {
+		return false
+	}
+	a.doubt("updates an object that another writer keeps changing, and nothing shows whether its updates conflict")
+	return true
 }
 
 // doubtfulWrites returns the process's own flow, which may be a loop or progress, that comes with most of so many reconciles.
@@ -121,7 +131,7 @@ func (a *Account) rewriting() *Symptom {
 	switch {
 	case needless < threshold.UpdatesPerChange*load || l.Period.Min > threshold.SlowResync:
 		return nil
-	case a.Unseen(l.Rate) && a.mayUpdateUnseen() && l.Share(Unexplained) >= threshold.Most:
+	case !a.Coverage.Everything, a.Unseen(l.Rate) && a.mayUpdateUnseen() && l.Share(Unexplained) >= threshold.Most:
 		a.doubt("sends %s updates a second, and what they change may lie outside what was watched", prose.Rate(sent.Min))
 		return nil
 	case onlyPatches && len(a.UpdateSites()) == 0 && !a.graph.Audit.Witnesses(a.Process):

@@ -33,7 +33,9 @@ var failingReconcile = label{
 		}
 		failures := f.describeFailures()
 		f.Summary = named(f.ledger) + " keeps failing" + objectsPhrase(" on ", f.Objects) + because(failures.Text)
-		f.Fix = cureFor(failures.Text)
+		if f.Fix = cureFor(failures.Text); f.inKubernetes() {
+			f.Mitigation = "It backs off, so the cluster is in no danger. The objects that fail stay as they are until the error is gone."
+		}
 	},
 }
 

@@ -128,8 +128,13 @@ var cures = []struct {
 	cure    string
 }{
 	{
+		// An informer needs both rights, and is refused the first.
+		regexp.MustCompile(`User \\?"([^"\\]+)\\?" cannot (?:list|watch) resource \\?"([^"\\]+)\\?" in API group \\?"([^"\\]*)`),
+		"Grant $1 the rule `{apiGroups: [\"$3\"], resources: [$2], verbs: [list, watch]}`, or turn off the feature that needs it.",
+	},
+	{
 		regexp.MustCompile(`User \\?"([^"\\]+)\\?" cannot (\w+) resource \\?"([^"\\]+)\\?" in API group \\?"([^"\\]*)`),
-		"Grant $1 the right to $2 `$3` in the API group `\"$4\"`, or turn off the feature that needs it.",
+		"Grant $1 the rule `{apiGroups: [\"$4\"], resources: [$3], verbs: [$2]}`, or turn off the feature that needs it.",
 	},
 	{
 		regexp.MustCompile(`violates PodSecurity \\?"([^"\\]+)`),

@@ -69,6 +69,8 @@ func (f *Finding) adviseOnFight(n *graph.Node, writers []string) {
 		owner := "Kubernetes"
 		if field == "spec.replicas" && n.Kind() != "ReplicaSet" {
 			owner = "A HorizontalPodAutoscaler"
+		} else if n.Kind() == "ClusterRole" {
+			owner = "For a ClusterRole with an aggregationRule, Kubernetes"
 		}
 		f.Fix = fmt.Sprintf("%s sets %s, so leave it out of what %s writes: take it out of the manifest, or carry the live value over.", owner, field, managers(others))
 		f.Mitigation = fmt.Sprintf("Have %s ignore the field, or pause it for this object, which then gets none of its other changes.", managers(others))

@@ -42,6 +42,10 @@ func newFinding(b *account.Books, s *account.Symptom, cause string) *Finding {
 	if l := s.Ledger; l != nil && (l.Counted() || l.Pace.Witnesses&measure.Log != 0) {
 		f.Controller, f.PassesPerSecond = l.Name, l.Rate
 	}
+	// A loop may keep several controllers busy, and its cores are those of all.
+	if s.Kind == account.Looping && f.PassesPerSecond > 0 {
+		f.PassesPerSecond = max(f.PassesPerSecond, s.Account.ReconcilesFrom(s.Node))
+	}
 	for _, victim := range s.Victims {
 		f.Victims = append(f.Victims, victim.Name())
 	}
@@ -77,8 +81,8 @@ func (f *Finding) inKubernetes() bool { return f.Process != nil && f.Process.Com
 
 func (f *Finding) complete(c report.Cause) {
 	if f.inKubernetes() && c.Name != cpuThrottled.Name {
-		c.Fix = "This is one of Kubernetes' own controllers, so the cure lies in what drives it: the objects named here, and the clients and webhooks that write them."
-		c.Mitigation = "Leave " + f.Process.Component + " running, since the whole cluster depends on it. Pause or delete the objects that keep it busy."
+		c.Fix = "This is one of Kubernetes' own controllers, so the cure lies in what drives it: the objects that it works on, and the clients and webhooks that write them."
+		c.Mitigation = "Leave " + f.Process.Component + " running, since the whole cluster depends on it. Stop the clients that keep it busy, or scale down the workloads that do."
 	}
 	f.Fix, f.Mitigation = cmp.Or(f.Fix, c.Fix), cmp.Or(f.Mitigation, c.Mitigation)
 	if p := f.Process; p != nil {

@@ -34,12 +34,32 @@ func (g *Graph) classify(n *Node, suspects []*Node) (Class, string) {
 		return Doubtful, "real changes account for only a part of that"
 	case n.Writer != nil && n.BringsContent() && len(n.Writer.Process.Traces) == 0 && g.isOutpaced(n, suspects):
 		return Doubtful, "only a trace can tell whether it answers the faster changes of other objects"
+	case g.mayFollowUnseenOwner(n):
+		return Doubtful, "the " + n.Members[0].OwnerKind() + " that may ask for it was not watched"
+	case g.mayFollowUnseenChildren(n):
+		return Doubtful, "that status may only sum up other objects, which it writes and which were not watched"
 	case n.Pattern == changes.Uncompared:
 		return Doubtful, "the watch did not compare its versions"
 	case cycle.closed == unknown:
 		return Doubtful, cycle.why
 	}
 	return Loop, cycle.why
+}
+
+// mayFollowUnseenOwner reports whether edits of an owner, which the watch did not cover, could account for
+// a flow. They bring new content and new children, but no new order, time or fight.
+func (g *Graph) mayFollowUnseenOwner(n *Node) bool {
+	isNew := n.BringsContent() || (n.Pattern == changes.Runaway || n.Renamed()) && g.PodFailure(n) == ""
+	return isNew && slices.ContainsFunc(n.Members[0].Lineage()[1:], func(owner *changes.Object) bool {
+		return owner.Count == 0 && !g.Coverage.CoversKind(owner.Kind, owner.Namespace)
+	})
+}
+
+// mayFollowUnseenChildren reports whether a status goes back and forth while its writer writes much else, of unwatched kinds.
+func (g *Graph) mayFollowUnseenChildren(n *Node) bool {
+	w := n.Writer
+	return n.Pattern == changes.Flip && n.InStatus() && !g.Coverage.Everything && w != nil &&
+		threshold.Mostly*match.Sent(w.Process, w.Side).Rate() > n.Rate()
 }
 
 // endOf returns until when a flow could have gone on. A loop that ends with its operator has not settled.
@@ -127,6 +147,10 @@ func (g *Graph) cycleOfChildren(n *Node) cycle {
 	if forAdmissions || n.Pattern == changes.Runaway && inOneReconcile {
 		return open
 	}
+	servesAdmissions := len(g.Inventory.Webhooks(w.Process.Pod)) > 0 || len(w.Process.Split.Parts(code.Serving)) > 0
+	if owner == nil && !inReconcile && servesAdmissions && len(w.Process.Metrics) == 0 {
+		return cycle{unknown, "it may make one for each admission request, and nothing counts those"}
+	}
 	return closedIf(owner != nil || g.unownedNews(n) < threshold.Most*float64(n.Count), "")
 }
 
@@ -172,6 +196,7 @@ func (g *Graph) cycleOfStranger(n *Node) cycle {
 	case len(n.Candidates) > 0 || n.Pattern == changes.Uncompared:
 		return cycle{unknown, "the data does not settle who writes it"}
 	}
+	n.Unsettled = n.Pattern < changes.Drift && n.Rate() >= threshold.QuickLoopRate && !n.Ticks() && n.Persists(g.endOf(n))
 	return open
 }
 

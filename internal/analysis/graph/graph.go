@@ -45,6 +45,8 @@ type Node struct {
 	Class Class
 	// Why is the evidence that a Loop keeps itself going, or what leaves a flow Doubtful.
 	Why string
+	// Unsettled marks the Noise of a writer that was not captured, and that keeps to no timer. It may be that writer's loop.
+	Unsettled bool
 	// Source is the loop that an Echo follows from, or that a twin is a part of.
 	Source *Node
 	// Twins are the same loop on other kinds, and Echoes all that follows from it.

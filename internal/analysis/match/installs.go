@@ -143,13 +143,16 @@ func (m *Matcher) assign(parts []*changes.Flow, installs []*measure.Process) [][
 
 // shortlist keeps the installs that something singles out, if any. Weighing all would grow with their square.
 func (m *Matcher) shortlist(f *changes.Flow, installs []*measure.Process) []*measure.Process {
-	audited := m.Audit.WritesTo(f.Members[0].Key)
+	audited, near := m.Audit.WritesTo(f.Members[0].Key), nearest(f, installs)
+	many := len(installs) > fewInstalls
 	for _, points := range []func(*measure.Process) bool{
 		func(p *measure.Process) bool {
 			return slices.ContainsFunc(audited, func(r *measure.Requests) bool { return r.IsBy(p) })
 		},
 		func(p *measure.Process) bool { return LogNames(p, f) > 0 },
-		func(p *measure.Process) bool { return len(installs) > fewInstalls && m.correlatedByClock(f, p) },
+		// The nearest are tried first, which mostly saves trying all.
+		func(p *measure.Process) bool { return many && slices.Contains(near, p) && m.correlatedByClock(f, p) },
+		func(p *measure.Process) bool { return many && len(near) < len(installs) && m.correlatedByClock(f, p) },
 	} {
 		isRuledOut := func(p *measure.Process) bool { return !points(p) || !CanKeepUp(p, f, f.Sides()[0]) }
 		if listed := slices.DeleteFunc(slices.Clone(installs), isRuledOut); len(listed) > 0 {

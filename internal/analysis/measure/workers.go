@@ -31,6 +31,13 @@ func (p *Process) Workers() []code.Part {
 			parts = append(parts, site.Part)
 		}
 	}
+	for _, profile := range p.Goroutines {
+		for _, s := range profile.V.Samples {
+			if part := p.PartOf(s.Stack); part.Kind == code.Reconcile && p.code.InReconcile(s.Stack) && !slices.Contains(parts, part) {
+				parts = append(parts, part)
+			}
+		}
+	}
 	return parts
 }
 

@@ -61,7 +61,7 @@ func mainParts(parts ...part) []part {
 
 func triggers(c report.Controller) string {
 	t := c.Triggers
-	changes := mainParts(part{"outside changes", t.Outside}, part{"its own writes", t.Self}, part{"changes that mean nothing", t.Noise})
+	changes := mainParts(part{"outside changes", t.Outside}, part{"the pod's own writes", t.Self}, part{"pointless changes", t.Noise})
 	if len(changes) > 0 && c.WokenBy != "" {
 		changes[0].name += " to " + c.WokenBy
 	}
@@ -79,7 +79,7 @@ func outcomes(o *report.Outcomes) string {
 	var out []string
 	for _, p := range mainParts(
 		part{"change something", o.Changed}, part{"change nothing", o.Unchanged}, part{"conflict", o.Conflict},
-		part{"fail", o.Failed}, part{"end unseen", o.Unknown},
+		part{"fail", o.Failed}, part{"have an outcome that was not watched", o.Unknown},
 	) {
 		out = append(out, Percent(p.share)+" "+p.name)
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -137,4 +138,20 @@ func killed(c Case, target *churnv1.Target) []*churnv1.Record {
 	before := process(start-1e6, start-int64(time.Hour), 0)
 	before.GetMetrics().Series = before.GetMetrics().GetSeries()[:1]
 	return append(records, before, process((half+end)/2, half, 0.01), process(end, half, 0.011))
+}
+
+// onlyKind returns the records as `kubectl get KIND --watch` would have made them, for the last kind that the report lists as changing.
+func onlyKind(records []*churnv1.Record, r *report.Report) []*churnv1.Record {
+	kind := "Pod"
+	if n := len(r.Churn); n > 0 {
+		kind = r.Churn[n-1].Kind
+	}
+	kept := slices.DeleteFunc(slices.Clone(records), func(r *churnv1.Record) bool {
+		return r.GetCoverage() != nil || r.GetChange() != nil && r.GetChange().GetObject().GetKind() != kind
+	})
+	coverage := &churnv1.Coverage{
+		EndUnixNano: r.Window.End.UnixNano(),
+		Watched:     []*churnv1.Coverage_Resource{{Kind: kind, Resource: strings.ToLower(kind) + "s"}},
+	}
+	return append(kept, &churnv1.Record{TimeUnixNano: r.Window.Start.UnixNano(), Signal: &churnv1.Record_Coverage{Coverage: coverage}})
 }

@@ -127,14 +127,16 @@ func (c Case) lessDataIsOnlyLessSure() {
 		return slices.DeleteFunc(slices.Clone(c.Records), is)
 	}
 	for what, records := range map[string][]*churnv1.Record{
-		"the audit log":              lacks(func(r *churnv1.Record) bool { return r.GetAudit() != nil }),
-		"traces":                     lacks(func(r *churnv1.Record) bool { return r.GetTrace() != nil }),
-		"pprof":                      lacks(func(r *churnv1.Record) bool { return r.GetTrace() != nil || r.GetProfile() != nil }),
-		"metrics":                    lacks(func(r *churnv1.Record) bool { return r.GetMetrics() != nil }),
-		"logs":                       lacks(func(r *churnv1.Record) bool { return r.GetLogs() != nil }),
-		"the watch":                  lacks(func(r *churnv1.Record) bool { return r.GetChange() != nil || r.GetCoverage() != nil }),
-		"the watch's second half":    withGap(c.Records, (start+end)/2, end),
-		"the watch, but for a tenth": withGap(c.Records, start+(end-start)/10, end),
+		"the audit log":                  lacks(func(r *churnv1.Record) bool { return r.GetAudit() != nil }),
+		"traces":                         lacks(func(r *churnv1.Record) bool { return r.GetTrace() != nil }),
+		"pprof":                          lacks(func(r *churnv1.Record) bool { return r.GetTrace() != nil || r.GetProfile() != nil }),
+		"metrics":                        lacks(func(r *churnv1.Record) bool { return r.GetMetrics() != nil }),
+		"logs":                           lacks(func(r *churnv1.Record) bool { return r.GetLogs() != nil }),
+		"the watch":                      lacks(func(r *churnv1.Record) bool { return r.GetChange() != nil || r.GetCoverage() != nil }),
+		"metrics and logs":               lacks(func(r *churnv1.Record) bool { return r.GetMetrics() != nil || r.GetLogs() != nil }),
+		"the watch of all kinds but one": onlyKind(c.Records, c.Report),
+		"the watch's second half":        withGap(c.Records, (start+end)/2, end),
+		"the watch, but for a tenth":     withGap(c.Records, start+(end-start)/10, end),
 	} {
 		if len(records) == len(c.Records) && !strings.Contains(what, "watch") {
 			continue
