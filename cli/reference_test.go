@@ -79,12 +79,10 @@ func reference(root *cobra.Command) string {
 
 	var b strings.Builder
 	b.WriteString("<!-- Generated from the commands' help: go test ./cli -run CommandReference -update -->\n\n")
-	fmt.Fprintf(&b, "# Commands\n\n%s\n\n| Command | What it does |\n|---|---|\n", prose(root.Long))
-	for _, cmd := range commands {
-		fmt.Fprintf(&b, "| [`%s`](#%[1]s) | %s |\n", cmd.Name(), cmd.Short)
-	}
+	fmt.Fprintf(&b, "# Commands\n\n%s\n", prose(root.Long))
 	b.WriteString("\nA flag that does not apply to the source is refused. Colour is used only on a terminal, and not when `NO_COLOR` is set.\n")
 	flagTable(&b, root.PersistentFlags())
+	described := map[string]bool{}
 
 	for _, cmd := range commands {
 		fmt.Fprintf(&b, "\n## %s\n\n`%s`\n\n", cmd.Name(), strings.TrimSuffix(cmd.UseLine(), " [flags]"))
@@ -93,7 +91,7 @@ func reference(root *cobra.Command) string {
 			long = strings.ReplaceAll(cmd.Long, "\n\n"+sourceHelp, "")
 		}
 		fmt.Fprintf(&b, "%s\n\n```sh\n%s\n```\n", prose(long), strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n")[1:])
-		flagTable(&b, flagsOf(cmd, ""))
+		ownFlags(&b, flagsOf(cmd, ""), described)
 		var shared []string
 		for _, group := range sharedGroups {
 			own := flagsOf(cmd, group)
@@ -126,6 +124,25 @@ func reference(root *cobra.Command) string {
 		flagTable(&b, flagsOf(analyze, group))
 	}
 	return b.String()
+}
+
+// ownFlags describes a command's flags, and only names those that mean the same in an earlier command.
+func ownFlags(b *strings.Builder, flags *pflag.FlagSet, described map[string]bool) {
+	fresh := pflag.NewFlagSet("", pflag.ContinueOnError)
+	fresh.SortFlags = flags.SortFlags
+	var repeated []string
+	flags.VisitAll(func(f *pflag.Flag) {
+		if key := f.Name + " " + f.Usage; described[key] {
+			repeated = append(repeated, "`--"+f.Name+"`")
+		} else {
+			described[key] = true
+			fresh.AddFlag(f)
+		}
+	})
+	flagTable(b, fresh)
+	if len(repeated) > 0 {
+		fmt.Fprintf(b, "\nAs above: %s.\n", strings.Join(repeated, ", "))
+	}
 }
 
 // prose turns help into Markdown: indented paragraphs become code.
