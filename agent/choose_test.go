@@ -62,6 +62,19 @@ func TestWhatIsChosen(t *testing.T) {
 	}
 }
 
+func TestAPortIsTakenFromTheLog(t *testing.T) {
+	t.Parallel()
+	w := operator("announced", "shop")
+	w.Template.Spec.Containers[0].Args = []string{"--announce"}
+	deploy(t, w)
+	o := CaptureOptions{Config: lab.Config(), Namespace: "announced", Workloads: []string{"deploy/shop"}}
+	cpu := records(must(Probe(t.Context(), o))(t)).scrape(churnv1.TargetStatus_SIGNAL_CPU)
+	if cpu.GetError() != "" {
+		t.Errorf("the announced port fails: %v", cpu)
+	}
+	wantWords(t, cpu.GetSource(), "pprof on port 7060")
+}
+
 func TestPortsAreGivenOrExplained(t *testing.T) {
 	t.Parallel()
 	w := operator("ports", "shop")

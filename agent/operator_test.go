@@ -32,7 +32,11 @@ func playOperator() {
 	noMetrics := flags.Bool("without-metrics", false, "")
 	busyNow := flags.Bool("busy", false, "")
 	profiled := flags.Bool("profiled", false, "another collector holds the CPU profiler")
+	announces := flags.Bool("announce", false, "log the pprof address, as controller-runtime does")
 	_ = flags.Parse(os.Args[1:])
+	if *announces {
+		log.Printf(`INFO starting server {"name": "pprof", "addr": "[::]:%d"}`, pprofPort)
+	}
 	if *profiled {
 		if err := pprof.StartCPUProfile(io.Discard); err != nil {
 			log.Fatal(err)
