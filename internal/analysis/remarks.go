@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,8 +8,6 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
-	"github.com/churnctl/churnctl/internal/analysis/measure"
-	"github.com/churnctl/churnctl/internal/analysis/prose"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -18,8 +15,14 @@ import (
 func (a *analysis) remarks(summary string) []string {
 	var lines []string
 	if len(a.findings) == 0 {
-		lines = slices.DeleteFunc(a.repeats(), func(line string) bool { return strings.Contains(summary, line) })
+		lines = a.shortEvidence()
+	} else if !a.Coverage.Watched {
+		for _, p := range a.Processes {
+			lines = append(lines, admitted(p)...)
+		}
 	}
+	lines = append(lines, a.ignoredSelectors()...)
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(summary, line) })
 	lines = append(lines, a.unreported(summary)...)
 	for _, p := range a.Processes {
 		if throttled := p.Tallies(churnv1.LogLine_KIND_THROTTLED); len(throttled) > 0 {
@@ -62,40 +65,14 @@ func (a *analysis) unreported(summary string) (lines []string) {
 
 // repeats says what the logs and the audit log show again and again, for when they are the best there is.
 func (a *analysis) repeats() []string {
-	var reconciles, admissions []string
+	var admissions, reconciles, failures []string
 	for _, p := range a.Processes {
 		if p.Cores.Known() && a.Coverage.Watched {
 			continue
 		}
-		// Lines pasted without a prefix may come from several pods.
-		name := func(role string) string { return cmp.Or(p.Name(), role) }
-		if keys, rate := repeating(p.Reconciled()); len(keys) > 0 {
-			reconciles = append(reconciles, fmt.Sprintf("%s reconciles %s over and over%s.", name("An operator"), prose.List(keys), rate))
-		}
-		admitted := p.Tallies(churnv1.LogLine_KIND_ADMISSION)
-		if keys, rate := repeating(admitted); len(keys) > 0 {
-			var all []*churnv1.LogLine
-			for _, t := range admitted {
-				all = append(all, t.Lines...)
-			}
-			caller := cmp.Or(measure.Commonest(all, (*churnv1.LogLine).GetUser), "an unknown caller")
-			admissions = append(admissions, fmt.Sprintf("%s is loaded by %s, who keeps writing %s%s.", name("A webhook"), caller, prose.List(keys), rate))
-		}
+		admissions = append(admissions, admitted(p)...)
+		reconciles = append(reconciles, reconciled(p)...)
+		failures = append(failures, refused(p)...)
 	}
-	return slices.Concat(reconciles, admissions, a.audited())
-}
-
-// repeating returns the keys that come up more than once, and a phrase for their rate together.
-func repeating(tallies []measure.Tally) (keys []string, rate string) {
-	var all measure.Tally
-	for _, t := range tallies {
-		if len(t.Lines) > 1 && t.Key.Name != "" {
-			keys, all.Lines = append(keys, t.Key.String()), append(all.Lines, t.Lines...)
-		}
-	}
-	slices.SortFunc(all.Lines, func(a, b *churnv1.LogLine) int { return cmp.Compare(a.GetTimeUnixNano(), b.GetTimeUnixNano()) })
-	if len(keys) > 0 && all.Rate() > 0 {
-		rate = fmt.Sprintf(", %.1f times a second", all.Rate())
-	}
-	return keys, rate
+	return slices.Concat(admissions, reconciles, failures, a.audited())
 }

@@ -7,10 +7,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
-	"github.com/churnctl/churnctl/internal/analysis/changes"
-	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
-	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -34,9 +31,9 @@ func (a *analysis) verdict() (report.Verdict, string) {
 	case len(a.findings) > 0:
 		return report.Unhealthy, a.findings[0].Summary
 	case len(a.Accounts) == 0 && a.Coverage.Watched:
-		return report.Inconclusive, a.watchAlone()
+		return report.Inconclusive, a.tooLittle("The watch saw no change, and nothing was captured from an operator.")
 	case len(a.Accounts) == 0:
-		return report.Inconclusive, a.logsAlone("The input has no watch events and nothing from an operator.")
+		return report.Inconclusive, a.tooLittle("The input has no watch events and nothing from an operator.")
 	}
 	// One process that gave no signal, such as a sidecar, does not outweigh those that did.
 	measured := slices.ContainsFunc(a.Accounts, (*account.Account).IsMeasured)
@@ -48,7 +45,9 @@ func (a *analysis) verdict() (report.Verdict, string) {
 				busiest = p
 			}
 		case !measured:
-			return verdict, a.logsAlone(nameOf(p.Process) + " " + why + ".")
+			return verdict, a.tooLittle(nameOf(p.Process) + " " + why + ".")
+		case p.IsMeasured() && !a.Coverage.Watched:
+			return verdict, strings.Join(append([]string{nameOf(p.Process) + " " + why + "."}, a.hottest(p.Process)...), " ")
 		case p.IsMeasured() || len(p.Logs) > 0 || p.Restarted:
 			return verdict, nameOf(p.Process) + " " + why + "."
 		}
@@ -62,22 +61,14 @@ func (a *analysis) verdict() (report.Verdict, string) {
 	return report.Healthy, fmt.Sprintf("No loop. %s %s.", nameOf(busiest.Process), busiest.Occupation())
 }
 
-// watchAlone says what the watch events show, when they are all there is.
-func (a *analysis) watchAlone() string {
-	for _, n := range a.Nodes {
-		if n.Streams[0].Repeats() && n.Streams[0].Fed != changes.FullyFed && n.Count >= threshold.Repeats || n.Class == graph.Doubtful {
-			return n.Describe() + ". Nothing was captured from an operator to tell whether that is a loop."
-		}
+// tooLittle says what the input does show, when nothing in it measures an operator.
+func (a *analysis) tooLittle(otherwise string) string {
+	const shown = 3
+	evidence := slices.Concat(a.shortEvidence(), a.ignoredSelectors())
+	if len(evidence) == 0 {
+		return otherwise
 	}
-	return "The watch events show no loop, but nothing was captured from an operator."
-}
-
-// logsAlone puts what repeats in the logs into the summary, when they are all there is.
-func (a *analysis) logsAlone(otherwise string) string {
-	if repeats := a.repeats(); !a.Coverage.Watched && len(repeats) > 0 {
-		return strings.Join(repeats[:min(2, len(repeats))], " ") + " Logs alone cannot tell whether that is a loop or load."
-	}
-	return otherwise
+	return strings.Join(evidence[:min(shown, len(evidence))], " ") + " The input is too little to tell whether anything loops."
 }
 
 func nameOf(p *measure.Process) string {

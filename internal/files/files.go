@@ -29,6 +29,7 @@ func Read(ctx context.Context, paths []string, stdin io.Reader, emit func(*churn
 	}
 	defer set.Close()
 	r := &reader{out: emit, problems: set.Problems, cluster: newCluster(), requests: map[uint64]bool{}, seen: map[identity]string{}}
+	r.changed = map[[2]string]bool{}
 	files := make([]*file, len(set.Files))
 	for i, f := range set.Files {
 		files[i] = &file{File: f}
@@ -82,6 +83,14 @@ type reader struct {
 	seen     map[identity]string
 	untimed  []*churnv1.Record
 
+	// inferred holds the changes that no watch reported, and singles the objects that are alone in their files.
+	inferred []*churnv1.Change
+	singles  []object
+	// changed holds the namespaces and names that a watch has seen change.
+	changed map[[2]string]bool
+	// events counts the Events that were made of tables.
+	events int
+
 	// observations is what has been sent. It is nil unless a bundle may repeat some of that.
 	observations map[observation]bool
 	bundles      []heldBundle
@@ -129,6 +138,9 @@ func (r *reader) send(record *churnv1.Record) error {
 	r.records++
 	r.newest = max(r.newest, record.GetTimeUnixNano())
 	r.hasCPU = r.hasCPU || record.GetProfile().GetKind() == churnv1.Profile_KIND_CPU
+	if ref := record.GetChange().GetObject(); ref != nil {
+		r.changed[[2]string{ref.GetNamespace(), ref.GetName()}] = true
+	}
 	if r.observations != nil {
 		if o, ok := observed(record); ok {
 			r.observations[o] = true
@@ -138,7 +150,7 @@ func (r *reader) send(record *churnv1.Record) error {
 }
 
 func (r *reader) finish(files []*file, paths []string) error {
-	for _, flush := range []func() error{r.flushUntimed, r.flushBundles, r.flushExports} {
+	for _, flush := range []func() error{r.flushUntimed, r.flushBundles, r.flushExports, r.flushInferred} {
 		if err := flush(); err != nil {
 			return err
 		}

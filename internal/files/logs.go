@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,11 +24,13 @@ const (
 	// lookAhead is how many lines are searched for one with a year, which klog's lack.
 	lookAhead = 1000
 	maxPieces = 1 << 20
+	// maxReply bounds a JSON object that is spread over lines, which may be a whole reply of a log store.
+	maxReply = 64 << 20
 )
 
 func isLogLine(l plaintext.Line) bool {
 	_, ok := logs.Recognizes(l.Text)
-	return ok || strings.HasPrefix(l.Text, `"msg": "`)
+	return ok || logs.InEnvelope(l.Text) || len(logs.Items(l.Text)) > 0
 }
 
 // compacted joins the lines of each JSON object that jq has spread out.
@@ -43,7 +46,7 @@ func compacted(lines iter.Seq2[plaintext.Line, error]) iter.Seq2[plaintext.Line,
 				continue
 			case object != nil && strings.TrimRight(line.Text, ", ") == closer:
 				line.Text, object = string(object)+"}", nil
-			case object != nil && (body == "" || isIndented(line.Text)) && len(object) < maxPieces && err == nil:
+			case object != nil && (body == "" || isIndented(line.Text)) && len(object) < maxReply && err == nil:
 				object = append(object, body...)
 				continue
 			default:
@@ -56,18 +59,40 @@ func compacted(lines iter.Seq2[plaintext.Line, error]) iter.Seq2[plaintext.Line,
 	}
 }
 
+// itemized takes apart the lines that are lists of log lines.
+func itemized(lines iter.Seq2[plaintext.Line, error]) iter.Seq2[plaintext.Line, error] {
+	return func(yield func(plaintext.Line, error) bool) {
+		for line, err := range lines {
+			items := logs.Items(line.Text)
+			if len(items) == 0 && !yield(line, err) {
+				return
+			}
+			for _, item := range items {
+				if !yield(plaintext.Line{Text: item, Number: line.Number, Ended: true}, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// sectionMark is what kubectl cluster-info dump prints around each container's log.
+var sectionMark = regexp.MustCompile(`^==== (START|END) logs for container (\S+) of pod ([^\s/]+)/(\S+) ====`)
+
 // logReader gathers a file's lines by the container that wrote them.
 type logReader struct {
 	*job
 	parser *logs.Parser
-	lines  map[place][]*churnv1.LogLine
+	lines  map[place]*logs.Batch
+	// section is the container whose log kubectl cluster-info dump is printing.
+	section place
 	// pieces holds the start of each container's line that the runtime has split.
 	pieces map[place][]byte
 	lost   losses
 }
 
 func readLogs(j *job) error {
-	r := &logReader{job: j, lines: map[place][]*churnv1.LogLine{}, pieces: map[place][]byte{}}
+	r := &logReader{job: j, lines: map[place]*logs.Batch{}, pieces: map[place][]byte{}}
 	var waiting []plaintext.Line
 	var nested nesting
 	begin := func(now time.Time) {
@@ -76,7 +101,7 @@ func readLogs(j *job) error {
 			r.line(line)
 		}
 	}
-	for line, err := range compacted(plaintext.Lines(j.in)) {
+	for line, err := range itemized(compacted(plaintext.Lines(j.in))) {
 		switch {
 		case err != nil:
 			return err
@@ -109,8 +134,14 @@ func (j *job) logTime() time.Time {
 }
 
 func (r *logReader) line(line plaintext.Line) {
+	if m := sectionMark.FindStringSubmatch(strings.TrimSpace(line.Text)); m != nil {
+		if r.section = (place{}); m[1] == "START" {
+			r.section = place{m[3], m[4], m[2]}
+		}
+		return
+	}
 	prefix, body := logs.SplitPrefix(line.Text)
-	at := place{prefix.Namespace, prefix.Pod, prefix.Container}
+	at := cmp.Or(r.section, place{prefix.Namespace, prefix.Pod, prefix.Container})
 	if head := r.pieces[at]; prefix.Partial {
 		if len(head) < maxPieces {
 			r.pieces[at] = append(head, body...)
@@ -120,12 +151,16 @@ func (r *logReader) line(line plaintext.Line) {
 		body = string(head) + body
 		delete(r.pieces, at)
 	}
-	l := r.parser.Body(prefix, body)
+	if r.lines[at] == nil {
+		r.lines[at] = r.parser.NewBatch()
+	}
+	batch := r.lines[at]
+	l := batch.Add(prefix, body)
 	switch {
-	case !line.Ended && isCut(l, body, r.lines[at]):
+	case !line.Ended && isCut(l, body, batch.Earlier(l)):
+		batch.Drop(l)
 		r.lost.add(line.Number, document.ErrCut)
 	case l != nil:
-		r.lines[at] = append(r.lines[at], l)
 	case strings.HasPrefix(body, `{"`) && !r.nests && !gjson.Valid(body):
 		r.lost.add(line.Number, errNotJSON)
 	}
@@ -151,11 +186,8 @@ func isCut(l *churnv1.LogLine, body string, earlier []*churnv1.LogLine) bool {
 
 func (r *logReader) finish() {
 	r.lost.noteOn(r.file, "log line")
-	if len(r.lines) == 0 && len(r.formats) == 1 {
-		r.note("none of its log lines names an object, an error or a request", "Raise the operator's log level.")
-	}
 	for _, at := range slices.SortedFunc(maps.Keys(r.lines), place.compare) {
-		lines := r.lines[at]
+		lines := r.lines[at].Finish()
 		inTimeOrder(lines)
 		for chunk := range slices.Chunk(lines, linesPerRecord) {
 			record := &churnv1.Record{TimeUnixNano: chunk[0].GetTimeUnixNano(), Signal: &churnv1.Record_Logs{Logs: &churnv1.Logs{Lines: chunk}}}
@@ -164,6 +196,9 @@ func (r *logReader) finish() {
 			}
 			r.keep(record)
 		}
+	}
+	if len(r.kept) == 0 && len(r.formats) == 1 {
+		r.note("none of its log lines names an object, an error or a request", "Raise the operator's log level.")
 	}
 }
 

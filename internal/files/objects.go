@@ -3,7 +3,10 @@ package files
 import (
 	"cmp"
 	"errors"
+	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -63,6 +66,12 @@ type object struct {
 }
 
 func readObjects(j *job) error {
+	if slices.Contains(j.formats, diffFormat) {
+		var err error
+		if j.in, err = withoutDiffs(j.in); err != nil {
+			return err
+		}
+	}
 	w := newWatch(j)
 	for doc, err := range document.All(j.in) {
 		if err != nil {
@@ -176,8 +185,27 @@ func (o *object) metadata(key, value gjson.Result) bool {
 		o.revision = value.String()
 	case "creationTimestamp":
 		o.created = arrival(value.Str)
+		if _, err := time.Parse(time.RFC3339, value.Str); err != nil && value.Str != "" {
+			o.json = timeField.ReplaceAllStringFunc(o.json, respell)
+		}
 	}
 	return true
+}
+
+// timeField matches the members that Kubernetes' types decode as times.
+var timeField = regexp.MustCompile(`"(?:time|\w+(?:Time|Timestamp|edAt))": ?"[^"\\]*"`)
+
+// respell writes a time as the API server does, where a YAML library or a person has written it otherwise.
+// One that cannot be read is dropped, since it would keep the rest of the object from being decoded.
+func respell(member string) string {
+	key, value, _ := strings.Cut(member, ":")
+	if at, ok := timestamp.Parse(strings.Trim(value, `" `)); ok {
+		return key + `:"` + at.UTC().Format(time.RFC3339Nano) + `"`
+	}
+	if strings.HasSuffix(key, `Timestamp"`) {
+		return key + ":null"
+	}
+	return member
 }
 
 // hint is what the object's own JSON does not tell.

@@ -54,6 +54,8 @@ const (
 	askAgain    = "Collect it again, from the right port and with the right credentials."
 )
 
+var forPeople = note{"it is kubectl's output for people, which leaves out most fields", "Add -o yaml --show-managed-fields."}
+
 // lookAlikes are what people send in place of the thing itself, by the words near their start.
 var lookAlikes = []struct {
 	marks []string
@@ -61,12 +63,12 @@ var lookAlikes = []struct {
 }{
 	{[]string{"already in use", "already enabled"}, note{"it is pprof's reply that another profile or trace was running", "Collect it again when the other has ended."}},
 	{[]string{"404 page not found", "Unauthorized", "Forbidden", "Client sent an HTTP request to an HTTPS server"}, note{"it is a server's refusal", askAgain}},
-	{[]string{"Showing nodes accounting for", "flat  flat%", "Entering interactive mode"}, note{"it is pprof's summary, which has no stacks", sendProfile}},
+	{[]string{"Showing nodes accounting for", "flat  flat%", "Entering interactive mode"}, note{"it is pprof's summary, but has no rows of CPU time", sendProfile}},
 	{[]string{"<svg", "\x89PNG", "%PDF-", "JFIF", "GIF8"}, note{"it is a picture", "If it shows a profile, pass the profile itself."}},
 	{[]string{"<html", "<!DOCTYPE html", "<!doctype html"}, note{"it is a web page", ""}},
 	{[]string{"heap profile: "}, note{"it is a heap profile as text", "Collect /debug/pprof/heap without debug=1."}},
 	{[]string{"\xfd7zXZ", "7z\xbc\xaf", "Rar!\x1a"}, note{"its compression is not gzip, zstd, bzip2 or zip", "Unpack it first."}},
-	{[]string{"NAME  ", "NAMESPACE  ", "Name:  "}, note{"it is kubectl's output for people, which leaves out most fields", "Add -o yaml --show-managed-fields."}},
+	{[]string{"NAME  ", "NAMESPACE  ", "Name:  "}, forPeople},
 }
 
 // unknown says why a file that starts with head gave nothing. It never quotes the file, which may be a credential.

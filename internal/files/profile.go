@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/google/pprof/profile"
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
@@ -41,6 +43,11 @@ func readProfile(j *job) error {
 	}
 	o, err := s.decoder.Outline(data)
 	kind := profileKind(o.SampleTypes)
+	if err == nil && slices.Equal(o.SampleTypes, []string{"samples"}) {
+		if timed, ok := withCPUTime(data); ok {
+			kind, data = churnv1.Profile_KIND_CPU, timed
+		}
+	}
 	switch {
 	case err != nil:
 		j.note("it starts as a pprof profile does, but is cut short or damaged", "Copy or collect it again.")
@@ -54,6 +61,25 @@ func readProfile(j *job) error {
 		j.keepProfile(kind, j.timeOr(max(0, o.TimeNanos)), bytes.Clone(data))
 	}
 	return nil
+}
+
+// withCPUTime converts a CPU profile that only counts its samples, as those of eBPF profilers do.
+// Without a period the counts give shares and no cores, so the profile loses its duration.
+func withCPUTime(data []byte) ([]byte, bool) {
+	p, err := profile.ParseData(data)
+	if err != nil || p.PeriodType == nil || p.PeriodType.Type != "cpu" {
+		return nil, false
+	}
+	if p.Period <= 0 || p.PeriodType.Unit != "nanoseconds" {
+		p.Period, p.DurationNanos = int64(10*time.Millisecond), 0
+	}
+	p.SampleType, p.DefaultSampleType = []*profile.ValueType{{Type: "cpu", Unit: "nanoseconds"}}, ""
+	for _, s := range p.Sample {
+		s.Value[0] *= p.Period
+	}
+	var buf bytes.Buffer
+	err = p.WriteUncompressed(&buf)
+	return buf.Bytes(), err == nil
 }
 
 func (j *job) keepProfile(kind churnv1.Profile_Kind, at int64, data []byte) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/extract/logs"
 	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
+	"github.com/churnctl/churnctl/internal/files/internal/textdiff"
 	"github.com/churnctl/churnctl/internal/files/internal/walk"
 )
 
@@ -61,6 +62,7 @@ func (f *file) surveyLines(r io.Reader) error {
 	defer func() { f.digest = string(digest.Sum(nil)) }()
 	var buf []byte
 	var nested nesting
+	var hunks textdiff.Scanner
 	for line, err := range plaintext.Lines(r) {
 		if err != nil {
 			return err
@@ -71,7 +73,7 @@ func (f *file) surveyLines(r io.Reader) error {
 		}
 		buf = append(append(buf[:0], body...), '\n')
 		digest.Write(buf)
-		if nested.hides(line.Text) {
+		if nested.hides(line.Text) || hunks.Inside(line.Text) && !textdiff.Recognizes(body) {
 			continue
 		}
 		line.Text = body

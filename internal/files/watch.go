@@ -161,6 +161,9 @@ func (w *watch) finish() error {
 	if len(w.order) == 0 && w.lost.n == 0 && len(w.formats) == 1 {
 		w.note("it holds no objects with a kind and a name", "")
 	}
+	if len(w.order) == 1 && w.order[0].changes == 0 && !w.order[0].latest.inList && !w.order[0].latest.mayBeCut {
+		w.singles = append(w.singles, w.order[0].latest)
+	}
 	if !w.watching && !w.polled || len(w.order) == 0 {
 		return nil
 	}

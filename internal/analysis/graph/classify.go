@@ -114,6 +114,9 @@ func (g *Graph) cycleOf(n *Node) cycle {
 		return g.cycleOfChildren(n)
 	case n.Timed() && n.Rate() < threshold.LoopRate, n.TakesTurnsWithItself() && n.IsPolled():
 		return open
+	case n.Pattern == changes.Reorder && len(n.Fields) > 1 && n.Rate() > 0 && n.Rate() < threshold.LoopRate:
+		// A reordering moves no time in managedFields, but the field that comes with it does.
+		return open
 	case n.Pattern <= changes.Fight:
 		return cycle{closed: yes}
 	case n.Pattern == changes.Reorder && (n.Rate() >= threshold.QuickLoopRate || !n.Timed() || n.Writer != nil && n.InContent()):

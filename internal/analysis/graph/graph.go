@@ -216,5 +216,5 @@ func (n *Node) Describe() string {
 	if len(n.Members) > 1 {
 		what = fmt.Sprintf("%d %s objects", len(n.Members), n.Kind())
 	}
-	return fmt.Sprintf("%s changed %d times (%s)", what, n.Count, prose.List(slices.Concat(n.Fields[:min(2, len(n.Fields))], n.Managers())))
+	return fmt.Sprintf("%s changed %s (%s)", what, prose.Count(n.Count, "time"), prose.List(slices.Concat(n.Fields[:min(2, len(n.Fields))], n.Managers())))
 }

@@ -163,3 +163,15 @@ func describe(limits map[string]resource.Quantity) string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// SelectiveSubscriptions returns the Subscriptions that set resources with a selector, and whose Deployments are not at hand.
+func (inv *Inventory) SelectiveSubscriptions() (keys []Key) {
+	for _, o := range inv.byKind["Subscription"] {
+		sub := decode[subscription](o)
+		seen := slices.ContainsFunc(inv.byKind["Deployment"], func(d *Object) bool { return installedBy(d, o, sub) })
+		if config := sub.Spec.Config; config.Selector != nil && len(config.Resources.Limits) > 0 && !seen {
+			keys = append(keys, o.Key())
+		}
+	}
+	return keys
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
+	"github.com/churnctl/churnctl/internal/extract/timestamp"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -96,6 +97,7 @@ func (s Shape) Compare(o Shape) int {
 }
 
 // TimeOf returns when a change was made: its arrival or, if that is zero, the latest time in its managedFields.
+// Plain kubectl output has neither, and then a time that the change itself wrote tells its pace.
 func TimeOf(arrival int64, c *churnv1.Change) int64 {
 	if arrival != 0 {
 		return arrival
@@ -103,6 +105,15 @@ func TimeOf(arrival int64, c *churnv1.Change) int64 {
 	var at int64
 	for _, m := range c.GetManagers() {
 		at = max(at, m.GetTimeUnix()*1e9)
+	}
+	if at != 0 {
+		return at
+	}
+	// The earliest, since a later one may be an expiry.
+	for _, f := range c.GetFields() {
+		if written, ok := timestamp.Parse(f.GetAfter().GetText()); ok {
+			at = min(cmp.Or(at, written.UnixNano()), written.UnixNano())
+		}
 	}
 	return at
 }

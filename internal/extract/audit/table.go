@@ -23,16 +23,33 @@ func IsHeader(line string) bool { return separator(line) != 0 }
 
 // separator returns what parts a header's columns, or zero. A spreadsheet saves by its locale.
 func separator(line string) rune {
-	if !strings.Contains(line, "AuditId") {
+	if !strings.Contains(line, "erb") && !strings.Contains(line, "ERB") {
 		return 0
 	}
 	for _, sep := range ",;\t" {
-		columns := strings.Split(strings.ReplaceAll(strings.TrimSpace(line), `"`, ""), string(sep))
+		columns := canonical(strings.Split(strings.ReplaceAll(line, `"`, ""), string(sep)))
 		if slices.Contains(columns, "AuditId") && slices.Contains(columns, "Verb") {
 			return sep
 		}
 	}
 	return 0
+}
+
+var columnNames = []string{
+	"AuditId", "Stage", "Verb", "UserAgent", "User", "ObjectRef", "ResponseStatus", "RequestUri", "Annotations",
+	"RequestReceivedTime", "StageReceivedTime",
+}
+
+// canonical spells columns as Azure does, whatever case, padding and zone they were saved with.
+func canonical(columns []string) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		column = strings.TrimSpace(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(column)), "[utc]"))
+		if j := slices.IndexFunc(columnNames, func(name string) bool { return strings.EqualFold(name, column) }); j >= 0 {
+			names[i] = columnNames[j]
+		}
+	}
+	return names
 }
 
 // CSV yields the event of each row after the header. A row that is cut or damaged
@@ -58,7 +75,7 @@ func CSV(r io.Reader) iter.Seq2[Event, error] {
 					return
 				}
 			case columns == nil:
-				columns = cells
+				columns = canonical(cells)
 			case !yield(row(columns, cells), nil):
 				return
 			}
@@ -72,7 +89,7 @@ func fromHeader(in *bufio.Reader) (*csv.Reader, error) {
 		line, err := in.ReadString('\n')
 		if sep := separator(line); sep != 0 {
 			rows := csv.NewReader(io.MultiReader(strings.NewReader(strings.Repeat("\n", skipped)+line), in))
-			rows.Comma = sep
+			rows.Comma, rows.TrimLeadingSpace = sep, sep != '\t'
 			return rows, nil
 		}
 		if err != nil {
@@ -83,7 +100,7 @@ func fromHeader(in *bufio.Reader) (*csv.Reader, error) {
 
 // table reads {"columns": [{"name": ...}], "rows": [[...]]}, if those are the columns of AKSAudit.
 func table(v gjson.Result) (events []Event, ok bool) {
-	columns := texts(v.Get("columns.#.name"))
+	columns := canonical(texts(v.Get("columns.#.name")))
 	if !slices.Contains(columns, "AuditId") {
 		return nil, false
 	}
@@ -103,8 +120,8 @@ func texts(list gjson.Result) (all []string) {
 func row(columns, cells []string) Event {
 	object := map[string]string{}
 	for i, cell := range cells[:min(len(cells), len(columns))] {
-		name, isTime := strings.CutSuffix(columns[i], " [UTC]")
-		if isTime {
+		name, cell := columns[i], strings.TrimSpace(cell)
+		if strings.HasSuffix(name, "Time") {
 			// The portal spells times for people. Only the American spelling says which number is the month.
 			if at, err := time.Parse("1/2/2006, 3:04:05 PM", strings.ReplaceAll(cell, "\u202f", " ")); err == nil {
 				cell = at.Format(time.RFC3339Nano)

@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ type entry struct {
 	logger   string
 	message  string
 	fields   []field
+	// spans is the context that a tracing library prints before the message.
+	spans string
 }
 
 // parseEntry reports false for prose, stack traces and lines that are cut.
@@ -57,9 +60,31 @@ func parseEntry(prefix Prefix, s string) (e entry, ok bool) {
 	if at, rest, ok := cutTime(s); ok {
 		e.time, s = at, rest
 	}
+	if e.level == noLevel {
+		e.level = laterLevel(s)
+	}
+	if strings.Contains(s, "}:") {
+		e.spans = spans.FindString(s)
+		s = s[len(e.spans):]
+	}
 	ok = e.console(s)
 	e.liftFields()
 	return e, ok
+}
+
+// spans matches `outer{a=1 b=2}:inner: `.
+var spans = regexp.MustCompile(`^[\w :]+\{[\w.]+=[^{}]*\}(:\w[\w ]*(\{[^{}]*\})?)*: `)
+
+// laterLevel finds a level in capitals after the name of a thread or a logger.
+func laterLevel(s string) level {
+	for range 3 {
+		var word string
+		word, s = cutWord(s)
+		if name := strings.Trim(word, "[]:"); name == strings.ToUpper(name) && levelOf(name) != noLevel {
+			return levelOf(name)
+		}
+	}
+	return noLevel
 }
 
 func isKlog(s string) bool {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/extract/kinds"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -17,6 +18,9 @@ func (e *entry) key(l *churnv1.LogLine) {
 		l.Namespace, l.Name = e.text("requestnamespace"), name
 		return
 	}
+	if spelledOut(e.spans, l) {
+		return
+	}
 	// The first field that holds a key, or "name" itself.
 	for _, f := range e.fields {
 		if f.key == "name" && f.value != "" && f.member("name") == "" {
@@ -25,7 +29,7 @@ func (e *entry) key(l *churnv1.LogLine) {
 		if namespace, name, ok := keyOf(f); ok {
 			l.Namespace, l.Name = namespace, name
 			if !isKeyLabel(f.key) {
-				l.ObjectKind = cmp.Or(l.ObjectKind, strings.ToUpper(f.label[:1])+f.label[1:])
+				l.ObjectKind = cmp.Or(l.ObjectKind, kindOfLabel(f, l.Controller))
 			}
 			l.ObjectKind = cmp.Or(f.member("kind"), l.ObjectKind)
 			return
@@ -38,10 +42,47 @@ func (e *entry) key(l *churnv1.LogLine) {
 		}
 		return
 	}
+	if spelledOut(e.message, l) {
+		return
+	}
 	if keyInMessage(e.message, l); l.Name == "" {
 		// client-go's sample controller, and Kubernetes' own, wrap the key into the error.
 		keyInMessage(l.Error, l)
 	}
+}
+
+// kindOfLabel takes a key's label for its kind only if it is spelt as one, is one of Kubernetes' own, or names the controller.
+func kindOfLabel(f field, controller string) string {
+	if f.label[0] < 'a' || strings.Contains(fold(controller), f.key) {
+		return strings.ToUpper(f.label[:1]) + f.label[1:]
+	}
+	return kinds.Named(f.key)
+}
+
+// references are the ways to write an object that leave no doubt about it.
+var references = []struct {
+	mark string
+	*regexp.Regexp
+}{
+	{"(", regexp.MustCompile(`\b(?P<kind>[A-Z][A-Za-z0-9]+)\((?P<namespace>[a-z0-9-]+)/(?P<name>[a-z0-9][a-z0-9.-]*)\)`)},
+	{".v", regexp.MustCompile(`\b(?P<kind>[A-Z]\w+)\.v\d\w*\.[a-z0-9.-]*/(?P<name>[a-z0-9][a-z0-9.-]*?)(?:\.(?P<namespace>[a-z0-9-]+))?(?:[^a-z0-9.-]|$)`)},
+	{"name='", regexp.MustCompile(`\bname='(?P<name>[a-z0-9.-]+)', namespace='(?P<namespace>[a-z0-9-]+)'`)},
+}
+
+// spelledOut reads Widget(shop/cart), Widget.v1.example.com/cart.shop and name='cart', namespace='shop'.
+func spelledOut(text string, l *churnv1.LogLine) bool {
+	text = text[:min(len(text), 2*maxMessage)]
+	for _, r := range references {
+		if !strings.Contains(text, r.mark) {
+			continue
+		}
+		if m := r.FindStringSubmatchIndex(text); m != nil {
+			part := func(name string) string { return string(r.ExpandString(nil, "${"+name+"}", text, m)) }
+			l.ObjectKind, l.Namespace, l.Name = cmp.Or(part("kind"), l.ObjectKind), part("namespace"), part("name")
+			return true
+		}
+	}
+	return false
 }
 
 func isKeyLabel(key string) bool {
@@ -52,12 +93,19 @@ func isKeyLabel(key string) bool {
 	return false
 }
 
-// keyOf reads "namespace/name", or an object with a name, under any label that can be a kind's.
-func keyOf(f field) (namespace, name string, ok bool) {
-	switch f.key {
+func isNeverKey(key string) bool {
+	switch key {
 	case "", "logger", "caller", "source", "file", "path", "url", "uri", "image", "msg", "message", "error", "err", "controller",
 		"apiversion", "groupversion", "gv", "gvk", "gvr", "version", "group", "contenttype", "platform", "func", "function", "component",
 		"user", "userinfo", "useragent", "webhook", "finalizer", "label", "annotation", "repo", "repository", "branch", "ref", "chart", "revision":
+		return true
+	}
+	return false
+}
+
+// keyOf reads "namespace/name", or an object with a name, under any label that can be a kind's.
+func keyOf(f field) (namespace, name string, ok bool) {
+	if isNeverKey(f.key) {
 		return "", "", false
 	}
 	if name = f.member("name"); name != "" {

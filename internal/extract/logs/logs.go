@@ -37,9 +37,21 @@ func (p *Parser) Line(line string) *churnv1.LogLine {
 
 // Body is Line for a line whose prefix has been split off.
 func (p *Parser) Body(prefix Prefix, body string) *churnv1.LogLine {
-	e, ok := parseEntry(prefix, body)
+	e, ok := p.dated(prefix, body)
 	if !ok {
 		return nil
+	}
+	if l := e.reduce(); !isOfNoInterest(l) {
+		return p.redact(l)
+	}
+	return nil
+}
+
+// dated takes a line apart and gives it its whole time.
+func (p *Parser) dated(prefix Prefix, body string) (entry, bool) {
+	e, ok := parseEntry(prefix, body)
+	if !ok {
+		return e, false
 	}
 	switch {
 	case !prefix.Time.IsZero():
@@ -50,13 +62,10 @@ func (p *Parser) Body(prefix Prefix, body string) *churnv1.LogLine {
 	if !e.time.IsZero() && (!e.yearless || e.time.After(p.now)) {
 		p.now = e.time
 	}
-	l := e.reduce()
-	if l == nil {
-		return nil
-	}
-	if !e.time.IsZero() {
-		l.TimeUnixNano = e.time.UnixNano()
-	}
+	return e, true
+}
+
+func (p *Parser) redact(l *churnv1.LogLine) *churnv1.LogLine {
 	l.Message, l.Error = p.clean(l.Message, maxMessage), p.clean(l.Error, maxError)
 	for _, s := range []*string{&l.Controller, &l.ObjectKind, &l.Namespace, &l.Name, &l.Id, &l.User} {
 		*s = p.clean(*s, maxName)

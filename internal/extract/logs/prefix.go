@@ -1,14 +1,9 @@
 package logs
 
 import (
-	"cmp"
 	"regexp"
 	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
-
-	"github.com/churnctl/churnctl/internal/extract/timestamp"
 )
 
 // Prefix is what kubectl, stern, a container runtime or a log shipper put around a line.
@@ -97,25 +92,6 @@ func cutShortTime(s string) string {
 		}
 	}
 	return s
-}
-
-// envelope opens the JSON of Docker's log driver, of stern and of log shippers.
-func (p Prefix) envelope(line string) (Prefix, string) {
-	if len(line) > maxLine || !strings.Contains(line, `"log":`) && !strings.Contains(line, `"podName":`) {
-		return p, line
-	}
-	doc := gjson.Parse(line)
-	text := func(path string) string { return doc.Get(path).Str }
-	switch {
-	case text("log") != "" && (text("stream") != "" || text("kubernetes.pod_name") != ""):
-		p.Namespace, p.Pod, p.Container = text("kubernetes.namespace_name"), text("kubernetes.pod_name"), text("kubernetes.container_name")
-		p.Time, _ = timestamp.Parse(cmp.Or(text("time"), text("\\@timestamp")))
-		return p, text("log")
-	case text("message") != "" && text("podName") != "" && text("containerName") != "":
-		p.Namespace, p.Pod, p.Container = text("namespace"), text("podName"), text("containerName")
-		return p, text("message")
-	}
-	return p, line
 }
 
 // startsEntry reports whether s begins as only a log line does.

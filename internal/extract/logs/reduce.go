@@ -2,13 +2,17 @@ package logs
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// reduce says what the entry reports, or returns nil if that is of no interest.
+// numberedReconcile is a reconcile's ID in the logs that count them.
+var numberedReconcile = regexp.MustCompile(`(?i)\breconcil\w* #\d+`)
+
+// reduce says what the entry reports. A line of no interest has no kind.
 func (e *entry) reduce() *churnv1.LogLine {
 	l := &churnv1.LogLine{
 		Message:    e.message,
@@ -18,6 +22,12 @@ func (e *entry) reduce() *churnv1.LogLine {
 	}
 	if l.Error == "<nil>" || l.Error == "null" {
 		l.Error = ""
+	}
+	if !e.time.IsZero() {
+		l.TimeUnixNano = e.time.UnixNano()
+	}
+	if l.Id == "" && strings.Contains(e.message, " #") {
+		l.Id = numberedReconcile.FindString(e.message)
 	}
 	e.key(l)
 	message := strings.ToLower(e.message)
@@ -34,8 +44,6 @@ func (e *entry) reduce() *churnv1.LogLine {
 		l.Kind = churnv1.LogLine_KIND_PASS
 	case l.Name != "" || l.Id != "":
 		l.Kind = churnv1.LogLine_KIND_PROGRESS
-	default:
-		return nil
 	}
 	return l
 }

@@ -171,16 +171,11 @@ func (p *parser) isSameScrape(commentsBefore int) bool {
 // dateOf reads what date(1) prints, or HTTP's Date header.
 func dateOf(line string) (time.Time, bool) {
 	line = strings.TrimPrefix(strings.Trim(line, "#=- "), "Date: ")
-	if len(line) < 10 || len(line) > 40 || strings.Contains(line, "_") {
+	if len(line) < 10 || len(line) > 64 || strings.Contains(line, "_") {
 		return time.Time{}, false
 	}
 	if at, ok := timestamp.Parse(line); ok {
 		return at, true
 	}
-	for _, layout := range []string{time.UnixDate, time.RFC1123} {
-		if at, err := time.ParseInLocation(layout, line, time.UTC); err == nil {
-			return at, true
-		}
-	}
-	return time.Time{}, false
+	return timestamp.ParseDate(line)
 }

@@ -17,7 +17,33 @@ const groupedHeader = "goroutine profile: total "
 
 // Recognizes reports whether a line starts a dump or a goroutine.
 func Recognizes(line string) bool {
-	return strings.HasPrefix(line, groupedHeader) || headerID(line) != ""
+	_, ok := prefixOf(line)
+	return ok
+}
+
+// prefixOf returns the words that a log has put before such a line.
+func prefixOf(line string) (words []string, ok bool) {
+	i := strings.Index(line, "goroutine ")
+	if i < 0 || i > 0 && line[i-1] != ' ' && line[i-1] != '\t' {
+		return nil, false
+	}
+	if !strings.HasPrefix(line[i:], groupedHeader) && headerID(line[i:]) == "" {
+		return nil, false
+	}
+	return strings.Fields(line[:i]), true
+}
+
+// withoutPrefix takes as many words from a line as its goroutine's header had before it.
+// It returns nothing for a line of another pod, whose prefix differs in more than the time.
+func withoutPrefix(line string, prefix []string) string {
+	for _, want := range prefix {
+		end := strings.IndexAny(line+" ", " \t")
+		if isTime := strings.Contains(want, ":"); !isTime && line[:end] != want {
+			return ""
+		}
+		line = strings.TrimSpace(line[end:])
+	}
+	return line
 }
 
 // headerID reads "goroutine 7 [running]:".
@@ -34,11 +60,16 @@ func headerID(line string) string {
 // last goroutine was left out, since the text ends in the middle of it.
 func Parse(r io.Reader) (dumps []*profile.Profile, cut bool, err error) {
 	var p parser
+	var prefix []string
 	for line, err := range plaintext.Lines(r) {
 		if err != nil {
 			return nil, false, err
 		}
 		s := strings.TrimSpace(line.Text)
+		if words, ok := prefixOf(s); ok {
+			prefix = words
+		}
+		s = withoutPrefix(s, prefix)
 		whole := p.line(s)
 		if cut = !line.Ended && s != "" && !whole && p.sample != nil; cut {
 			p.sample = nil
