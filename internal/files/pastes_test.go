@@ -82,6 +82,7 @@ func TestShortEvidenceIsToldAndAccusesNobody(t *testing.T) {
 		"a diff and its object":   {wholeDiff + "And now:\n" + version(1, ""), "spec.size"},
 		"a pod that crashes":      {podHeader + everySecond("cart-0   0/1   Error   1   1%02ds\ncart-0   1/1   Running   1   1%02ds"), "Pod cart-0 changed 23 times"},
 		"rows that do not differ": {"$ kubectl -n shop get widgets -w\nNAME   AGE\n" + everySecond("cart   5d"), "shop/cart changed 11 times"},
+		"colours and remarks":     {"\x1b[1mNAME\x1b[0m   AGE\n\x1b[36mcart\x1b[0m   5d\nand later\ncart   5d", "cart changed 1 time"},
 		"a table of events":       {eventsTable, "Synced of Pod cart was recorded 900 times: wrote it  again"},
 		"a description's events":  {"Name:  cart\nEvents:\n  Type  Reason  Age  From  Message\n  ----  ---\n  Warning  Stuck  1s (x70 over 2m)  op  no luck\n", "Stuck of cart was recorded 70 times"},
 		"an Event's series": {

@@ -72,13 +72,12 @@ func (s *splitter) jsonLine(l plaintext.Line) {
 		case j.depth == 0:
 			doc := j.doc
 			if doc.JSON = rest[:end]; len(j.buf) > 0 {
-				doc.JSON, j.buf = string(append(j.buf, rest[:end]...)), j.buf[:0]
+				doc.JSON, j.buf = string(append(j.buf, strings.TrimLeft(rest[:end], " \t")...)), j.buf[:0]
 			}
 			s.send(doc)
 		default:
-			j.buf = append(append(j.buf, strings.TrimLeft(rest, " \t")...), ' ')
 			if trimmed := strings.TrimSpace(rest); trimmed != "" {
-				j.last = trimmed[len(trimmed)-1]
+				j.buf, j.last = append(append(j.buf, trimmed...), ' '), trimmed[len(trimmed)-1]
 			}
 			if quoted {
 				s.cutJSON()

@@ -25,6 +25,7 @@ type Table struct {
 type Row map[string]string
 
 var (
+	colour    = regexp.MustCompile("\x1b\\[[0-9;]*m")
 	gap       = regexp.MustCompile(`[ \x{a0}]{2,}|\t+`)
 	header    = regexp.MustCompile(`^[A-Z][A-Z0-9()/_.\s\x{a0}-]+$`)
 	command   = regexp.MustCompile(`\b(?:kubectl|oc|k)\s(?:.*\s)?(?:get|describe|events)\b(.*)`)
@@ -35,7 +36,14 @@ var (
 )
 
 // Recognizes reports whether a line is the header of a table of objects or of events.
-func Recognizes(line string) bool { return columnsOf(line) != nil }
+func Recognizes(line string) bool { return columnsOf(plain(line)) != nil }
+
+func plain(line string) string {
+	if !strings.Contains(line, "\x1b") {
+		return line
+	}
+	return colour.ReplaceAllString(line, "")
+}
 
 func columnsOf(line string) []string {
 	if len(line) > 512 || !strings.Contains(line, "NAME") && !strings.Contains(line, "REASON") && !strings.HasPrefix(line, "Type") {
@@ -70,7 +78,7 @@ func Parse(r io.Reader) (tables []*Table, err error) {
 		if err != nil {
 			return nil, err
 		}
-		s := strings.TrimSpace(line.Text)
+		s := strings.TrimSpace(plain(line.Text))
 		if columns := columnsOf(s); columns != nil {
 			t := context
 			t.Columns, open = columns, &t
@@ -83,10 +91,13 @@ func Parse(r io.Reader) (tables []*Table, err error) {
 		}
 		if row := open.row(s); row != nil {
 			open.Rows = append(open.Rows, row)
-		} else {
-			open = nil
-			context.learn(s)
+			continue
 		}
+		// Rows with an age cannot be mistaken, so a remark between them does not end their table.
+		if open != nil && (command.MatchString(s) || !slices.Contains(open.Columns, "AGE")) {
+			open = nil
+		}
+		context.learn(s)
 	}
 	return tables, nil
 }
