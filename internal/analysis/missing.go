@@ -44,7 +44,7 @@ func (a *analysis) missingWriter() (lines []string) {
 	lacksManagers := func(n *graph.Node) bool {
 		// If any object of the kind has managers, then kubectl was asked for them.
 		hasThem := func(c capture.Timed[*churnv1.Change]) bool {
-			return len(c.V.GetManagers()) > 0 && c.V.GetObject().GetKind() == n.Members[0].Key.Kind
+			return len(c.V.GetManagers()) > 0 && c.V.GetObject().GetKind() == n.Members[0].Kind
 		}
 		return len(n.Members[0].Managers) == 0 && !slices.ContainsFunc(a.capture.Changes, hasThem)
 	}

@@ -169,7 +169,7 @@ func (b *Books) looping(n *graph.Node, others []*Symptom) *Symptom {
 	mayWrite := func(a *Account) bool { return a.mayWrite(n) }
 	concernsNobody := len(s.Victims) == 0 && len(b.Accounts) > 0 && !slices.ContainsFunc(b.Accounts, mayWrite)
 	if b.Namespace != "" {
-		isHere := func(s *changes.Stream) bool { return s.Object.Key.Namespace == b.Namespace }
+		isHere := func(s *changes.Stream) bool { return s.Object.Namespace == b.Namespace }
 		concernsNobody = !slices.ContainsFunc(n.Streams, isHere) && (concernsNobody || len(b.Accounts) == 0)
 	}
 	if b.Narrowed && concernsNobody || byRhythmAlone && slices.ContainsFunc(b.Accounts, mayPay) && !slices.ContainsFunc(b.Accounts, mayWrite) {
