@@ -72,6 +72,9 @@ func notBegun(ctx context.Context) error {
 }
 
 func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)) error {
+	if c.note != "" {
+		l.say("%s", c.note)
+	}
 	for _, pod := range c.skipped {
 		l.say("skipping %s/%s, which is %s", pod.Namespace, pod.Name, phase(pod))
 	}
@@ -95,10 +98,16 @@ func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)
 	watching, stopWatch := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWatch()
 	ready := make(chan struct{})
+	follower := &follower{live: l, choice: c, emit: emit}
 	background.Go(func() {
 		opened := sync.OnceFunc(func() { close(ready) })
 		defer opened()
-		l.watch(watching, c, watch.Options{FirstGroups: groups, Ready: opened}, emit)
+		l.watch(watching, c, watch.Options{FirstGroups: groups, Ready: opened}, func(r *churnv1.Record) {
+			if l.follows() {
+				follower.note(r)
+			}
+			emit(r)
+		})
 	})
 	found.Wait()
 	select {
@@ -112,6 +121,14 @@ func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)
 
 	l.say("recording for %s (Ctrl-C stops early)", l.Duration)
 	end := time.After(l.Duration)
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	if l.follows() {
+		beside.Go(func() { follower.run(ctx) })
+	}
+	if l.follows() && l.surveys() {
+		beside.Go(func() { l.measureAPIServer(ctx, emit) })
+	}
 	each(scrapers, len(scrapers), func(s *scrape.Scraper) {
 		s.Burst(ctx, l.Duration)
 		s.Report(0)
@@ -147,7 +164,10 @@ func (l *live) find(ctx context.Context, s *scrape.Scraper, hints target.Hints) 
 // watch follows the cluster until ctx ends. A watch that fails leaves a gap, and the capture goes on.
 func (l *live) watch(ctx context.Context, c *choice, o watch.Options, emit func(*churnv1.Record)) {
 	start := time.Now()
-	o.Config, o.Redactor, o.Namespaces = l.config, l.redactor, target.Namespaces(c.pods)
+	o.Config, o.Redactor, o.Namespaces = l.config, l.redactor, append(target.Namespaces(c.pods), l.Namespace)
+	for _, object := range l.Objects {
+		o.FirstGroups = append([]string{object.Group}, o.FirstGroups...)
+	}
 	for _, pod := range c.pods {
 		o.Names = append(o.Names, pod.Name)
 	}

@@ -29,17 +29,21 @@ type choice struct {
 	leaseErr error
 	// skipped are the pods that were asked for and are not running.
 	skipped []*corev1.Pod
+	// running are all the pods of a survey, operators or not.
+	running []*corev1.Pod
+	// note says why there are no pods, or why some may be left out.
+	note string
 }
 
-// choose turns the options into running pods. Finding none is an error.
+// choose turns the options into running pods. Finding none is an error, unless the capture follows clients.
 func (l *live) choose(ctx context.Context) (*choice, error) {
 	ctx, cancel := context.WithTimeout(ctx, chooseTimeout)
 	defer cancel()
-	asked, err := l.asked(ctx)
+	c := &choice{}
+	asked, err := l.asked(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	c := &choice{}
 	for _, pod := range asked {
 		if target.Running(pod) {
 			c.pods = append(c.pods, pod)
@@ -48,18 +52,23 @@ func (l *live) choose(ctx context.Context) (*choice, error) {
 		}
 	}
 	c.hints.Leases, c.leaseErr = target.ReadLeases(ctx, l.typed, target.Namespaces(c.pods))
-	if len(l.workloads) == 0 && l.selector.Empty() {
+	if l.surveys() {
 		c.hints.Webhooks, _ = target.ReadWebhooks(ctx, l.typed, target.Namespaces(c.pods))
 		var unasked string
-		c.skipped = nil
+		c.skipped, c.running = nil, slices.Clone(c.pods)
 		switch c.pods, unasked = l.operators(ctx, c.pods, c.hints); {
+		case unasked != "" && (len(c.pods) > 0 || l.follows()):
+			c.note = "some operators may be left out. " + unasked
+		case len(c.pods) == 0 && l.follows():
+			c.note = fmt.Sprintf("no pod %s is known as an operator, so the capture starts from what changes", l.scope)
 		case len(c.pods) == 0 && unasked != "":
 			return nil, fmt.Errorf("cannot tell which pods %s are operators: name one, as in -n NAMESPACE deploy/NAME. %s", l.scope, unasked)
 		case len(c.pods) == 0:
 			return nil, fmt.Errorf("found no running operator %s: name one, as in -n NAMESPACE deploy/NAME, or select pods with -l", l.scope)
-		case unasked != "":
-			l.say("some operators may be left out. %s", unasked)
 		}
+	}
+	if len(c.pods) == 0 && l.follows() {
+		return c, nil
 	}
 	if len(c.pods) == 0 {
 		pod := c.skipped[0]
@@ -86,12 +95,14 @@ func (l *live) targetsOf(pod *corev1.Pod) []*target.Target {
 }
 
 // asked returns the pods that the workloads and the selector both allow, each once.
-func (l *live) asked(ctx context.Context) (pods []*corev1.Pod, err error) {
+func (l *live) asked(ctx context.Context, c *choice) (pods []*corev1.Pod, err error) {
+	if len(l.workloads) == 0 && len(l.Objects) > 0 && l.follows() {
+		return nil, nil
+	}
 	if len(l.workloads) == 0 {
 		everything := l.selector.Empty()
 		pods, err = kube.ListPods(ctx, l.typed, l.scope, l.selector, func(pod *corev1.Pod) bool {
-			pod.ManagedFields = nil
-			return !everything || target.Running(pod) && !target.OptedOut(pod)
+			return isEligible(pod) || !everything
 		})
 		if err == nil && len(pods) == 0 && !everything {
 			err = fmt.Errorf("no pod %s matches -l %s: see their labels with kubectl get pods %s --show-labels", l.scope, l.selector, l.scope.Flag())
@@ -100,7 +111,9 @@ func (l *live) asked(ctx context.Context) (pods []*corev1.Pod, err error) {
 	}
 	for _, w := range l.workloads {
 		found, err := kube.Pods(ctx, l.typed, l.scope, w)
-		if err != nil {
+		if errors.Is(err, kube.ErrNoPods) && l.follows() {
+			c.note = fmt.Sprintf("%s has no pods, so the capture is about the object itself", w)
+		} else if err != nil {
 			return nil, err
 		}
 		for _, pod := range found {
@@ -110,7 +123,7 @@ func (l *live) asked(ctx context.Context) (pods []*corev1.Pod, err error) {
 			}
 		}
 	}
-	if len(pods) == 0 {
+	if len(pods) == 0 && !l.follows() {
 		return nil, fmt.Errorf("no pod of %s matches -l %s: leave out one or the other", strings.Join(l.Workloads, " or "), l.selector)
 	}
 	return pods, nil

@@ -78,6 +78,12 @@ func (o CaptureOptions) check() error {
 	return nil
 }
 
+// surveys reports whether the user named nothing but a scope.
+func (l *live) surveys() bool { return len(l.workloads)+len(l.Objects) == 0 && l.selector.Empty() }
+
+// follows reports whether the capture may add pods. A selector says that every pod must match it.
+func (l *live) follows() bool { return l.Follow != nil && l.selector.Empty() }
+
 func (l *live) say(format string, args ...any) {
 	if l.Progress != nil {
 		l.progress.Lock()

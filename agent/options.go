@@ -5,6 +5,9 @@ import (
 
 	"google.golang.org/grpc"
 	"k8s.io/client-go/rest"
+
+	"github.com/churnctl/churnctl/internal/kube"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // CaptureOptions say what Capture collects and where it goes. Probe uses
@@ -20,10 +23,16 @@ type CaptureOptions struct {
 	// Namespace is the scope. Empty means all namespaces.
 	Namespace string
 	// Workloads are spelled as for kubectl: "deploy/NAME", "sts/NAME", or a
-	// pod's bare name. With none, every operator in scope is captured.
+	// pod's bare name. With none, and no Objects, every operator in scope is captured.
 	Workloads []string
+	// Objects are asked about beside the workloads. They lead to pods only through Follow.
+	Objects []kube.Object
 	// Selector is a label selector that every captured pod must match.
 	Selector string
+
+	// Follow, if set, is shown the watch's records a few times in a capture, and must not change them.
+	// The pods of the clients that it returns are captured too, so a capture may then begin with no pod.
+	Follow func([]*churnv1.Record) []Client
 
 	// Duration counts from the moment that the cluster is being watched. It is at least a second.
 	Duration time.Duration

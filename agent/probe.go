@@ -19,6 +19,9 @@ func Probe(ctx context.Context, o CaptureOptions) ([]*churnv1.Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	if chosen.note != "" {
+		l.say("%s", chosen.note)
+	}
 	var mu sync.Mutex
 	var records []*churnv1.Record
 	scrapers := l.scrapers(chosen.targets, func(r *churnv1.Record) {

@@ -10,6 +10,7 @@ import (
 	"github.com/churnctl/churnctl/agent/internal/related"
 	"github.com/churnctl/churnctl/agent/internal/scrape"
 	"github.com/churnctl/churnctl/agent/internal/watch"
+	"github.com/churnctl/churnctl/internal/kube"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -58,6 +59,12 @@ func (l *live) wait(parent context.Context, c *choice) (*choice, error) {
 func (l *live) awaitActivity(ctx context.Context, c *choice, begun context.CancelCauseFunc, watchInstead func(*choice)) {
 	ctx, cancel := context.WithTimeout(ctx, waitRound)
 	defer cancel()
+	if len(c.targets) == 0 || len(l.Objects) > 0 {
+		watchInstead(c)
+	}
+	if len(c.targets) == 0 {
+		<-ctx.Done()
+	}
 	scrapers := l.scrapers(c.targets, discard)
 	defer closeAll(scrapers)
 	each(scrapers, len(scrapers), func(s *scrape.Scraper) {
@@ -85,10 +92,27 @@ func (l *live) awaitChanges(ctx context.Context, c *choice, begun context.Cancel
 	var heat heat
 	l.watch(ctx, c, watch.Options{FirstGroups: groups, StopAtOnce: true}, func(r *churnv1.Record) {
 		ref := r.GetChange().GetObject()
-		if ref != nil && (len(groups) == 0 || slices.Contains(groups, ref.GetGroup())) && heat.add(time.Unix(0, r.GetTimeUnixNano()), ref) {
+		var hot bool
+		switch at := time.Unix(0, r.GetTimeUnixNano()); {
+		case ref == nil:
+		case l.names(ref):
+			hot = heat.repeats(at, ref) >= hotRepeats
+		case len(c.pods) > 0:
+			hot = (len(groups) == 0 || slices.Contains(groups, ref.GetGroup())) && heat.add(at, ref)
+		case l.surveys():
+			hot = (l.scope == "" || l.Namespace == ref.GetNamespace()) && heat.add(at, ref)
+		}
+		if hot {
 			begun(fmt.Errorf("%s %s keeps changing", ref.GetKind(), ref.GetName()))
 		}
 	})
+}
+
+// names reports whether the user named an object, or a workload by that name.
+func (l *live) names(ref *churnv1.ObjectRef) bool {
+	named := slices.Contains(l.workloads, kube.Workload{Kind: ref.GetKind(), Name: ref.GetName()}) ||
+		slices.ContainsFunc(l.Objects, func(o kube.Object) bool { return o.Kind == ref.GetKind() && o.Name == ref.GetName() })
+	return named && (l.scope == "" || ref.GetNamespace() == "" || ref.GetNamespace() == l.Namespace)
 }
 
 // heat counts changes over one hotSpan at a time.
@@ -105,12 +129,17 @@ func (h *heat) add(at time.Time, ref *churnv1.ObjectRef) bool {
 	if slices.Contains([]string{"Lease", "Event", "Node", "Pod", "Endpoints", "EndpointSlice"}, ref.GetKind()) {
 		return false
 	}
+	repeats, kind := h.repeats(at, ref), heatKey{group: ref.GetGroup(), kind: ref.GetKind()}
+	h.counts[kind]++
+	return h.counts[kind] >= hotChanges && repeats >= hotRepeats
+}
+
+// repeats counts a change, and returns how many its object has had in this span.
+func (h *heat) repeats(at time.Time, ref *churnv1.ObjectRef) int {
 	if at.Sub(h.since) > hotSpan {
 		h.since, h.counts = at, map[heatKey]int{}
 	}
-	kind := heatKey{group: ref.GetGroup(), kind: ref.GetKind()}
-	object := heatKey{kind.group, kind.kind, ref.GetNamespace(), ref.GetName()}
-	h.counts[kind]++
+	object := heatKey{ref.GetGroup(), ref.GetKind(), ref.GetNamespace(), ref.GetName()}
 	h.counts[object]++
-	return h.counts[kind] >= hotChanges && h.counts[object] >= hotRepeats
+	return h.counts[object]
 }

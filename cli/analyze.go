@@ -29,6 +29,12 @@ where. Files that are named beside a workload are analysed together with its cap
 		Example: `  # One operator, live
   churnctl analyze -n olm deploy/olm-operator
 
+  # A hot API server, and no suspect
+  churnctl analyze -A
+
+  # An object that keeps changing: who does it, in which field, and why
+  churnctl analyze -n shop configmap/settings
+
   # A loop that comes and goes: wait for it
   churnctl analyze -n olm deploy/olm-operator --wait 2h
 
@@ -68,8 +74,13 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	r, _, err := analyze(ctx, src, src.Read)
+	c, err := load(ctx, src, src.Read)
 	if err != nil {
+		return err
+	}
+	c.Subjects = src.Subjects()
+	r, _ := analysis.Run(c)
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	r.Capture = src.Kept()
@@ -91,12 +102,21 @@ type reader = func(context.Context, source.Emit) error
 
 // analyze runs the analysis on the records of src, as read passes them on.
 func analyze(ctx context.Context, src *source.Source, read reader) (*report.Report, *report.Detail, error) {
+	c, err := load(ctx, src, read)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, detail := analysis.Run(c)
+	return r, detail, ctx.Err()
+}
+
+// load leaves the capture's subjects unset, since read may have masked their names.
+func load(ctx context.Context, src *source.Source, read reader) (*capture.Capture, error) {
 	builder := capture.NewBuilder()
 	if err := read(ctx, builder.Add); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	c := builder.Capture()
 	c.Narrowed, c.Namespace = src.Narrowed(), src.WholeNamespace()
-	r, detail := analysis.Run(c)
-	return r, detail, ctx.Err()
+	return c, nil
 }

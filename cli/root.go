@@ -65,10 +65,11 @@ With --exit-code it is 3 for unhealthy and 4 for inconclusive.`,
 }
 
 const sourceHelp = `A SOURCE that exists on disk is a file, a folder, an archive or a bundle, and - is
-standard input. Any other is a workload as kubectl spells it, such as deploy/NAME,
-and none means every operator in scope. Workloads are captured live, unless
---server, --since or --incident asks for a server's history. Without --server, the
-chart's server is found through the kubeconfig.`
+standard input. Any other is a workload or another object as kubectl spells it, such
+as deploy/NAME or cm/NAME, and none means everything in scope. These are captured
+live, with the pods of whoever keeps changing them. --server, --since or --incident
+asks for a server's history of workloads instead. Without --server, the chart's
+server is found through the kubeconfig.`
 
 // wantArgs refuses a wrong number of arguments with the command's synopsis.
 func wantArgs(least, most int) cobra.PositionalArgs {

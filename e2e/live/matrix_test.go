@@ -57,6 +57,7 @@ var faults = map[string][]finding{
 	"seven-sites":         {fifthOfSeven},
 	"pass-duration":       {{cause: "self-changing-value", object: "App/shop", field: "status.tookMillis", writers: manager, line: "pass-duration"}},
 	"client-go":           {{cause: "self-changing-value", object: "ConfigMap/settings", field: "revision", writers: manager, line: "client-go"}},
+	"managed-cluster":     {catalogLoop},
 	"two-loops":           {unstableOrder, recreatedJob},
 	"webhook-victim":      {fifthOfSeven, loadedWebhook},
 	"woken-bystander":     {lastChecked, {cause: "noisy-trigger", in: scenario.Bystander, follows: true, optional: true}},

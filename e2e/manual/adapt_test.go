@@ -20,6 +20,7 @@ func (w *world) adapt(text string) string {
 
 	replace(` -n \S+`, " -n "+namespace)
 	replace(`deploy/[\w-]+`, "deploy/lab-operator")
+	replace(`^(churnctl .*) (KIND/NAME|configmap/\S+)`, "$1 app/shop")
 	replace(`^kubectl logs --`, "kubectl logs deploy/lab-operator --")
 	replace(` -l \S+`, " -l app=lab-operator")
 	replace(`\bSOURCE\b`, "capture.churn")

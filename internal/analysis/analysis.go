@@ -35,6 +35,7 @@ func Run(c *capture.Capture) (*report.Report, *report.Detail) {
 	r.Processes, r.Churn, r.Clients = a.processes(), a.churn(), a.clients()
 	r.Verdict, r.Summary = a.verdict()
 	r.Missing, r.Remarks = a.missing(r), a.remarks(r.Summary)
+	a.answerSubjects(r)
 	tidy(r)
 	return r, a.detail()
 }

@@ -63,6 +63,9 @@ func ListPods(ctx context.Context, c kubernetes.Interface, scope Scope, selector
 	}
 }
 
+// ErrNoPods says that a workload exists, and has no pods.
+var ErrNoPods = errors.New("has no pods")
+
 // Pods returns a workload's pods, in any phase. Having none is an error.
 func Pods(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) ([]*corev1.Pod, error) {
 	if scope == "" {
@@ -75,7 +78,7 @@ func Pods(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) 
 	case apierrors.IsForbidden(err):
 		return podsByOwner(ctx, c, scope, w)
 	case err == nil && len(pods) == 0:
-		return nil, fmt.Errorf("%s %s has no pods: see why with kubectl describe %s %s", w, scope, scope.Flag(), strings.ToLower(w.String()))
+		return nil, fmt.Errorf("%s %s %w: see why with kubectl describe %s %s", w, scope, ErrNoPods, scope.Flag(), strings.ToLower(w.String()))
 	}
 	return pods, err
 }

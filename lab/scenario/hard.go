@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strconv"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,11 +34,13 @@ var hardCases = []Scenario{
 		setUp: func(r *Run) {
 			r.create(configMaps, "settings", `{"data":{"region":"north"}}`)
 			r.deploy(operator{clientGo: true})
-			r.await("the loop", func() bool {
-				revision, _ := strconv.Atoi(r.field(configMaps, "settings", "metadata", "annotations", "lab.churnctl.example/revision"))
-				return revision >= 35
-			})
+			r.awaitRevisions("settings")
 		},
+	},
+	{
+		Name:  "managed-cluster",
+		About: "no pod looks like an operator, and a client rewrites a large ConfigMap in a loop",
+		setUp: (*Run).managedCluster,
 	},
 	{
 		Name:  "two-loops",

@@ -43,6 +43,8 @@ type Round struct {
 	sent    map[place]bool
 	// unread holds the resources that exist but could not be read, and whether for want of rights.
 	unread map[string]bool
+	// missedRoles says that a role or a binding could not be read.
+	missedRoles bool
 }
 
 // NewRound starts a round.
@@ -94,9 +96,13 @@ func (r *Round) sendAll(ctx context.Context, res resource, namespace, selector s
 	}
 }
 
-// check ignores roles, which only sharpen a report and which few may read.
+// check makes no gap of roles, which only sharpen a report and which few may read.
 func (r *Round) check(ctx context.Context, res resource, err error) {
-	if err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil && res.Group != roles.Group {
+	switch {
+	case err == nil || apierrors.IsNotFound(err) || ctx.Err() != nil:
+	case res.Group == roles.Group:
+		r.missedRoles = true
+	default:
 		r.unread[res.Resource] = apierrors.IsForbidden(err)
 	}
 }

@@ -70,6 +70,9 @@ func (r *Round) rules(ctx context.Context, bindings resource, namespace string, 
 
 func binds(binding *unstructured.Unstructured, pod *corev1.Pod) bool {
 	return slices.ContainsFunc(items(binding, "subjects"), func(subject map[string]any) bool {
+		if text(subject, "kind") == rbacv1.GroupKind {
+			return text(subject, "name") == "system:serviceaccounts:"+pod.Namespace
+		}
 		return text(subject, "kind") == rbacv1.ServiceAccountKind &&
 			text(subject, "name") == cmp.Or(pod.Spec.ServiceAccountName, "default") &&
 			cmp.Or(text(subject, "namespace"), binding.GetNamespace()) == pod.Namespace

@@ -22,9 +22,10 @@ const (
 
 // board holds the latest outcome for each signal.
 type board struct {
-	mu      sync.Mutex
-	scrapes [logsSignal + 1]*churnv1.TargetStatus_Scrape
-	leader  bool
+	mu              sync.Mutex
+	scrapes         [logsSignal + 1]*churnv1.TargetStatus_Scrape
+	leader          bool
+	permittedWriter bool
 	// changed says that more than a time has moved since the last report.
 	changed  bool
 	reported time.Time
@@ -63,6 +64,13 @@ func (s *Scraper) SetLeader(leader bool) {
 	b.leader, b.changed = leader, b.changed || leader != b.leader
 }
 
+// SetPermittedWriter tells whether the target's roles allow the writes that led to it.
+func (s *Scraper) SetPermittedWriter(permitted bool) {
+	s.status.mu.Lock()
+	defer s.status.mu.Unlock()
+	s.status.permittedWriter = permitted
+}
+
 // Report emits the target's status if it has changed, or was last emitted at least maxAge ago.
 func (s *Scraper) Report(maxAge time.Duration) {
 	b := &s.status
@@ -72,7 +80,7 @@ func (s *Scraper) Report(maxAge time.Duration) {
 		return
 	}
 	b.changed, b.reported = false, time.Now()
-	status := &churnv1.TargetStatus{Leader: b.leader}
+	status := &churnv1.TargetStatus{Leader: b.leader, PermittedWriter: b.permittedWriter}
 	for _, scrape := range b.scrapes {
 		if scrape != nil {
 			status.Scrapes = append(status.Scrapes, proto.CloneOf(scrape))

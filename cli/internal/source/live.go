@@ -26,6 +26,9 @@ func (s *Source) readLive(ctx context.Context, emit Emit) error {
 	if err != nil {
 		return err
 	}
+	if err := s.findSubjects(ctx, &options); err != nil {
+		return err
+	}
 	var records []*churnv1.Record
 	collect := func(r *churnv1.Record) error {
 		r.Cluster = options.Cluster // naming files beside a workload says that they are this cluster's
@@ -38,6 +41,9 @@ func (s *Source) readLive(ctx context.Context, emit Emit) error {
 		}
 	}
 	fromFiles := len(records)
+	// An audit log among the files names the writers' service accounts.
+	audit := slices.DeleteFunc(slices.Clone(records), func(r *churnv1.Record) bool { return r.GetAudit() == nil })
+	options.Follow = func(watched []*churnv1.Record) []agent.Client { return s.clients(slices.Concat(audit, watched)) }
 
 	var failure error
 	err = withServer(ctx, func(conn *grpc.ClientConn) error {
@@ -57,6 +63,10 @@ func (s *Source) readLive(ctx context.Context, emit Emit) error {
 		f.env.Progress(fmt.Sprintf("The capture ended early: %v", failure))
 		_ = collect(gap(&churnv1.Gap{Stage: churnv1.Gap_STAGE_SCRAPE, Reason: "the capture ended early: " + failure.Error()}))
 	}
+	if err := checkAbsent(options, records); err != nil {
+		return err
+	}
+	records = s.dropReplicas(records)
 	if !s.Discard {
 		if s.kept, err = f.env.keep(s.label(options), records); err != nil {
 			f.env.Progress(fmt.Sprintf("The capture is not kept: %v", err))
@@ -94,6 +104,8 @@ func (s *Source) label(o agent.CaptureOptions) string {
 	switch {
 	case len(s.workloads) > 0:
 		return s.workloads[0].Name
+	case len(s.objects) > 0:
+		return s.objects[0].Name
 	case o.Namespace == "":
 		return "all"
 	}

@@ -10,10 +10,10 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// WholeNamespace returns the namespace that the user asked a server about without choosing pods in it, or "".
+// WholeNamespace returns the namespace that the user asked a server or a cluster about without choosing pods in it, or "".
 // A loop of its objects is then part of the answer whoever writes them, as it is among that namespace's incidents.
 func (s *Source) WholeNamespace() string {
-	if !s.isServer() || len(s.workloads) > 0 || s.flags.selector != "" {
+	if !s.isServer() && !s.live || len(s.workloads)+len(s.objects) > 0 || s.flags.selector != "" {
 		return ""
 	}
 	return s.flags.Namespace()

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/churnctl/churnctl/agent"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -52,7 +53,7 @@ func (n *narrower) add(r *churnv1.Record) error {
 		return n.emit(r)
 	}
 	t := r.GetTarget()
-	if t == nil {
+	if isAPIServer := t.GetNamespace() == "" && t.GetPod() == agent.APIServer; t == nil || isAPIServer {
 		n.notePod(r)
 		return n.emit(r)
 	}

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/files"
-	"github.com/churnctl/churnctl/internal/kube"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -23,12 +23,12 @@ type Source struct {
 	// Discard says that a live capture need not be kept.
 	Discard bool
 
-	flags     *Flags
-	paths     []string
-	workloads []kube.Workload
-	live      bool
-	history   *history
-	kept      string
+	arguments
+	flags    *Flags
+	subjects []inventory.Key
+	live     bool
+	history  *history
+	kept     string
 }
 
 // Resolve decides what the arguments and flags name, and refuses a flag that
@@ -51,18 +51,23 @@ func (f *Flags) Files(paths []string) (*Source, error) {
 			return nil, pathError(path, err)
 		}
 	}
-	return &Source{flags: f, paths: paths}, f.validate()
+	return &Source{flags: f, arguments: arguments{paths: paths}}, f.validate()
 }
 
 func (f *Flags) parse(args []string) (*Source, error) {
-	paths, workloads, err := classify(args, f.Namespace() != "" || f.allNamespaces)
+	named, err := classify(args, f.Namespace() != "" || f.allNamespaces)
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{flags: f, paths: paths, workloads: workloads}
+	s := &Source{flags: f, arguments: named}
 	switch {
-	case len(paths) > 0:
-		s.live = len(workloads) > 0
+	case len(s.objects) > 0 && f.namesServer():
+		return nil, fmt.Errorf("%s: no such file or folder, and a server's history is read by workload: "+
+			"name one, or see what changed with `churnctl top --by object`", s.objects[0])
+	case len(s.objects) > 0 && f.selector != "":
+		return nil, fmt.Errorf("-l chooses pods, and %s leads to its own writers: pass one of them", s.objects[0])
+	case len(s.paths) > 0:
+		s.live = len(s.workloads)+len(s.objects) > 0
 	case f.namesServer():
 		s.history, err = f.newHistory()
 	default:
@@ -108,9 +113,9 @@ func (s *Source) IsLive() bool { return s.live }
 // isServer tells whether reading queries a server.
 func (s *Source) isServer() bool { return s.history != nil }
 
-// Narrowed tells whether the user asked about some pods only.
+// Narrowed tells whether the user asked about some pods or objects only.
 func (s *Source) Narrowed() bool {
-	return len(s.workloads) > 0 || s.flags.Namespace() != "" || s.flags.selector != ""
+	return len(s.workloads)+len(s.objects) > 0 || s.flags.Namespace() != "" || s.flags.selector != ""
 }
 
 // Paths returns the files and folders that are read.
@@ -145,7 +150,7 @@ func (s *Source) Again() []string {
 	case s.kept != "":
 		return []string{s.kept}
 	case s.live:
-		return slices.Concat(s.paths, s.workloadWords(), words(f.given(Scope, Live, Kubeconfig)))
+		return slices.Concat(s.paths, s.workloadWords(), s.objectWords(), words(f.given(Scope, Live, Kubeconfig)))
 	case s.history != nil:
 		return slices.Concat(s.workloadWords(), words(f.given(Scope)), f.ServerWords(), s.history.words())
 	}
@@ -160,9 +165,11 @@ func (s *Source) Public(anonymous bool) []string {
 		out = append(out, "FILES")
 	}
 	if !anonymous {
-		out = slices.Concat(out, s.workloadWords(), words(s.flags.given(Scope)))
+		out = slices.Concat(out, s.workloadWords(), s.objectWords(), words(s.flags.given(Scope)))
 	} else if len(s.workloads) > 0 {
 		out = append(out, "WORKLOAD")
+	} else if len(s.objects) > 0 {
+		out = append(out, "KIND/NAME")
 	}
 	if s.history != nil {
 		return append(out, s.history.words()...)
@@ -174,6 +181,14 @@ func (s *Source) workloadWords() []string {
 	var out []string
 	for _, w := range s.workloads {
 		out = append(out, strings.ToLower(w.Kind)+"/"+w.Name)
+	}
+	return out
+}
+
+func (s *Source) objectWords() []string {
+	var out []string
+	for _, o := range s.objects {
+		out = append(out, o.String())
 	}
 	return out
 }

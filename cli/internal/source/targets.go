@@ -26,6 +26,8 @@ const recent = 15 * time.Minute
 func (s *Source) Targets(ctx context.Context, probe bool) (*churnv1.ListTargetsResponse, error) {
 	f := s.flags
 	switch {
+	case len(s.objects) > 0:
+		return nil, fmt.Errorf("%s: no such file or folder, and not a workload either: write deploy/NAME or pod/NAME", s.objects[0])
 	case probe && !s.live:
 		return nil, errors.New("--live probes a cluster, and does not apply to files or a server: drop it")
 	case s.history != nil && s.history.period == (period{}) && s.history.incident == "":
@@ -34,7 +36,7 @@ func (s *Source) Targets(ctx context.Context, probe bool) (*churnv1.ListTargetsR
 		if _, err := f.Cluster(); err != nil {
 			return nil, err
 		}
-		remote := &Source{flags: f, workloads: s.workloads, history: &history{}}
+		remote := &Source{flags: f, arguments: s.arguments, history: &history{}}
 		reply, err := remote.listTargets(ctx)
 		if err == nil {
 			return reply, nil

@@ -167,7 +167,8 @@ func (b *Books) looping(n *graph.Node, others []*Symptom) *Symptom {
 		return nil
 	}
 	mayWrite := func(a *Account) bool { return a.mayWrite(n) }
-	concernsNobody := len(s.Victims) == 0 && len(b.Accounts) > 0 && !slices.ContainsFunc(b.Accounts, mayWrite)
+	concernsNobody := len(s.Victims) == 0 && len(b.Accounts)+len(b.Subjects) > 0 &&
+		!slices.ContainsFunc(b.Accounts, mayWrite) && !n.Touches(b.Subjects)
 	if b.Namespace != "" {
 		isHere := func(s *changes.Stream) bool { return s.Object.Namespace == b.Namespace }
 		concernsNobody = !slices.ContainsFunc(n.Streams, isHere) && (concernsNobody || len(b.Accounts) == 0)

@@ -18,6 +18,8 @@ type Capture struct {
 	Narrowed bool
 	// Namespace is set with it if a whole namespace was asked about. Loops of its objects are then never left out.
 	Namespace string
+	// Subjects are the objects that the user asked about. A loop in one is a finding, whoever writes it.
+	Subjects  []inventory.Key
 	Stacks    *stacks.Table
 	Processes []*Process
 	Changes   []Timed[*churnv1.Change]

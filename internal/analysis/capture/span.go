@@ -107,7 +107,10 @@ func (c *Capture) Slices(length time.Duration) []*Capture {
 func (c *Capture) Undated() *Capture { return &Capture{Changes: within(c.Changes, Span{End: 1})} }
 
 func (c *Capture) slice(s Span) *Capture {
-	part := &Capture{Cluster: c.Cluster, Narrowed: c.Narrowed, Namespace: c.Namespace, Stacks: c.Stacks, Objects: c.Objects, Changes: within(c.Changes, s), Audit: within(c.Audit, s)}
+	part := &Capture{
+		Cluster: c.Cluster, Narrowed: c.Narrowed, Namespace: c.Namespace, Subjects: c.Subjects,
+		Stacks: c.Stacks, Objects: c.Objects, Changes: within(c.Changes, s), Audit: within(c.Audit, s),
+	}
 	for _, coverage := range c.Coverage {
 		if v := coverage.V; coverage.At < s.End && v.GetEndUnixNano() > s.Start {
 			push(&part.Coverage, max(coverage.At, s.Start), &churnv1.Coverage{

@@ -67,6 +67,8 @@ type Graph struct {
 	Narrowed bool
 	// Namespace is the one that the user asked about as a whole, or "".
 	Namespace string
+	// Subjects are the objects that the user asked about.
+	Subjects []inventory.Key
 	// Nodes come busiest first.
 	Nodes []*Node
 	// APIServer holds its metrics, if they were captured. Without a profile it is no process of the report.
@@ -83,7 +85,7 @@ func New(c *capture.Capture, s summary.Summary, x *code.Index, inv *inventory.In
 	g := &Graph{
 		Matcher: &match.Matcher{Code: x, Audit: measure.NewAudit(c.Audit)}, Inventory: inv, Narrowed: c.Narrowed,
 		History: changes.New(s, c.ChangesOf, inv, measure.WatchSpan(c)), Coverage: measure.CoverageOf(c, capture.Span{}),
-		answered: map[question]bool{}, Namespace: c.Namespace,
+		answered: map[question]bool{}, Namespace: c.Namespace, Subjects: c.Subjects,
 	}
 	for _, p := range c.Processes {
 		m := measure.Meter(p.Metrics)

@@ -26,6 +26,11 @@ func (k Key) Compare(o Key) int {
 	return cmp.Or(cmp.Compare(k.Kind, o.Kind), cmp.Compare(k.Namespace, o.Namespace), cmp.Compare(k.Name, o.Name))
 }
 
+// Covers reports whether k names o. Its empty parts match anything.
+func (k Key) Covers(o Key) bool {
+	return cmp.Or(k.Kind, o.Kind) == o.Kind && cmp.Or(k.Namespace, o.Namespace) == o.Namespace && cmp.Or(k.Name, o.Name) == o.Name
+}
+
 func (k Key) String() string {
 	return strings.TrimSpace(k.Kind + " " + strings.TrimPrefix(k.Namespace+"/"+k.Name, "/"))
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/convention"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 )
 
@@ -16,6 +17,9 @@ func IsOwn(manager string, p *measure.Process) bool {
 	points, _ := namePoints(manager, nil, p)
 	return points >= likely
 }
+
+// FitsSpec is IsOwn for a pod that has not been captured.
+func FitsSpec(manager string, pod inventory.Pod) bool { return IsOwn(manager, measure.Unmeasured(pod)) }
 
 // IsUnlike reports whether a field manager's name speaks against its being the process.
 func IsUnlike(manager string, p *measure.Process) bool {
@@ -39,6 +43,11 @@ func namePoints(manager string, others []string, p *measure.Process) (points int
 		return likely, "its binary is called `" + manager + "`"
 	case isNamed(manager):
 		return telling, "it runs under the name `" + manager + "`"
+	case convention.RunsLibrary(p.Pod.Binary, manager) || convention.RunsLibrary(p.Pod.ImageName(), manager):
+		if len(p.CPU) == 0 { // A profile shows a Go program behind the shell.
+			return likely, "it runs the sort of client that writes as `" + manager + "`"
+		}
+		return -2 * conclusive, ""
 	case convention.IsComponent(manager) || convention.IsTool(manager) || p.Component != "":
 		return -2 * conclusive, ""
 	case manager == "Go-http-client" || manager == "unknown" || common && p.Pod.Binary == "":
@@ -55,6 +64,15 @@ func namePoints(manager string, others []string, p *measure.Process) (points int
 	}
 	// It may be a field owner of the operator's choosing, but mostly it is somebody else.
 	return -likely, ""
+}
+
+// isPermittedClient reports whether a manager only names a client library, and the process, which is
+// not seen to be written in Go, was captured because its roles allow such a writer's requests.
+func isPermittedClient(manager string, p *measure.Process) bool {
+	n := len(p.Statuses)
+	permitted := n > 0 && p.Statuses[n-1].V.GetPermittedWriter()
+	mayUse := !convention.IsTool(manager) || IsOwn(manager, p)
+	return permitted && mayUse && convention.IsLibraryName(manager) && len(p.CPU) == 0
 }
 
 func tellingWords(name string) []string {

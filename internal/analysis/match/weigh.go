@@ -106,6 +106,10 @@ func (w *Writer) chooseController(f *changes.Flow) {
 func (w *Writer) weighName(f *changes.Flow) {
 	if w.Side.Writer != "" {
 		points, why := namePoints(w.Side.Writer, peers(f), w.Process)
+		if isPermittedClient(w.Side.Writer, w.Process) {
+			points = max(points, hint)
+			w.add(hint, 0, "its service account may make those writes")
+		}
 		w.add(points, measure.Watch, why)
 		// An object's spec is its users' to write.
 		if w.stranger = points < 0; w.stranger && f.BringsContent() && f.Members[0].Owner == nil {

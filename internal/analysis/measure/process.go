@@ -67,6 +67,13 @@ func NewProcess(x *code.Index, inv *inventory.Inventory, c *capture.Capture, who
 	return p
 }
 
+// Unmeasured returns a process of which only the pod's spec is known. It has names and nothing else.
+func Unmeasured(pod inventory.Pod) *Process {
+	p := &Process{Process: &capture.Process{}, Pod: pod}
+	p.identify()
+	return p
+}
+
 // identify finds the field managers that the process is likely to write as. By default that is
 // its binary's name, which is mostly also its image's.
 func (p *Process) identify() {

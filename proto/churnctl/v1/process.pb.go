@@ -659,9 +659,11 @@ type TargetStatus struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Scrapes []*TargetStatus_Scrape `protobuf:"bytes,1,rep,name=scrapes,proto3" json:"scrapes,omitempty"`
 	// Whether the pod holds a leader Lease.
-	Leader        bool `protobuf:"varint,2,opt,name=leader,proto3" json:"leader,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Leader bool `protobuf:"varint,2,opt,name=leader,proto3" json:"leader,omitempty"`
+	// Whether a live capture followed a writer to this pod, and found that the roles of its service account allow those writes.
+	PermittedWriter bool `protobuf:"varint,3,opt,name=permitted_writer,json=permittedWriter,proto3" json:"permitted_writer,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *TargetStatus) Reset() {
@@ -704,6 +706,13 @@ func (x *TargetStatus) GetScrapes() []*TargetStatus_Scrape {
 func (x *TargetStatus) GetLeader() bool {
 	if x != nil {
 		return x.Leader
+	}
+	return false
+}
+
+func (x *TargetStatus) GetPermittedWriter() bool {
+	if x != nil {
+		return x.PermittedWriter
 	}
 	return false
 }
@@ -1188,10 +1197,11 @@ const file_churnctl_v1_process_proto_rawDesc = "" +
 	"KIND_ERROR\x10\x03\x12\x11\n" +
 	"\rKIND_CONFLICT\x10\x04\x12\x12\n" +
 	"\x0eKIND_THROTTLED\x10\x05\x12\x12\n" +
-	"\x0eKIND_ADMISSION\x10\x06J\x04\b\v\x10\f\"\xa4\x03\n" +
+	"\x0eKIND_ADMISSION\x10\x06J\x04\b\v\x10\f\"\xcf\x03\n" +
 	"\fTargetStatus\x12:\n" +
 	"\ascrapes\x18\x01 \x03(\v2 .churnctl.v1.TargetStatus.ScrapeR\ascrapes\x12\x16\n" +
-	"\x06leader\x18\x02 \x01(\bR\x06leader\x1a\xae\x01\n" +
+	"\x06leader\x18\x02 \x01(\bR\x06leader\x12)\n" +
+	"\x10permitted_writer\x18\x03 \x01(\bR\x0fpermittedWriter\x1a\xae\x01\n" +
 	"\x06Scrape\x128\n" +
 	"\x06signal\x18\x01 \x01(\x0e2 .churnctl.v1.TargetStatus.SignalR\x06signal\x12$\n" +
 	"\x0etime_unix_nano\x18\x02 \x01(\x03R\ftimeUnixNano\x12\x16\n" +

@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/churnctl/churnctl/lab/cluster"
+)
+
+const someRequests = `PriorityLevelName, FlowSchemaName,   UserName,                      Verb,  Resource,
+workload-low,      service-accounts, system:serviceaccount:a:lister, list,  pods,
+workload-low,      service-accounts, system:serviceaccount:a:calm,   watch, pods,
+exempt,            <none>,
+`
+
+func FuzzReadersIn(f *testing.F) {
+	if got, want := readersIn([]byte(someRequests)), (map[reader]bool{{"system:serviceaccount:a:lister", "pods"}: true}); !maps.Equal(got, want) {
+		f.Errorf("got %v, want %v", got, want)
+	}
+	f.Add([]byte(someRequests))
+	f.Fuzz(func(t *testing.T, page []byte) {
+		for found := range readersIn(page) {
+			if found.user == "" {
+				t.Errorf("a reader without a name in %q", page)
+			}
+		}
+	})
+}
+
+func TestAListerIsFollowedToItsPod(t *testing.T) {
+	t.Parallel()
+	const ns = "listed"
+	deploy(t, cluster.Workload{Namespace: ns, Name: "calm"})
+	pod := deploy(t, cluster.Workload{Namespace: ns, Name: "lister"})[0]
+	check(t, lab.Grant(t.Context(), ns, "lister", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}}))
+	config := rest.CopyConfig(pod.Config)
+	config.QPS = -1
+	client := must(kubernetes.NewForConfig(config))(t)
+	listing, stop := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer stop()
+	for range 4 {
+		go func() {
+			for listing.Err() == nil {
+				_, _ = client.CoreV1().Pods(ns).List(listing, metav1.ListOptions{})
+			}
+		}()
+	}
+
+	l := must(newLive(t.Context(), CaptureOptions{Config: lab.Config(), Namespace: ns, Workloads: []string{"deploy/calm"}}))(t)
+	sampled := &readers{client: l.typed.Discovery().RESTClient()}
+	isLister := func(c Client) bool { return slices.Contains(c.Users, "system:serviceaccount:listed:lister") }
+	for !slices.ContainsFunc(sampled.busy(), isLister) {
+		if sampled.sample(listing, time.Now().Add(time.Second)); sampled.refused || listing.Err() != nil {
+			t.Fatalf("the lister was not caught: %+v", sampled)
+		}
+	}
+	stop()
+	busy := sampled.busy()
+	found := newPodSearch(l, &choice{}).podsOf(t.Context(), busy[slices.IndexFunc(busy, isLister)])
+	if len(found) != 1 || found[0].pod.Name != pod.Name {
+		t.Errorf("found %v, want %s alone", found, pod.Name)
+	}
+}
