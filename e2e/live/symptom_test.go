@@ -52,6 +52,8 @@ func TestManagedCluster(t *testing.T) {
 		expect(t, r, catalogLoop)
 		expectPods(t, r, s.pod().Name)
 		expectText(t, "the capture's targets", churnctl(t, "", "targets", r.Capture).output(), "kube-apiserver")
+		expectText(t, "the clients", churnctl(t, "", "top", "--by", "client", r.Capture).output(), `\A.*\n.*iB/s +manager\b`, s.pod().Name)
+		expectText(t, "the objects", churnctl(t, "", "top", "--by", "object", r.Capture).output(), `\A.*\n.*iB/s +ConfigMap \S+/catalog`)
 	})
 	t.Run("from the object to the line", func(t *testing.T) {
 		r := unnamed(t, onCall, "analyze", "cm/catalog", "-o", "json").report()

@@ -33,6 +33,7 @@ var rows = []row{
 	{match: `^kubectl logs .*\| churnctl analyze -$`, want: `\d+ log line`},
 	{match: `^kubectl logs`, want: `(?m)^\d{4}-\d\d-\d\dT\S+ .*Starting`},
 	{match: `^churnctl analyze \S*(folder|attachments|must-gather)`, want: `Reconcile`},
+	{match: `^churnctl top .*--by client`, want: `(?s)CLIENT.* manager`},
 	{match: `churnctl (analyze|top|explain)\b`, want: loop},
 	{match: `^churnctl incidents --server`, want: `(?i)no incident`},
 	{match: `^churnctl incidents`, want: loop},

@@ -1,6 +1,8 @@
 package text
 
 import (
+	"cmp"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -9,35 +11,34 @@ import (
 	"github.com/churnctl/churnctl/internal/report/phrase"
 )
 
-// topRows is the length of each ranking, so that both fit one screen.
-const topRows = 8
+// screenRows is how many rows of rankings fit one screen.
+const screenRows = 16
 
-// Top writes the operators by wasted CPU, then the objects that change most.
-func Top(w io.Writer, r *report.Report, o Options) error {
+// Ranking is what Top ranks.
+type Ranking string
+
+// ByOperator lists the objects that change most as well.
+const (
+	ByOperator Ranking = "operator"
+	ByClient   Ranking = "client"
+	ByObject   Ranking = "object"
+)
+
+// Top writes a ranking, and then the verdict.
+func Top(w io.Writer, r *report.Report, by Ranking, o Options) error {
 	p := &page{screen: newScreen(o), report: r}
-	var pods, objects []entry
-	for _, proc := range r.Processes {
-		var wasted, leader string
-		if proc.WastedCores > 0 || proc.Cores > 0 && proc.Verdict == report.Healthy {
-			wasted = phrase.CoreCount(proc.WastedCores)
-		}
-		if proc.Leader {
-			leader = " (leader)"
-		}
-		causes := strings.Join(proc.Causes, ", ")
-		pods = append(pods, entry{[]string{
-			wasted, known(proc.Cores, phrase.CoreCount), known(proc.PassesPerSecond, phrase.Rate), string(proc.Verdict),
-			phrase.Process(proc, r.Processes) + leader, causes,
-		}, causes})
+	switch by {
+	case ByOperator:
+		p.rankOperators(screenRows / 2)
+		p.rankObjects(r.Churn, screenRows/2)
+	case ByClient:
+		p.rankClients(screenRows)
+	case ByObject:
+		// The report has the objects of findings first.
+		p.rankObjects(slices.SortedStableFunc(slices.Values(r.Churn), func(a, b report.Churn) int {
+			return cmp.Compare(b.Changes, a.Changes)
+		}), screenRows)
 	}
-	for _, c := range r.Churn {
-		objects = append(objects, entry{
-			[]string{changeRate(c), phrase.Object(c.Object), strings.Join(c.Fields, ", "), strings.Join(c.Writers, ", "), c.Cause},
-			phrase.Join(": ", c.Cause, phrase.Write(c.Object)),
-		})
-	}
-	p.ranking([]string{"WASTED", "CORES", "RECONCILES/S", "VERDICT", "POD", "CAUSE"}, 5, pods, "No process was captured.")
-	p.ranking([]string{"CHANGES", "OBJECT", "FIELD", "WRITER", "CAUSE"}, 2, objects, "No object was seen to change.")
 
 	p.field("Verdict", verdictStyle(r.Verdict), phrase.Join(": ", string(r.Verdict), r.Summary))
 	p.field("Window", plain, p.window())
@@ -52,6 +53,55 @@ func Top(w io.Writer, r *report.Report, o Options) error {
 	return p.flush(w)
 }
 
+func (p *page) rankOperators(rows int) {
+	r := p.report
+	var pods []entry
+	for _, proc := range r.Processes {
+		var wasted, leader string
+		if proc.WastedCores > 0 || proc.Cores > 0 && proc.Verdict == report.Healthy {
+			wasted = phrase.CoreCount(proc.WastedCores)
+		}
+		if proc.Leader {
+			leader = " (leader)"
+		}
+		causes := strings.Join(proc.Causes, ", ")
+		pods = append(pods, entry{[]string{
+			wasted, known(proc.Cores, phrase.CoreCount), known(proc.PassesPerSecond, phrase.Rate), string(proc.Verdict),
+			phrase.Process(proc, r.Processes) + leader, causes,
+		}, causes})
+	}
+	p.ranking([]string{"WASTED", "CORES", "RECONCILES/S", "VERDICT", "POD", "CAUSE"}, 5, pods, rows, "No process was captured.")
+}
+
+func (p *page) rankObjects(churn []report.Churn, rows int) {
+	var objects []entry
+	for _, c := range churn {
+		objects = append(objects, entry{[]string{
+			changeRate(c), known(c.BytesPerSecond, byteRate), phrase.Object(c.Object),
+			strings.Join(c.Fields, ", "), strings.Join(c.Writers, ", "), c.Cause,
+		}, phrase.Join(": ", c.Cause, phrase.Write(c.Object))})
+	}
+	p.ranking([]string{"CHANGES", "WRITTEN", "OBJECT", "FIELD", "WRITER", "CAUSE"}, 3, objects, rows, "No object was seen to change.")
+}
+
+func (p *page) rankClients(rows int) {
+	perSecond := func(rate float64) string { return phrase.Rate(rate) + "/s" }
+	var clients []entry
+	for _, c := range p.report.Clients {
+		pod := phrase.Join("/", c.Namespace, c.Pod)
+		// Where both are known, the user is the longer and the less telling.
+		user := c.User
+		if c.Manager == "" {
+			user = ""
+		}
+		clients = append(clients, entry{[]string{
+			known(c.RequestsPerSecond, perSecond), known(c.ChangesPerSecond, perSecond), known(c.BytesPerSecond, byteRate),
+			cmp.Or(c.Manager, c.User), pod, user,
+		}, phrase.Join(", as ", pod, user)})
+	}
+	p.ranking([]string{"REQUESTS", "CHANGES", "WRITTEN", "CLIENT", "POD", "USER"}, 4, clients, rows, "No client was seen to write.")
+}
+
 // entry is a row of a ranking, and the same as a note for the cells that a narrow screen has no room for.
 type entry struct {
 	cells []string
@@ -59,7 +109,7 @@ type entry struct {
 }
 
 // ranking writes a table. If it is too wide, it keeps the first narrow columns and puts the rest in a note under each row.
-func (p *page) ranking(header []string, narrow int, entries []entry, empty string) {
+func (p *page) ranking(header []string, narrow int, entries []entry, rows int, empty string) {
 	defer p.gap()
 	if len(entries) == 0 {
 		p.paragraph(0, plain, empty)
@@ -67,15 +117,15 @@ func (p *page) ranking(header []string, narrow int, entries []entry, empty strin
 	}
 	total := len(entries)
 	if !p.Verbose {
-		entries = first(entries, topRows)
+		entries = first(entries, rows)
 	}
 	layout := func(columns int) (*screen, int) {
-		var rows [][]string
+		var cells [][]string
 		for _, e := range entries {
-			rows = append(rows, e.cells[:columns])
+			cells = append(cells, e.cells[:columns])
 		}
 		s := newScreen(p.Options)
-		return s, s.table(header[:columns], rows)
+		return s, s.table(header[:columns], cells)
 	}
 	if wide, width := layout(len(header)); width <= p.Width {
 		p.lines = append(p.lines, wide.lines...)
@@ -99,6 +149,16 @@ func changeRate(c report.Churn) string {
 		return phrase.Count(c.Changes, "time")
 	}
 	return phrase.Rate(c.ChangesPerSecond) + "/s"
+}
+
+func byteRate(bytes float64) string {
+	switch {
+	case bytes >= 1<<20:
+		return fmt.Sprintf("%.1f MiB/s", bytes/(1<<20))
+	case bytes >= 1<<10:
+		return fmt.Sprintf("%.0f KiB/s", bytes/(1<<10))
+	}
+	return fmt.Sprintf("%.0f B/s", bytes)
 }
 
 // known formats a figure, unless it is zero, which stands for unknown.
