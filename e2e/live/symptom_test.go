@@ -145,4 +145,13 @@ func TestFollowsAClientInAnotherLanguage(t *testing.T) {
 	r := unnamed(t, lab.Kubeconfig(), "analyze", "-n", "data", "configmap/hosts", "-o", "json").report()
 	expect(t, r, finding{cause: "unstable-order", in: "syncer", object: "ConfigMap/hosts", field: "hosts", writers: []string{"OpenAPI-Generator"}})
 	expectPods(t, r, writer.Name)
+	if strings.Contains(notes(r), "pprof") {
+		t.Errorf("advice on pprof for Python:\n%s", notes(r))
+	}
+}
+
+func TestListStormWithNoPodNamed(t *testing.T) {
+	t.Parallel()
+	s := start(t, "list-storm", scenario.Options{Namespace: "listed"})
+	expect(t, unnamed(t, s.lab.Kubeconfig(), "analyze", "-A", "-o", "json").report(), faults["list-storm"]...)
 }

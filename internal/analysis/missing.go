@@ -8,6 +8,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
@@ -122,6 +123,9 @@ func (a *analysis) missingFrom(books *account.Account, verdict report.Verdict) [
 	})
 	const cpu, trace = churnv1.TargetStatus_SIGNAL_CPU, churnv1.TargetStatus_SIGNAL_TRACE
 	switch {
+	case len(p.Whole.CPU) == 0 && convention.IsInterpreter(p.Pod.Binary):
+		advice := "churnctl reads only Go's profiles, and this pod runs " + p.Pod.Binary + "."
+		return append(needs, need{p: p, what: "The line of code", advice: advice})
 	case p.Split.Profiled == 0 && len(p.Whole.CPU) > 0:
 		lack(cpu, "A further CPU profile", "those given have no length, or a restart parts them from the other signals.")
 	case p.Split.Profiled == 0 && servesPprof(p):

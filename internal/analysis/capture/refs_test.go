@@ -12,7 +12,7 @@ func TestSharingLeavesAChangeEqual(t *testing.T) {
 	first := &churnv1.Change{
 		Object: &churnv1.ObjectRef{Name: "a", Uid: "1"}, Owners: []*churnv1.ObjectRef{{Name: "owner"}},
 		Type: 1, Detail: 1, ResourceVersion: "7", Generation: 1,
-		Managers: []*churnv1.Manager{{}}, Fields: []*churnv1.FieldChange{{}}, OmittedFields: 1,
+		Managers: []*churnv1.Manager{{}}, Fields: []*churnv1.FieldChange{{}}, OmittedFields: 1, SizeBytes: 1,
 	}
 	for i, fields := 0, first.ProtoReflect().Descriptor().Fields(); i < fields.Len(); i++ {
 		if !first.ProtoReflect().Has(fields.Get(i)) {

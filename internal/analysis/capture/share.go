@@ -52,6 +52,6 @@ func (p refPool) share(c *churnv1.Change) *churnv1.Change {
 	return &churnv1.Change{
 		Object: known.GetObject(), Owners: known.GetOwners(),
 		Type: c.GetType(), Detail: c.GetDetail(), ResourceVersion: c.GetResourceVersion(), Generation: c.GetGeneration(),
-		Managers: c.GetManagers(), Fields: c.GetFields(), OmittedFields: c.GetOmittedFields(),
+		Managers: c.GetManagers(), Fields: c.GetFields(), OmittedFields: c.GetOmittedFields(), SizeBytes: c.GetSizeBytes(),
 	}
 }

@@ -9,6 +9,8 @@ import (
 type library struct {
 	// managers are the starts of its field managers' names, and runtimes those of the binaries and images that run it.
 	managers, runtimes []string
+	// shell says that its runtimes also start programs in other languages.
+	shell bool
 }
 
 var libraries = []library{
@@ -21,7 +23,10 @@ var libraries = []library{
 		runtimes: []string{"java", "openjdk"},
 	},
 	{managers: []string{"node-fetch", "undici"}, runtimes: []string{"node"}},
-	{managers: []string{"kubectl", "curl", "Wget"}, runtimes: []string{"sh", "bash", "ash", "kubectl", "curl", "busybox"}},
+	{
+		managers: []string{"kubectl", "curl", "Wget"}, shell: true,
+		runtimes: []string{"sh", "bash", "ash", "kubectl", "curl", "busybox"},
+	},
 }
 
 func libraryOf(manager string) library {
@@ -40,5 +45,14 @@ func IsLibraryName(manager string) bool {
 
 // RunsLibrary reports whether a binary or an image, such as python3.12, runs the library that a manager is named after.
 func RunsLibrary(program, manager string) bool {
-	return slices.Contains(libraryOf(manager).runtimes, strings.TrimRight(program, "0123456789."))
+	return libraryOf(manager).runsIn(program)
+}
+
+// IsInterpreter reports whether a binary runs programs that are not written in Go.
+func IsInterpreter(binary string) bool {
+	return slices.ContainsFunc(libraries, func(l library) bool { return !l.shell && l.runsIn(binary) })
+}
+
+func (l library) runsIn(program string) bool {
+	return slices.Contains(l.runtimes, strings.TrimRight(program, "0123456789."))
 }
