@@ -11,6 +11,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/churnctl/churnctl/agent/internal/scrape"
@@ -59,6 +61,8 @@ func (l *live) choose(ctx context.Context) (*choice, error) {
 		switch c.pods, unasked = l.operators(ctx, c.pods, c.hints); {
 		case unasked != "" && (len(c.pods) > 0 || l.follows()):
 			c.note = "some operators may be left out. " + unasked
+		case len(c.running) == 0 && l.lacksNamespace(ctx):
+			return nil, fmt.Errorf("there is no namespace %q: check the name with kubectl get namespaces", l.Namespace)
 		case len(c.pods) == 0 && l.follows():
 			c.note = fmt.Sprintf("no pod %s is known as an operator, so the capture starts from what changes", l.scope)
 		case len(c.pods) == 0 && unasked != "":
@@ -81,6 +85,15 @@ func (l *live) choose(ctx context.Context) (*choice, error) {
 		return nil, errors.New("every container of the pods opts out by its churnctl.io/scrape annotation: remove it, or choose another workload")
 	}
 	return c, nil
+}
+
+// lacksNamespace reports whether the scope is known not to exist. Listing its pods would not tell.
+func (l *live) lacksNamespace(ctx context.Context) bool {
+	if l.scope == "" {
+		return false
+	}
+	_, err := l.typed.CoreV1().Namespaces().Get(ctx, l.Namespace, metav1.GetOptions{})
+	return apierrors.IsNotFound(err)
 }
 
 func phase(pod *corev1.Pod) string {

@@ -44,6 +44,7 @@ func TestBadInput(t *testing.T) {
 		{"unreachable cluster", unreachable, s.analyze(), `127\.[\d.]+:16443`, `kubectl|--context`},
 		{"no such workload", admin, []string{"analyze", "-n", s.Namespace, "deploy/ghost"}, `ghost`, `kubectl get|lab-operator`},
 		{"no such namespace", admin, []string{"analyze", "-n", "ghost", "deploy/lab-operator"}, `ghost`, `kubectl get|-A|bad-input`},
+		{"no such namespace, and no workload", admin, []string{"analyze", "-n", "ghost"}, `no namespace "ghost"`, `kubectl get`},
 		{"selector matches nothing", admin, []string{"analyze", "-n", s.Namespace, "-l", "app=ghost"}, `app=ghost`, `--show-labels`},
 		{"no rights", s.user(t, "nobody"), s.analyze(), `(?i)forbidden|may not|not allowed`, `(get|list) on (pods|deployments)`},
 		{"missing file", "", []string{"analyze", "./ghost.churn"}, `ghost\.churn`, `(?i)no such|not exist`},
