@@ -49,6 +49,10 @@ func (a *analysis) changed() []string {
 		return 3
 	}
 	n := slices.MinFunc(a.Nodes, func(x, y *graph.Node) int { return cmp.Or(rank(x)-rank(y), y.Count-x.Count) })
+	if n.NotCompared() == n.Count {
+		first := n.Members[0]
+		return []string{fmt.Sprintf("%s changed %s, in fields that the input does not show.", first.Key, prose.Count(first.Changes, "time"))}
+	}
 	return []string{n.Describe() + manner(n) + "."}
 }
 

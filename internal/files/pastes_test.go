@@ -48,6 +48,7 @@ const (
 		"   namespace: shop\n spec:\n-  size: 1\n+  size: 2\n"
 	shortDiff = "@@ -6,4 +6,4 @@\n   name: cart\n-  resourceVersion: \"1\"\n+  resourceVersion: \"2\"\n   uid: a\n spec:\n" +
 		"@@ -40,4 +40,4 @@\n     reason: Ok\n-  - colour: red\n+  - colour: blue\n     type: Ready\n   phase: Ready\n"
+	jsonDiff  = "@@ -9,6 +9,6 @@\n   },\n   \"status\": {\n     \"items\": [\n-      \"a\",\n-      \"b\"\n+      \"b\",\n+      \"a\"\n     ]\n"
 	plainDiff = "9c9\n<   shade: red\n---\n>   shade: blue\n"
 
 	podHeader   = "NAME     READY   STATUS    RESTARTS   AGE\n"
@@ -77,11 +78,13 @@ func TestShortEvidenceIsToldAndAccusesNobody(t *testing.T) {
 		"an hourly reordering":    {refreshes(hourly, `,"items":["a","b"]`, `,"items":["b","a"]`), "status.items"},
 		"a whole diff":            {wholeDiff, "Widget shop/cart changed 1 time (spec.size)"},
 		"a diff of a few lines":   {shortDiff, "cart changed 1 time"},
+		"a diff of JSON":          {jsonDiff, "(status.items): the same items come in a new order"},
+		"a diff in a fence":       {"```diff\n spec:\n-  size: 1\n+  size: 2\n```", "(spec.size)"},
 		"plain diff":              {plainDiff, "shade"},
 		"kubectl diff":            {"+++ /tmp/MERGED-1/apps.v1.Deployment.shop.cart\t2026\n" + plainDiff, "Deployment shop/cart"},
 		"a diff and its object":   {wholeDiff + "And now:\n" + version(1, ""), "spec.size"},
 		"a pod that crashes":      {podHeader + everySecond("cart-0   0/1   Error   1   1%02ds\ncart-0   1/1   Running   1   1%02ds"), "Pod cart-0 changed 23 times"},
-		"rows that do not differ": {"$ kubectl -n shop get widgets -w\nNAME   AGE\n" + everySecond("cart   5d"), "shop/cart changed 11 times"},
+		"rows that do not differ": {"$ kubectl -n shop get widgets -w\nNAME   AGE\n" + everySecond("cart   5d"), "shop/cart changed 11 times, in fields that the input does not show"},
 		"colours and remarks":     {"\x1b[1mNAME\x1b[0m   AGE\n\x1b[36mcart\x1b[0m   5d\nand later\ncart   5d", "cart changed 1 time"},
 		"a table of events":       {eventsTable, "Synced of Pod cart was recorded 900 times: wrote it  again"},
 		"a description's events":  {"Name:  cart\nEvents:\n  Type  Reason  Age  From  Message\n  ----  ---\n  Warning  Stuck  1s (x70 over 2m)  op  no luck\n", "Stuck of cart was recorded 70 times"},
@@ -199,7 +202,7 @@ func fuzzFrom(f *testing.F, seeds ...string) {
 	f.Fuzz(readOrRefuse)
 }
 
-func FuzzDiff(f *testing.F) { fuzzFrom(f, wholeDiff, shortDiff, plainDiff) }
+func FuzzDiff(f *testing.F) { fuzzFrom(f, wholeDiff, shortDiff, jsonDiff, plainDiff) }
 func FuzzTable(f *testing.F) {
 	fuzzFrom(f, eventsTable, podHeader+"a   0/1   Error   0   5s\na   0/1   Pending   0   0s\n")
 }

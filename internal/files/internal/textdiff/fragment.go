@@ -13,7 +13,7 @@ import (
 // Unknown is the key that stands for the parents which a hunk does not show.
 const Unknown = "…"
 
-var errNotYAML = errors.New("it does not compare YAML")
+var errNotYAML = errors.New("it does not compare YAML or JSON")
 
 // depthOf orders lines by their nesting. A list's items lie inside a key with the same indentation.
 func depthOf(l line) int {

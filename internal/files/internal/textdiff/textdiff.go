@@ -1,9 +1,10 @@
-// Package textdiff rebuilds, from a diff of an object's YAML, as much of the two versions as it shows.
+// Package textdiff rebuilds, from a diff of an object's YAML or JSON, as much of the two versions as it shows.
 // It reads unified diffs, as diff -u, git and kubectl diff print them, and plain diff's own form.
 package textdiff
 
 import (
 	"io"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,8 +17,14 @@ var (
 	plainHunk   = regexp.MustCompile(`^(\d+)(?:,\d+)?[acd]\d+(?:,\d+)?$`)
 )
 
+// fence starts a diff in Markdown, where people leave out the hunk's header.
+const fence = "```diff"
+
 // Recognizes reports whether a line starts a hunk.
 func Recognizes(line string) bool {
+	if line == fence {
+		return true
+	}
 	if strings.HasPrefix(line, "@@ ") {
 		return unifiedHunk.MatchString(line)
 	}
@@ -31,7 +38,7 @@ type Diff struct {
 	File string
 	// Before and After hold what the hunks show. Fields whose parents they do not show lie under Unknown.
 	Before, After map[string]any
-	// Err says that a hunk is no YAML.
+	// Err says that a hunk is neither YAML nor JSON.
 	Err error
 }
 
@@ -70,6 +77,8 @@ func (s *Scanner) scan(text string) (l line, starts bool) {
 		*s = Scanner{margin: indentOf(text)}
 		if m := unifiedHunk.FindStringSubmatch(body); m != nil {
 			s.start, s.before, s.after = count(m[1]), count(m[2]), count(m[3])
+		} else if body == fence {
+			s.before, s.after = math.MaxInt, math.MaxInt
 		} else {
 			s.start, s.plain = count(plainHunk.FindStringSubmatch(body)[1]), true
 		}
@@ -108,7 +117,7 @@ func Parse(r io.Reader) (diffs []Diff, err error) {
 	var file string
 	endHunk := func() {
 		if len(hunk) > 0 {
-			diffs[len(diffs)-1].add(hunk)
+			diffs[len(diffs)-1].add(asYAML(hunk))
 		}
 		hunk = nil
 	}
