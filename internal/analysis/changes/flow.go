@@ -89,10 +89,13 @@ func (f *Flow) fields() []string {
 	case lead.Path != "":
 		fields = []string{General(lead.Path)}
 	}
+	// Riders are the fields that move along with the one that defines the flow.
 	exact, riders := map[string]int{}, map[string]int{}
 	for _, s := range f.Streams {
-		for path, n := range s.riders {
-			exact[path] += n
+		for _, shape := range s.shapes {
+			for _, path := range shape.Paths() {
+				exact[path] += s.Object.Writes[shape].Count
+			}
 		}
 	}
 	for path, n := range exact {

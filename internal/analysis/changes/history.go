@@ -42,7 +42,6 @@ type Object struct {
 	Streams []*Stream
 
 	lineage, children []*Object
-	byShape           map[summary.Shape]*Stream
 }
 
 // New sorts out the changes of a summary. watched is when the watch ran, if that is known.

@@ -42,9 +42,9 @@ func (p Pattern) IsLifecycle() bool { return p <= Runaway }
 // parties returns a field's regular writers in order, with "" first if one of them leaves no mark.
 func parties(f *summary.Field) []string {
 	var writers []string
-	for writer, count := range f.Writers {
-		if float64(count) >= threshold.Party*float64(f.Changes) {
-			writers = append(writers, writer)
+	for _, w := range f.Writers {
+		if float64(w.Changes) >= threshold.Party*float64(f.Changes) {
+			writers = append(writers, w.Name)
 		}
 	}
 	slices.Sort(writers)

@@ -35,9 +35,13 @@ func (f *Flow) Steps() []Step {
 		return f.steps
 	}
 	for _, s := range f.Streams {
+		belongs := map[summary.Shape]bool{}
+		for _, shape := range s.shapes {
+			belongs[shape] = true
+		}
 		for _, c := range f.history.read(s.Object.Key) {
 			shape := summary.ShapeOf(c.V)
-			if s.Object.byShape[shape] != s {
+			if !belongs[shape] {
 				continue
 			}
 			step := Step{Change: c.V, Object: s.Object, At: summary.TimeOf(c.At, c.V), Writer: shape.Writer, path: s.Path}

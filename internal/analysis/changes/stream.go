@@ -29,8 +29,8 @@ type Stream struct {
 	Upstream []*Stream
 	Fed      Fed
 
-	// riders counts the changes of each field that moves along with Path.
-	riders map[string]int
+	// shapes are those of the object's writes that belong to the stream.
+	shapes []summary.Shape
 	// judged says that Fed is set, or being worked out.
 	judged bool
 }
@@ -55,7 +55,6 @@ func (s *Stream) Repeats() bool {
 
 // findStreams divides an object's changes. life is its part in a pattern of whole objects, or nil.
 func (h *History) findStreams(o *Object, life *Stream) {
-	o.byShape = map[summary.Shape]*Stream{}
 	if life != nil {
 		o.Streams = append(o.Streams, life)
 	}
@@ -117,13 +116,7 @@ func (o *Object) assign(shape summary.Shape, s *Stream) {
 	if !slices.Contains(o.Streams, s) {
 		o.Streams = append(o.Streams, s)
 	}
-	o.byShape[shape], s.Tally = s, s.Plus(o.Writes[shape])
-	for _, path := range shape.Paths() {
-		if s.riders == nil {
-			s.riders = map[string]int{}
-		}
-		s.riders[path] += o.Writes[shape].Count
-	}
+	s.shapes, s.Tally = append(s.shapes, shape), s.Plus(o.Writes[shape])
 }
 
 // claim is a field's right to define the writes that it is in. The lowest wins.

@@ -25,13 +25,27 @@ type Field struct {
 	// Largest is the largest number. Gained and Lost add up its whole rises and falls.
 	Largest      float64
 	Gained, Lost int64
-	// Writers counts the changes by field manager, with "" for those that left no mark.
-	Writers map[string]int
+	// Writers come in the order of their first changes. A map would double the size of a summary.
+	Writers []Writer
 	// Latest is the last value, for people to read.
 	Latest string
 
 	// head and tail hold the first and the last changes, which is all that a merge needs to join two periods.
 	head, tail []step
+}
+
+// Writer counts a field manager's changes. Its name is empty for those that left no mark.
+type Writer struct {
+	Name    string
+	Changes int
+}
+
+func (f *Field) addWriter(w Writer) {
+	if i := slices.IndexFunc(f.Writers, func(known Writer) bool { return known.Name == w.Name }); i >= 0 {
+		f.Writers[i].Changes += w.Changes
+	} else {
+		f.Writers = append(f.Writers, w)
+	}
 }
 
 type step struct {
@@ -60,7 +74,7 @@ func (f *Field) add(at int64, c *churnv1.FieldChange, writer string) {
 	}
 	f.addNumber(before.GetText(), after.GetText())
 	f.Changes++
-	f.Writers[writer]++
+	f.addWriter(Writer{writer, 1})
 	f.Latest = after.GetText()
 	f.join([]step{s}, []step{s})
 }
@@ -98,8 +112,8 @@ func (f *Field) merge(later *Field) {
 	f.Gained += later.Gained
 	f.Lost += later.Lost
 	f.Largest, f.Latest = max(f.Largest, later.Largest), later.Latest
-	for writer, n := range later.Writers {
-		f.Writers[writer] += n
+	for _, w := range later.Writers {
+		f.addWriter(w)
 	}
 	f.join(later.head, later.tail)
 }

@@ -178,7 +178,7 @@ func (o *Object) LatestOf(path, otherwise string) string {
 
 func (o *Object) field(path string) *Field {
 	if o.Fields[path] == nil {
-		o.Fields[path] = &Field{Writers: map[string]int{}}
+		o.Fields[path] = &Field{}
 	}
 	return o.Fields[path]
 }
