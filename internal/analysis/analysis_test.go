@@ -324,3 +324,11 @@ func gather(t testing.TB, records []*churnv1.Record) *capture.Capture {
 	}
 	return b.Capture()
 }
+
+func TestAnInnocentControllersCPUIsNotTheLoops(t *testing.T) {
+	r := analyse(t, recording(t, "../../examples/unstable-order.churn"))
+	innocent := r.Processes[0].Controllers[0]
+	if f := r.Findings[0]; innocent.Name != "artifact" || innocent.Triggers.Outside < 0.9 || f.Cores > r.Processes[0].Cores-innocent.Cores {
+		t.Errorf("the loop has %v cores, and the busiest controller is %+v", f.Cores, innocent)
+	}
+}

@@ -15,7 +15,7 @@ const causesIntro = `# Causes
 Each finding has one of these causes. ` + "`churnctl explain CAUSE`" + ` prints the same text, and a report
 fits the fix to the field and the line that it found. [How the analysis works](join.md) says how a finding is reached.
 
-A cause only labels a symptom that the account has found. What merely follows from a fault is listed in its evidence.
+One fault is one finding. What merely follows from it is listed in its evidence.
 `
 
 func TestCausesPageIsCurrent(t *testing.T) {

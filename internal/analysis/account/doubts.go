@@ -51,7 +51,7 @@ func (a *Account) findDoubts() {
 		a.doubt("is not at rest, and nothing counts its requests: writes that change nothing would look like this")
 	}
 	if a.FailuresUnseen() {
-		a.doubt("has no metric, log or trace that would show its requests being refused")
+		a.doubt("has neither metrics nor a log, so nothing would show that its reconciles fail")
 	}
 }
 
@@ -73,7 +73,7 @@ func (a *Account) doubtCoverage() {
 
 // FailuresUnseen reports whether nothing would show that the process fails. With backoff, that costs no CPU.
 func (a *Account) FailuresUnseen() bool {
-	return len(a.Metrics)+len(a.Logs)+len(a.Traces) == 0 && !a.Traffic.Refusals.Known()
+	return len(a.Metrics)+len(a.Logs) == 0 && !a.Traffic.Refusals.Known()
 }
 
 func (a *Account) doubtLife() {

@@ -131,7 +131,9 @@ func (a *Account) goesNowhere(e *graph.Wake) bool {
 
 func (a *Account) spendOnOwnLoops(l *Ledger) {
 	for _, e := range l.wakes {
-		if a.isOwnLoop(l, e) {
+		// That the process manages an object does not say which of its controllers watches it.
+		w := e.Root().WriterIn(a.Process)
+		if a.isOwnLoop(l, e) && (e.Link > graph.Managed || w.Controller == l.Controller) {
 			a.wake(l, e, 1)
 		}
 	}
@@ -150,7 +152,7 @@ func (a *Account) spendOnProvenNoise(l *Ledger) {
 			a.wake(l, e, 1)
 			continue
 		}
-		if !a.goesNowhere(e) || e.Rate < threshold.LoopRate || !l.isMaterial() {
+		if !a.goesNowhere(e) || e.Rate < threshold.LoopRate || !l.isMaterial() || a.ignores(e) {
 			continue
 		}
 		if searches < timed && (e.Link != graph.Unlinked || l == a.likeliestFor(e)) {
@@ -158,7 +160,7 @@ func (a *Account) spendOnProvenNoise(l *Ledger) {
 			a.correlate(e)
 		}
 		keepsStep := match.InStep(l.Rate, e.Rate) || l.Saturation() >= threshold.Occupied && e.Rate >= l.Rate
-		if e.Witnesses&measure.Trace != 0 || e.Link >= graph.Logged && keepsStep && !a.ignores(e) {
+		if e.Witnesses&measure.Trace != 0 || e.Link >= graph.Logged && keepsStep {
 			a.wake(l, e, 1)
 		}
 	}

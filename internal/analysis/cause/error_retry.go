@@ -17,7 +17,7 @@ var errorRetry = label{
 		Explanation: "A reconcile fails for a reason that will not go away, and comes straight back. The queue's backoff is bypassed: " +
 			"by a fixed RequeueAfter, a rate limiter with a low ceiling, or an event that the failing reconcile causes itself.",
 		Signature:  "Most reconciles fail, and the same key fails again within seconds, at a rate that does not fall.",
-		LookAlike:  "A failure that passes. Failures whose gaps double are a failing-reconcile.",
+		LookAlike:  "A failure that ends by itself. Failures whose gaps double are a failing-reconcile.",
 		Fix:        "Return the error so that the queue backs off, with no fixed requeue. Return a TerminalError for what no retry can cure.",
 		Mitigation: "Remove the reason for the error, or delete or pause the object that fails, which leaves it unmanaged.",
 	},

@@ -12,7 +12,7 @@ var unstableOrder = label{
 	Cause: report.Cause{
 		Name:  "unstable-order",
 		Title: "unstable order",
-		Explanation: "The operator builds a list, a string or a hash by ranging over a Go map, or over a cache's List, which is one. " +
+		Explanation: "The operator builds a list, a string or a hash by ranging over a Go map, or over a List from the cache, which comes in a map's order. " +
 			"Each reconcile gets a new order, the API server sees a change, and the change wakes the operator.",
 		Signature: "The same items come back in a new order, or a hash cycles at random among a few values.",
 		LookAlike: "One reordering, as after an upgrade.",

@@ -54,7 +54,8 @@ func (p *Process) Heard() Quantity {
 		return Quantity{}
 	}
 	rate := float64(events) / p.TracedSeconds()
-	usesClientGo := len(p.Goroutines) == 0 || p.snapshotsWith(p.code.Listens) > 0
+	callsClientGo := slices.ContainsFunc(p.Sites, func(s *Site) bool { return !s.External })
+	usesClientGo := len(p.Goroutines) == 0 || p.snapshotsWith(p.code.Listens) > 0 || callsClientGo
 	if activity+events < threshold.Samples || !usesClientGo {
 		return AtLeast(rate, Trace)
 	}
