@@ -56,7 +56,7 @@ func TestManagedCluster(t *testing.T) {
 		expectText(t, "the objects", churnctl(t, "", "top", "--by", "object", r.Capture).output(), `\A.*\n.*iB/s +ConfigMap \S+/catalog`)
 	})
 	t.Run("from the object to the line", func(t *testing.T) {
-		r := unnamed(t, onCall, "analyze", "cm/catalog", "-o", "json").report()
+		r := unnamed(t, onCall, "analyze", "cm/catalog", "--wait", "2h", "-o", "json").report()
 		expect(t, r, catalogLoop)
 		expectPods(t, r, s.pod().Name)
 	})

@@ -43,7 +43,7 @@ func (a *analysis) answerSubjects(r *report.Report) {
 // describeChanges says who changed an object, in which fields, and what the graph makes of it.
 func (a *analysis) describeChanges(o *changes.Object) string {
 	changed := cause.Changed(o, a.Audit)
-	text := o.Key.String() + " changed once"
+	text := o.String() + " changed once"
 	if o.Count > 1 {
 		text = fmt.Sprintf("%s changed %d times", o.Key, o.Count)
 	}
