@@ -18,7 +18,8 @@ func oneShot(p *measure.Process) []string {
 	}
 	for _, status := range p.Statuses {
 		for _, s := range status.V.GetScrapes() {
-			if strings.Contains(s.GetSource(), "sampler") && strings.Contains(s.GetError(), "Go program") || strings.Contains(s.GetError(), "port-forward to the pod is forbidden") {
+			isNotGo := strings.Contains(s.GetSource(), "sampler") && strings.Contains(s.GetError(), "Go program")
+			if isNotGo || strings.Contains(s.GetError(), "port-forward to the pod is forbidden") {
 				return nil
 			}
 		}

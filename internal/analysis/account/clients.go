@@ -46,7 +46,9 @@ func (b *Books) clientSymptoms() (found []*Symptom) {
 
 // listing returns the symptom of a goroutine that reads from the API server all the time, with nothing asking for it.
 func (a *Account) listing() *Symptom {
-	sites := slices.DeleteFunc(slices.Clone(a.Sites), func(s *measure.Site) bool { return s.Verb != code.Get || s.Part.Kind != code.Goroutine })
+	sites := slices.DeleteFunc(slices.Clone(a.Sites), func(s *measure.Site) bool {
+		return s.Verb != code.Get || s.Part.Kind != code.Goroutine
+	})
 	rate := a.TracedRate(sites...)
 	if len(a.Traces) == 0 && len(sites) > 0 {
 		rate = a.Traffic.Reads.Min

@@ -1,7 +1,6 @@
 package account
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
@@ -115,7 +114,8 @@ func (a *Account) ordinaryCPU(w Work) float64 {
 
 // isCPUBound reports whether busy workers are computing, and not waiting for replies. A crowded node gives them little CPU for it.
 func (a *Account) isCPUBound(l *Ledger, w Work) bool {
-	return l.Cores >= threshold.Few*min(1, l.Busy*l.Workers) || w.Each >= threshold.ThrottledCPU || a.Runnable(l.Parts...) >= threshold.Most
+	computes := l.Cores >= threshold.Few*min(1, l.Busy*l.Workers)
+	return computes || w.Each >= threshold.ThrottledCPU || a.Runnable(l.Parts...) >= threshold.Most
 }
 
 // allocatesMuch reports whether a step builds things that it throws away, as rendering, parsing and copying do.
@@ -127,16 +127,6 @@ func (a *Account) allocatesMuch(step code.Step) bool {
 		}
 	}
 	return float64(allocating) >= threshold.Allocating*float64(step.Weight)
-}
-
-// isMostlyCollection reports whether some parts are expensive only by the collections that they set off.
-// The size of the heap is then the reason, and not what they do.
-func (a *Account) isMostlyCollection(parts []code.Part) bool {
-	var collected float64
-	for _, part := range parts {
-		collected += a.CPU.Collected[part]
-	}
-	return collected > threshold.Mostly*a.CPU.Of(parts...) || a.HeapAtLimit() > 0 && a.collectorShare().Min >= threshold.Collecting
 }
 
 // expensiveBesideQueues returns the symptoms of event handlers and periodic goroutines that take much CPU all the time.
@@ -154,103 +144,4 @@ func (a *Account) expensiveBesideQueues() (found []*Symptom) {
 		}
 	}
 	return found
-}
-
-// spinning returns the symptoms of goroutines that never block, with nobody asking for their work.
-func (a *Account) spinning() (found []*Symptom) {
-	if !a.isSteady() || !a.Coverage.Counts() && len(a.Controllers) == 0 {
-		return nil
-	}
-	if a.Split.Scant() {
-		return []*Symptom{a.spinningUnseen()}
-	}
-	for _, part := range a.Split.Parts(code.Goroutine, code.Reconcile) {
-		// A loop that yields or polls spends much of its time in the scheduler, where stacks lose their goroutine.
-		cores := a.Cores.Min * a.Split.Share(part) / max(threshold.Few, 1-a.Split.Share(runtime)-a.Split.Share(collector))
-		if cores = min(cores, a.Cores.Min); cores < threshold.StarvedCores {
-			continue
-		}
-		if s := (&Symptom{Kind: Spinning, Parts: []code.Part{part}, Cores: cores, Witnesses: a.Cores.Witnesses}); a.spins(part, cores) {
-			found = append(found, s)
-		}
-	}
-	return found
-}
-
-func (a *Account) spins(part code.Part, cores float64) bool {
-	// So much time in channel operations takes some hundred thousand a second. If they blocked, the scheduler would cost more.
-	var polling, reconciling int64
-	for _, s := range a.Split.In(part) {
-		if a.graph.Code.Polls(s.Stack) {
-			polling += s.Value
-		}
-		if a.graph.Code.Reconciles(s.Stack) {
-			reconciling += s.Value
-		}
-	}
-	if a.Split.ShareOf(polling) >= threshold.Most*a.Split.Share(part) {
-		return true
-	}
-	isAskedFor := a.CPU.Unexplained < threshold.Most*a.CPU.Of(part)
-	if isAskedFor || a.Split.ShareOf(reconciling) >= threshold.Most*a.Split.Share(part) || a.isMostlyCollection([]code.Part{part}) {
-		return false
-	}
-	if a.TellsRunnable() {
-		return a.Runnable(part) >= threshold.Mostly
-	}
-	return a.isMuch(cores, threshold.SpinningCores) && a.collectorShare().Min < threshold.Collecting
-}
-
-// spinningUnseen needs no stacks: the CPU is high while every other sign of work is flat.
-func (a *Account) spinningUnseen() *Symptom {
-	allocated := a.Allocations()
-	buildsNothing := allocated.Known() && allocated.Rate() < threshold.SpinningBytes*a.Cores.Min
-	if !a.isMuch(a.CPU.Unexplained, threshold.SpinningCores) || !buildsNothing {
-		return nil
-	}
-	return &Symptom{Kind: Spinning, Cores: a.CPU.Unexplained, Witnesses: measure.Metrics}
-}
-
-// collecting returns the symptom of a collector that takes much of the CPU.
-func (a *Account) collecting() *Symptom {
-	share := a.collectorShare()
-	costs := share.Min >= threshold.Collecting && a.isMuch(share.Min*a.Cores.Min, threshold.StepCores)
-	if !costs || !a.Coverage.Counts() || !a.isSteady() || a.collectsRarely() {
-		return nil
-	}
-	if a.Split.Scant() && a.HeapAtLimit() == 0 {
-		a.doubt("collects garbage %s times a second, and no profile shows which code allocates it", prose.Rate(a.Collections().Rate()))
-		return nil
-	}
-	s := &Symptom{Kind: Collecting, Share: share.Min, Cores: share.Min * a.Cores.Min, Parts: []code.Part{collector}, Witnesses: share.Witnesses}
-	if a.Collections().Known() {
-		s.Witnesses |= measure.Metrics
-	}
-	if work := a.Split.Work(); len(work) > 0 {
-		// The code that allocates most goes away with it.
-		most := slices.MaxFunc(work, func(x, y code.Part) int { return cmp.Compare(a.CPU.Collected[x], a.CPU.Collected[y]) })
-		s.Parts, s.Cores = []code.Part{most, collector}, max(s.Cores, a.CPU.Of(most))
-	}
-	return s
-}
-
-// markSpeed is about how many bytes of live heap a core marks in a second.
-const markSpeed = 1e9
-
-// collectorShare returns the collector's share of the CPU: by the samples, or else estimated from the metrics.
-func (a *Account) collectorShare() measure.Quantity {
-	if a.Split.Scant() {
-		live := a.LiveHeap()
-		if live == 0 || a.Cores.Min == 0 {
-			return measure.Quantity{}
-		}
-		return measure.Exactly(min(1, a.Collections().Rate()*live/markSpeed/a.Cores.Min), measure.Metrics)
-	}
-	var nanos int64
-	for _, s := range a.Split.Samples {
-		if s.Part.Kind != code.Scrape && a.graph.Code.Collects(s.Stack) {
-			nanos += s.Nanos
-		}
-	}
-	return measure.Exactly(a.Split.ShareOf(nanos), measure.Profile)
 }

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
-	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -59,13 +57,6 @@ func (a *Account) findFailures() {
 }
 
 func (a *Account) seconds() float64 { return max(1, a.Life.Seconds()) }
-
-func (a *Account) conflictRate() float64 {
-	if a.Traffic.Conflicts.Known() {
-		return a.Traffic.Conflicts.Min
-	}
-	return a.LogRate(a.Tallies(churnv1.LogLine_KIND_CONFLICT))
-}
 
 // likeliestToRetry returns the ledger that the log names, or else whose retries, or reconciles, are nearest to a rate.
 func (a *Account) likeliestToRetry(rate float64, logged []measure.Tally) *Ledger {
@@ -209,79 +200,6 @@ var (
 	// lasting are the API server's refusals that no retry cures.
 	lasting = regexp.MustCompile(`is forbidden|could not find the requested resource|no matches for kind|Unauthorized`)
 )
-
-func isInformerError(l *churnv1.LogLine) bool {
-	return informerError.MatchString(l.GetMessage()) || informerError.MatchString(l.GetError())
-}
-
-// informerBackoff is longer than an informer ever waits between two tries.
-const informerBackoff = 75 * time.Second
-
-// failingInformer returns the symptom of a process that cannot list what it watches. It then never
-// starts its workers, and costs no CPU.
-func (a *Account) failingInformer() *Symptom {
-	lines := slices.DeleteFunc(slices.Clone(a.RecentLines(informerBackoff)), func(l *churnv1.LogLine) bool {
-		at := l.GetTimeUnixNano()
-		return !isInformerError(l) || at != 0 && at < a.Life.End-int64(informerBackoff)
-	})
-	s := &Symptom{Kind: FailingInformer, Error: a.auditedRefusal(true)}
-	if s.Error != "" && a.graph.Audit.Witnesses(a.Process) && lasting.MatchString(s.Error) && a.AwaitsCaches() {
-		s.Witnesses = measure.AuditLog
-	}
-	if len(lines) > 0 {
-		s.Error = commonestError([]measure.Tally{{Lines: lines}})
-		last := lines[len(lines)-1].GetTimeUnixNano()
-		isCurrent := last == 0 || last >= a.Life.Start || a.AwaitsCaches()
-		// A broken connection fails every informer at once, and is mended within seconds.
-		persists := lasting.MatchString(s.Error) || measure.Tally{Lines: lines}.Seconds() >= threshold.Glimpse
-		if isCurrent && persists {
-			s.Witnesses |= measure.Log
-		} else if persists {
-			a.doubt("could not list what it watches just before the capture%s", quoted(s.Error))
-		}
-	}
-	refusedReads := a.Requests(measure.Refused, code.Get).Increase() > 0
-	if a.AwaitsCaches() && refusedReads {
-		s.Witnesses |= measure.Metrics
-	}
-	if s.Witnesses == 0 {
-		return nil
-	}
-	if a.AwaitsCaches() {
-		s.Witnesses |= measure.Profile
-	}
-	return s
-}
-
-// conflicting returns the symptom of updates that keep losing the race.
-func (a *Account) conflicting() *Symptom {
-	rate, witnesses := a.conflictRate(), a.Traffic.Conflicts.Witnesses
-	logged := a.Tallies(churnv1.LogLine_KIND_CONFLICT)
-	updates := rate + a.Traffic.Updates.Min
-	if !a.Traffic.Conflicts.Known() {
-		// Only a trace counts the writes that succeed, so without one it takes a key that loses every second.
-		if len(logged) == 0 || logged[0].Rate() < threshold.UnexplainedRate || logged[0].Seconds() < threshold.Settling {
-			return nil
-		}
-		updates = max(rate, a.Traffic.Updates.Min)
-	}
-	if len(logged) > 0 {
-		witnesses |= measure.Log
-	}
-	counter := a.Requests(measure.Conflicted, measure.Updates...)
-	if rate < threshold.ConflictRate || rate*a.seconds() < threshold.ConflictCount || !counter.Steady() {
-		return nil
-	}
-	l := a.likeliestToRetry(rate, logged)
-	repeatsMost := l.Counted() && l.Rate > 0 && l.Conflicts >= threshold.Most*l.Rate
-	if rate < threshold.Conflicts*updates && !repeatsMost {
-		if l.Conflicts >= max(threshold.UnexplainedRate, threshold.Conflicts*l.Rate) && a.Component == "" {
-			a.doubt("repeats %.0f%% of the reconciles of %s after a conflict", 100*l.Conflicts/l.Rate, l)
-		}
-		return nil
-	}
-	return &Symptom{Kind: Conflicting, Ledger: l, Rate: rate, Share: rate / updates, Witnesses: witnesses}
-}
 
 // RetryPeriod returns the seconds between two failures of one key. With backoff it soon is long.
 func (a *Account) RetryPeriod(l *Ledger) measure.Quantity {

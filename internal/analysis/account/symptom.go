@@ -173,7 +173,8 @@ func (b *Books) looping(n *graph.Node, others []*Symptom) *Symptom {
 		isHere := func(s *changes.Stream) bool { return s.Object.Namespace == b.Namespace }
 		concernsNobody = !slices.ContainsFunc(n.Streams, isHere) && (concernsNobody || len(b.Accounts) == 0)
 	}
-	if b.Narrowed && concernsNobody || byRhythmAlone && slices.ContainsFunc(b.Accounts, mayPay) && !slices.ContainsFunc(b.Accounts, mayWrite) {
+	mayBeNoise := byRhythmAlone && slices.ContainsFunc(b.Accounts, mayPay) && !slices.ContainsFunc(b.Accounts, mayWrite)
+	if b.Narrowed && concernsNobody || mayBeNoise {
 		b.Bystanders = append(b.Bystanders, n)
 		return nil
 	}

@@ -26,7 +26,8 @@ func (l *Ledger) Achieved() (rate float64) {
 // woken returns the symptom of workers whose reconciles mostly follow somebody's noise, at a cost, and achieve nothing.
 func (a *Account) woken(l *Ledger) *Symptom {
 	i := slices.IndexFunc(l.Wakers, func(w Waker) bool { return a.goesNowhere(w.Wake) })
-	if i < 0 || !a.Coverage.Counts() || a.Observes(l) || l.Triggers[Noise] < threshold.Most*(l.Rate-l.Triggers[Retry]) || !l.Reconciles.Steady() {
+	isMostlyNoise := i >= 0 && l.Triggers[Noise] >= threshold.Most*(l.Rate-l.Triggers[Retry])
+	if !isMostlyNoise || !a.Coverage.Counts() || a.Observes(l) || !l.Reconciles.Steady() {
 		return nil
 	}
 	w, rate := l.Wakers[i], l.Triggers[Noise]

@@ -51,7 +51,9 @@ func bySamples(x *code.Index, p *measure.Process, line Line, events []int64) Lin
 		if len(s.decoding) >= fewSamples {
 			s.misses = missesAt(s.decoding, events, fitLag(s.decoding, events).lag)
 		}
-		if s.sent.score >= correlated && s.sent.lag > 0 && (best == nil || cmp.Or(cmp.Compare(best.spread(), s.spread()), cmp.Compare(s.sent.score, best.sent.score)) > 0) {
+		precedesEvents := s.sent.score >= correlated && s.sent.lag > 0
+		fitsBetter := best == nil || cmp.Or(cmp.Compare(best.spread(), s.spread()), cmp.Compare(s.sent.score, best.sent.score)) > 0
+		if precedesEvents && fitsBetter {
 			best = s
 		}
 	}
