@@ -2,15 +2,11 @@ package analysis
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/changes"
-	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
-	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/summary"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -86,28 +82,4 @@ func (a *analysis) nameWritersPod(c *report.Client) {
 	if found != nil && c.User == "" {
 		c.Namespace, c.Pod = found.Target.GetNamespace(), found.Target.GetPod()
 	}
-}
-
-// audited names the audit log's most frequent writes, where no watch tells more.
-func (a *analysis) audited() (lines []string) {
-	const shown, often = 3, 10
-	for _, h := range a.Audit.Habits() {
-		if a.Coverage.Watched || !h.Writes() || h.Total < often || len(lines) == shown || h.Resource == "leases" {
-			continue
-		}
-		first := h.Objects[0]
-		what := inventory.Key{Kind: strings.TrimSuffix(h.Resource+"/"+h.Subresource, "/"), Namespace: first.Namespace, Name: first.Name}.String()
-		if len(h.Objects) > 1 {
-			what = fmt.Sprintf("%d %s, %d of them for %s", len(h.Objects), h.Resource, first.Total(), what)
-		}
-		line := fmt.Sprintf("%s sent %d %s requests for %s, %s a second", h.User, h.Total, h.Verb, what, prose.Rate(h.Rate(h.Total)))
-		if h.Conflicts > 0 {
-			line += fmt.Sprintf("; %d were refused with 409", h.Conflicts)
-		}
-		if h.Repeats > 0 {
-			line += fmt.Sprintf("; %d changed nothing", h.Repeats)
-		}
-		lines = append(lines, line+".")
-	}
-	return lines
 }

@@ -65,6 +65,10 @@ func TestAnAuditLogAlone(t *testing.T) {
 				l.send(at, "backup", "list", "configmaps/", 200, 0)
 			}
 		}},
+		{"the pages of a list that takes long", "inconclusive", 5, func(l *auditLog, i int, at float64) {
+			l.send(at, "backup", "list", "configmaps/", 200, 0)
+			l.records[i].GetAudit().Continued = i > 0
+		}},
 		{"a list for each real change", "inconclusive", 3, func(l *auditLog, i int, at float64) {
 			l.send(at, "op", "list", "pods/", 200, 0)
 			l.send(at, "op", "update", fmt.Sprint("widgets/w", i), 200, i)
@@ -104,5 +108,18 @@ func TestTheAPIServersMetricsShowListsThatNoWatchDoes(t *testing.T) {
 		if answer(r) != want || len(r.Processes) > 0 {
 			t.Errorf("at %g bytes a second: got %s, want %s and no process: %s", bytes, answer(r), want, r.Summary)
 		}
+	}
+}
+
+func TestAnAuditLogTellsRefusalsFirstAndRanksObjects(t *testing.T) {
+	l := &auditLog{World: sim.New(t)}
+	l.Tick(0.2, func(i int, at float64) { l.send(at, "pipeline", "update", "widgets/a", 200, i) })
+	l.Tick(8, func(_ int, at float64) { l.send(at, "op", "list", "gadgets/", 403, 0) })
+	r := analyse(t, l.records)
+	if want := "op sent 4 list requests for gadgets"; !strings.HasPrefix(r.Summary, want) || !strings.Contains(r.Summary, "4 were refused") {
+		t.Errorf("got %q, want the refusals first", r.Summary)
+	}
+	if len(r.Churn) != 1 || r.Churn[0].Name != "a" || math.Abs(r.Churn[0].RequestsPerSecond-5) > 0.2 {
+		t.Errorf("got %+v, want the widget at five requests a second", r.Churn)
 	}
 }

@@ -146,6 +146,10 @@ func (a *analysis) missingFrom(books *account.Account, verdict report.Verdict) [
 	case unproven:
 		lack(trace, "An execution trace", "it would single out the call. "+getTrace)
 	}
+	showsFailures := len(p.Controllers)+len(p.Logs)+len(p.Goroutines) > 0 || books.Traffic.Refusals.Known()
+	if verdict == report.Healthy && !showsFailures && len(p.Statuses) == 0 {
+		needs = append(needs, need{p: p, what: "A look at the log", advice: "its metrics count no failures, so only the log shows a missing right."})
+	}
 	if !p.Meter.Sum("process_cpu_seconds_total", nil).Known() && len(p.Controllers) == 0 && verdict != report.Healthy {
 		what, advice := missingMetrics(p)
 		lack(churnv1.TargetStatus_SIGNAL_METRICS, what, advice)

@@ -43,7 +43,7 @@ func tidy(r *report.Report) {
 		}
 	}
 	for i := range r.Churn {
-		round(&r.Churn[i].ChangesPerSecond, &r.Churn[i].BytesPerSecond)
+		round(&r.Churn[i].ChangesPerSecond, &r.Churn[i].BytesPerSecond, &r.Churn[i].RequestsPerSecond)
 		fill(&r.Churn[i].Fields, &r.Churn[i].Writers)
 	}
 }

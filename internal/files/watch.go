@@ -89,7 +89,7 @@ func (w *watch) add(o object) {
 	}
 }
 
-// isListed reports whether an object's first sight belongs to the list that kubectl prints before it watches.
+// isListed reports whether an object's first version belongs to the list that kubectl prints before it watches.
 func (w *watch) isListed(o *object) bool {
 	if o.event == churnv1.Change_TYPE_MODIFIED || o.event == churnv1.Change_TYPE_DELETED {
 		return false
@@ -131,7 +131,7 @@ func (w *watch) change(h *history, o object) error {
 	if err != nil {
 		return errNotJSON
 	}
-	// Without events, a deletion shows as one more sight of the object, unchanged.
+	// Without events, a deletion shows as one more print of the object, unchanged.
 	if o.event == churnv1.Change_TYPE_UNSPECIFIED && reborn && h.last != nil && len(h.last.change.GetFields()) == 0 {
 		h.last.change.Type = churnv1.Change_TYPE_DELETED
 	}

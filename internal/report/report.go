@@ -196,6 +196,8 @@ type Churn struct {
 	Object
 	ChangesPerSecond float64 `json:"changesPerSecond,omitempty"`
 	BytesPerSecond   float64 `json:"bytesPerSecond,omitempty"`
+	// RequestsPerSecond counts the audit log's writes to it.
+	RequestsPerSecond float64 `json:"requestsPerSecond,omitempty"`
 	// Cause is set when a finding names the object.
 	Cause string `json:"cause,omitempty"`
 }

@@ -113,7 +113,7 @@ func (b *Books) wastedWrites(h *measure.Habit) *Symptom {
 	case share(h.Conflicts) >= conflicts && h.Rate(h.Conflicts) >= threshold.UnexplainedRate:
 		return &Symptom{Kind: Conflicting, Rate: h.Rate(h.Conflicts), Share: share(h.Conflicts)}
 	case share(h.Failed) >= threshold.NearlyAll && h.Rate(h.Failed) >= threshold.UnexplainedRate && h.Objects[0].Name != "":
-		return &Symptom{Kind: Failing, Rate: h.Rate(h.Failed), Share: share(h.Failed), Error: h.Objects[0].Refusal}
+		return &Symptom{Kind: Failing, Rate: h.Rate(h.Failed), Share: share(h.Failed), Error: h.Refusal()}
 	case share(h.Repeats) >= threshold.NearlyAll && h.Rate(h.Repeats) >= threshold.RequestRate && !b.mayFollowChanges(h):
 		return &Symptom{Kind: Rewriting, Rate: h.Rate(h.Repeats), Share: share(h.Repeats)}
 	}
@@ -135,7 +135,7 @@ func (b *Books) mayFollowChanges(h *measure.Habit) bool {
 func (b *Books) listing(h *measure.Habit) *Symptom {
 	floor, reads := map[string]float64{"list": threshold.ListRate, "get": threshold.GetRate}[h.Verb]
 	isSameRequest := h.Span().Seconds()*float64(len(h.Objects)) <= threshold.TightPeriod*float64(h.Total)
-	if rate := h.Rate(h.Total); reads && h.Resource != "" && h.Resource != "leases" && isSameRequest && rate >= floor {
+	if rate := h.Rate(h.Total); reads && !h.Continued && h.Resource != "" && h.Resource != "leases" && isSameRequest && rate >= floor {
 		if changes := b.ChangeRate(h.Resource); rate >= threshold.ReadsPerChange*changes && !b.readsToWrite(h) {
 			return &Symptom{Kind: Listing, Rate: rate}
 		}

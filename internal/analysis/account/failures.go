@@ -30,7 +30,7 @@ type Failures struct {
 // findFailures gives the conflicts, refusals and logged errors of the process to the workers whose retries they fit.
 func (a *Account) findFailures() {
 	// A few conflicts do not tell which of several controllers met them.
-	if rate := a.conflictRate(); rate > 0 && (len(a.Ledgers) == 1 || rate*a.seconds() >= threshold.ConflictCount) {
+	if rate := a.conflictRate(); rate > 0 && (len(a.Ledgers) == 1 || rate >= threshold.ConflictRate) {
 		l := a.likeliestToRetry(rate, a.Tallies(churnv1.LogLine_KIND_CONFLICT))
 		if l.Conflicts = rate; l.Counted() {
 			// Conflicts that a reconcile retries by itself bring no further reconcile.

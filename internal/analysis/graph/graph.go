@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
@@ -218,5 +219,9 @@ func (n *Node) Describe() string {
 	if len(n.Members) > 1 {
 		what = fmt.Sprintf("%d %s objects", len(n.Members), n.Kind())
 	}
-	return fmt.Sprintf("%s changed %s (%s)", what, prose.Count(n.Count, "time"), prose.List(slices.Concat(n.Fields[:min(2, len(n.Fields))], n.Managers())))
+	details := n.Fields[:min(2, len(n.Fields))]
+	if managers := n.Managers(); len(managers) > 0 {
+		details = slices.Concat(details, []string{"written by " + prose.List(managers)})
+	}
+	return fmt.Sprintf("%s changed %s (%s)", what, prose.Count(n.Count, "time"), strings.Join(details, ", "))
 }

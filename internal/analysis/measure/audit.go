@@ -34,6 +34,8 @@ type Audit struct {
 type Requests struct {
 	Client
 	Succeeded, Conflicts, Failed int
+	// Answered counts the refusals that only say whether an object exists.
+	Answered int
 	// Repeats counts successful updates that carried the resourceVersion of the one before, which so changed nothing.
 	Repeats int
 	// Refusal is the message of the last that failed, and MutatedBy the webhook configurations that changed any.
@@ -41,9 +43,7 @@ type Requests struct {
 	MutatedBy []string
 
 	version string
-	// answered counts the refusals that only say whether an object exists.
-	answered int
-	moments  []int64
+	moments []int64
 }
 
 // Client tells audit events apart.
@@ -52,7 +52,8 @@ type Client struct {
 	// Manager is the field manager that the user agent gives by default.
 	Manager, Verb                          string
 	Resource, Subresource, Namespace, Name string
-	DryRun                                 bool
+	// Continued marks the further pages of lists.
+	DryRun, Continued bool
 }
 
 // NewAudit sums up audit events, which come in order.
@@ -67,7 +68,8 @@ func NewAudit(events []capture.Timed[*churnv1.AuditEvent]) *Audit {
 		o := e.V.GetObject()
 		manager, _, _ := strings.Cut(e.V.GetUserAgent(), "/")
 		c := Client{
-			User: e.V.GetUser(), Pod: e.V.GetPod(), Manager: manager, Verb: e.V.GetVerb(), DryRun: e.V.GetDryRun(),
+			User: e.V.GetUser(), Pod: e.V.GetPod(), Manager: manager, Verb: e.V.GetVerb(),
+			DryRun: e.V.GetDryRun(), Continued: e.V.GetContinued(),
 			Resource: o.GetResource(), Subresource: e.V.GetSubresource(), Namespace: o.GetNamespace(), Name: o.GetName(),
 		}
 		if byClient[c] == nil {
@@ -104,7 +106,7 @@ func (r *Requests) count(e *churnv1.AuditEvent) {
 	case code == statusConflict && r.Verb != "create":
 		r.Conflicts++
 	case code == statusNotFound || code == statusConflict:
-		r.answered++
+		r.Answered++
 	default:
 		r.Failed++
 		r.Refusal = e.GetMessage()
@@ -112,7 +114,7 @@ func (r *Requests) count(e *churnv1.AuditEvent) {
 }
 
 // Total counts the requests.
-func (r *Requests) Total() int { return r.Succeeded + r.Conflicts + r.Failed + r.answered }
+func (r *Requests) Total() int { return r.Succeeded + r.Conflicts + r.Failed + r.Answered }
 
 // Writes reports whether the requests may change an object.
 func (c Client) Writes() bool {

@@ -13,8 +13,8 @@ type Habit struct {
 	// Client has no namespace or name.
 	Client
 	// Objects holds the requests for each, the most frequent first.
-	Objects                                      []*Requests
-	Total, Succeeded, Conflicts, Failed, Repeats int
+	Objects                                                []*Requests
+	Total, Succeeded, Conflicts, Failed, Answered, Repeats int
 
 	span capture.Span
 	// moments are the times of the requests, in order.
@@ -24,7 +24,7 @@ type Habit struct {
 func (h *Habit) add(r *Requests) {
 	h.Objects, h.Total = append(h.Objects, r), h.Total+r.Total()
 	h.Succeeded, h.Conflicts = h.Succeeded+r.Succeeded, h.Conflicts+r.Conflicts
-	h.Failed, h.Repeats = h.Failed+r.Failed, h.Repeats+r.Repeats
+	h.Failed, h.Answered, h.Repeats = h.Failed+r.Failed, h.Answered+r.Answered, h.Repeats+r.Repeats
 	h.moments = append(h.moments, r.moments...)
 }
 
@@ -45,6 +45,14 @@ func (a *Audit) Habits() (habits []*Habit) {
 	}
 	slices.SortStableFunc(habits, func(x, y *Habit) int { return cmp.Compare(y.Total, x.Total) })
 	return habits
+}
+
+// Refusal returns the message of the commonest object's last refusal, or nothing.
+func (h *Habit) Refusal() string {
+	if i := slices.IndexFunc(h.Objects, func(r *Requests) bool { return r.Refusal != "" }); i >= 0 {
+		return h.Objects[i].Refusal
+	}
+	return ""
 }
 
 // Span returns the time from the first request to the last.

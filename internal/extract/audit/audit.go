@@ -121,7 +121,7 @@ func plain(v gjson.Result) Event {
 		case "requestURI", "RequestUri":
 			_, query, _ := strings.Cut(value.Str, "?")
 			parameters, _ := url.ParseQuery(query)
-			a.DryRun = parameters.Has("dryRun")
+			a.DryRun, a.Continued = parameters.Has("dryRun"), parameters.Get("continue") != ""
 		case "annotations", "Annotations":
 			a.MutatedBy = mutators(nested(value))
 		case "requestReceivedTimestamp", "RequestReceivedTime":

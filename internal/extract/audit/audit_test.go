@@ -96,3 +96,12 @@ func FuzzEvents(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyFurtherPagesAreContinued(t *testing.T) {
+	for query, want := range map[string]bool{"limit=500": false, "limit=500&continue=": false, "limit=500&continue=abc": true} {
+		got := Events(`{"auditID":"1","verb":"list","requestURI":"/api/v1/pods?` + query + `","responseStatus":{"code":200}}`)
+		if len(got) != 1 || got[0].Audit.GetContinued() != want {
+			t.Errorf("%s: got %v, want continued %t", query, got, want)
+		}
+	}
+}

@@ -117,10 +117,12 @@ func keyOf(f field) (namespace, name string, ok bool) {
 
 var apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)
 
+var mediaType = regexp.MustCompile(`^(application/(json|yaml|xml|grpc|octet-stream|vnd\.|x-)|text/(plain|html|xml|csv)$)`)
+
 func splitKey(s string) (namespace, name string, ok bool) {
 	namespace, name, ok = strings.Cut(s, "/")
 	ok = ok && isName(name) && (namespace == "" || isName(namespace) && !strings.Contains(namespace, ".")) &&
-		strings.Trim(s, "0123456789/.-") != "" && (name[0] != 'v' || !apiVersion.MatchString(name))
+		strings.Trim(s, "0123456789/.-") != "" && (name[0] != 'v' || !apiVersion.MatchString(name)) && !mediaType.MatchString(s)
 	return namespace, name, ok
 }
 

@@ -144,3 +144,11 @@ func FuzzLine(f *testing.F) {
 		}
 	})
 }
+
+func TestAMediaTypeIsNoKey(t *testing.T) {
+	for text, want := range map[string]bool{"application/json": false, "text/plain": false, "application/cart": true} {
+		if _, _, ok := splitKey(text); ok != want {
+			t.Errorf("%s is a key: %t", text, ok)
+		}
+	}
+}

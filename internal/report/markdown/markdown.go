@@ -57,7 +57,7 @@ func (d *document) findingsOf(r *report.Report, detail *report.Detail, flameFile
 		}
 		var churn []string
 		for _, c := range r.Churn {
-			churn = append(churn, phrase.Join(", ", phrase.Object(c.Object), phrase.Count(c.Changes, "change"), phrase.Write(c.Object)))
+			churn = append(churn, phrase.Join(", ", phrase.Object(c.Object), phrase.Activity(c), phrase.Write(c.Object)))
 		}
 		d.list("### What changed most", churn)
 	}

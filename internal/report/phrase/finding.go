@@ -23,6 +23,8 @@ func Subject(f report.Finding) string {
 		return Join("/", f.Namespace, f.Pod)
 	case f.Workload != "":
 		return Join("/", f.Namespace, f.Workload)
+	case len(f.Objects) > 0 && f.Objects[0].Name == "" && len(f.Objects[0].Users) > 0:
+		return f.Objects[0].Users[0]
 	case len(f.Objects) > 0:
 		return Object(f.Objects[0])
 	}
@@ -68,6 +70,14 @@ func Write(o report.Object) string {
 		field = o.Fields[0] + " and " + Count(len(o.Fields)-1, "more field")
 	}
 	return Join(", ", field, writtenBy(o.Writers, 3))
+}
+
+// Activity is "12 changes" or, where only an audit log shows the object, "2.0 writes/s".
+func Activity(c report.Churn) string {
+	if c.Changes == 0 && c.RequestsPerSecond > 0 {
+		return Rate(c.RequestsPerSecond) + " writes/s"
+	}
+	return Count(c.Changes, "change")
 }
 
 // Involvement is all that is known of one object's part in a finding.

@@ -36,7 +36,7 @@ func Top(w io.Writer, r *report.Report, by Ranking, o Options) error {
 	case ByObject:
 		// The report has the objects of findings first.
 		p.rankObjects(slices.SortedStableFunc(slices.Values(r.Churn), func(a, b report.Churn) int {
-			return cmp.Compare(b.Changes, a.Changes)
+			return cmp.Or(cmp.Compare(b.Changes, a.Changes), cmp.Compare(b.RequestsPerSecond, a.RequestsPerSecond))
 		}), screenRows)
 	}
 
@@ -77,15 +77,23 @@ func (p *page) rankObjects(churn []report.Churn, rows int) {
 	var objects []entry
 	for _, c := range churn {
 		objects = append(objects, entry{[]string{
-			changeRate(c), known(c.BytesPerSecond, byteRate), phrase.Object(c.Object),
+			known(c.RequestsPerSecond, perSecond), changeRate(c), known(c.BytesPerSecond, byteRate), phrase.Object(c.Object),
 			strings.Join(c.Fields, ", "), strings.Join(c.Writers, ", "), c.Cause,
 		}, phrase.Join(": ", c.Cause, phrase.Write(c.Object))})
 	}
-	p.ranking([]string{"CHANGES", "WRITTEN", "OBJECT", "FIELD", "WRITER", "CAUSE"}, 3, objects, rows, "No object was seen to change.")
+	header, narrow := []string{"REQUESTS", "CHANGES", "WRITTEN", "OBJECT", "FIELD", "WRITER", "CAUSE"}, 4
+	if !slices.ContainsFunc(churn, func(c report.Churn) bool { return c.RequestsPerSecond > 0 }) {
+		header, narrow = header[1:], narrow-1
+		for i := range objects {
+			objects[i].cells = objects[i].cells[1:]
+		}
+	}
+	p.ranking(header, narrow, objects, rows, "No object was seen to change.")
 }
 
+func perSecond(rate float64) string { return phrase.Rate(rate) + "/s" }
+
 func (p *page) rankClients(rows int) {
-	perSecond := func(rate float64) string { return phrase.Rate(rate) + "/s" }
 	var clients []entry
 	for _, c := range p.report.Clients {
 		pod := phrase.Join("/", c.Namespace, c.Pod)
@@ -145,7 +153,9 @@ func (p *page) ranking(header []string, narrow int, entries []entry, rows int, e
 }
 
 func changeRate(c report.Churn) string {
-	if c.ChangesPerSecond == 0 {
+	if c.Changes == 0 && c.ChangesPerSecond == 0 {
+		return ""
+	} else if c.ChangesPerSecond == 0 {
 		return phrase.Count(c.Changes, "time")
 	}
 	return phrase.Rate(c.ChangesPerSecond) + "/s"

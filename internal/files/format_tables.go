@@ -21,8 +21,8 @@ var tableFormat = &format{line: func(l plaintext.Line) bool { return table.Recog
 // longLife is the age past which an object's end is a rollout's or a person's doing, and no turn of a loop.
 const longLife = 10 * time.Minute
 
-// sighting is an object's latest row.
-type sighting struct {
+// latestRow is an object's latest row.
+type latestRow struct {
 	table *table.Table
 	row   table.Row
 	life  int
@@ -34,7 +34,7 @@ func readTables(j *job) error {
 	if err != nil {
 		return err
 	}
-	seen := map[objectKey]sighting{}
+	seen := map[objectKey]latestRow{}
 	for _, t := range tables {
 		if t.OfEvents() {
 			if err := j.emitEvents(t); err != nil {
@@ -45,7 +45,7 @@ func readTables(j *job) error {
 		for _, row := range t.Rows {
 			ref := refOfRow(t, row)
 			key := objectKey{t.Resource, ref.GetKind(), ref.GetNamespace(), ref.GetName()}
-			next := sighting{table: t, row: row}
+			next := latestRow{table: t, row: row}
 			if last, again := seen[key]; again && slices.Equal(last.table.Columns, t.Columns) {
 				next.life = j.inferFromRows(ref, last, next)
 			}
@@ -59,7 +59,7 @@ func readTables(j *job) error {
 }
 
 // inferFromRows returns which life of its name the next row belongs to.
-func (j *job) inferFromRows(ref *churnv1.ObjectRef, last, next sighting) (life int) {
+func (j *job) inferFromRows(ref *churnv1.ObjectRef, last, next latestRow) (life int) {
 	change, err := j.compare(asObject(cells(last.row), ref), asObject(cells(next.row), ref))
 	if err != nil {
 		return last.life

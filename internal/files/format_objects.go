@@ -47,7 +47,7 @@ func arrival(s string) int64 {
 // objectKey leaves out the UID, so that an object and its successor are one.
 type objectKey struct{ group, kind, namespace, name string }
 
-// object is one sight of an API object.
+// object is one printed version of an API object.
 type object struct {
 	objectKey
 	json         string
