@@ -17,9 +17,9 @@ const (
 	// requestsPath lists the requests that priority and fairness has queued or is running, with their users.
 	requestsPath = "/debug/api_priority_and_fairness/dump_requests"
 	// Each look takes samplesPerLook samples, no closer together than samplePause.
-	samplesPerLook = 15
-	samplePause    = 100 * time.Millisecond
-	// busyReader is in how many samples a user must be caught reading. Chance catches an informer's start in one.
+	samplesPerLook = 50
+	samplePause    = 40 * time.Millisecond
+	// busyReader is in how many samples a user must be caught reading. Chance catches an informer's start in one or two.
 	busyReader = 3
 )
 

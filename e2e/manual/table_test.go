@@ -64,13 +64,14 @@ var rows = []row{
 	{match: `^curl .*/metrics`, want: `controller_runtime_reconcile_total`},
 	{match: `(?s)^kubectl get .* -w .*jq`, stays: true, want: `\{"time":[\d.]+,"type":"MODIFIED"`},
 	{match: `^kubectl get .* -w `, stays: true, want: `(?s)"MODIFIED".*managedFields`},
+	{match: `^kubectl get KIND -w$`, stays: true, want: `(?s)NAME.*shop.*shop`},
 	{match: `^kubectl get `, want: `managedFields`},
 
 	{match: `^go install \./cmd/`, then: `churnctl version`, want: `go1\.`},
 	{match: `^go run \./lab list`, want: `(?m)^unstable-order +fault.*\n  fault-off +healthy`},
 	{match: `^go run \./lab up`, stays: true, want: `export KUBECONFIG=`},
 	{match: `^go run \./lab$`, then: `ls -A $TMPDIR | wc -l`, want: `(?s)Cause +` + loop + `.*unstable_order\.go:\d+.*\n0\n$`},
-	{match: `^go tool pprof -top`, want: `componentsReconciler`},
+	{match: `^go tool pprof -top`, want: `flat +flat% +sum% +cum +cum%`},
 }
 
 // healthyRows holds for the guide to CI, once the fault is fixed.

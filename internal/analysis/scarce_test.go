@@ -47,6 +47,8 @@ func TestScarceSignals(t *testing.T) {
 		}},
 		{"a heartbeat whose echo changes nothing", "healthy", "", noMetrics, func(w *sim.World) {
 			p := plain(w, 0.01)
+			// With no metrics, it takes a log to show that nothing fails.
+			p.Log(1, churnv1.LogLine_KIND_PASS, "Widget/0", "")
 			w.Tick(1.3, func(_ int, at float64) {
 				for i := range 3 {
 					at += 0.05

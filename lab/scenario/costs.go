@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -30,8 +31,13 @@ var costs = []Scenario{
 	},
 	{
 		Name:  "list-storm",
-		About: "a goroutine lists the ConfigMaps from the API server dozens of times a second",
-		setUp: func(r *Run) { r.deploy(operator{controllers: "census", faulty: "census"}) },
+		About: "a goroutine lists large ConfigMaps from the API server, as often as its client allows",
+		setUp: func(r *Run) {
+			for _, name := range []string{"prices", "stock", "reviews"} {
+				r.create(configMaps, name, `{"data":{"rows":%q}}`, strings.Repeat("sku,value\n", 50_000))
+			}
+			r.deploy(operator{controllers: "census", faulty: "census"})
+		},
 	},
 	{
 		Name: "cached-lists", LooksLike: "list-storm",

@@ -25,7 +25,7 @@ func setupCensus(mgr ctrl.Manager, faulty bool) error {
 }
 
 func (c *census) Start(ctx context.Context) error {
-	wait.UntilWithContext(ctx, c.take, 25*time.Millisecond)
+	wait.UntilWithContext(ctx, c.take, 10*time.Millisecond)
 	return nil
 }
 
