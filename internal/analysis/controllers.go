@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/account"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -82,7 +83,9 @@ func queue(l *account.Ledger) *report.Queue {
 // requests are those of the whole process, so they are given only for workers that do nearly all its reconciles.
 func requests(a *account.Account, l *account.Ledger) *report.Requests {
 	t := a.Traffic
-	if !t.Writes.Known() || l.Rate == 0 || l.Rate < threshold.NearlyAll*a.Rate() || a.Observes(l) {
+	// A trace of a few seconds may fall between the requests of slow reconciles.
+	isTooBrief := t.Writes.Witnesses == measure.Trace && l.Rate*a.TracedSeconds() < threshold.Samples
+	if !t.Writes.Known() || isTooBrief || l.Rate == 0 || l.Rate < threshold.NearlyAll*a.Rate() || a.Observes(l) {
 		return nil
 	}
 	return &report.Requests{

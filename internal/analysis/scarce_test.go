@@ -59,6 +59,11 @@ func TestScarceSignals(t *testing.T) {
 				}
 			})
 		}},
+		{"Kubernetes' own controller conflicts, with no watch", "inconclusive", "", func(r *churnv1.Record) bool {
+			return r.GetCoverage() != nil
+		}, func(w *sim.World) {
+			w.Pod("op", controllerManager, 0.1).Queue("deployment", 20, 0.5).Requests("PUT", "200", 10).Requests("PUT", "409", 10)
+		}},
 		{"keys that back off in waves, with no log", "failing-reconcile", "", noPprof, func(w *sim.World) {
 			w.Pod("op", "manager", 0.03).Reconciles("widget", "success", 0, 0.01).Metric("controller_runtime_reconcile_total",
 				func(at float64) float64 { return 30 * math.Floor(math.Log2(1+at/0.7)) }, "controller", "widget", "result", "error")

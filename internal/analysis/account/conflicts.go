@@ -40,5 +40,10 @@ func (a *Account) conflicting() *Symptom {
 		}
 		return nil
 	}
+	if a.Component != "" && !a.Coverage.Everything {
+		// Kubernetes' own controllers conflict when something else keeps changing their objects.
+		a.doubt("has %.0f%% of its updates refused with 409, and what causes that may lie outside what was watched", 100*rate/updates)
+		return nil
+	}
 	return &Symptom{Kind: Conflicting, Ledger: l, Rate: rate, Share: rate / updates, Witnesses: witnesses}
 }

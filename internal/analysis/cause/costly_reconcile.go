@@ -16,8 +16,8 @@ var costlyReconcile = label{
 		Explanation: "The reconciles are asked for, but each does too much: it lists and copies a whole kind, renders a chart, parses a schema or discovers the whole API. An event handler or a periodic goroutine can do the same.",
 		Signature:   "One step takes most of the CPU of an expensive reconcile, or each reconcile makes dozens of reads.",
 		LookAlike:   "The burst after a restart, whose queue drains, and a computation that keeps up and has a new result each time.",
-		Fix:         "Do the named work once and keep the result, or skip it when its inputs have not changed. List through an index.",
-		Mitigation:  "Give the operator more CPU and workers, which restarts it, or send it fewer changes. Until then its objects lag.",
+		Fix:         "Do the named work once and keep the result, or skip it when its inputs have not changed.",
+		Mitigation:  "Give the operator more CPU, which may restart it, or send it fewer changes. Until then its objects lag.",
 	},
 	fits: func(s *account.Symptom) fit { return when(s.Kind == account.Expensive, likely) },
 	describe: func(f *Finding) {
@@ -59,7 +59,7 @@ func (f *Finding) describeExpensiveReconcile(work account.Work) {
 	switch {
 	case !l.Counted():
 		f.Summary = fmt.Sprintf("%s spends %.2f cores on its reconciles", named(l), l.Cores)
-		f.evidence("nothing counts its reconciles, but that is %s for each change or request that was seen", cost)
+		f.evidence("no metric counts its reconciles, but that is %s for each change or request that was seen", cost)
 	case l.Rate == 0:
 		f.Summary = fmt.Sprintf("%s spends %.2f cores on a reconcile that does not end", named(l), l.Cores)
 	case work.Behind:

@@ -152,3 +152,12 @@ func TestAMediaTypeIsNoKey(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAdmissionRequestInPlainText(t *testing.T) {
+	l := parse("I0102 03:04:05.000000       1 hook.go:60] Review of Kind=apps/v1, Kind=Deployment, Namespace=shop Name=web " +
+		"UID=a0 Operation=UPDATE UserInfo={system:serviceaccount:ops:op 12 [system:authenticated] map[]}")
+	got := []string{l.GetKind().String(), l.GetObjectKind(), l.GetNamespace(), l.GetName(), l.GetUser()}
+	if want := "KIND_ADMISSION Deployment shop web system:serviceaccount:ops:op"; strings.Join(got, " ") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}

@@ -34,7 +34,7 @@ func (e *entry) reduce() *churnv1.LogLine {
 	switch {
 	case containsAny(message, "client-side throttling", "waited before sending request", "throttling request took"):
 		l.Kind = churnv1.LogLine_KIND_THROTTLED
-	case e.admission(l):
+	case e.admission(l), printedAdmission(e.message, l):
 		l.Kind = churnv1.LogLine_KIND_ADMISSION
 	case isConflict(l.Error) || isConflict(e.message):
 		l.Kind = churnv1.LogLine_KIND_CONFLICT
@@ -73,6 +73,21 @@ func startsReconcile(message string) bool {
 		}
 	}
 	return containsAny(message, "start", "begin", "triggered", "called") && !containsAny(message, "restart", "async")
+}
+
+// printedRequest is an admission request as Go's %v prints its parts, where the user is the first word of UserInfo.
+var printedRequest = regexp.MustCompile(`(?:Kind=(\w+),? )?Namespace=(\S*) Name=([^\s(]*).*UserInfo=\{(?:Username:)?(\S+)`)
+
+// printedAdmission fills in a request that a message spells out.
+func printedAdmission(message string, l *churnv1.LogLine) bool {
+	if !strings.Contains(message, "UserInfo={") {
+		return false
+	}
+	m := printedRequest.FindStringSubmatch(message)
+	if m != nil {
+		l.ObjectKind, l.Namespace, l.Name, l.User = m[1], m[2], m[3], m[4]
+	}
+	return m != nil
 }
 
 // admission fills in the request, if the line is about one.
