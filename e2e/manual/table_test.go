@@ -65,6 +65,7 @@ var rows = []row{
 	{match: `(?s)^kubectl get .* -w .*jq`, stays: true, want: `\{"time":[\d.]+,"type":"MODIFIED"`},
 	{match: `^kubectl get .* -w `, stays: true, want: `(?s)"MODIFIED".*managedFields`},
 	{match: `^kubectl get KIND -w$`, stays: true, want: `(?s)NAME.*shop.*shop`},
+	{match: `^kubectl get events `, want: `kind: List`},
 	{match: `^kubectl get `, want: `managedFields`},
 
 	{match: `^go install \./cmd/`, then: `churnctl version`, want: `go1\.`},

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -117,7 +118,7 @@ func forward(dialer httpstream.Dialer, port int) (net.Conn, error) {
 		select {
 		case message := <-failure:
 			if len(message) > 0 {
-				conn.failure = &ForwardError{string(message)}
+				conn.failure.Store(&ForwardError{string(message)})
 			}
 		case <-time.After(time.Second):
 		}
@@ -128,14 +129,23 @@ func forward(dialer httpstream.Dialer, port int) (net.Conn, error) {
 // forwarded is one end of a pipe, which gives the tunnel's stream deadlines.
 type forwarded struct {
 	net.Conn
-	// failure is set before the far end closes, and read only after.
-	failure error
+	// failure is set before the far end closes.
+	failure atomic.Pointer[ForwardError]
 }
 
 func (c *forwarded) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if errors.Is(err, io.EOF) && c.failure != nil {
-		err = c.failure
+	if failure := c.failure.Load(); errors.Is(err, io.EOF) && failure != nil {
+		err = failure
+	}
+	return n, err
+}
+
+// Write reports the failure too, since the refusal may come before the request is sent.
+func (c *forwarded) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if failure := c.failure.Load(); errors.Is(err, io.ErrClosedPipe) && failure != nil {
+		err = failure
 	}
 	return n, err
 }
