@@ -16,7 +16,7 @@ import (
 // audited says what stands out in the audit log, where no watch tells more.
 func (a *analysis) audited() (lines []string) {
 	const shown = 4
-	habits := slices.DeleteFunc(a.Audit.Habits(), func(h *measure.Habit) bool { return a.Coverage.Watched || !standsOut(h) })
+	habits := slices.DeleteFunc(slices.Clone(a.Habits), func(h *measure.Habit) bool { return a.Coverage.Watched || !standsOut(h) })
 	// Kubernetes' own controllers mostly answer what some other client does.
 	rank := func(h *measure.Habit) int {
 		switch {
@@ -41,7 +41,7 @@ func isMostlyRefused(h *measure.Habit) bool {
 func standsOut(h *measure.Habit) bool {
 	const often = 10
 	switch {
-	case h.Resource == "leases" || h.Resource == "events":
+	case convention.IsBookkeeping(h.Resource):
 		return false
 	case isMostlyRefused(h):
 		return h.Failed >= threshold.Failures || h.Verb == "list"

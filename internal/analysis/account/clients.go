@@ -16,7 +16,7 @@ import (
 // symptom yet. Of these only the requests are known, so each client has at most one.
 func (b *Books) clientSymptoms() (found []*Symptom) {
 	told := b.usersAtFault()
-	for _, h := range b.habits {
+	for _, h := range b.Habits {
 		a := b.accountOfClient(h.Client)
 		if told[h.User] || !h.Persists() || a == nil && b.Narrowed {
 			continue
@@ -35,7 +35,7 @@ func (b *Books) clientSymptoms() (found []*Symptom) {
 	}
 	for _, lists := range b.APIServer.Lists() {
 		isAudited := func(h *measure.Habit) bool { return h.Verb == "list" && h.Resource == lists.Resource }
-		if !slices.ContainsFunc(b.habits, isAudited) {
+		if !slices.ContainsFunc(b.Habits, isAudited) {
 			if s := b.listingUnnamed(lists); s != nil {
 				found = append(found, s)
 			}
@@ -96,11 +96,11 @@ func (b *Books) accountOfClient(c measure.Client) *Account {
 
 // wastedWrites returns the symptom of writes that mostly conflict, are refused, or change nothing.
 func (b *Books) wastedWrites(h *measure.Habit) *Symptom {
-	if !h.Writes() || h.Resource == "leases" || h.Resource == "events" {
+	if !h.Writes() || convention.IsBookkeeping(h.Resource) {
 		return nil
 	}
 	// Load is spread over many objects, and a fault comes back to the same ones.
-	period := h.Span().Seconds() * float64(len(h.Objects)) / float64(h.Total)
+	isSpread := h.Period() > threshold.TightPeriod
 	share := func(requests int) float64 { return float64(requests) / float64(h.Total) }
 	// Kubernetes' own controllers lose many races under load, and back off.
 	conflicts := threshold.Conflicts
@@ -108,7 +108,7 @@ func (b *Books) wastedWrites(h *measure.Habit) *Symptom {
 		conflicts = threshold.Mostly
 	}
 	switch {
-	case period > threshold.TightPeriod:
+	case isSpread:
 		return nil
 	case share(h.Conflicts) >= conflicts && h.Rate(h.Conflicts) >= threshold.UnexplainedRate:
 		return &Symptom{Kind: Conflicting, Rate: h.Rate(h.Conflicts), Share: share(h.Conflicts)}
@@ -123,8 +123,8 @@ func (b *Books) wastedWrites(h *measure.Habit) *Symptom {
 // mayFollowChanges reports whether the writes that took effect, as load or as a loop, are enough to account for a habit.
 func (b *Books) mayFollowChanges(h *measure.Habit) bool {
 	writes := 0
-	for _, other := range b.habits {
-		if other.Writes() && other.Resource != "leases" && other.Resource != "events" {
+	for _, other := range b.Habits {
+		if other.Writes() && !convention.IsBookkeeping(other.Resource) {
 			writes += other.Succeeded - other.Repeats
 		}
 	}
@@ -134,7 +134,7 @@ func (b *Books) mayFollowChanges(h *measure.Habit) bool {
 // listing returns the symptom of a client that reads the same objects far more often than they change.
 func (b *Books) listing(h *measure.Habit) *Symptom {
 	floor, reads := map[string]float64{"list": threshold.ListRate, "get": threshold.GetRate}[h.Verb]
-	isSameRequest := h.Span().Seconds()*float64(len(h.Objects)) <= threshold.TightPeriod*float64(h.Total)
+	isSameRequest := h.Period() <= threshold.TightPeriod
 	if rate := h.Rate(h.Total); reads && !h.Continued && h.Resource != "" && h.Resource != "leases" && isSameRequest && rate >= floor {
 		if changes := b.ChangeRate(h.Resource); rate >= threshold.ReadsPerChange*changes && !b.readsToWrite(h) {
 			return &Symptom{Kind: Listing, Rate: rate}
@@ -146,7 +146,7 @@ func (b *Books) listing(h *measure.Habit) *Symptom {
 // readsToWrite reports whether a client's reads are few beside its writes, or beside the real changes that it answers.
 func (b *Books) readsToWrite(h *measure.Habit) bool {
 	var work float64
-	for _, other := range b.habits {
+	for _, other := range b.Habits {
 		if other.User == h.User && other.Writes() && other.Resource != "leases" {
 			work += other.Rate(other.Total)
 		}

@@ -85,13 +85,13 @@ type Books struct {
 	Symptoms []*Symptom
 	// Bystanders are the loops that are no symptom, because they concern nothing that was asked about.
 	Bystanders []*graph.Node
-
-	habits []*measure.Habit
+	// Habits sum up the audit log, the most frequent first.
+	Habits []*measure.Habit
 }
 
 // New keeps the books on every process of a graph.
 func New(g *graph.Graph) *Books {
-	b := &Books{Graph: g, habits: g.Audit.Habits()}
+	b := &Books{Graph: g, Habits: g.Audit.Habits()}
 	var own []*Symptom
 	for _, p := range g.Processes {
 		a := newAccount(g, p)

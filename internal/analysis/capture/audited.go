@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/churnctl/churnctl/internal/analysis/convention"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -52,8 +53,7 @@ func auditedChanges(log []Timed[*churnv1.AuditEvent]) (changes []Timed[*churnv1.
 
 func tookEffect(e *churnv1.AuditEvent) bool {
 	const firstFailure = 300
-	resource := e.GetObject().GetResource()
-	isBookkeeping := resource == "events" || resource == "leases"
+	isBookkeeping := convention.IsBookkeeping(e.GetObject().GetResource())
 	return e.GetCode() < firstFailure && !e.GetDryRun() && e.GetSubresource() == "" && e.GetObject().GetName() != "" && !isBookkeeping
 }
 

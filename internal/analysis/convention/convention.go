@@ -76,6 +76,9 @@ var components = []string{
 	"kube-controller-manager", "kube-scheduler", APIServer, "kubelet", "clusterrole-aggregation-controller", "k3s",
 }
 
+// IsBookkeeping reports whether a resource is written all the time by design.
+func IsBookkeeping(resource string) bool { return resource == "leases" || resource == "events" }
+
 // IsComponent reports whether a field manager or a binary is one of Kubernetes' own.
 func IsComponent(name string) bool { return slices.Contains(components, name) }
 

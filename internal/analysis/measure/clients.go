@@ -61,6 +61,11 @@ func (h *Habit) Span() capture.Span { return h.span }
 // Rate returns so many of its requests as a rate, over the time that they lasted.
 func (h *Habit) Rate(requests int) float64 { return float64(requests) / max(1, h.span.Seconds()) }
 
+// Period returns the mean seconds between two requests for one object.
+func (h *Habit) Period() float64 {
+	return h.span.Seconds() * float64(len(h.Objects)) / float64(h.Total)
+}
+
 // Persists reports whether the requests go on for longer than a burst does, and do not thin out as they would with backoff.
 func (h *Habit) Persists() bool {
 	lastThird := h.span.End - (h.span.End-h.span.Start)/3
