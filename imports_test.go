@@ -44,7 +44,7 @@ var rules = []rule{
 	{
 		why:   "The lab, controller-runtime and the tests' libraries are in no shipped binary.",
 		from:  []string{"cmd"},
-		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "github.com/google/go-cmp", "go.uber.org/goleak", "internal/testutil", "lab", "bench", "e2e"},
+		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "github.com/google/go-cmp", "go.uber.org/goleak", "github.com/google/go-containerregistry", "internal/testutil", "lab", "bench", "e2e"},
 	},
 	{
 		why:   "The agent collects and ships, and neither stores nor analyses.",
