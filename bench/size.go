@@ -16,7 +16,7 @@ import (
 	"github.com/churnctl/churnctl/internal/extract/redact"
 	"github.com/churnctl/churnctl/internal/testutil/pproftest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 func init() {
@@ -40,7 +40,7 @@ func stored(ctx context.Context, e *env, batches [][]*churnv1.Record) (*server, 
 			return nil, 0, err
 		}
 	}
-	size, err := proc.DiskBytes(filepath.Join(s.dir, storage.FileName))
+	size, err := proc.DiskBytes(filepath.Join(s.dir, bolt.FileName))
 	return s, size, err
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/churnctl/churnctl/bench/internal/synth"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 func init() { register(row{"soak", 200, soak}) }
@@ -66,7 +66,7 @@ func soak(ctx context.Context, e *env) ([]result, error) {
 		if err != nil {
 			return nil, err
 		}
-		info, err := os.Stat(filepath.Join(s.dir, storage.FileName))
+		info, err := os.Stat(filepath.Join(s.dir, bolt.FileName))
 		if err != nil {
 			return nil, err
 		}
@@ -88,5 +88,5 @@ func soak(ctx context.Context, e *env) ([]result, error) {
 	}, {
 		measure: "Its database", target: "under its cap", met: largest <= soakCap,
 		got: fmt.Sprintf("%.1f MiB at most", float64(largest)/(1<<20)), beside: "the cap: " + mebibytes(soakCap),
-	}}, storage.Check(s.dir)
+	}}, bolt.Check(s.dir)
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/client"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 func backupCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup --out FILE",
 		Short: "Copy a running server's database, and verify the copy",
-		Long:  "The copy holds the records, incidents, evidence and silences, and no credentials.\nTo restore it, name it " + storage.FileName + " in an empty data folder.",
+		Long:  "The copy holds the records, incidents, evidence and silences, and no credentials.\nTo restore it, name it " + bolt.FileName + " in an empty data folder.",
 		Example: `  # The Helm chart's server, found through the kubeconfig
   churn-server backup --out churn-backup.db
 
@@ -91,7 +91,7 @@ func backUp(ctx context.Context, remote client.Options, out string) error {
 	if err := errors.Join(download(ctx, remote, file), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := storage.Check(file.Name()); err != nil {
+	if err := bolt.Check(file.Name()); err != nil {
 		kept := out + ".damaged"
 		return errors.Join(fmt.Errorf("the copy fails its check, and is kept as %s: %w", kept, err), os.Rename(file.Name(), kept))
 	}

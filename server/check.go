@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 func checkCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func checkCommand() *cobra.Command {
 			if len(paths) != 1 {
 				return errors.New("name one data folder or backup: churn-server check PATH")
 			}
-			if err := storage.Check(paths[0]); err != nil {
+			if err := bolt.Check(paths[0]); err != nil {
 				return err
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is sound\n", paths[0])

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/client"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 func run(args ...string) (string, error) {
@@ -84,7 +84,7 @@ func TestBackupRestoresAndCheckRefusesDamage(t *testing.T) {
 	check(upload(s.dial(""), scraped(time.Now(), "shop", "shop:1"), change(time.Now(), "shop", "basket"), bulky("big", 3<<20)))
 	s.awaitIncidents("", 1)
 	restored := t.TempDir()
-	file := filepath.Join(restored, storage.FileName)
+	file := filepath.Join(restored, bolt.FileName)
 	backup := []string{"backup", "--server", s.address, "--insecure", "--out", file}
 	must(run(backup...))
 	if out, err := run(backup...); err == nil || !strings.Contains(out, "exists") {
@@ -108,7 +108,7 @@ func TestBackupRestoresAndCheckRefusesDamage(t *testing.T) {
 
 func TestStateFromALaterReleaseIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	db := must(storage.Open(dir, storage.Options{}))
+	db := must(bolt.Open(dir, bolt.Options{}))
 	check(db.PutBlob("incidents", "f0", []byte{2}))
 	check(db.Close())
 	if out, err := run("--data", dir, "--listen", "127.0.0.1:0", "--insecure"); err == nil || !strings.Contains(out, "format 2") {

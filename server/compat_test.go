@@ -11,23 +11,23 @@ import (
 	"testing"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
+	"go.etcd.io/bbolt"
 
 	"github.com/churnctl/churnctl/internal/client"
 	"github.com/churnctl/churnctl/internal/testutil/compat"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/incident"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 func TestCompatFlags(t *testing.T) { compat.Names(t, "flags-churn-server", compat.Flags(Command())) }
 
 func TestCompatDatabase(t *testing.T) {
 	dir, version := t.TempDir(), 0
-	check(must(storage.Open(dir, storage.Options{})).Close())
-	db := must(bolt.Open(filepath.Join(dir, storage.FileName), 0o600, nil))
+	check(must(bolt.Open(dir, bolt.Options{})).Close())
+	db := must(bbolt.Open(filepath.Join(dir, bolt.FileName), 0o600, nil))
 	defer db.Close()
-	check(db.View(func(tx *bolt.Tx) error {
+	check(db.View(func(tx *bbolt.Tx) error {
 		_, err := fmt.Sscan(string(tx.Bucket([]byte("meta")).Get([]byte("format"))), &version)
 		return err
 	}))
@@ -71,7 +71,7 @@ func writeDatabase(t *testing.T, dir string) {
 	s.stop()
 
 	// No silence that the API grants would last as long as the fixture.
-	db := must(storage.Open(dir, storage.Options{}))
+	db := must(bolt.Open(dir, bolt.Options{}))
 	ledger := must(incident.Load(db))
 	check(ledger.SetSilence(fingerprint, &churnv1.Silence{Fingerprint: fingerprint, ExpiresUnixNano: compat.Start.AddDate(200, 0, 0).UnixNano(), Reason: "known", Author: "admin"}))
 	compat.Save(t, filepath.Join(dir, "incidents.jsonl"), ledger.List(nil))
@@ -83,7 +83,7 @@ func (s *running) imagePeriods() []*churnv1.ImagePeriod {
 }
 
 func readDatabase(t *testing.T, dir string) {
-	check(storage.Check(dir))
+	check(bolt.Check(dir))
 	s := start(t, config{DataDir: dir, Insecure: true})
 	conn := s.dial("")
 	// The file remembers its senders, so this batch is not stored.
@@ -106,7 +106,7 @@ func readDatabase(t *testing.T, dir string) {
 func TestStateOfANewerFormatIsRefusedByName(t *testing.T) {
 	for collection, key := range map[string]string{"incidents": "f0", "images": "periods"} {
 		dir := t.TempDir()
-		db := must(storage.Open(dir, storage.Options{}))
+		db := must(bolt.Open(dir, bolt.Options{}))
 		check(errors.Join(db.PutBlob(collection, key, []byte{99}), db.Close()))
 		err := Run(t.Context(), Options{DataDir: dir, Insecure: true, Listener: must(net.Listen("tcp", "127.0.0.1:0"))})
 		if !strings.Contains(fmt.Sprint(err), collection+" have format 99") {

@@ -22,7 +22,6 @@ import (
 	"github.com/churnctl/churnctl/internal/version"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/api"
-	"github.com/churnctl/churnctl/server/internal/blob"
 	"github.com/churnctl/churnctl/server/internal/history"
 	"github.com/churnctl/churnctl/server/internal/incident"
 	"github.com/churnctl/churnctl/server/internal/quota"
@@ -30,6 +29,7 @@ import (
 	"github.com/churnctl/churnctl/server/internal/split"
 	"github.com/churnctl/churnctl/server/internal/web"
 	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 const (
@@ -41,13 +41,6 @@ const (
 	// Evidence may take one part in this many of the size cap, before compression.
 	evidenceShare = 4
 )
-
-// store is all that the server needs of a database.
-type store interface {
-	api.Store
-	history.Store
-	blob.Store
-}
 
 // Options configure Run.
 type Options struct {
@@ -83,7 +76,7 @@ func (o config) run(ctx context.Context) (err error) {
 	if err := o.check(); err != nil {
 		return err
 	}
-	db, err := storage.Open(o.DataDir, storage.Options{MaxAge: o.Retention, MaxBytes: o.RetentionBytes, Logger: o.Logger})
+	db, err := bolt.Open(o.DataDir, bolt.Options{MaxAge: o.Retention, MaxBytes: o.RetentionBytes, Logger: o.Logger})
 	if err != nil {
 		return err
 	}
@@ -91,7 +84,7 @@ func (o config) run(ctx context.Context) (err error) {
 	return o.serve(ctx, db)
 }
 
-func (o config) serve(ctx context.Context, db store) error {
+func (o config) serve(ctx context.Context, db storage.Store) error {
 	known, err := load(db, o.MaxQuerySpan)
 	if err != nil {
 		return err
@@ -154,7 +147,7 @@ func (o config) serve(ctx context.Context, db store) error {
 	return err
 }
 
-func load(db store, maxSpan time.Duration) (*history.History, error) {
+func load(db storage.Store, maxSpan time.Duration) (*history.History, error) {
 	ledger, err := incident.Load(db)
 	if err != nil {
 		return nil, fmt.Errorf("load the incidents: %w", err)

@@ -20,7 +20,7 @@ import (
 	"github.com/churnctl/churnctl/internal/client"
 	"github.com/churnctl/churnctl/internal/client/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 func TestAcknowledgedBatchesAreStoredOnceAcrossRestarts(t *testing.T) {
@@ -38,7 +38,7 @@ func TestAcknowledgedBatchesAreStoredOnceAcrossRestarts(t *testing.T) {
 		_, err := stream.Recv()
 		wantRefusal(t, err, codes.Unavailable, "stopping")
 	}
-	check(storage.Check(dir))
+	check(bolt.Check(dir))
 	var names []string
 	for _, r := range must(query(start(t, config{DataDir: dir, Insecure: true}).dial(""), nil)) {
 		names = append(names, r.GetChange().GetObject().GetName())

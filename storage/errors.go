@@ -1,60 +1,20 @@
 package storage
 
-import (
-	"errors"
-	"fmt"
-	"strings"
-	"syscall"
-
-	bolterrors "go.etcd.io/bbolt/errors"
-
-	"github.com/churnctl/churnctl/storage/internal/wire"
-)
+import "errors"
 
 var (
-	// ErrDamaged means that the file is not a sound database. It is left as it is.
+	// ErrDamaged means that what is stored is not sound. It is left as it is.
 	ErrDamaged = errors.New("the database is damaged")
-	// ErrFull means that a write found no room, on the disk or under
-	// Options.MaxBytes. Nothing of it was stored, and it can be tried again.
+	// ErrFull means that a write found no room, on the disk or under the size
+	// limit. Nothing of it was stored, and it can be tried again.
 	ErrFull = errors.New("no room for more data")
 	// ErrInvalid means that a request can never succeed, however often it is tried.
 	ErrInvalid = errors.New("invalid request")
 	// ErrNotFound means that no blob has the key.
 	ErrNotFound = errors.New("not found")
-
-	errEmpty       = errors.New("it is empty")
-	errLocked      = errors.New("the database is in use")
-	errNewerFormat = errors.New("the database has a newer format")
+	// ErrUnavailable means that a server that the store needs did not answer.
+	// A write may or may not have been stored, and can be tried again.
+	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrNotHolder means that a lease is another holder's, or has run out.
+	ErrNotHolder = errors.New("the lease is not held")
 )
-
-func damaged(path string, cause error) error {
-	return fmt.Errorf("%w: %s: %s; it is left as it is: restore a backup, or move it aside to start anew", ErrDamaged, path, cause.Error())
-}
-
-// explain gives an error of bbolt, the disk or a decoder its sentinel and its next step.
-func explain(path string, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return fmt.Errorf("%w: another process has %s open; stop it or use another folder, and reach a running server through its address, as churn-server backup does", errLocked, path)
-	case errors.Is(err, wire.ErrMalformed):
-		return damaged(path, err)
-	case outOfSpace(err):
-		return fmt.Errorf("%w: %s cannot grow (%w); free some space, enlarge the volume or lower the size limit", ErrFull, path, err)
-	}
-	return err
-}
-
-func outOfSpace(err error) bool {
-	if err == nil {
-		return false
-	}
-	for _, errno := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG} {
-		// bbolt keeps only the text of an error in growing the file.
-		if errors.Is(err, errno) || strings.HasPrefix(err.Error(), "file ") && strings.HasSuffix(err.Error(), errno.Error()) {
-			return true
-		}
-	}
-	return false
-}

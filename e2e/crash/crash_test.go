@@ -17,7 +17,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 var (
@@ -156,7 +156,7 @@ func (r *rig) check(t *testing.T) {
 }
 
 func (r *rig) damagedDatabase(t *testing.T) {
-	path := filepath.Join(r.data, storage.FileName)
+	path := filepath.Join(r.data, bolt.FileName)
 	// The two meta pages stay sound, and lead into rubbish.
 	damaged := spoil(t, path, 2*os.Getpagesize())
 	r.server.start(t)

@@ -14,7 +14,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 // loopInChanges takes any change for a loop.
@@ -36,14 +36,14 @@ func loopInChanges(c *capture.Capture) (*report.Report, *report.Detail) {
 type timeline struct {
 	*testing.T
 	*Monitor
-	db       *storage.Store
+	db       *bolt.Store
 	zero     time.Time
 	minute   int
 	sequence uint64
 }
 
 func newTimeline(t *testing.T) *timeline {
-	db, err := storage.Open(t.TempDir(), storage.Options{})
+	db, err := bolt.Open(t.TempDir(), bolt.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

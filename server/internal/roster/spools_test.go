@@ -7,13 +7,13 @@ import (
 	"time"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 // rollout drives Spools by the minute.
 type rollout struct {
 	*testing.T
-	db     *storage.Store
+	db     *bolt.Store
 	spools *Spools
 	zero   time.Time
 }
@@ -86,7 +86,7 @@ func TestALostSpoolBecomesAGap(t *testing.T) {
 		}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			db, err := storage.Open(t.TempDir(), storage.Options{})
+			db, err := bolt.Open(t.TempDir(), bolt.Options{})
 			r := &rollout{T: t, db: db, zero: time.Now().Add(-time.Hour)}
 			r.check(err)
 			defer db.Close()

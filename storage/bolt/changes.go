@@ -1,0 +1,229 @@
+package bolt
+
+import (
+	"hash/maphash"
+	"slices"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+)
+
+// Two agents report the same change around a takeover, each with its own
+// clock. An index on disk would be larger than the changes, and be written at
+// random; so the changes near in time are remembered, by the slot.
+const (
+	slotLength = int64(5 * time.Minute)
+	// Slots are forgotten beyond either number, but never the three that a change is looked for in.
+	maxSlots        = 64
+	maxSlottedTotal = 1 << 20
+)
+
+// scope is where a change counts as stored. An import is kept for a time of its
+// own, so a copy elsewhere does not stand for it.
+type scope struct {
+	cluster string
+	// imported is the partition of an import, or zero for all the others.
+	imported int64
+}
+
+func scopeOf(p *partition, cluster string) scope {
+	if p.imported() {
+		return scope{cluster, p.id}
+	}
+	return scope{cluster: cluster}
+}
+
+type slotKey struct {
+	scope
+	number int64
+}
+
+// storedChange is what the index knows of a change: the millisecond in its slot, and how much it tells.
+type storedChange struct {
+	milli  int32
+	detail churnv1.Change_Detail
+}
+
+type slot struct {
+	seen map[uint64]storedChange
+	used uint64
+}
+
+// outdated is a stored change of which a more detailed report has come.
+type outdated struct {
+	scope
+	when   span
+	hash   uint64
+	detail churnv1.Change_Detail
+}
+
+type changeIndex struct {
+	slots    map[slotKey]*slot
+	clock    uint64
+	outdated []outdated
+}
+
+var changeSeed = maphash.MakeSeed()
+
+// hashChange returns zero for a change that cannot be told from others.
+func hashChange(c *churnv1.Change) uint64 {
+	type identity struct {
+		uid, version string
+		kind         churnv1.Change_Type
+	}
+	i := identity{c.GetObject().GetUid(), c.GetResourceVersion(), c.GetType()}
+	if i.uid == "" || i.version == "" {
+		return 0
+	}
+	return maphash.Comparable(changeSeed, i)
+}
+
+func newStoredChange(at int64, c *churnv1.Change) storedChange {
+	return storedChange{int32(at % slotLength / 1e6), c.GetDetail()}
+}
+
+// admit reports whether a change is to be stored, and if so remembers it.
+func (x *changeIndex) admit(tx *bbolt.Tx, sc scope, at int64, c *churnv1.Change) (bool, error) {
+	hash, number := hashChange(c), at/slotLength
+	if hash == 0 || at < 0 || at > always.end-3*slotLength {
+		return true, nil
+	}
+	for n := number - 1; n <= number+1; n++ {
+		s, err := x.slot(tx, slotKey{sc, n})
+		if err != nil {
+			return false, err
+		}
+		if old, ok := s.seen[hash]; ok {
+			if old.detail >= c.GetDetail() {
+				return false, nil
+			}
+			start := n*slotLength + int64(old.milli)*1e6
+			x.outdated = append(x.outdated, outdated{sc, span{start, start + 1e6}, hash, old.detail})
+			delete(s.seen, hash)
+		}
+	}
+	x.slots[slotKey{sc, number}].seen[hash] = newStoredChange(at, c)
+	return true, nil
+}
+
+func (x *changeIndex) slot(tx *bbolt.Tx, key slotKey) (*slot, error) {
+	s := x.slots[key]
+	if s == nil {
+		s = &slot{seen: map[uint64]storedChange{}}
+		when := span{key.number * slotLength, (key.number+1)*slotLength - 1}
+		err := filterChanges(tx, key.scope, when, func(at int64, c *churnv1.Change) bool {
+			s.seen[hashChange(c)] = newStoredChange(at, c)
+			return true
+		})
+		if err != nil {
+			return nil, err
+		}
+		if x.slots == nil {
+			x.slots = map[slotKey]*slot{}
+		}
+		x.slots[key] = s
+	}
+	x.clock++
+	s.used = x.clock
+	return s, nil
+}
+
+// settle follows the writing of a batch. It removes the changes that the batch
+// outdated, and forgets the slots that were used least recently.
+func (x *changeIndex) settle(tx *bbolt.Tx) error {
+	if len(x.outdated) > 0 {
+		// One pass serves them all, since they come from one batch.
+		when, details := never, map[uint64]churnv1.Change_Detail{}
+		scopes := map[scope]bool{}
+		for _, o := range x.outdated {
+			when, scopes[o.scope] = when.union(o.when), true
+			details[o.hash^maphash.Comparable(changeSeed, o.scope)] = o.detail
+		}
+		for sc := range scopes {
+			salt := maphash.Comparable(changeSeed, sc)
+			err := filterChanges(tx, sc, when, func(_ int64, c *churnv1.Change) bool {
+				detail, ok := details[hashChange(c)^salt]
+				return !ok || c.GetDetail() > detail
+			})
+			if err != nil {
+				return err
+			}
+		}
+		x.outdated = nil
+	}
+	for {
+		var oldest slotKey
+		total, used := 0, ^uint64(0)
+		for key, s := range x.slots {
+			if total += len(s.seen); s.used < used {
+				oldest, used = key, s.used
+			}
+		}
+		if len(x.slots) <= 3 || len(x.slots) <= maxSlots && total <= maxSlottedTotal {
+			return nil
+		}
+		delete(x.slots, oldest)
+	}
+}
+
+// filterChanges shows keep the stored changes of a period, and removes those that it refuses.
+func filterChanges(tx *bbolt.Tx, sc scope, when span, keep func(at int64, c *churnv1.Change) bool) error {
+	list, err := partitions(tx)
+	if err != nil {
+		return err
+	}
+	for _, p := range list {
+		if scopeOf(p, sc.cluster) != sc || !p.times.overlaps(when) {
+			continue
+		}
+		b := openBucket(tx, p.name())
+		found, err := streams(b, func(s stream) bool { return s.signal == changeSignal && s.cluster == sc.cluster })
+		if err != nil {
+			return err
+		}
+		for _, s := range found {
+			if err := filterStream(b, newScan(s.id, when), keep); err != nil {
+				return err
+			}
+		}
+		if b.grown != 0 {
+			p.bytes += b.grown
+			if err := p.save(tx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func filterStream(b *bucket, sc *scan, keep func(int64, *churnv1.Change) bool) error {
+	for !sc.done {
+		blocks, err := sc.step(b)
+		if err != nil {
+			return err
+		}
+		for _, blk := range blocks {
+			entries, err := blk.entries()
+			before := len(entries)
+			entries = slices.DeleteFunc(entries, func(e entry) bool {
+				if err != nil || !e.overlaps(sc.window) {
+					return false
+				}
+				var r *churnv1.Record
+				r, err = e.decode()
+				return err == nil && !keep(e.start, r.GetChange())
+			})
+			if err == nil && len(entries) < before {
+				if err = b.deleteLong(blk.key.bytes()); err == nil {
+					err = writeBlock(b, blk.key, entries)
+				}
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
