@@ -97,6 +97,22 @@ func TestImportRules(t *testing.T) {
 	}
 }
 
+// It would add 8 MB to each program.
+func TestShippedCodeLeavesOutTheWholeClientset(t *testing.T) {
+	packages := goList(t, "-deps=false")
+	var shipped []string
+	for _, p := range packages {
+		if under(p.ImportPath, module+"cmd") {
+			shipped = append(shipped, p.Deps...)
+		}
+	}
+	for _, p := range packages {
+		if slices.Contains(shipped, p.ImportPath) && slices.Contains(p.Imports, "k8s.io/client-go/kubernetes") {
+			t.Errorf("%s imports client-go's clientset: use kube.Client, and add to it the group that it lacks", p.ImportPath)
+		}
+	}
+}
+
 func TestArchitecturePageHasEachRuleAndPackage(t *testing.T) {
 	data, err := os.ReadFile("docs/architecture.md")
 	if err != nil {

@@ -4,14 +4,15 @@ import (
 	"fmt"
 
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/churnctl/churnctl/internal/kube"
 )
 
 // clients are the ways to one API server.
 type clients struct {
 	config  *rest.Config
-	typed   kubernetes.Interface
+	typed   kube.Client
 	dynamic dynamic.Interface
 }
 
@@ -24,7 +25,7 @@ func newClients(config *rest.Config) (clients, error) {
 		c.config.QPS, c.config.Burst = 50, 100
 	}
 	var err error
-	if c.typed, err = kubernetes.NewForConfig(c.config); err == nil {
+	if c.typed, err = kube.NewClient(c.config); err == nil {
 		c.dynamic, err = dynamic.NewForConfig(c.config)
 	}
 	if err != nil {

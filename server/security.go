@@ -9,8 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"k8s.io/client-go/kubernetes"
-
+	"github.com/churnctl/churnctl/internal/kube"
 	"github.com/churnctl/churnctl/server/internal/auth"
 	"github.com/churnctl/churnctl/server/internal/certs"
 	"github.com/churnctl/churnctl/server/internal/split"
@@ -72,7 +71,7 @@ func (o config) certificate(ctx context.Context) (certs.Source, error) {
 }
 
 func (o config) secretCertificate(ctx context.Context, names []string) (certs.Source, error) {
-	cluster, err := kubernetes.NewForConfig(o.Kubernetes)
+	cluster, err := kube.NewClient(o.Kubernetes)
 	if err != nil {
 		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}

@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/churnctl/churnctl/internal/kube"
@@ -40,7 +39,7 @@ var ErrNoServer = errors.New("no churn-server was found")
 // No other namespace is searched, because whoever owns one can label a Service.
 // Even so the server is sent nothing that it could use elsewhere: see prove.
 func Discover(ctx context.Context, config *rest.Config, namespace string) (Options, error) {
-	cluster, err := kubernetes.NewForConfig(config)
+	cluster, err := kube.NewClient(config)
 	if err != nil {
 		return Options{}, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
@@ -89,7 +88,7 @@ func askFor(err error, right string) error {
 	return fmt.Errorf("%s: %w", right, err)
 }
 
-func findService(ctx context.Context, cluster kubernetes.Interface, namespace string) (*corev1.Service, error) {
+func findService(ctx context.Context, cluster kube.Client, namespace string) (*corev1.Service, error) {
 	services, err := cluster.CoreV1().Services(namespace).List(ctx, metav1.ListOptions{LabelSelector: serverLabels})
 	if apierrors.IsForbidden(err) && namespace == usualNamespace {
 		return nil, fmt.Errorf("%w: you may not list services in %s; ask to be one of the chart's readers, "+
@@ -115,7 +114,7 @@ func findService(ctx context.Context, cluster kubernetes.Interface, namespace st
 	return nil, fmt.Errorf("several Services claim to be churn-server (%s): remove all but one, or pass --server", strings.Join(names, ", "))
 }
 
-func authority(ctx context.Context, cluster kubernetes.Interface, service *corev1.Service) (*x509.CertPool, error) {
+func authority(ctx context.Context, cluster kube.Client, service *corev1.Service) (*x509.CertPool, error) {
 	name := service.Name + caSuffix
 	configMap, err := cluster.CoreV1().ConfigMaps(service.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
@@ -128,7 +127,7 @@ func authority(ctx context.Context, cluster kubernetes.Interface, service *corev
 	return roots, nil
 }
 
-func readyPod(ctx context.Context, cluster kubernetes.Interface, service *corev1.Service) (name string, port int, err error) {
+func readyPod(ctx context.Context, cluster kube.Client, service *corev1.Service) (name string, port int, err error) {
 	pods, err := cluster.CoreV1().Pods(service.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(service.Spec.Selector)})
 	if err != nil {
 		return "", 0, askFor(err, "list pods "+kube.Scope(service.Namespace).String())

@@ -18,9 +18,9 @@ import (
 	certv1 "k8s.io/api/certificates/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/churnctl/churnctl/internal/client/protocol"
+	"github.com/churnctl/churnctl/internal/kube"
 )
 
 // prove returns a client certificate that tells a churn-server who the kubeconfig's user is.
@@ -29,7 +29,7 @@ import (
 // writes the creator's name and groups into it, however they logged in. The
 // certificate is self-signed and names that request, which the server reads.
 // The key never leaves this machine, so a false server gains nothing.
-func prove(ctx context.Context, cluster kubernetes.Interface, host string) (tls.Certificate, error) {
+func prove(ctx context.Context, cluster kube.Client, host string) (tls.Certificate, error) {
 	key := proofKey(keyFile(ctx, cluster, host))
 	name := fmt.Sprintf("churnctl-%.10x", sha256.Sum256(key.Public().(ed25519.PublicKey)))
 	subject := pkix.Name{CommonName: name, Organization: []string{protocol.ProofSigner}}
@@ -59,7 +59,7 @@ func prove(ctx context.Context, cluster kubernetes.Interface, host string) (tls.
 
 // keyFile returns where this user's key for this cluster is cached, or "".
 // Without a cache each command would leave a request in the cluster for a day.
-func keyFile(ctx context.Context, cluster kubernetes.Interface, host string) string {
+func keyFile(ctx context.Context, cluster kube.Client, host string) string {
 	dir, err := os.UserCacheDir()
 	if err != nil {
 		return ""

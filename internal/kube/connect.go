@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
 
@@ -17,7 +16,7 @@ const pingTimeout = 15 * time.Second
 
 // Ping checks that the API server answers and knows the caller. Its error
 // names the cause and the next step.
-func Ping(ctx context.Context, c kubernetes.Interface, config *rest.Config) error {
+func Ping(ctx context.Context, c Client, config *rest.Config) error {
 	limited, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	err := c.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(limited).Error()

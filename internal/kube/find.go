@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/discovery/cached/memory"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
@@ -40,7 +39,7 @@ type Object struct {
 
 // Find looks objects up. It reads the cluster's types, and the metadata of the objects themselves.
 func Find(ctx context.Context, config *rest.Config, scope Scope, names []Named) ([]Object, error) {
-	typed, err := kubernetes.NewForConfig(config)
+	typed, err := NewClient(config)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +52,7 @@ func Find(ctx context.Context, config *rest.Config, scope Scope, names []Named) 
 	}
 	// client-go would print each broken API group to standard error.
 	ctx = klog.NewContext(ctx, klog.Logger{})
-	types := memory.NewMemCacheClientWithContext(typed.DiscoveryClient)
+	types := memory.NewMemCacheClientWithContext(typed.Discovery())
 	mapper := restmapper.NewShortcutExpanderWithContext(restmapper.NewDeferredDiscoveryRESTMapperWithContext(types), types, nil)
 	var objects []Object
 	for _, n := range names {

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/kubernetes"
 )
 
 // Scope is a namespace, or all of them if it is empty.
@@ -35,7 +34,7 @@ func (s Scope) Flag() string {
 
 // ListPods returns the pods that match the selector and that keep accepts. It
 // reads a page at a time, so memory follows the answer and not the cluster.
-func ListPods(ctx context.Context, c kubernetes.Interface, scope Scope, selector labels.Selector, keep func(*corev1.Pod) bool) ([]*corev1.Pod, error) {
+func ListPods(ctx context.Context, c Client, scope Scope, selector labels.Selector, keep func(*corev1.Pod) bool) ([]*corev1.Pod, error) {
 	var pods []*corev1.Pod
 	options := metav1.ListOptions{LabelSelector: selector.String(), Limit: 500}
 	for {
@@ -67,7 +66,7 @@ func ListPods(ctx context.Context, c kubernetes.Interface, scope Scope, selector
 var ErrNoPods = errors.New("has no pods")
 
 // Pods returns a workload's pods, in any phase. Having none is an error.
-func Pods(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) ([]*corev1.Pod, error) {
+func Pods(ctx context.Context, c Client, scope Scope, w Workload) ([]*corev1.Pod, error) {
 	if scope == "" {
 		return podsByOwner(ctx, c, scope, w)
 	}
@@ -83,7 +82,7 @@ func Pods(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) 
 	return pods, err
 }
 
-func notFound(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) error {
+func notFound(ctx context.Context, c Client, scope Scope, w Workload) error {
 	for _, other := range []struct{ kind, short string }{{"Deployment", "deploy"}, {"StatefulSet", "sts"}, {"DaemonSet", "ds"}} {
 		if _, err := selectorOf(ctx, c, string(scope), Workload{other.kind, w.Name}); err == nil {
 			return fmt.Errorf("there is no %s %q %s, but a %s: write %s/%s", w.Kind, w.Name, scope, other.kind, other.short, w.Name)
@@ -93,7 +92,7 @@ func notFound(ctx context.Context, c kubernetes.Interface, scope Scope, w Worklo
 }
 
 // podsByOwner needs no right on the workload itself.
-func podsByOwner(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) ([]*corev1.Pod, error) {
+func podsByOwner(ctx context.Context, c Client, scope Scope, w Workload) ([]*corev1.Pod, error) {
 	pods, err := ListPods(ctx, c, scope, labels.Everything(), w.owns)
 	if err == nil && len(pods) == 0 {
 		return nil, fmt.Errorf("no pod %s belongs to %s: check the name with kubectl get %s pods", scope, w, scope.Flag())
@@ -101,7 +100,7 @@ func podsByOwner(ctx context.Context, c kubernetes.Interface, scope Scope, w Wor
 	return pods, err
 }
 
-func podsByName(ctx context.Context, c kubernetes.Interface, scope Scope, w Workload) ([]*corev1.Pod, error) {
+func podsByName(ctx context.Context, c Client, scope Scope, w Workload) ([]*corev1.Pod, error) {
 	if w.Kind == "Pod" {
 		pod, err := c.CoreV1().Pods(string(scope)).Get(ctx, w.Name, metav1.GetOptions{})
 		return []*corev1.Pod{pod}, err
@@ -120,7 +119,7 @@ func podsByName(ctx context.Context, c kubernetes.Interface, scope Scope, w Work
 	})
 }
 
-func selectorOf(ctx context.Context, c kubernetes.Interface, namespace string, w Workload) (*metav1.LabelSelector, error) {
+func selectorOf(ctx context.Context, c Client, namespace string, w Workload) (*metav1.LabelSelector, error) {
 	// A typed client returns an empty object, not nil, with its error.
 	switch apps := c.AppsV1(); w.Kind {
 	case "Deployment":

@@ -12,15 +12,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/churnctl/churnctl/agent/internal/scrape"
 	"github.com/churnctl/churnctl/agent/internal/target"
+	"github.com/churnctl/churnctl/internal/kube"
 )
 
 // Options configure Run.
 type Options struct {
-	Client  kubernetes.Interface
+	Client  kube.Client
 	Dynamic dynamic.Interface
 	Node    string
 	Filter  target.Filter

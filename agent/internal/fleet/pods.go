@@ -9,10 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/churnctl/churnctl/agent/internal/target"
+	"github.com/churnctl/churnctl/internal/kube"
 )
 
 // podCache follows one node's pods. An address is reused soon after its pod
@@ -24,7 +24,7 @@ type podCache struct {
 }
 
 // watchPods needs rights only in the namespaces, if any are given.
-func watchPods(ctx context.Context, running *sync.WaitGroup, c kubernetes.Interface, node string, namespaces []string) *podCache {
+func watchPods(ctx context.Context, running *sync.WaitGroup, c kube.Client, node string, namespaces []string) *podCache {
 	p := &podCache{changed: make(chan struct{}, 1)}
 	notify := func(any) {
 		select {

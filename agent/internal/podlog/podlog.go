@@ -11,11 +11,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/churnctl/churnctl/agent/internal/target"
 	"github.com/churnctl/churnctl/internal/extract/logs"
 	"github.com/churnctl/churnctl/internal/extract/redact"
+	"github.com/churnctl/churnctl/internal/kube"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -35,7 +35,7 @@ var ErrTooMuch = errors.New("the log outgrew its limit")
 
 // Follow hands on the lines written from now until ctx or the container ends,
 // in batches with the time at which their first line arrived.
-func Follow(ctx context.Context, c kubernetes.Interface, t *target.Target, r *redact.Redactor, emit func(time.Time, *churnv1.Logs)) error {
+func Follow(ctx context.Context, c kube.Client, t *target.Target, r *redact.Redactor, emit func(time.Time, *churnv1.Logs)) error {
 	options := &corev1.PodLogOptions{Container: t.Container.Name, Follow: true, Timestamps: true, TailLines: new(int64(0))}
 	stream, err := c.CoreV1().Pods(t.Pod.Namespace).GetLogs(t.Pod.Name, options).Stream(ctx)
 	if err == nil {
@@ -49,7 +49,7 @@ func Follow(ctx context.Context, c kubernetes.Interface, t *target.Target, r *re
 }
 
 // Head returns the whole lines at the start of a container's log, where a program says what it listens on.
-func Head(ctx context.Context, c kubernetes.Interface, t *target.Target) (string, error) {
+func Head(ctx context.Context, c kube.Client, t *target.Target) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, headTimeout)
 	defer cancel()
 	options := &corev1.PodLogOptions{Container: t.Container.Name, LimitBytes: new(int64(headBytes))}

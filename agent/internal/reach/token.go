@@ -16,8 +16,9 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/churnctl/churnctl/internal/kube"
 )
 
 // Tokens returns the bearer token for guarded metrics.
@@ -51,7 +52,7 @@ const (
 
 // TokenRequest asks the API server for a service account's tokens. It renews
 // one at half its life, and uses it to the end while that fails.
-func TokenRequest(c kubernetes.Interface, namespace, name string, own *rest.Config) Tokens {
+func TokenRequest(c kube.Client, namespace, name string, own *rest.Config) Tokens {
 	var (
 		mu               sync.Mutex
 		token            string
@@ -85,7 +86,7 @@ func TokenRequest(c kubernetes.Interface, namespace, name string, own *rest.Conf
 
 // ReviewsTokens vets a pod by whether its account may create TokenReviews. A pod
 // that may not has no use for a token but to replay it, and a tenant cannot grant that right.
-func ReviewsTokens(c kubernetes.Interface) func(context.Context, *corev1.Pod) (bool, error) {
+func ReviewsTokens(c kube.Client) func(context.Context, *corev1.Pod) (bool, error) {
 	return func(ctx context.Context, pod *corev1.Pod) (bool, error) {
 		review, err := c.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:               "system:serviceaccount:" + pod.Namespace + ":" + cmp.Or(pod.Spec.ServiceAccountName, "default"),

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/churnctl/churnctl/agent/internal/reach"
 	"github.com/churnctl/churnctl/agent/internal/target"
 	"github.com/churnctl/churnctl/agent/internal/usage"
 	"github.com/churnctl/churnctl/internal/extract/redact"
+	"github.com/churnctl/churnctl/internal/kube"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -39,7 +39,7 @@ type Options struct {
 	// The rest may be nil.
 
 	// Logs is the client through which logs are followed during a burst.
-	Logs    kubernetes.Interface
+	Logs    kube.Client
 	Usage   *usage.Reader
 	Sampler Sampler
 	// Observe is told the outcome of each attempt, and OnBurst of each burst.

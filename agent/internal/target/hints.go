@@ -13,7 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/kubernetes"
+
+	"github.com/churnctl/churnctl/internal/kube"
 )
 
 // Hints are what the cluster, outside a pod's spec, says about who is an operator.
@@ -31,7 +32,7 @@ var cached = metav1.ListOptions{ResourceVersion: "0"}
 const abandoned = 10 * time.Minute
 
 // ReadLeases returns the held Leases of all namespaces if it may, and else those of the given ones.
-func ReadLeases(ctx context.Context, c kubernetes.Interface, namespaces []string) ([]coordinationv1.Lease, error) {
+func ReadLeases(ctx context.Context, c kube.Client, namespaces []string) ([]coordinationv1.Lease, error) {
 	options := cached
 	options.FieldSelector = "metadata.namespace!=" + corev1.NamespaceNodeLease
 	var leases []coordinationv1.Lease
@@ -58,7 +59,7 @@ func ReadLeases(ctx context.Context, c kubernetes.Interface, namespaces []string
 
 // ReadWebhooks returns the Services in the given namespaces that webhooks call, as far as it may read them.
 // It is incomplete if a request failed that could succeed later.
-func ReadWebhooks(ctx context.Context, c kubernetes.Interface, namespaces []string) (services []corev1.Service, complete bool) {
+func ReadWebhooks(ctx context.Context, c kube.Client, namespaces []string) (services []corev1.Service, complete bool) {
 	complete = true
 	ok := func(err error) bool {
 		complete = complete && (err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err))

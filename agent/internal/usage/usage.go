@@ -15,11 +15,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/churnctl/churnctl/agent/internal/reach"
 	"github.com/churnctl/churnctl/agent/internal/target"
 	"github.com/churnctl/churnctl/internal/extract/metrics"
+	"github.com/churnctl/churnctl/internal/kube"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -33,7 +33,7 @@ const (
 
 // Reader shares one reading of a node among its targets. It is safe for concurrent use.
 type Reader struct {
-	client kubernetes.Interface
+	client kube.Client
 	open   func(context.Context, *corev1.Pod) (io.ReadCloser, error)
 	maxAge time.Duration
 	nodes  sync.Map // by name, *node
@@ -47,14 +47,14 @@ type node struct {
 }
 
 // ThroughAPI reads cAdvisor through the API server, which takes get on nodes/proxy.
-func ThroughAPI(c kubernetes.Interface, maxAge time.Duration) *Reader {
+func ThroughAPI(c kube.Client, maxAge time.Duration) *Reader {
 	return &Reader{client: c, maxAge: maxAge, open: func(ctx context.Context, pod *corev1.Pod) (io.ReadCloser, error) {
 		return c.CoreV1().RESTClient().Get().Resource("nodes").Name(pod.Spec.NodeName).SubResource("proxy").Suffix("metrics/cadvisor").MaxRetries(0).Stream(ctx)
 	}}
 }
 
 // FromKubelet reads cAdvisor at the kubelet with a token that needs only get on nodes/metrics.
-func FromKubelet(c kubernetes.Interface, tokens reach.Tokens, maxAge time.Duration) *Reader {
+func FromKubelet(c kube.Client, tokens reach.Tokens, maxAge time.Duration) *Reader {
 	type kubelet struct {
 		client *reach.Client
 		port   int

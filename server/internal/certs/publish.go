@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/churnctl/churnctl/internal/kube"
 )
@@ -26,7 +25,7 @@ const (
 
 // Publisher keeps the server's authority in the ConfigMap in which agents, churnctl and Prometheus look for it.
 type Publisher struct {
-	Client    kubernetes.Interface
+	Client    kube.Client
 	ConfigMap kube.ObjectFlag
 	// Rule, if given, is a PrometheusRule that is labelled anew whenever the ConfigMap changes.
 	Rule kube.ObjectFlag

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/churnctl/churnctl/internal/kube"
 )
@@ -24,7 +23,7 @@ const (
 // Secret follows a certificate in a Kubernetes Secret. It generates one if the Secret
 // asks for that, so that no private key passes through the tool that installs the server.
 type Secret struct {
-	Client kubernetes.Interface
+	Client kube.Client
 	Name   kube.ObjectFlag
 	// Hosts are the names and addresses of a generated certificate.
 	Hosts []string
