@@ -1,5 +1,5 @@
 image:
-  # Required: where you pushed the image that deploy/image/build makes.
+  # Required. `go run ./deploy/release --push REPOSITORY` fills it in, in the chart that it packages.
   repository: ""
   # The default is the chart's appVersion. A digest wins over a tag.
   tag: ""

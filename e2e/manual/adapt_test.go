@@ -10,7 +10,10 @@ func (w *world) adapt(text string) string {
 
 	replace(`\s*\\\n\s*`, " ")
 	replace(` &$|^wait; `, "")
+	replace(`^dist/`, "")
+	replace(`dist/churnctl-[\d.]+tgz`, "deploy/chart --set image.repository=registry.example/churnctl")
 	if matches(`^helm install`, text) {
+		replace(` --wait`, "") // The test starts the pods itself.
 		return text + " -f " + w.root + "/e2e/manual/testdata/values.yaml"
 	} else if matches(`^(helm|kubectl (create|port-forward)) `, text) {
 		replace(` -n shop\b`, " -n "+namespace)

@@ -25,7 +25,7 @@ type command struct {
 
 var (
 	// Outside an sh block, the program tells a command from other code.
-	program  = regexp.MustCompile(`^([A-Z_]+=\S+ )*(churnctl|churn-agent|churn-server|kubectl|oc|helm|go|git|curl|grpcurl|jq|buf|buildah|promtool|golangci-lint|python3|\.ci/\w+|deploy/image/build) `)
+	program  = regexp.MustCompile(`^([A-Z_]+=\S+ )*((dist/)?churnctl|churn-agent|churn-server|kubectl|oc|helm|go|git|curl|grpcurl|jq|buf|promtool|golangci-lint|python3|\.ci/\w+) `)
 	name     = regexp.MustCompile(`^\S+( [a-z][a-z-]*){1,2}( --?[a-z-]+)?$`)
 	synopsis = regexp.MustCompile(`^churnctl \w+ (\[|PATH\.\.\.|BEFORE AFTER|SHELL)`)
 	comment  = regexp.MustCompile(`(^|\s+)#.*`)

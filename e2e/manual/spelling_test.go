@@ -38,7 +38,7 @@ func (w *world) checkSpelling(t *testing.T, c command) {
 		}
 		for _, flag := range flagName.FindAllStringSubmatch(text, -1) {
 			if !goFlag.MatchString(flag[1]) {
-				wanted = append(wanted, `flag\.\w+\((&\S+ )?"`+flag[1][1:]+`"|/golden"`)
+				wanted = append(wanted, `flag\.\w+\((&\S+ )?"`+strings.TrimLeft(flag[1], "-")+`"|/golden"`)
 			}
 		}
 	} else if steps, ok := strings.CutPrefix(text, ".ci/run"); ok {

@@ -85,7 +85,7 @@ var healthyRows = []row{
 
 // notRun gives the reason for each kind of command that is only checked for its spelling.
 var notRun = map[string]string{
-	`^(deploy/image/build|buildah) `:                          "it needs buildah and a registry",
+	`^go run \./deploy/release`:                               "it compiles for every system; its own test makes this one's release",
 	`^kubectl (scale|wait|apply|cp|exec|delete) -n churnctl `: "a restore needs a real node",
 	`^kubectl patch secret|server\.tls\.existingSecret=`:      "it would cut off the other pages; e2e/chart runs it",
 	`^(kubectl|oc) debug `:                                    "it needs a real node; e2e/sampler plays one for kubectl",

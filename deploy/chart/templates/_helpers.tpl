@@ -9,7 +9,7 @@
 {{- end }}
 
 {{- define "churnctl.image" -}}
-{{- $repository := required "Set image.repository to where you pushed the image that deploy/image/build makes." .Values.image.repository }}
+{{- $repository := required "Set image.repository, or install the chart that `go run ./deploy/release --push REPOSITORY` leaves in dist." .Values.image.repository }}
 {{- if .Values.image.digest }}{{ $repository }}@{{ .Values.image.digest }}
 {{- else }}{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
