@@ -72,6 +72,7 @@ func runDaemon(ctx context.Context, o *daemonOptions, logger *slog.Logger) error
 	if err != nil {
 		return err
 	}
+	d.health.registry.MustRegister(d.shipper.Metrics()...)
 	logger.Info("agent started", "version", version.String(), "roles", o.roles, "node", o.node, "server", o.server.Address)
 
 	group, running := errgroup.WithContext(ctx)

@@ -74,6 +74,7 @@ func TestDaemonFindsItsNodesOperatorsAndBurstsOnce(t *testing.T) {
 		return len(slices.DeleteFunc(all.objects(), func(name string) bool { return name != "Pod/"+pod.Name })) > 1
 	})
 	wantWords(t, get(t, probes, "/metrics"), "churn_agent_bursts_total 1\n", "churn_agent_targets 1\n", `churn_agent_scrapes_total{result="success",signal="trace"} 1`)
+	wantWords(t, get(t, probes, "/metrics"), "churn_agent_spool_limit_bytes ", `churn_agent_records_dropped_total{reason="full"} 0`)
 	wantWords(t, get(t, probes, "/readyz")+get(t, probes, "/healthz"), "ok\nok\n")
 	if got := all.workloads(); !slices.Equal(got, []string{"Deployment/shop"}) {
 		t.Errorf("scraped %v", got)

@@ -18,7 +18,8 @@ func TestAlertRules(t *testing.T) {
 	metrics := s.get("/metrics", "").body
 	s.stop()
 	for _, name := range regexp.MustCompile(`churn_\w+`).FindAllString(string(must(os.ReadFile("alerts/rules.yaml"))), -1) {
-		if !strings.Contains(metrics, "# TYPE "+name+" ") {
+		// The chart's test asks a running agent for its own.
+		if !strings.HasPrefix(name, "churn_agent_") && !strings.Contains(metrics, "# TYPE "+name+" ") {
 			t.Errorf("the rules use %s, which is not served", name)
 		}
 	}

@@ -115,7 +115,7 @@ server:
   priorityClassName: ""
   podAnnotations: {}
 
-# A ServiceMonitor and a PrometheusRule.
+# ServiceMonitors for the server and the agents, and a PrometheusRule.
 monitoring:
   # true, false, or auto: where the Prometheus operator's CRDs are installed.
   enabled: auto

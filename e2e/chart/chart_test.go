@@ -264,6 +264,7 @@ func (in *installation) scrapedOnce(t *testing.T, targets []*cluster.Pod) {
 			if must(t, err); !strings.Contains(metrics, fmt.Sprintf("\nchurn_agent_targets %d\n", want)) {
 				t.Errorf("%s does not have %d targets", pod.Name, want)
 			}
+			in.monitorsAgent(t, pod, metrics)
 			if strings.Contains(pod.Log(), "forbidden") {
 				t.Errorf("%s lacks a right", pod.Name)
 			}

@@ -74,3 +74,19 @@ groups:
         annotations:
           summary: "No churn-agent runs on {{ $value }} of the nodes"
           description: Operators there are not profiled. churnctl targets names the nodes; check the DaemonSet's tolerations.
+      # These come from the agents' own metrics, since an agent in trouble may not reach the server.
+      - alert: ChurnAgentNotDelivering
+        expr: churn_agent_spool_records > 0 and increase(churn_agent_records_sent_total[5m]) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "churn-agent {{ or $labels.pod $labels.instance }} delivers nothing to the server"
+          description: It drops records once its spool is full. Its log says why the server takes none.
+      - alert: ChurnAgentDroppingRecords
+        expr: increase(churn_agent_records_dropped_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "churn-agent {{ or $labels.pod $labels.instance }} drops records ({{ $labels.reason }})"
+          description: Reports on this time have gaps, and may be inconclusive. The agent's log says what to do.

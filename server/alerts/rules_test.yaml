@@ -98,3 +98,21 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 50m
         exp_samples: [{labels: '{alertname="ChurnServerAbsent"}', value: 1}]
+
+  - name: an agent is cut off after half an hour, and its spool is full after an hour
+    interval: 1m
+    input_series:
+      - {series: 'churn_agent_spool_records{pod="cut-off"}', values: 3x30 3+100x60}
+      - {series: 'churn_agent_records_sent_total{pod="cut-off"}', values: 0+100x30 3000x60}
+      - {series: 'churn_agent_records_dropped_total{pod="cut-off", reason="full"}', values: 0x60 0+100x30}
+      - {series: 'churn_agent_spool_records{pod="idle"}', values: 0x90}
+      - {series: 'churn_agent_records_sent_total{pod="idle"}', values: 7x90}
+      - {series: churn_agents_watching, values: 1x90}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 30m}
+      - expr: count by (alertname, pod) (ALERTS{alertstate="firing"})
+        eval_time: 55m
+        exp_samples: [{labels: '{alertname="ChurnAgentNotDelivering", pod="cut-off"}', value: 1}]
+      - expr: count by (pod, reason) (ALERTS{alertname="ChurnAgentDroppingRecords", alertstate="firing"})
+        eval_time: 65m
+        exp_samples: [{labels: '{pod="cut-off", reason="full"}', value: 1}]

@@ -55,6 +55,7 @@ func (s *Shipper) send(ctx context.Context) {
 				s.options.Logger.Info("The server takes records again")
 			}
 			s.spool.Drop()
+			s.counts.sent.Add(float64(b.Records))
 			s.lastSendFailure, delay = nil, firstRetry
 		case hopeless(err):
 			s.refused(b, err)
@@ -94,7 +95,7 @@ func (s *Shipper) refused(b spool.Batch, err error) {
 	if b.Records > 0 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.lose(b, "the server refused them: "+status.Convert(err).Message(), "Check that agent and server are of one release.")
+		s.lose(lostAsRefused, b, "the server refused them: "+status.Convert(err).Message(), "Check that agent and server are of one release.")
 	}
 }
 

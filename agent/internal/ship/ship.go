@@ -51,6 +51,7 @@ type Shipper struct {
 	options Options
 	client  churnv1.IngestServiceClient
 	spool   *spool.Spool
+	counts  counts
 
 	mu sync.Mutex
 	// staged are the batches on their way to the spool. The last is still growing.
@@ -83,7 +84,7 @@ func New(conn grpc.ClientConnInterface, o Options) (*Shipper, error) {
 	o.MaxBytes = cmp.Or(o.MaxBytes, DefaultMaxBytes)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	s := &Shipper{
-		options: o, client: churnv1.NewIngestServiceClient(conn),
+		options: o, client: churnv1.NewIngestServiceClient(conn), counts: newCounts(),
 		added: make(signal, 1), spooled: make(signal, 1),
 		closing: make(chan struct{}), written: make(chan struct{}), sent: make(chan struct{}),
 	}
@@ -92,7 +93,7 @@ func New(conn grpc.ClientConnInterface, o Options) (*Shipper, error) {
 		return nil, err
 	}
 	if at, killed := s.spool.Killed(); killed {
-		s.lose(spool.Batch{First: at.Add(-linger).UnixNano(), Last: max(at.UnixNano(), time.Now().UnixNano())},
+		s.lose(lostInKill, spool.Batch{First: at.Add(-linger).UnixNano(), Last: max(at.UnixNano(), time.Now().UnixNano())},
 			"it was killed, and kept nothing from then until it started again", "If it ran out of memory, raise its limit.")
 		s.added.raise()
 	}
@@ -128,13 +129,16 @@ func (s *Shipper) Add(r *churnv1.Record) error {
 		return ErrClosed
 	}
 	defer s.added.raise()
+	if gap := r.GetGap(); gap != nil {
+		s.counts.gapsIn(gap.GetStage()).Inc()
+	}
 	switch size := len(one.Payload); {
 	case err != nil:
-		s.lose(one, "they could not be encoded: "+err.Error(), "")
+		s.lose(lostAsInvalid, one, "they could not be encoded: "+err.Error(), "")
 	case size > maxRecordBytes:
-		s.lose(one, fmt.Sprintf("each was over %d MiB", maxRecordBytes>>20), "")
+		s.lose(lostAsInvalid, one, fmt.Sprintf("each was over %d MiB", maxRecordBytes>>20), "")
 	case s.stagedBytes+size > stagingBytes:
-		s.lose(one, "the spool's disk was too slow", "")
+		s.lose(lostToDisk, one, "the spool's disk was too slow", "")
 	default:
 		s.stagedBytes += size
 		s.stage(one)
@@ -162,13 +166,13 @@ func (s *Shipper) Close(ctx context.Context) error {
 	<-s.sent
 	s.spoolLosses(true)
 
-	kept, lost := s.spool.Backlog()
+	left := s.spool.Backlog()
 	err := s.spool.Close()
-	if kept > 0 {
-		s.options.Logger.Info("Records wait in the spool for the next start", "records", kept, "dir", s.options.SpoolDir)
+	if left.OnDisk > 0 {
+		s.options.Logger.Info("Records wait in the spool for the next start", "records", left.OnDisk, "dir", s.options.SpoolDir)
 	}
-	if lost > 0 {
-		return fmt.Errorf("%d records did not reach the server: %w", lost, cmp.Or(s.lastSendFailure, context.Cause(ctx), ErrClosed))
+	if left.InMemory > 0 {
+		return fmt.Errorf("%d records did not reach the server: %w", left.InMemory, cmp.Or(s.lastSendFailure, context.Cause(ctx), ErrClosed))
 	}
 	return err
 }

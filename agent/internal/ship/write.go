@@ -77,9 +77,9 @@ func (s *Shipper) write() {
 }
 
 func (s *Shipper) overflowed(b spool.Batch, err error) {
-	advice := "Free space on the agent's spool volume, and check that the agent reaches the server."
+	how, advice := lostToDisk, "Free space on the agent's spool volume, and check that the agent reaches the server."
 	if errors.Is(err, spool.ErrFull) {
-		advice = "Check that the agent reaches the server, or raise --spool-size."
+		how, advice = lostToFullSpool, "Check that the agent reaches the server, or raise --spool-size."
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -87,7 +87,7 @@ func (s *Shipper) overflowed(b spool.Batch, err error) {
 	for cause := err; cause != nil; cause = errors.Unwrap(cause) {
 		err = cause
 	}
-	s.lose(b, err.Error(), advice)
+	s.lose(how, b, err.Error(), advice)
 }
 
 // damaged hears from the spool.
@@ -99,12 +99,13 @@ func (s *Shipper) damaged(l spool.Loss) {
 	s.options.Logger.Error("Spooled records are lost", "reason", reason, "kept", l.Kept)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.lose(l.Batch, reason, advice)
+	s.lose(lostToDamage, l.Batch, reason, advice)
 	s.added.raise()
 }
 
 // lose adds a batch to the gap for a reason. The caller holds the lock.
-func (s *Shipper) lose(b spool.Batch, reason, advice string) {
+func (s *Shipper) lose(how loss, b spool.Batch, reason, advice string) {
+	s.counts.lose(how, b.Records)
 	s.addLoss(&churnv1.Record{
 		Cluster: s.options.Cluster, TimeUnixNano: b.First,
 		Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{

@@ -46,7 +46,7 @@ type segment struct {
 	damaged bool
 }
 
-func openDisk(dir string, limit int64, lost func(Loss)) (*disk, []*entry, error) {
+func openDisk(dir string, limit int64, lost func(Loss)) (*disk, []*run, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, nil, err
 	}
@@ -91,7 +91,7 @@ func lastSignOfLife(dir string) (last time.Time) {
 }
 
 // load reads every file before it touches any, since a newer one stops it.
-func (d *disk) load(lost func(Loss)) (queue []*entry, err error) {
+func (d *disk) load(lost func(Loss)) (queue []*run, err error) {
 	files, err := os.ReadDir(d.dir)
 	if err != nil {
 		return nil, err
@@ -118,19 +118,16 @@ func (d *disk) load(lost func(Loss)) (queue []*entry, err error) {
 			c.damage = err.Error()
 		}
 		written := Batch{First: info.ModTime().UnixNano(), Last: info.ModTime().UnixNano()}
-		if len(c.entries) > 0 {
-			written.First = min(written.First, c.entries[len(c.entries)-1].Last)
+		if c.run.batches > 0 {
+			written.First = min(written.First, c.run.Last)
+			c.run.segment, seg.batches, queue = seg, c.run.batches, append(queue, &c.run)
 		}
 		if seg.damaged = c.damage != ""; seg.damaged {
 			losses = append(losses, Loss{written, c.damage, seg.path + damagedSuffix})
 		} else if c.cut {
 			losses = append(losses, Loss{Batch: written, Reason: "the agent stopped while it wrote them"})
 		}
-		for _, e := range c.entries {
-			e.segment = seg
-		}
-		seg.batches = len(c.entries)
-		queue, segments = append(queue, c.entries...), append(segments, seg)
+		segments = append(segments, seg)
 	}
 	for _, seg := range segments {
 		d.queued += seg.size
@@ -151,56 +148,38 @@ func (s *segment) scan() (contents, error) {
 	return scan(f, s.size)
 }
 
-func (s *segment) read(e *entry) (Batch, error) {
-	f, err := os.Open(s.path)
-	if err != nil {
-		return Batch{}, err
-	}
-	defer f.Close()
-	b := e.Batch
-	b.Payload = make([]byte, e.size)
-	if _, err := f.ReadAt(b.Payload, e.offset); err != nil {
-		return Batch{}, fmt.Errorf("read the batch at byte %d: %w", e.offset, err)
-	}
-	if checksum(b.Payload) != e.checksum {
-		return Batch{}, fmt.Errorf("the batch at byte %d fails its checksum", e.offset)
-	}
-	return b, nil
-}
-
-// write moves an entry's payload to disk. free is the room that it would leave.
-func (d *disk) write(e *entry, free int64) (err error) {
+// write stores a batch, and returns where its frame is. free is the room that it would leave.
+func (d *disk) write(b Batch, free int64) (_ *segment, offset int64, err error) {
 	defer func() { d.failure = err }()
 	if free < d.setAside {
-		return fmt.Errorf("damaged files fill it: delete %s", filepath.Join(d.dir, "*"+damagedSuffix))
+		return nil, 0, fmt.Errorf("damaged files fill it: delete %s", filepath.Join(d.dir, "*"+damagedSuffix))
 	}
 	var data []byte
 	if d.active == nil {
 		d.number++
 		seg := &segment{path: filepath.Join(d.dir, fmt.Sprintf("%020d%s", d.number, segmentSuffix))}
 		if d.file, err = os.OpenFile(seg.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-			return err
+			return nil, 0, err
 		}
 		_ = d.lock.Sync() // It makes the name durable, on systems that can.
-		d.active, data = seg, appendHeader(nil, e.Sender)
+		d.active, data = seg, appendHeader(nil, b.Sender)
 	}
 	seg := d.active
-	data = appendFrame(data, e.Batch)
+	offset, data = seg.size+int64(len(data)), appendFrame(data, b)
 	if _, err = d.file.Write(data); err == nil {
 		err = d.file.Sync()
 	}
 	if err != nil {
 		_ = d.file.Truncate(seg.size) // At worst, the next Open finds the file cut.
 		d.seal()
-		return err
+		return nil, 0, err
 	}
 	seg.size, d.queued = seg.size+int64(len(data)), d.queued+int64(len(data))
 	seg.batches++
-	e.segment, e.offset, e.checksum, e.Payload = seg, seg.size-e.size, checksum(e.Payload), nil
 	if seg.size >= d.segmentBytes {
 		d.seal()
 	}
-	return nil
+	return seg, offset, nil
 }
 
 // seal ends the writing of the active segment.
@@ -212,9 +191,9 @@ func (d *disk) seal() {
 	}
 }
 
-// release notes that one of a segment's batches has left the queue.
-func (d *disk) release(seg *segment) {
-	seg.batches--
+// release notes that some of a segment's batches have left the queue.
+func (d *disk) release(seg *segment, batches int) {
+	seg.batches -= batches
 	if seg != d.active {
 		d.retire(seg)
 	} else if seg.batches == 0 || seg.damaged {

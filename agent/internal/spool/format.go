@@ -53,16 +53,36 @@ func appendFrame(b []byte, batch Batch) []byte {
 	return append(le.AppendUint32(b, checksum(b[start:])), batch.Payload...)
 }
 
+// frame is what stands before a payload. Its Batch lacks that, and the sender.
+type frame struct {
+	Batch
+	size     int64
+	checksum uint32
+	// sound is false in the zero frame.
+	sound bool
+}
+
+func decodeFrame(b [frameSize]byte, offset int64) (frame, error) {
+	if !sealed(b[:]) {
+		return frame{}, fmt.Errorf("the frame at byte %d fails its checksum", offset)
+	}
+	return frame{sound: true, size: int64(le.Uint32(b[0:])), checksum: le.Uint32(b[32:]), Batch: Batch{
+		Records: le.Uint32(b[4:]), Sequence: le.Uint64(b[8:]), First: int64(le.Uint64(b[16:])), Last: int64(le.Uint64(b[24:])),
+	}}, nil
+}
+
 // contents is what a segment file holds.
 type contents struct {
-	entries []*entry
+	// run has its whole batches, and end is where they end.
+	run run
+	end int64
 	// cut says that the file ends inside a frame, as after a crash in mid-write.
 	cut bool
 	// damage says why the rest of the file cannot be read.
 	damage string
 }
 
-// scan indexes a segment. Payloads are checked when they are read.
+// scan counts the batches of a segment. Payloads are checked when they are read.
 func scan(file io.Reader, size int64) (c contents, err error) {
 	r := bufio.NewReader(file)
 	header := make([]byte, min(int64(headerSize), size))
@@ -81,30 +101,29 @@ func scan(file io.Reader, size int64) (c contents, err error) {
 		return c, fmt.Errorf("%w: version %d, and this agent reads version %d", errNewerFormat, version, formatVersion)
 	}
 	sender := string(header[len(magic)+4:][:senderSize])
-	for offset := int64(headerSize); offset < size; {
-		var frame [frameSize]byte
-		if c.cut = size-offset < frameSize; c.cut {
+	c.run.offset = int64(headerSize)
+	for c.end = c.run.offset; c.end < size; {
+		var encoded [frameSize]byte
+		if c.cut = size-c.end < frameSize; c.cut {
 			break
 		}
-		if _, err := io.ReadFull(r, frame[:]); err != nil {
+		if _, err := io.ReadFull(r, encoded[:]); err != nil {
 			return c, err
 		}
-		if !sealed(frame[:]) {
-			c.damage = fmt.Sprintf("the frame at byte %d fails its checksum", offset)
+		f, err := decodeFrame(encoded, c.end)
+		if err != nil {
+			c.damage = err.Error()
 			break
 		}
-		e := &entry{offset: offset + frameSize, size: int64(le.Uint32(frame[0:])), checksum: le.Uint32(frame[32:])}
-		e.Batch = Batch{
-			Sender: sender, Records: le.Uint32(frame[4:]), Sequence: le.Uint64(frame[8:]),
-			First: int64(le.Uint64(frame[16:])), Last: int64(le.Uint64(frame[24:])),
-		}
-		if c.cut = size-e.offset < e.size; c.cut {
+		if c.cut = size-c.end-frameSize < f.size; c.cut {
 			break
 		}
-		if _, err := r.Discard(int(e.size)); err != nil {
+		if _, err := r.Discard(int(f.size)); err != nil {
 			return c, err
 		}
-		c.entries, offset = append(c.entries, e), e.offset+e.size
+		f.Sender = sender
+		c.run.add(f.Batch)
+		c.end += frameSize + f.size
 	}
 	return c, nil
 }

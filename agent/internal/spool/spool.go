@@ -49,21 +49,13 @@ type Loss struct {
 	Kept string
 }
 
-// entry is a queued batch. Its payload is in memory unless it has a segment.
-type entry struct {
-	Batch
-	segment      *segment
-	offset, size int64
-	checksum     uint32
-}
-
 // Spool is a queue with one reader. It is safe for concurrent use.
 type Spool struct {
 	mu       sync.Mutex
 	id       string
 	sender   string
 	sequence uint64
-	queue    []*entry
+	queue    []*run
 	limit    int64
 	// inMemory is the size of the payloads that no file holds.
 	inMemory int64
@@ -98,8 +90,8 @@ func (s *Spool) Append(b Batch, urgent bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b.Sender, b.Sequence = s.sender, s.sequence+1
-	e := &entry{Batch: b, size: int64(len(b.Payload))}
-	free := s.limit - s.inMemory - e.size - int64(headerSize+frameSize)
+	size := int64(len(b.Payload))
+	free := s.limit - s.inMemory - size - int64(headerSize+frameSize)
 	if !urgent {
 		free -= reserve
 	}
@@ -109,16 +101,23 @@ func (s *Spool) Append(b Batch, urgent bool) error {
 	if free < 0 {
 		return ErrFull
 	}
+	next := &run{}
 	if s.disk != nil {
-		if err := s.disk.write(e, free); err != nil && s.inMemory > standbyBytes && !urgent {
+		var err error
+		next.segment, next.offset, err = s.disk.write(b, free)
+		if err != nil && s.inMemory > standbyBytes && !urgent {
 			return fmt.Errorf("the spool cannot be written: %w", err)
 		}
 	}
-	if e.segment == nil {
-		s.inMemory += e.size
-	}
 	s.sequence++
-	s.queue = append(s.queue, e)
+	if n := len(s.queue); n > 0 && next.segment != nil && s.queue[n-1].segment == next.segment {
+		next = s.queue[n-1]
+	} else {
+		s.queue = append(s.queue, next)
+	}
+	if next.add(b); next.segment == nil {
+		next.Payload, s.inMemory = b.Payload, s.inMemory+size
+	}
 	return nil
 }
 
@@ -127,16 +126,16 @@ func (s *Spool) Oldest() (Batch, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.queue) > 0 {
-		e := s.queue[0]
-		if e.segment == nil {
-			return e.Batch, true
+		r := s.queue[0]
+		if r.segment == nil {
+			return r.Batch, true
 		}
-		b, err := e.segment.read(e)
+		b, err := r.read()
 		if err == nil {
 			return b, true
 		}
-		e.segment.damaged = true
-		s.lost(Loss{Batch: e.Batch, Reason: err.Error(), Kept: e.segment.path + damagedSuffix})
+		r.segment.damaged = true
+		s.lost(Loss{Batch: b, Reason: err.Error(), Kept: r.segment.path + damagedSuffix})
 		s.drop()
 	}
 	return Batch{}, false
@@ -150,27 +149,41 @@ func (s *Spool) Drop() {
 }
 
 func (s *Spool) drop() {
-	e := s.queue[0]
-	s.queue[0], s.queue = nil, s.queue[1:]
-	if e.segment == nil {
-		s.inMemory -= e.size
+	r := s.queue[0]
+	if passed := r.advance(); r.segment == nil {
+		s.inMemory -= int64(len(r.Payload))
 	} else {
-		s.disk.release(e.segment)
+		s.disk.release(r.segment, passed)
+	}
+	if r.batches == 0 {
+		s.queue[0], s.queue = nil, s.queue[1:]
 	}
 }
 
-// Backlog counts the queued records, by whether they would survive the process.
-func (s *Spool) Backlog() (onDisk, inMemory int) {
+// Backlog is what a spool holds.
+type Backlog struct {
+	// OnDisk counts the records that would survive the process, and InMemory the others.
+	OnDisk, InMemory int
+	// Bytes is what counts toward the limit, damaged files included.
+	Bytes int64
+}
+
+// Backlog returns what waits for the server.
+func (s *Spool) Backlog() Backlog {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, e := range s.queue {
-		if e.segment != nil {
-			onDisk += int(e.Records)
+	b := Backlog{Bytes: s.inMemory}
+	if s.disk != nil {
+		b.Bytes += s.disk.queued + s.disk.setAside
+	}
+	for _, r := range s.queue {
+		if r.segment != nil {
+			b.OnDisk += int(r.Records)
 		} else {
-			inMemory += int(e.Records)
+			b.InMemory += int(r.Records)
 		}
 	}
-	return onDisk, inMemory
+	return b
 }
 
 // DiskError returns why the last batch is held in memory, or nil if it is not.

@@ -191,17 +191,50 @@ func FuzzScan(f *testing.F) {
 		if err != nil && !errors.Is(err, errNewerFormat) {
 			t.Fatal(err)
 		}
-		end := int64(headerSize)
-		for _, e := range c.entries {
-			if e.offset != end+frameSize || e.offset+e.size > int64(len(data)) {
-				t.Fatalf("an entry lies at %d+%d in %d bytes", e.offset, e.size, len(data))
-			}
-			end = e.offset + e.size
+		if c.end > int64(len(data)) || int64(c.run.batches)*frameSize > c.end {
+			t.Fatalf("%d batches end at %d in %d bytes", c.run.batches, c.end, len(data))
 		}
-		if silent := err == nil && !c.cut && c.damage == ""; silent && len(data) > 0 && end != int64(len(data)) {
-			t.Fatalf("%d of %d bytes were read, without a word", end, len(data))
+		if silent := err == nil && !c.cut && c.damage == ""; silent && c.end != int64(len(data)) {
+			t.Fatalf("%d of %d bytes were read, without a word", c.end, len(data))
 		}
 	})
+}
+
+// While the server is away, a quiet agent spools four small batches a second for days.
+func TestMemoryDoesNotGrowWithTheBacklog(t *testing.T) {
+	const batches = 100_000
+	data := appendHeader(nil, strings.Repeat("a", senderSize))
+	for i := range uint64(batches) {
+		data = appendFrame(data, Batch{Sequence: i + 1, Records: 1, Payload: []byte("old")})
+	}
+	s, _ := open(t, plant(t, data), 64<<20)
+	add(t, s, written...)
+	if backlog := s.Backlog(); len(s.queue) != 2 || backlog.OnDisk != batches+len(written) {
+		t.Errorf("two files take %d entries in memory, for %+v", len(s.queue), backlog)
+	}
+}
+
+func TestDamageAfterTheStartCostsOnlyWhatCannotBeFound(t *testing.T) {
+	second := headerSize + frameSize + len(written[0])
+	for at, want := range map[int][]string{second + frameSize: {"one", "three", "four"}, second: {"one", "four"}} {
+		dir := t.TempDir()
+		s, losses := open(t, dir, 1<<20)
+		add(t, s, written...)
+		data, err := os.ReadFile(filepath.Join(dir, firstFile))
+		if err != nil {
+			t.Fatal(err)
+		}
+		data[at] ^= 0x10
+		if err := os.WriteFile(filepath.Join(dir, firstFile), data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		got := drain(s)
+		add(t, s, "four")
+		got = append(got, drain(s)...)
+		if !slices.Equal(got, want) || len(*losses) != 1 || len(got)+int((*losses)[0].Records) != 4 {
+			t.Errorf("byte %d: read %q with losses %+v", at, got, *losses)
+		}
+	}
 }
 
 func TestTheIDLastsAsLongAsTheFolder(t *testing.T) {

@@ -39,6 +39,35 @@ spec:
           configMap: {name: {{ $name }}-server-ca, key: ca.crt}
       authorization:
         credentials: {name: {{ $values.tokenSecret | default (printf "%s-prometheus" $name) | quote }}, key: token}
+{{- range $component := ternary (list "agent") (list "agent" "watcher") $.Values.watcher.onDaemonSet }}
+{{- $agents := list $ $component }}
+---
+# It only lists the pods, for a Prometheus that selects no PodMonitors.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "churnctl.metadata" $agents | nindent 2 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "churnctl.selector" $agents | nindent 4 }}
+  ports:
+    - {name: http, port: 7444, targetPort: http}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "churnctl.metadata" $agents | nindent 2 }}
+    {{- with $values.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "churnctl.selector" $agents | nindent 6 }}
+  endpoints:
+    - port: http
+      relabelings:
+        - {action: replace, sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
