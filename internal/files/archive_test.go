@@ -80,10 +80,13 @@ func TestLimits(t *testing.T) {
 		"expands past the limit of 500 times its ": tree{"a": strings.Repeat(blanks, 65)}.zip(t),
 		"deeper than the limit of 512 levels":      `{"apiVersion":"v1","metadata":` + strings.Repeat("[", 600),
 		"nests deeper than the limit of 512":       "apiVersion: v1\nspec: " + strings.Repeat("[", 600) + strings.Repeat("]", 600),
+		"limit of 150000 entries in flow style":    "apiVersion: v1\nspec: [" + strings.Repeat("1,", limit.YAMLEntries) + "]\n",
 		"aliases in the YAML":                      "apiVersion: v1\na: &a " + strings.Repeat("x", 1<<20) + "\nb:\n" + strings.Repeat("- *a\n", 1000),
 	} {
 		mentions(t, fmt.Sprint(tryRead(t, input, "-").err), "standard input", want)
 	}
+	huge := `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"},"spec":[` + strings.Repeat("{},", limit.ObjectMappings) + "{}]}\n"
+	mentions(t, strings.Join(readText(t, huge+podYAML).gaps, ""), "the object at line 1 was left out", "limit of 200000 mappings")
 }
 
 func bundleOf(t *testing.T, records []*churnv1.Record) string {

@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/extract/timestamp"
 	"github.com/churnctl/churnctl/internal/files/internal/document"
+	"github.com/churnctl/churnctl/internal/files/internal/limit"
 	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -23,6 +25,7 @@ var (
 	errNotJSON    = errors.New("it is not valid JSON")
 	errNoName     = errors.New("it has no kind or no name")
 	errWatchError = errors.New("it reports that the watch failed")
+	errTooLarge   = fmt.Errorf("it holds more than the limit of %d mappings", limit.ObjectMappings)
 )
 
 func isObjectLine(l plaintext.Line) bool {

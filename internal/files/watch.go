@@ -3,10 +3,12 @@ package files
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/churnctl/churnctl/internal/extract/objdiff"
 	"github.com/churnctl/churnctl/internal/files/internal/document"
+	"github.com/churnctl/churnctl/internal/files/internal/limit"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -62,6 +64,10 @@ func newWatch(j *job) *watch {
 }
 
 func (w *watch) add(o object) {
+	if strings.Count(o.json, "{") > limit.ObjectMappings {
+		w.lost.add(o.line, errTooLarge)
+		return
+	}
 	if err := o.identify(); err != nil {
 		w.lost.add(o.line, err)
 		return

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/churnctl/churnctl/internal/files/internal/limit"
 	"github.com/churnctl/churnctl/internal/files/internal/plaintext"
@@ -73,7 +72,12 @@ func (s *splitter) endYAML() {
 	ending := endingOf(y.buf)
 	doc := Document{Line: y.line, MayBeCut: y.unended && !s.endings[ending]}
 	s.endings[ending] = true
-	data, err := yaml.ToJSON(y.buf)
+	data, err := toJSON(y.buf)
+	if errors.Is(err, errIndivisible) {
+		s.fail(limit.Exceeded("dump it with -o json", "the YAML document at line %d has more than the limit of %d entries "+
+			"in flow style, or between an anchor and its alias", y.line, limit.YAMLEntries))
+		return
+	}
 	if err != nil && y.unended {
 		data, doc.Err = withoutLastLines(y.buf), ErrCut
 	} else if err != nil {
@@ -110,7 +114,7 @@ func endingOf(buf []byte) string {
 func withoutLastLines(buf []byte) []byte {
 	for range 3 {
 		buf = buf[:bytes.LastIndexByte(bytes.TrimRight(buf, "\n"), '\n')+1]
-		if data, err := yaml.ToJSON(buf); err == nil {
+		if data, err := toJSON(buf); err == nil {
 			return data
 		}
 	}

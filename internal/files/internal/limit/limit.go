@@ -15,8 +15,13 @@ const (
 	RatioFrom = 64 << 20
 	// ItemBytes bounds what must be held whole: a line or a JSON document.
 	ItemBytes = 256 << 20
-	// YAMLBytes bounds a YAML document, which takes many times its size to decode.
+	// YAMLBytes bounds a YAML document, which is slow to decode.
 	YAMLBytes = 64 << 20
+	// YAMLEntries bounds the keys and items of YAML that cannot be decoded in pieces.
+	YAMLEntries = 150_000
+	// ObjectMappings bounds the mappings in one API object, each of which takes hundreds of bytes to decode.
+	// No object that fits into etcd comes near it.
+	ObjectMappings = 200_000
 	// Depth bounds lists and objects inside one another.
 	Depth = 512
 )
