@@ -1,29 +1,22 @@
 package bolt
 
 import (
-	"fmt"
 	"sync"
 
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/internal/codec"
 )
 
-const (
-	maxNameBytes = 1024
-	// groupBytes bounds the batches that share a commit, and so its memory.
-	groupBytes = 4 << 20
-)
+// groupBytes bounds the batches that share a commit, and so its memory.
+const groupBytes = 4 << 20
 
 // Append implements [storage.Records].
 func (s *Store) Append(req *churnv1.IngestRequest) error {
-	if n := len(req.GetSender()); n == 0 || n > maxNameBytes {
-		return fmt.Errorf("%w: a batch's sender must have 1 to %d bytes, and has %d", storage.ErrInvalid, maxNameBytes, n)
-	}
-	if req.GetSequence() == 0 {
-		return fmt.Errorf("%w: a batch's sequence number starts at 1", storage.ErrInvalid)
+	if err := codec.CheckBatch(req); err != nil {
+		return err
 	}
 	w := &waiter{req: req, size: proto.Size(req)}
 	s.queue.push(w)

@@ -8,7 +8,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/churnctl/churnctl/storage"
-	"github.com/churnctl/churnctl/storage/internal/wire"
+	"github.com/churnctl/churnctl/storage/internal/codec"
 )
 
 // blobs implements [storage.Blobs]. They count toward Options.MaxBytes, and may take half of it.
@@ -19,7 +19,7 @@ type blobs struct {
 }
 
 func (b blobs) PutBlob(collection, key string, value []byte) error {
-	data, err := encodeBlob(value)
+	data, err := codec.EncodeBlob(value)
 	if err != nil {
 		return err
 	}
@@ -39,17 +39,8 @@ func (b blobs) UpdateBlob(collection, key string, change func([]byte) ([]byte, e
 		if value == nil || err != nil {
 			return nil, err
 		}
-		return encodeBlob(value)
+		return codec.EncodeBlob(value)
 	})
-}
-
-func encodeBlob(value []byte) ([]byte, error) {
-	if len(value) > maxValueBytes {
-		return nil, fmt.Errorf("%w: a blob has %d bytes, and the limit is %d", storage.ErrInvalid, len(value), maxValueBytes)
-	}
-	var data wire.Buffer
-	data.Len(len(value))
-	return wire.Compress(data, value), nil
 }
 
 // replace stores what next returns, which runs while nothing else can write.
@@ -108,12 +99,7 @@ func (s *Store) blob(key []byte) ([]byte, error) {
 	if data == nil {
 		return nil, storage.ErrNotFound
 	}
-	r := wire.NewReader(data)
-	size := r.Uint()
-	value, err := wire.Decompress([]byte{}, r.Rest())
-	if err == nil && uint64(len(value)) != size {
-		err = wire.ErrMalformed
-	}
+	value, err := codec.DecodeBlob(data)
 	return value, explain(s.path, err)
 }
 
@@ -157,9 +143,5 @@ func (s *Store) blobKeys(prefix []byte) (keys [][]byte, err error) {
 }
 
 func blobKey(collection, key string) ([]byte, error) {
-	k := []byte(collection + "\x00" + key + "\x00")
-	if len(k) > maxNameBytes || bytes.Count(k, []byte{0}) != 2 {
-		return nil, fmt.Errorf("%w: a blob's collection and key must have under %d bytes, none of them zero", storage.ErrInvalid, maxNameBytes)
-	}
-	return k, nil
+	return []byte(collection + "\x00" + key + "\x00"), codec.CheckBlobKey(collection, key)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/churnctl/churnctl/storage/internal/codec"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 
@@ -15,8 +16,6 @@ const (
 	// With its last batch, a full block then just about fills three pieces.
 	fullBlockBytes = 5400
 	fullBlockPlain = 128 << 10
-	// maxValueBytes limits a record and a blob.
-	maxValueBytes = 128 << 20
 )
 
 // blockKey sorts a stream's blocks in order of writing and of time at once.
@@ -42,19 +41,10 @@ func parseBlockKey(key []byte, stream id) (blockKey, bool) {
 	return blockKey{stream, int64(binary.BigEndian.Uint64(key[9:]) ^ 1<<63), binary.BigEndian.Uint32(key[17:])}, true
 }
 
-// block is a run of entries, still compressed.
+// block is a stream's block, with its place.
 type block struct {
-	key   blockKey
-	start int64
-	plain uint64
-	frame []byte
-}
-
-func parseBlock(key blockKey, value []byte) (block, error) {
-	r := wire.NewReader(value)
-	b := block{key: key, start: r.Int(), plain: r.Uint()}
-	b.frame = r.Rest()
-	return b, r.Err()
+	key blockKey
+	codec.Block
 }
 
 func readBlock(b *bucket, key blockKey) (block, error) {
@@ -62,30 +52,12 @@ func readBlock(b *bucket, key blockKey) (block, error) {
 	if err != nil {
 		return block{}, err
 	}
-	return parseBlock(key, value)
+	parsed, err := codec.ParseBlock(value)
+	return block{key, parsed}, err
 }
 
-func (b block) entries() ([]entry, error) {
-	plain, err := wire.Decompress(nil, b.frame)
-	if err != nil {
-		return nil, err
-	}
-	if uint64(len(plain)) != b.plain {
-		return nil, wire.ErrMalformed
-	}
-	return decodeEntries(plain)
-}
-
-func writeBlock(b *bucket, key blockKey, entries []entry) error {
-	var plain, value wire.Buffer
-	start, previous := never.start, int64(0)
-	for _, e := range entries {
-		e.appendTo(&plain, previous)
-		start, previous = min(start, e.start), e.start
-	}
-	value.Int(start)
-	value.Len(len(plain))
-	return b.putLong(key.bytes(), 0, wire.Compress(value, plain))
+func writeBlock(b *bucket, key blockKey, entries []codec.Entry) error {
+	return b.putLong(key.bytes(), 0, codec.EncodeBlock(entries))
 }
 
 // lastBlock finds the last block of a stream that is registered.
@@ -103,7 +75,7 @@ func lastBlock(b *bucket, stream id) (blockKey, bool) {
 }
 
 // appendEntries adds entries to the end of a stream.
-func appendEntries(b *bucket, stream id, entries []entry) error {
+func appendEntries(b *bucket, stream id, entries []codec.Entry) error {
 	key, ok := lastBlock(b, stream)
 	if !ok {
 		key = blockKey{stream, math.MinInt64, 0}
@@ -112,10 +84,10 @@ func appendEntries(b *bucket, stream id, entries []entry) error {
 		if err != nil {
 			return err
 		}
-		if len(last.frame) >= fullBlockBytes || last.plain >= fullBlockPlain {
+		if len(last.Frame) >= fullBlockBytes || last.Plain >= fullBlockPlain {
 			key.number++
 		} else {
-			earlier, err := last.entries()
+			earlier, err := last.Entries()
 			if err != nil {
 				return err
 			}
@@ -128,7 +100,7 @@ func appendEntries(b *bucket, stream id, entries []entry) error {
 	// The last block may run to twice the size, so that its earlier entries stay under its number.
 	first, size := 0, 0
 	for i, e := range entries {
-		key.horizon, size = max(key.horizon, e.end), size+len(e.record)+len(e.profile)
+		key.horizon, size = max(key.horizon, e.End), size+len(e.Record)+len(e.Profile)
 		if size >= 2*fullBlockPlain || i == len(entries)-1 {
 			if err := writeBlock(b, key, entries[first:i+1]); err != nil {
 				return err
@@ -142,13 +114,13 @@ func appendEntries(b *bucket, stream id, entries []entry) error {
 
 // scan finds a stream's blocks in a window, and can go on in a later transaction.
 type scan struct {
-	window span
+	window codec.Span
 	next   blockKey
 	done   bool
 }
 
-func newScan(stream id, window span) *scan {
-	return &scan{window: window, next: blockKey{stream, window.start, 0}}
+func newScan(stream id, window codec.Span) *scan {
+	return &scan{window: window, next: blockKey{stream, window.Start, 0}}
 }
 
 // These bound the work of one step, and so the length of a read transaction.
@@ -175,14 +147,14 @@ func (s *scan) step(b *bucket) ([]block, error) {
 		if err != nil {
 			return nil, err
 		}
-		if again || wire.NewReader(head).Int() > s.window.end {
+		if again || wire.NewReader(head).Int() > s.window.End {
 			continue
 		}
 		blk, err := readBlock(b, key)
 		if err != nil {
 			return nil, err
 		}
-		found, size = append(found, blk), size+len(blk.frame)
+		found, size = append(found, blk), size+len(blk.Frame)
 	}
 	return found, nil
 }

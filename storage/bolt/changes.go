@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage/internal/codec"
 )
 
 // Two agents report the same change around a takeover, each with its own
@@ -54,7 +55,7 @@ type slot struct {
 // outdated is a stored change of which a more detailed report has come.
 type outdated struct {
 	scope
-	when   span
+	when   codec.Span
 	hash   uint64
 	detail churnv1.Change_Detail
 }
@@ -87,7 +88,7 @@ func newStoredChange(at int64, c *churnv1.Change) storedChange {
 // admit reports whether a change is to be stored, and if so remembers it.
 func (x *changeIndex) admit(tx *bbolt.Tx, sc scope, at int64, c *churnv1.Change) (bool, error) {
 	hash, number := hashChange(c), at/slotLength
-	if hash == 0 || at < 0 || at > always.end-3*slotLength {
+	if hash == 0 || at < 0 || at > codec.Always.End-3*slotLength {
 		return true, nil
 	}
 	for n := number - 1; n <= number+1; n++ {
@@ -100,7 +101,7 @@ func (x *changeIndex) admit(tx *bbolt.Tx, sc scope, at int64, c *churnv1.Change)
 				return false, nil
 			}
 			start := n*slotLength + int64(old.milli)*1e6
-			x.outdated = append(x.outdated, outdated{sc, span{start, start + 1e6}, hash, old.detail})
+			x.outdated = append(x.outdated, outdated{sc, codec.Span{Start: start, End: start + 1e6}, hash, old.detail})
 			delete(s.seen, hash)
 		}
 	}
@@ -112,7 +113,7 @@ func (x *changeIndex) slot(tx *bbolt.Tx, key slotKey) (*slot, error) {
 	s := x.slots[key]
 	if s == nil {
 		s = &slot{seen: map[uint64]storedChange{}}
-		when := span{key.number * slotLength, (key.number+1)*slotLength - 1}
+		when := codec.Span{Start: key.number * slotLength, End: (key.number+1)*slotLength - 1}
 		err := filterChanges(tx, key.scope, when, func(at int64, c *churnv1.Change) bool {
 			s.seen[hashChange(c)] = newStoredChange(at, c)
 			return true
@@ -135,10 +136,10 @@ func (x *changeIndex) slot(tx *bbolt.Tx, key slotKey) (*slot, error) {
 func (x *changeIndex) settle(tx *bbolt.Tx) error {
 	if len(x.outdated) > 0 {
 		// One pass serves them all, since they come from one batch.
-		when, details := never, map[uint64]churnv1.Change_Detail{}
+		when, details := codec.Never, map[uint64]churnv1.Change_Detail{}
 		scopes := map[scope]bool{}
 		for _, o := range x.outdated {
-			when, scopes[o.scope] = when.union(o.when), true
+			when, scopes[o.scope] = when.Union(o.when), true
 			details[o.hash^maphash.Comparable(changeSeed, o.scope)] = o.detail
 		}
 		for sc := range scopes {
@@ -169,17 +170,17 @@ func (x *changeIndex) settle(tx *bbolt.Tx) error {
 }
 
 // filterChanges shows keep the stored changes of a period, and removes those that it refuses.
-func filterChanges(tx *bbolt.Tx, sc scope, when span, keep func(at int64, c *churnv1.Change) bool) error {
+func filterChanges(tx *bbolt.Tx, sc scope, when codec.Span, keep func(at int64, c *churnv1.Change) bool) error {
 	list, err := partitions(tx)
 	if err != nil {
 		return err
 	}
 	for _, p := range list {
-		if scopeOf(p, sc.cluster) != sc || !p.times.overlaps(when) {
+		if scopeOf(p, sc.cluster) != sc || !p.times.Overlaps(when) {
 			continue
 		}
 		b := openBucket(tx, p.name())
-		found, err := streams(b, func(s stream) bool { return s.signal == changeSignal && s.cluster == sc.cluster })
+		found, err := streams(b, func(s codec.Stream) bool { return s.Signal == codec.ChangeSignal && s.Cluster == sc.cluster })
 		if err != nil {
 			return err
 		}
@@ -205,15 +206,15 @@ func filterStream(b *bucket, sc *scan, keep func(int64, *churnv1.Change) bool) e
 			return err
 		}
 		for _, blk := range blocks {
-			entries, err := blk.entries()
+			entries, err := blk.Entries()
 			before := len(entries)
-			entries = slices.DeleteFunc(entries, func(e entry) bool {
-				if err != nil || !e.overlaps(sc.window) {
+			entries = slices.DeleteFunc(entries, func(e codec.Entry) bool {
+				if err != nil || !e.Overlaps(sc.window) {
 					return false
 				}
 				var r *churnv1.Record
-				r, err = e.decode()
-				return err == nil && !keep(e.start, r.GetChange())
+				r, err = e.Decode()
+				return err == nil && !keep(e.Start, r.GetChange())
 			})
 			if err == nil && len(entries) < before {
 				if err = b.deleteLong(blk.key.bytes()); err == nil {

@@ -1,20 +1,30 @@
 package bolt
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
-	"google.golang.org/protobuf/proto"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/storagetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestConformance(t *testing.T) {
+	storagetest.Run(t, func(t *testing.T) func(storagetest.Options) storage.Store {
+		f := &fixture{t: t, dir: t.TempDir()}
+		t.Cleanup(func() { must(t, Check(f.dir)) })
+		return func(o storagetest.Options) storage.Store {
+			f.options = Options{MaxAge: o.MaxAge, now: o.Now}
+			f.open()
+			return f.Store
+		}
+	})
+}
 
 const (
 	epoch  = 1_800_000_000 * second / day * day
@@ -69,36 +79,23 @@ func (f *fixture) add(records ...*churnv1.Record) {
 	must(f.t, f.Append(&churnv1.IngestRequest{Sender: "agent", Sequence: f.sequence, Records: records}))
 }
 
-func (f *fixture) load(sender string, records ...*churnv1.Record) {
+func (f *fixture) query(req *churnv1.QueryRequest) []*churnv1.Record {
 	f.t.Helper()
-	must(f.t, f.Append(&churnv1.IngestRequest{Sender: sender, Sequence: 1, Records: records, Imported: true}))
+	return storagetest.Query(f.t, f.Store, req)
 }
 
-func (f *fixture) query(req *churnv1.QueryRequest) (found []*churnv1.Record) {
-	f.t.Helper()
-	must(f.t, f.Query(f.t.Context(), req, func(r *churnv1.Record) error {
-		found = append(found, r)
-		return nil
-	}))
-	return found
-}
-
-// expect fails unless the query returns just those records.
 func (f *fixture) expect(req *churnv1.QueryRequest, want ...*churnv1.Record) {
 	f.t.Helper()
-	encode := func(records []*churnv1.Record) (list []string) {
-		for _, r := range records {
-			data, err := proto.MarshalOptions{Deterministic: true}.Marshal(r)
-			must(f.t, err)
-			list = append(list, string(data))
-		}
-		slices.Sort(list)
-		return list
-	}
-	if got := f.query(req); !slices.Equal(encode(got), encode(want)) {
-		f.t.Fatalf("query {%v}:\ngot  %d: %.900s\nwant %d: %.900s", req, len(got), fmt.Sprint(got), len(want), fmt.Sprint(want))
-	}
+	storagetest.Expect(f.t, f.Store, req, want...)
 }
+
+var (
+	during = storagetest.During
+	object = storagetest.Object
+	cpu    = storagetest.CPU
+	noise  = storagetest.Noise
+	seeded = storagetest.Seeded
+)
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -106,40 +103,3 @@ func must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
-
-func during(since, until int64) *churnv1.QueryRequest {
-	return &churnv1.QueryRequest{SinceUnixNano: since, UntilUnixNano: until}
-}
-
-func target(pod string) *churnv1.Target {
-	return &churnv1.Target{Namespace: "ns", Pod: pod, Container: "manager", Workload: "Deployment/op", Node: "n1", Image: "op:1"}
-}
-
-func change(at int64, uid, version string, detail churnv1.Change_Detail) *churnv1.Record {
-	return &churnv1.Record{TimeUnixNano: at, Signal: &churnv1.Record_Change{Change: &churnv1.Change{
-		Object: &churnv1.ObjectRef{Kind: "Widget", Uid: uid}, ResourceVersion: version, Type: churnv1.Change_TYPE_MODIFIED, Detail: detail,
-	}}}
-}
-
-func object(at int64, name string) *churnv1.Record {
-	return &churnv1.Record{TimeUnixNano: at, Signal: &churnv1.Record_Object{Object: &churnv1.Object{Ref: &churnv1.ObjectRef{Kind: "Pod", Name: name}}}}
-}
-
-func cpu(at int64, pod string, data []byte) *churnv1.Record {
-	return &churnv1.Record{TimeUnixNano: at, Target: target(pod), Signal: &churnv1.Record_Profile{
-		Profile: &churnv1.Profile{Kind: churnv1.Profile_KIND_CPU, Source: churnv1.Profile_SOURCE_PPROF, Pprof: data},
-	}}
-}
-
-// noise returns a log record of about that many bytes, which compresses only by a quarter.
-func noise(r *rand.Rand, at int64, pod string, size int) *churnv1.Record {
-	text := make([]byte, size)
-	for i := range text {
-		text[i] = '0' + byte(r.Uint32()%64)
-	}
-	return &churnv1.Record{TimeUnixNano: at, Target: target(pod), Signal: &churnv1.Record_Logs{
-		Logs: &churnv1.Logs{Lines: []*churnv1.LogLine{{Message: string(text)}}},
-	}}
-}
-
-func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }

@@ -1,13 +1,11 @@
 package bolt
 
 import (
-	"math"
-
 	"go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage/internal/codec"
 )
 
 // ingester writes batches. All that it remembers can be read from the file
@@ -29,11 +27,11 @@ type batch struct {
 	bucket    *bucket
 	now       int64
 
-	order   []stream
-	entries map[stream][]entry
+	order   []codec.Stream
+	entries map[codec.Stream][]codec.Entry
 	packed  map[*packer]bool
 	// timed spans the records that have a time.
-	timed span
+	timed codec.Span
 }
 
 func (in *ingester) add(tx *bbolt.Tx, o *Options, req *churnv1.IngestRequest) error {
@@ -43,13 +41,13 @@ func (in *ingester) add(tx *bbolt.Tx, o *Options, req *churnv1.IngestRequest) er
 		return err
 	}
 	now := o.now().UnixNano()
-	p, err := o.partitionFor(tx, req.GetImported(), keepFrom(req, now))
+	p, err := o.partitionFor(tx, req.GetImported(), codec.KeepFrom(req, now))
 	if err != nil {
 		return err
 	}
 	b := &batch{
 		ingester: in, req: req, tx: tx, partition: p, bucket: openBucket(tx, p.name()), now: now,
-		entries: map[stream][]entry{}, packed: map[*packer]bool{}, timed: never,
+		entries: map[codec.Stream][]codec.Entry{}, packed: map[*packer]bool{}, timed: codec.Never,
 	}
 	for _, r := range req.GetRecords() {
 		if err := b.add(r); err != nil {
@@ -74,67 +72,37 @@ func (in *ingester) add(tx *bbolt.Tx, o *Options, req *churnv1.IngestRequest) er
 	return senders.putInts(sender, int64(req.GetSequence()), p.id)
 }
 
-// keepFrom returns the moment from which a batch's retention counts: its latest
-// record's time, but today for an import, and never the future.
-func keepFrom(req *churnv1.IngestRequest, now int64) int64 {
-	if req.GetImported() || len(req.GetRecords()) == 0 {
-		return now
-	}
-	latest := int64(math.MinInt64)
-	for _, r := range req.GetRecords() {
-		s := spanOf(r)
-		if s.empty() {
-			return now
-		}
-		latest = max(latest, s.end)
-	}
-	return min(max(latest, 0), now)
-}
-
 func (b *batch) add(r *churnv1.Record) error {
-	st, when := streamOf(r), spanOf(r)
-	// A profile that cannot be packed without loss is kept as it came.
-	var profile *pprofwire.Profile
-	if data := r.GetProfile().GetPprof(); len(data) > 0 {
-		if p, err := b.decoder.Decode(data); err == nil {
-			if when.empty() {
-				when = when.with(p.TimeNanos)
-			}
-			when = when.lasting(p.DurationNanos)
-			if !p.Extended {
-				profile, r = p, proto.CloneOf(r)
-				r.GetProfile().Pprof = nil
-			}
-		}
-	}
-	b.timed = b.timed.union(when)
-	if when.empty() {
-		when = span{b.now, b.now}
+	st := codec.StreamOf(r)
+	r, profile, when := codec.Split(r, &b.decoder)
+	b.timed = b.timed.Union(when)
+	if when.Empty() {
+		when = codec.Span{Start: b.now, End: b.now}
 		if b.partition.imported() {
-			st.timeless = b.req.GetSender()
+			st.Timeless = b.req.GetSender()
 		}
 	}
 	if c := r.GetChange(); c != nil {
-		if wanted, err := b.changes.admit(b.tx, scopeOf(b.partition, st.cluster), when.start, c); !wanted || err != nil {
+		if wanted, err := b.changes.admit(b.tx, scopeOf(b.partition, st.Cluster), when.Start, c); !wanted || err != nil {
 			return err
 		}
 	}
-	e, err := newEntry(r, when)
+	e, err := codec.NewEntry(r, when)
 	if err != nil {
 		return err
 	}
 	if profile != nil {
-		p, err := b.packers.get(b.bucket, packerKey{b.partition.id, st.tableID()})
+		p, err := b.packers.get(b.bucket, packerKey{b.partition.id, tableID(st)})
 		if err != nil {
 			return err
 		}
-		e.profile, b.packed[p] = p.Pack(profile, e.start), true
+		e.Profile, b.packed[p] = p.Pack(profile, e.Start), true
 	}
 	if b.entries[st] == nil {
 		b.order = append(b.order, st)
 	}
 	b.entries[st] = append(b.entries[st], e)
-	b.partition.times = b.partition.times.union(when)
+	b.partition.times = b.partition.times.Union(when)
 	return nil
 }
 
@@ -150,7 +118,7 @@ func (b *batch) write() error {
 		}
 	}
 	for _, st := range b.order {
-		id, err := st.register(b.bucket)
+		id, err := register(b.bucket, st)
 		if err == nil {
 			err = appendEntries(b.bucket, id, b.entries[st])
 		}
@@ -158,13 +126,13 @@ func (b *batch) write() error {
 			return err
 		}
 	}
-	if b.partition.imported() && !b.timed.empty() {
+	if b.partition.imported() && !b.timed.Empty() {
 		s, err := importSpan(b.bucket, b.req.GetSender())
 		if err != nil {
 			return err
 		}
-		s = s.union(b.timed)
-		if err := b.bucket.putInts(importKey(b.req.GetSender()), s.start, s.end); err != nil {
+		s = s.Union(b.timed)
+		if err := b.bucket.putInts(importKey(b.req.GetSender()), s.Start, s.End); err != nil {
 			return err
 		}
 	}

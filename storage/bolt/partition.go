@@ -7,6 +7,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/churnctl/churnctl/storage/internal/codec"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 
@@ -22,9 +23,9 @@ type partition struct {
 	id    int64
 	flags int64
 	// kept spans the moments from which its batches' retention counts.
-	kept span
+	kept codec.Span
 	// times spans its records.
-	times span
+	times codec.Span
 	// bytes is the sum of its keys' and values' lengths.
 	bytes int64
 }
@@ -36,7 +37,7 @@ func (p *partition) name() string { return fmt.Sprintf("partition-%08d", p.id) }
 func (p *partition) key() []byte { return binary.BigEndian.AppendUint64(nil, uint64(p.id)) }
 
 func (p *partition) save(tx *bbolt.Tx) error {
-	return openBucket(tx, partitionsBucket).putInts(p.key(), p.flags, p.kept.start, p.kept.end, p.times.start, p.times.end, p.bytes)
+	return openBucket(tx, partitionsBucket).putInts(p.key(), p.flags, p.kept.Start, p.kept.End, p.times.Start, p.times.End, p.bytes)
 }
 
 func decodePartition(key, data []byte) (*partition, error) {
@@ -44,7 +45,7 @@ func decodePartition(key, data []byte) (*partition, error) {
 		return nil, wire.ErrMalformed
 	}
 	p := &partition{id: int64(binary.BigEndian.Uint64(key))}
-	return p, decodeInts(data, &p.flags, &p.kept.start, &p.kept.end, &p.times.start, &p.times.end, &p.bytes)
+	return p, decodeInts(data, &p.flags, &p.kept.Start, &p.kept.End, &p.times.Start, &p.times.End, &p.bytes)
 }
 
 // partitions lists them all, oldest first.
@@ -68,13 +69,13 @@ func (o *Options) partitionFor(tx *bbolt.Tx, imported bool, keepFrom int64) (*pa
 		if p.imported() != imported {
 			continue
 		}
-		if p.flags&closedFlag == 0 && p.bytes < o.partitionBytes() && keepFrom-int64(o.partitionAge()) < p.kept.start {
-			p.kept.end = max(p.kept.end, keepFrom)
+		if p.flags&closedFlag == 0 && p.bytes < o.partitionBytes() && keepFrom-int64(o.partitionAge()) < p.kept.Start {
+			p.kept.End = max(p.kept.End, keepFrom)
 			return p, nil
 		}
 		break
 	}
-	p := &partition{kept: span{keepFrom, keepFrom}, times: never}
+	p := &partition{kept: codec.Span{Start: keepFrom, End: keepFrom}, times: codec.Never}
 	if imported {
 		p.flags = importedFlag
 	}

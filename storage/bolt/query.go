@@ -4,28 +4,25 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"go.etcd.io/bbolt"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/internal/codec"
+	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 
 // Query implements [storage.Records].
 func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
-	window := span{cmp.Or(req.GetSinceUnixNano(), always.start), cmp.Or(req.GetUntilUnixNano(), always.end)}
-	if window.empty() {
-		return fmt.Errorf("%w: the period ends before it starts", storage.ErrInvalid)
+	answer, err := codec.NewAnswer(ctx, req, emit)
+	if err != nil {
+		return err
 	}
-	if req.GetMergeNano() < 0 {
-		return fmt.Errorf("%w: the period of merging is negative", storage.ErrInvalid)
-	}
-	q := &query{Store: s, ctx: ctx, req: req, window: window, emit: emit}
+	q, window := &query{Store: s, Answer: answer, ctx: ctx}, answer.Window
 	var list []*partition
 	var evictedUntil int64
-	err := q.view(func(tx *bbolt.Tx) (err error) {
+	err = q.view(func(tx *bbolt.Tx) (err error) {
 		if list, err = partitions(tx); err == nil {
 			_, err = openBucket(tx, metaBucket).getInts([]byte(evictedKey), &evictedUntil)
 		}
@@ -35,48 +32,34 @@ func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(
 		return err
 	}
 	for _, p := range list {
-		if !p.times.overlaps(widen(window, longestLookBack)) {
+		if !p.times.Overlaps(codec.Widen(window, codec.LongestLookBack)) {
 			continue
 		}
 		err := q.partition(p)
 		if errors.Is(err, errDropped) {
-			evictedUntil = max(evictedUntil, min(p.times.end, p.kept.end))
+			evictedUntil = max(evictedUntil, min(p.times.End, p.kept.End))
+		} else if errors.Is(err, wire.ErrMalformed) {
+			return damaged(s.path, err)
 		} else if err != nil {
 			return err
 		}
 	}
-	if evictedUntil != 0 && req.GetSinceUnixNano() != 0 && window.start < evictedUntil {
-		if err := emit(evictionGap(req.GetCluster(), span{window.start, min(window.end, evictedUntil)})); err != nil {
+	if evictedUntil != 0 && req.GetSinceUnixNano() != 0 && window.Start < evictedUntil {
+		if err := emit(evictionGap(req.GetCluster(), codec.Span{Start: window.Start, End: min(window.End, evictedUntil)})); err != nil {
 			return err
 		}
 	}
-	return q.before.flush(emit)
+	return q.Finish()
 }
 
 var errDropped = errors.New("retention dropped the partition")
 
 type query struct {
 	*Store
-	ctx    context.Context
-	req    *churnv1.QueryRequest
-	window span
-	emit   func(*churnv1.Record) error
-	before latest
+	*codec.Answer
+	ctx context.Context
 	// table serves one workload's streams in one partition, which come one after another.
 	table *table
-}
-
-func (q *query) wants(s stream) bool {
-	switch r := q.req; {
-	case r.GetCluster() != "" && s.cluster != r.GetCluster():
-		return false
-	case !s.targeted:
-		return true
-	case r.GetNamespace() != "" && s.namespace != r.GetNamespace():
-		return false
-	default:
-		return len(r.GetWorkloads())+len(r.GetPods()) == 0 || slices.Contains(r.GetWorkloads(), s.workload) || slices.Contains(r.GetPods(), s.pod)
-	}
 }
 
 // read runs one short transaction on a partition.
@@ -96,15 +79,15 @@ func (q *query) read(p *partition, fn func(*bucket) error) error {
 func (q *query) partition(p *partition) error {
 	var list []listedStream
 	err := q.read(p, func(b *bucket) (err error) {
-		list, err = streams(b, q.wants)
+		list, err = streams(b, q.Wants)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	slices.SortFunc(list, func(a, b listedStream) int {
-		return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.workload, b.workload),
-			cmp.Compare(a.pod, b.pod), cmp.Compare(a.container, b.container), cmp.Compare(a.signal, b.signal), cmp.Compare(a.id, b.id))
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload),
+			cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Container, b.Container), cmp.Compare(a.Signal, b.Signal), cmp.Compare(a.id, b.id))
 	})
 	q.table = nil
 	for _, s := range list {
@@ -116,12 +99,12 @@ func (q *query) partition(p *partition) error {
 }
 
 func (q *query) stream(p *partition, s listedStream) error {
-	window := q.window
-	if s.timeless != "" {
+	window := q.Window
+	if s.Timeless != "" {
 		err := q.read(p, func(b *bucket) error {
-			timed, err := importSpan(b, s.timeless)
-			if timed.overlaps(window) {
-				window = always
+			timed, err := importSpan(b, s.Timeless)
+			if timed.Overlaps(window) {
+				window = codec.Always
 			}
 			return err
 		})
@@ -129,57 +112,27 @@ func (q *query) stream(p *partition, s listedStream) error {
 			return err
 		}
 	}
-	out := &profiles{query: q}
-	for sc := newScan(s.id, widen(window, lookBack(s.signal))); !sc.done; {
+	out := q.NewProfiles()
+	for sc := newScan(s.id, codec.Widen(window, codec.LookBack(s.Signal))); !sc.done; {
 		var blocks []block
 		err := q.read(p, func(b *bucket) (err error) {
 			blocks, err = sc.step(b)
 			return err
 		})
-		if err == nil && s.signal == profileSignal && len(blocks) > 0 {
-			err = q.loadTable(p, s.tableID())
+		if err == nil && s.Signal == codec.ProfileSignal && len(blocks) > 0 {
+			err = q.loadTable(p, tableID(s.Stream))
+			out.Table = q.table.Table
 		}
 		if err != nil {
 			return err
 		}
 		for _, blk := range blocks {
-			if err := q.block(blk, s.stream, window, out); err != nil {
+			if err := q.Block(blk.Block, s.Stream, window, out); err != nil {
 				return err
 			}
 		}
 	}
-	return out.close()
-}
-
-func (q *query) block(blk block, s stream, window span, out *profiles) error {
-	entries, err := blk.entries()
-	if err != nil {
-		return explain(q.path, err)
-	}
-	wide := widen(window, lookBack(s.signal))
-	for _, e := range entries {
-		if !e.overlaps(wide) {
-			continue
-		}
-		if err := q.ctx.Err(); err != nil {
-			return err
-		}
-		r, err := e.decode()
-		switch {
-		case err != nil:
-			err = explain(q.path, err)
-		case !e.overlaps(window):
-			q.before.add(s, e.start, r)
-		case len(e.profile) > 0:
-			err = out.add(e, r)
-		default:
-			err = q.emit(r)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return out.Close()
 }
 
 // loadTable brings q.table up to date. It follows the reading of the blocks, so it has all that they use.
@@ -193,7 +146,7 @@ func (q *query) loadTable(p *partition, i id) error {
 			return err
 		})
 		if err == nil {
-			err = explain(q.path, q.table.apply())
+			err = q.table.apply()
 		}
 		if err != nil {
 			return err
@@ -202,9 +155,9 @@ func (q *query) loadTable(p *partition, i id) error {
 	return nil
 }
 
-func evictionGap(cluster string, s span) *churnv1.Record {
-	return &churnv1.Record{Cluster: cluster, TimeUnixNano: s.start, Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{
-		Stage: churnv1.Gap_STAGE_STORE, EndUnixNano: s.end,
+func evictionGap(cluster string, s codec.Span) *churnv1.Record {
+	return &churnv1.Record{Cluster: cluster, TimeUnixNano: s.Start, Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{
+		Stage: churnv1.Gap_STAGE_STORE, EndUnixNano: s.End,
 		Reason: "the server dropped the oldest records of this period to stay within its limits",
 		Advice: "raise churn-server's `--retention-size`, or ask for a later period",
 	}}}

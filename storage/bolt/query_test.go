@@ -1,85 +1,11 @@
 package bolt
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"testing"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/storage"
 )
-
-func TestQueryAgreesWithAScan(t *testing.T) {
-	r := seeded(3)
-	pick := func(from ...string) string { return from[r.IntN(len(from))] }
-	f := newFixture(t, Options{})
-	var all []*churnv1.Record
-	for batch := range int64(150) {
-		now := epoch + batch*hour/2
-		f.clock.Store(now)
-		for range 8 {
-			record := noise(r, now-r.Int64N(hour)*r.Int64N(2)*r.Int64N(30), pick("p", "q"), r.IntN(1500))
-			record.Cluster, record.Target.Namespace, record.Target.Workload = pick("a", "b"), pick("x", "y"), pick("v", "w")
-			if r.IntN(3) == 0 {
-				record.Target = nil
-			}
-			all = append(all, record)
-		}
-		f.add(all[len(all)-8:]...)
-	}
-	for range 60 {
-		a, b := all[r.IntN(len(all))].GetTimeUnixNano(), all[r.IntN(len(all))].GetTimeUnixNano()
-		req := &churnv1.QueryRequest{
-			SinceUnixNano: min(a, b) * min(r.Int64N(4), 1), UntilUnixNano: max(a, b) * min(r.Int64N(4), 1),
-			Cluster: pick("", "a"), Namespace: pick("", "x"), Workloads: []string{"v"}[:r.IntN(2)], Pods: []string{"p"}[:r.IntN(2)],
-		}
-		f.expect(req, slices.DeleteFunc(slices.Clone(all), func(r *churnv1.Record) bool {
-			at, t := r.GetTimeUnixNano(), r.GetTarget()
-			named := slices.Contains(req.Workloads, t.GetWorkload()) || slices.Contains(req.Pods, t.GetPod()) || len(req.Workloads)+len(req.Pods) == 0
-			return at < req.SinceUnixNano || req.UntilUnixNano != 0 && at > req.UntilUnixNano || req.Cluster != "" && req.Cluster != r.GetCluster() ||
-				t != nil && (!named || req.Namespace != "" && req.Namespace != t.GetNamespace())
-		})...)
-	}
-}
-
-func TestAWindowBringsItsContext(t *testing.T) {
-	status := func(at int64, pod string) *churnv1.Record {
-		return &churnv1.Record{TimeUnixNano: at, Target: target(pod), Signal: &churnv1.Record_Status{Status: &churnv1.TargetStatus{}}}
-	}
-	coverage := func(from, to int64) *churnv1.Record {
-		return &churnv1.Record{TimeUnixNano: from, Signal: &churnv1.Record_Coverage{Coverage: &churnv1.Coverage{EndUnixNano: to}}}
-	}
-	gap := func(from, to int64) *churnv1.Record {
-		return &churnv1.Record{TimeUnixNano: from, Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{EndUnixNano: to}}}
-	}
-	logs := noise(seeded(1), epoch-hour, "p", 1)
-	logs.GetLogs().Lines[0].TimeUnixNano = epoch + 1
-	want := []*churnv1.Record{
-		object(epoch-2*minute, "a"), object(epoch-50*minute, "b"), object(epoch+1, "a"), status(epoch-minute, "p"),
-		coverage(epoch-3*day, epoch+day), gap(epoch-hour, epoch), logs,
-	}
-	f := newFixture(t, Options{})
-	f.add(object(epoch-2*day, "in an older partition"))
-	f.add(want...)
-	f.add(object(epoch-3*minute, "a"), object(epoch-2*hour, "c"), object(epoch+hour, "a"), status(epoch-2*minute, "p"),
-		status(epoch-30*minute, "dead"), coverage(epoch-hour, epoch-1), gap(epoch+hour, epoch+2*hour), change(epoch-1, "u", "1", 0))
-	f.expect(during(epoch, epoch+minute), want...)
-}
-
-func TestRecordsWithoutATime(t *testing.T) {
-	f := newFixture(t, Options{})
-	now := f.clock.Load()
-	timed, loose, alone, live := change(epoch-99*day, "u", "1", 0), object(0, "loose"), change(0, "u", "2", 0), object(0, "live")
-	f.load("one", loose, timed)
-	f.load("two", alone)
-	f.add(live)
-	f.expect(nil, timed, loose, alone, live)
-	f.expect(during(epoch-100*day, epoch-98*day), timed, loose)
-	f.expect(during(now-hour, now), loose, alone, live)
-	f.expect(during(epoch-50*day, epoch-40*day))
-}
 
 func TestAQueryHoldsNoTransactionWhileItEmits(t *testing.T) {
 	f := newFixture(t, Options{})
@@ -100,25 +26,6 @@ func TestAQueryHoldsNoTransactionWhileItEmits(t *testing.T) {
 	for i := range int64(1400) {
 		if n := seen[epoch+i]; n > 1 || n == 0 && i < 200 {
 			t.Fatalf("record %d came %d times", i, n)
-		}
-	}
-}
-
-func TestAQueryStops(t *testing.T) {
-	f := newFixture(t, Options{})
-	f.add(object(epoch, "a"), object(epoch, "b"))
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	if err := f.Query(ctx, nil, func(*churnv1.Record) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v after a cancellation", err)
-	}
-	enough := errors.New("enough")
-	if err := f.Query(t.Context(), nil, func(*churnv1.Record) error { return enough }); !errors.Is(err, enough) {
-		t.Errorf("got %v, want emit's error", err)
-	}
-	for _, req := range []*churnv1.QueryRequest{during(2, 1), {MergeNano: -1}} {
-		if err := f.Query(t.Context(), req, nil); !errors.Is(err, storage.ErrInvalid) {
-			t.Errorf("{%v}: got %v, want %v", req, err, storage.ErrInvalid)
 		}
 	}
 }

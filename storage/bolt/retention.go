@@ -98,7 +98,7 @@ func (s *Store) drop(needRoom bool) (bool, error) {
 		return false, err
 	}
 	cutoff := s.options.now().UnixNano() - int64(s.options.MaxAge)
-	i := slices.IndexFunc(list, func(p *partition) bool { return s.options.MaxAge > 0 && p.kept.end < cutoff })
+	i := slices.IndexFunc(list, func(p *partition) bool { return s.options.MaxAge > 0 && p.kept.End < cutoff })
 	reason := "age"
 	if i < 0 {
 		if !needRoom || len(list) == 0 {
@@ -107,7 +107,7 @@ func (s *Store) drop(needRoom bool) (bool, error) {
 		reason = "size"
 		i = 0
 		for j, p := range list {
-			if p.kept.end < list[i].kept.end {
+			if p.kept.End < list[i].kept.End {
 				i = j
 			}
 		}
@@ -119,7 +119,7 @@ func (s *Store) drop(needRoom bool) (bool, error) {
 	}
 	err := s.update(func(tx *bbolt.Tx) error {
 		if reason == "size" && !p.imported() {
-			if err := openBucket(tx, metaBucket).putInts([]byte(evictedKey), p.kept.end); err != nil {
+			if err := openBucket(tx, metaBucket).putInts([]byte(evictedKey), p.kept.End); err != nil {
 				return err
 			}
 		}
@@ -129,7 +129,7 @@ func (s *Store) drop(needRoom bool) (bool, error) {
 		return false, fmt.Errorf("drop old records: %w", err)
 	}
 	s.ingester.changes = changeIndex{}
-	s.options.Logger.Info("dropped a partition", "limit", reason, "until", time.Unix(0, p.kept.end).UTC(), "imported", p.imported(), "bytes", p.bytes)
+	s.options.Logger.Info("dropped a partition", "limit", reason, "until", time.Unix(0, p.kept.End).UTC(), "imported", p.imported(), "bytes", p.bytes)
 	return true, nil
 }
 

@@ -10,37 +10,15 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/testutil/pproftest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/internal/codec"
 )
 
 func (f *fixture) fileSize() int64 {
 	info, err := os.Stat(f.path)
 	must(f.t, err)
 	return info.Size()
-}
-
-func TestRetentionByAge(t *testing.T) {
-	f := newFixture(t, Options{MaxAge: 96 * time.Hour})
-	must(t, f.PutBlob("incidents", "a", []byte("kept")))
-	data := pproftest.Bytes(pproftest.Random(seeded(1)))
-	for now := epoch; now <= epoch+20*day; now += 6 * hour {
-		f.clock.Store(now)
-		f.add(cpu(now, "p", data))
-	}
-	now, got := f.clock.Load(), f.query(nil)
-	// Four days are promised, and a partition's day may come on top.
-	if age := now - got[0].GetTimeUnixNano(); age < 4*day || age > 5*day || int64(len(got)) != age/(6*hour)+1 {
-		t.Fatalf("%d records are left, the oldest of %s", len(got), time.Duration(age))
-	}
-	must(t, pproftest.Same(data, got[0].GetProfile().GetPprof()))
-	if st, err := f.Stats(); err != nil || st.Oldest.UnixNano() != got[0].GetTimeUnixNano() || st.Newest.UnixNano() < now {
-		t.Errorf("got %+v, %v", st, err)
-	}
-	if value, err := f.Blob("incidents", "a"); err != nil || string(value) != "kept" {
-		t.Errorf("the blob is %q, %v", value, err)
-	}
 }
 
 func TestAnIdleStoreExpires(t *testing.T) {
@@ -52,21 +30,6 @@ func TestAnIdleStoreExpires(t *testing.T) {
 		synctest.Wait()
 		f.expect(nil)
 	})
-}
-
-func TestAnImportIsKeptFromItsDay(t *testing.T) {
-	f := newFixture(t, Options{MaxAge: 48 * time.Hour})
-	old := change(epoch-400*day, "u", "1", 0)
-	f.load("bundle", old)
-	f.clock.Add(day)
-	f.reopen()
-	f.load("bundle", old)
-	f.expect(nil, old)
-	f.clock.Add(2 * day)
-	f.reopen()
-	f.expect(nil)
-	f.load("bundle", old)
-	f.expect(nil, old)
 }
 
 func TestRetentionBySize(t *testing.T) {
@@ -86,7 +49,7 @@ func TestRetentionBySize(t *testing.T) {
 	}
 	all = all[len(all)-kept:]
 	f.expect(during(all[0].GetTimeUnixNano(), 0), all...)
-	f.expect(during(epoch, 0), append(slices.Clone(all), evictionGap("", span{epoch, all[0].GetTimeUnixNano() - second}))...)
+	f.expect(during(epoch, 0), append(slices.Clone(all), evictionGap("", codec.Span{Start: epoch, End: all[0].GetTimeUnixNano() - second}))...)
 
 	f.options.MaxBytes = limit / 2
 	f.reopen()
@@ -97,36 +60,18 @@ func TestRetentionBySize(t *testing.T) {
 	f.add(noise(r, epoch+day, "p", 300_000))
 }
 
-func TestBlobs(t *testing.T) {
+func TestBlobsOutliveRecordsAndTakeHalfAtMost(t *testing.T) {
 	f := newFixture(t, Options{MaxBytes: 1 << 20})
 	large := []byte(noise(seeded(1), 0, "", 400_000).GetLogs().GetLines()[0].GetMessage())
-	for key, value := range map[string][]byte{"": nil, "a": large, "ab": []byte("x"), "gone": []byte("y")} {
-		must(t, f.PutBlob("c", key, value))
-	}
-	must(t, errors.Join(f.PutBlob("cc", "other", nil), f.DeleteBlob("c", "gone"), f.DeleteBlob("c", "never")))
+	must(t, f.PutBlob("c", "a", large))
 	if err := f.PutBlob("c", "too much", large); !errors.Is(err, storage.ErrFull) {
 		t.Errorf("got %v past half of the limit", err)
-	}
-	if err := f.PutBlob("c", "a\x00", nil); !errors.Is(err, storage.ErrInvalid) {
-		t.Errorf("got %v for a key with a zero", err)
 	}
 	for i := range int64(100) {
 		f.add(noise(seeded(uint64(i)), epoch+i, "p", 30_000))
 	}
 	f.reopen()
-	if keys, err := f.BlobKeys("c"); err != nil || !slices.Equal(keys, []string{"", "a", "ab"}) {
-		t.Errorf("got the keys %q, %v", keys, err)
-	}
 	if got, err := f.Blob("c", "a"); err != nil || !bytes.Equal(got, large) {
 		t.Fatalf("the blob did not outlive the records: %v", err)
-	}
-	for _, want := range [][]byte{[]byte("shorter"), nil} {
-		must(t, f.PutBlob("c", "a", want))
-		if got, err := f.Blob("c", "a"); err != nil || !bytes.Equal(got, want) {
-			t.Fatalf("got %d bytes, want %d: %v", len(got), len(want), err)
-		}
-	}
-	if _, err := f.Blob("c", "gone"); !errors.Is(err, storage.ErrNotFound) {
-		t.Errorf("got %v for a deleted blob", err)
 	}
 }

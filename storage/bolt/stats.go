@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/internal/codec"
 )
 
 // Stats implements [storage.Records].
@@ -25,12 +26,12 @@ func (s *Store) Stats() (storage.Stats, error) {
 		if err != nil {
 			return err
 		}
-		all := never
+		all := codec.Never
 		for _, p := range list {
-			all = all.union(p.times)
+			all = all.Union(p.times)
 		}
-		if !all.empty() {
-			st.Oldest, st.Newest = time.Unix(0, all.start), time.Unix(0, all.end)
+		if !all.Empty() {
+			st.Oldest, st.Newest = time.Unix(0, all.Start), time.Unix(0, all.End)
 		}
 		return nil
 	})
@@ -45,12 +46,12 @@ func (s *Store) Clusters() (names []string, err error) {
 			return err
 		}
 		for _, p := range list {
-			found, err := streams(openBucket(tx, p.name()), func(stream) bool { return true })
+			found, err := streams(openBucket(tx, p.name()), func(codec.Stream) bool { return true })
 			if err != nil {
 				return err
 			}
 			for _, st := range found {
-				names = append(names, st.cluster)
+				names = append(names, st.Cluster)
 			}
 		}
 		return nil

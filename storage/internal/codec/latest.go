@@ -1,4 +1,4 @@
-package bolt
+package codec
 
 import (
 	"time"
@@ -9,23 +9,23 @@ import (
 // Agents repeat objects and statuses every few minutes, and a short window may
 // hold none. A status looks back less, since it would bring back a dead pod.
 const (
-	longestLookBack = time.Hour
+	LongestLookBack = time.Hour
 	statusLookBack  = 10 * time.Minute
 )
 
-func lookBack(s signal) time.Duration {
+func LookBack(s Signal) time.Duration {
 	switch s {
 	case objectSignal:
-		return longestLookBack
+		return LongestLookBack
 	case statusSignal:
 		return statusLookBack
 	}
 	return 0
 }
 
-// widen moves a span's start back.
-func widen(s span, by time.Duration) span {
-	s.start = max(s.start, always.start+int64(by)) - int64(by)
+// Widen moves a span's start back.
+func Widen(s Span, by time.Duration) Span {
+	s.Start = max(s.Start, Always.Start+int64(by)) - int64(by)
 	return s
 }
 
@@ -37,11 +37,11 @@ type latest struct {
 }
 
 type subject struct {
-	stream
+	Stream
 	group, kind, objectNamespace, name string
 }
 
-func (l *latest) add(s stream, at int64, r *churnv1.Record) {
+func (l *latest) add(s Stream, at int64, r *churnv1.Record) {
 	ref := r.GetObject().GetRef()
 	key := subject{s, ref.GetGroup(), ref.GetKind(), ref.GetNamespace(), ref.GetName()}
 	switch i, ok := l.index[key]; {

@@ -1,18 +1,23 @@
-package bolt
+package codec
 
 import (
 	"reflect"
 	"testing"
 
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
+
+const epoch = 1_800_000_000e9
 
 // FuzzEntries holds that a block's content is refused, or is read as what it would be written from.
 func FuzzEntries(f *testing.F) {
 	var seed wire.Buffer
 	for _, at := range []int64{0, epoch} {
-		e, err := newEntry(object(at, "a"), span{epoch, epoch + second})
-		must(f, err)
+		e, err := NewEntry(&churnv1.Record{TimeUnixNano: at, Cluster: "a"}, Span{epoch, epoch + 1e9})
+		if err != nil {
+			f.Fatal(err)
+		}
 		e.appendTo(&seed, at)
 	}
 	f.Add([]byte(seed))
@@ -25,7 +30,7 @@ func FuzzEntries(f *testing.F) {
 		var previous int64
 		for _, e := range entries {
 			e.appendTo(&again, previous)
-			previous = e.start
+			previous = e.Start
 		}
 		if got, err := decodeEntries(again); err != nil || !reflect.DeepEqual(got, entries) {
 			t.Fatalf("got %v, %v, want %v", got, err, entries)
@@ -34,10 +39,10 @@ func FuzzEntries(f *testing.F) {
 }
 
 func FuzzStream(f *testing.F) {
-	f.Add(streamOf(cpu(epoch, "p", nil)).encode())
+	f.Add(StreamOf(&churnv1.Record{Cluster: "a", Target: &churnv1.Target{Pod: "p"}}).Encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if s, err := decodeStream(data); err == nil {
-			if got, err := decodeStream(s.encode()); err != nil || got != s {
+		if s, err := DecodeStream(data); err == nil {
+			if got, err := DecodeStream(s.Encode()); err != nil || got != s {
 				t.Fatalf("got %v, %v, want %v", got, err, s)
 			}
 		}

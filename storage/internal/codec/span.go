@@ -1,4 +1,4 @@
-package bolt
+package codec
 
 import (
 	"math"
@@ -6,43 +6,43 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// span is a period in Unix nanoseconds, with both its ends.
-type span struct{ start, end int64 }
+// Span is a period in Unix nanoseconds, with both its ends.
+type Span struct{ Start, End int64 }
 
 var (
-	always = span{math.MinInt64, math.MaxInt64}
-	never  = span{math.MaxInt64, math.MinInt64}
+	Always = Span{math.MinInt64, math.MaxInt64}
+	Never  = Span{math.MaxInt64, math.MinInt64}
 )
 
-func (s span) empty() bool { return s.start > s.end }
+func (s Span) Empty() bool { return s.Start > s.End }
 
-func (s span) overlaps(o span) bool { return max(s.start, o.start) <= min(s.end, o.end) }
+func (s Span) Overlaps(o Span) bool { return max(s.Start, o.Start) <= min(s.End, o.End) }
 
-func (s span) union(o span) span { return span{min(s.start, o.start), max(s.end, o.end)} }
+func (s Span) Union(o Span) Span { return Span{min(s.Start, o.Start), max(s.End, o.End)} }
 
 // with widens s to hold a time, of which zero means none.
-func (s span) with(at int64) span {
+func (s Span) with(at int64) Span {
 	if at == 0 {
 		return s
 	}
-	return s.union(span{at, at})
+	return s.Union(Span{at, at})
 }
 
 // lasting widens s to at least that duration.
-func (s span) lasting(duration int64) span {
-	if s.empty() || duration <= 0 || s.start+duration < s.start {
+func (s Span) lasting(duration int64) Span {
+	if s.Empty() || duration <= 0 || s.Start+duration < s.Start {
 		return s
 	}
-	return s.with(s.start + duration)
+	return s.with(s.Start + duration)
 }
 
 // spanOf returns the period that a record tells of, which is empty if it has no
 // time. A profile's own time and duration are left to the code that decodes it.
-func spanOf(r *churnv1.Record) span {
-	s := never.with(r.GetTimeUnixNano())
+func spanOf(r *churnv1.Record) Span {
+	s := Never.with(r.GetTimeUnixNano())
 	switch signal := r.GetSignal().(type) {
 	case *churnv1.Record_Trace:
-		if s.empty() {
+		if s.Empty() {
 			s = s.with(signal.Trace.GetStartUnixNano())
 		}
 		return s.lasting(signal.Trace.GetDurationNano())

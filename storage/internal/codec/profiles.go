@@ -1,4 +1,4 @@
-package bolt
+package codec
 
 import (
 	"bytes"
@@ -23,16 +23,20 @@ const (
 
 // These apply to a query with merge_steady_only.
 const (
-	// sparseProfiles is as many as a stream may have in a partition and stay unmerged. So few are cheap to send.
-	sparseProfiles = 100
+	// SparseProfiles is as many as a stream may have and stay unmerged. So few are cheap to send.
+	SparseProfiles = 100
 	// CPU use is steady while it is within a share of the roll-up's mean, or within sampling noise of it.
 	steadyShare = 0.5
 	noiseCores  = 0.05
 )
 
-// profiles turns one stream's packed profiles back into records, merged if the query allows.
-type profiles struct {
-	*query
+// Profiles turns one stream's packed profiles back into records, merged if the query allows.
+type Profiles struct {
+	// Table has the symbols of all the profiles that are added.
+	Table *symbols.Table
+
+	req  *churnv1.QueryRequest
+	emit func(*churnv1.Record) error
 	// held waits until it is known whether the stream is dense.
 	held  []packedProfile
 	dense bool
@@ -41,8 +45,11 @@ type profiles struct {
 	rollUps []*rollUp
 }
 
+// NewProfiles starts on a stream.
+func (a *Answer) NewProfiles() *Profiles { return &Profiles{req: a.req, emit: a.emit} }
+
 type packedProfile struct {
-	entry
+	Entry
 	decoded *churnv1.Record
 }
 
@@ -54,27 +61,27 @@ type rollUp struct {
 	count  uint32
 }
 
-func (p *profiles) add(e entry, r *churnv1.Record) error {
+func (p *Profiles) add(e Entry, r *churnv1.Record) error {
 	if p.req.GetMergeNano() == 0 || r.GetProfile().GetKind() != churnv1.Profile_KIND_CPU {
 		return p.sendAsTaken(packedProfile{e, r})
 	}
 	p.held = append(p.held, packedProfile{e, r})
-	p.dense = p.dense || len(p.held) > sparseProfiles
+	p.dense = p.dense || len(p.held) > SparseProfiles
 	if p.req.GetMergeSteadyOnly() && !p.dense {
 		return nil
 	}
 	return p.release(p.merge)
 }
 
-// close sends what is left at the end of the stream.
-func (p *profiles) close() error {
+// Close sends what is left at the end of the stream.
+func (p *Profiles) Close() error {
 	if err := p.release(p.sendAsTaken); err != nil {
 		return err
 	}
 	return p.flush()
 }
 
-func (p *profiles) release(to func(packedProfile) error) error {
+func (p *Profiles) release(to func(packedProfile) error) error {
 	held := p.held
 	p.held = nil
 	for _, packed := range held {
@@ -85,27 +92,27 @@ func (p *profiles) release(to func(packedProfile) error) error {
 	return nil
 }
 
-func (p *profiles) sendAsTaken(packed packedProfile) error {
-	body, err := p.table.Parse(packed.profile, packed.start)
+func (p *Profiles) sendAsTaken(packed packedProfile) error {
+	body, err := p.Table.Parse(packed.Profile, packed.Start)
 	if err != nil {
-		return explain(p.path, err)
+		return err
 	}
 	return p.send(packed.decoded, body)
 }
 
-func (p *profiles) merge(e packedProfile) error {
-	body, err := p.table.Parse(e.profile, e.start)
+func (p *Profiles) merge(e packedProfile) error {
+	body, err := p.Table.Parse(e.Profile, e.Start)
 	if err != nil {
-		return explain(p.path, err)
+		return err
 	}
-	if period := e.start / p.req.GetMergeNano(); period != p.period || len(p.rollUps) > maxRollUps {
+	if period := e.Start / p.req.GetMergeNano(); period != p.period || len(p.rollUps) > maxRollUps {
 		p.period = period
 		if err := p.flush(); err != nil {
 			return err
 		}
 	}
 	i := slices.IndexFunc(p.rollUps, func(u *rollUp) bool {
-		return bytes.Equal(u.stored, e.record) && bytes.Equal(u.Sum().Header(), body.Header())
+		return bytes.Equal(u.stored, e.Record) && bytes.Equal(u.Sum().Header(), body.Header())
 	})
 	if i >= 0 && p.req.GetMergeSteadyOnly() && !steady(p.rollUps[i].Cores(), body.Cores()) {
 		if err := p.flush(); err != nil {
@@ -114,7 +121,7 @@ func (p *profiles) merge(e packedProfile) error {
 		i = -1
 	}
 	if i < 0 {
-		p.rollUps = append(p.rollUps, &rollUp{p.table.NewRollUp(body), e.decoded, bytes.Clone(e.record), 1})
+		p.rollUps = append(p.rollUps, &rollUp{p.Table.NewRollUp(body), e.decoded, bytes.Clone(e.Record), 1})
 		return nil
 	}
 	u := p.rollUps[i]
@@ -132,7 +139,7 @@ func steady(meanCores, cores float64) bool {
 	return math.Abs(cores-meanCores) <= max(steadyShare*meanCores, noiseCores)
 }
 
-func (p *profiles) flush() error {
+func (p *Profiles) flush() error {
 	list := p.rollUps
 	p.rollUps = nil
 	for _, u := range list {
@@ -143,10 +150,10 @@ func (p *profiles) flush() error {
 	return nil
 }
 
-func (p *profiles) send(r *churnv1.Record, body *symbols.Body) error {
-	data, err := p.table.Expand(body)
+func (p *Profiles) send(r *churnv1.Record, body *symbols.Body) error {
+	data, err := p.Table.Expand(body)
 	if err != nil {
-		return explain(p.path, err)
+		return err
 	}
 	if len(data) > gzipAbove {
 		var b bytes.Buffer
