@@ -54,6 +54,7 @@ func runDaemon(ctx context.Context, o *daemonOptions, logger *slog.Logger) error
 	if err := d.prepare(ctx); err != nil {
 		return err
 	}
+	o.server.Cluster = o.cluster
 	conn, err := client.Dial(o.server)
 	if err != nil {
 		return err

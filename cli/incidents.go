@@ -32,7 +32,10 @@ unique start of it, to --incident to read the evidence that the server kept.
 
 Each row names the incident's first object, and has its summary below it. Where the
 pod behind a loop is not known, the row has no workload, and the fingerprint changes
-once it is.`,
+once it is.
+
+Incidents of several clusters that have one cause, image and call path are one row,
+which says since which version. To list them one by one, pass --cluster-name.`,
 		Example: `  churnctl incidents
   churnctl incidents -n olm --since 7d
 
@@ -73,6 +76,9 @@ func (o *incidentsOptions) run(ctx context.Context, a *app, args []string) error
 	for _, in := range reply.GetIncidents() {
 		list.Incidents = append(list.Incidents, incidentOf(in))
 	}
+	for _, f := range reply.GetFaults() {
+		list.Faults = append(list.Faults, faultOf(f))
+	}
 	switch {
 	case o.output == formatJSON:
 		return writeJSON(a.stdout, &list)
@@ -92,6 +98,7 @@ func (o *incidentsOptions) run(ctx context.Context, a *app, args []string) error
 type incidentList struct {
 	Schema    string     `json:"schema"`
 	Incidents []incident `json:"incidents"`
+	Faults    []fault    `json:"faults,omitempty"`
 }
 
 type incident struct {
@@ -108,6 +115,7 @@ type incident struct {
 	Pod       string           `json:"pod"`
 	Image     string           `json:"image"`
 	Objects   []incidentObject `json:"objects"`
+	CallPath  []string         `json:"callPath,omitempty"`
 
 	Cores            float64 `json:"cores"`
 	PeakCores        float64 `json:"peakCores"`
@@ -142,7 +150,7 @@ func incidentOf(in *churnv1.Incident) incident {
 		Cluster: in.GetCluster(), Namespace: in.GetNamespace(), Workload: in.GetWorkload(), Pod: in.GetPod(), Image: in.GetImage(),
 		Cores: in.GetCores(), PeakCores: in.GetPeakCores(), PassesPerSecond: in.GetPassesPerSecond(), ChangesPerSecond: in.GetChangesPerSecond(),
 		Start: utc(in.GetStartUnixNano()), End: utc(in.GetEndUnixNano()), LastSeen: utc(in.GetLastSeenUnixNano()),
-		EpisodeCount: in.GetEpisodeCount(), HasEvidence: in.GetHasEvidence(),
+		EpisodeCount: in.GetEpisodeCount(), HasEvidence: in.GetHasEvidence(), CallPath: in.GetCallPath(),
 	}
 	for _, o := range in.GetObjects() {
 		out.Objects = append(out.Objects, incidentObject{o.GetKind(), o.GetNamespace(), o.GetName()})
@@ -158,8 +166,17 @@ func incidentOf(in *churnv1.Incident) incident {
 
 func (l *incidentList) writeText(a *app) error {
 	var rows [][]string
-	var summaries []string
+	var summaries, clusters []string
+	grouped := map[string]bool{}
+	for _, f := range l.Faults {
+		for _, fingerprint := range f.Fingerprints {
+			grouped[fingerprint] = true
+		}
+	}
 	for _, in := range l.Incidents {
+		if grouped[in.Fingerprint] {
+			continue
+		}
 		state := "ended"
 		if in.Open {
 			state = "open"
@@ -167,20 +184,31 @@ func (l *incidentList) writeText(a *app) error {
 		if in.Silence != nil {
 			state += ",silenced"
 		}
-		var cores string
-		if in.PeakCores > 0 {
-			cores = fmt.Sprintf("%.2f", in.PeakCores)
-		}
 		rows = append(rows, []string{
 			in.Fingerprint, state, in.Cause, cell(in.Namespace), cell(cmp.Or(in.Workload, in.Pod)), cell(in.object()),
-			cell(cores), timeCell(in.Start), timeCell(in.End), cell(in.Image[strings.LastIndexByte(in.Image, '/')+1:]),
+			coresCell(in.PeakCores), timeCell(in.Start), timeCell(in.End), cell(in.Image[strings.LastIndexByte(in.Image, '/')+1:]),
 		})
-		summaries = append(summaries, in.Summary)
+		summaries, clusters = append(summaries, in.Summary), append(clusters, in.Cluster)
 	}
 	header := []string{
 		"FINGERPRINT", "STATE", "CAUSE", "NAMESPACE", "WORKLOAD", "OBJECT", "PEAK-CORES", "START", "END", "IMAGE",
 	}
+	if len(l.Faults) > 0 {
+		if err := writeFaults(a, l.Faults); err != nil || len(rows) == 0 {
+			return err
+		}
+		fmt.Fprintln(a.stdout)
+		clusters = append(clusters, l.Faults[0].Clusters...)
+	}
+	header = withClusters(header, rows, clusters)
 	return text.TableWithNotes(a.stdout, header, rows, summaries, a.textOptions())
+}
+
+func coresCell(cores float64) string {
+	if cores == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.2f", cores)
 }
 
 // object names the first of an incident's objects, with its namespace if that is not the incident's.

@@ -23,6 +23,7 @@ import (
 	"github.com/churnctl/churnctl/internal/client"
 	"github.com/churnctl/churnctl/internal/files"
 	"github.com/churnctl/churnctl/internal/files/bundle"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server"
 )
 
@@ -105,13 +106,16 @@ func cmdServe(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("SERVER", address[1])
 }
 
-// ship DIR sends files to $SERVER as an agent would: an import raises no incident and makes no target.
+// ship DIR [CLUSTER] sends files to $SERVER as an agent would: an import raises no incident and makes no target.
 func cmdShip(ts *testscript.TestScript, _ bool, args []string) {
 	conn, err := client.Dial(client.Options{Address: ts.Getenv("SERVER"), Insecure: true})
 	ts.Check(err)
 	defer conn.Close()
-	uploader := client.NewUploader(context.Background(), conn, args[0], false)
-	ts.Check(files.Read(context.Background(), []string{ts.MkAbs(args[0])}, nil, uploader.Add))
+	uploader := client.NewUploader(context.Background(), conn, strings.Join(args, "-"), false)
+	ts.Check(files.Read(context.Background(), []string{ts.MkAbs(args[0])}, nil, func(r *churnv1.Record) error {
+		r.Cluster = strings.Join(args[1:], "")
+		return uploader.Add(r)
+	}))
 	ts.Check(uploader.Close())
 }
 

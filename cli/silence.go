@@ -49,7 +49,7 @@ Without a fingerprint, list the silences in force.`,
 	cmd.Flags().StringVar(&o.reason, "reason", "", "why, for whoever wonders later")
 	cmd.Flags().BoolVar(&o.remove, "remove", false, "end the silence now")
 	o.output.addFlag(cmd)
-	o.flags = a.addSourceFlags(cmd, string(source.Scope), string(source.Live), "since", "until", "incident", "cluster-name")
+	o.flags = a.addSourceFlags(cmd, string(source.Scope), string(source.Live), "since", "until", "incident")
 	return cmd
 }
 
@@ -63,13 +63,13 @@ func (o *silenceOptions) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	defer conn.Close()
-	incidents := churnv1.NewIncidentServiceClient(conn)
+	incidents, cluster := churnv1.NewIncidentServiceClient(conn), o.flags.ClusterName()
 
 	list := silenceList{Schema: "churnctl.silences.v1"}
 	none := "No silences."
 	switch {
 	case len(args) == 0:
-		reply, err := incidents.ListSilences(ctx, &churnv1.ListSilencesRequest{})
+		reply, err := incidents.ListSilences(ctx, &churnv1.ListSilencesRequest{Cluster: cluster})
 		if err != nil {
 			return err
 		}
@@ -77,12 +77,14 @@ func (o *silenceOptions) run(ctx context.Context, a *app, args []string) error {
 			list.Silences = append(list.Silences, silenceOf(s))
 		}
 	case o.remove:
-		if _, err := incidents.Unsilence(ctx, &churnv1.UnsilenceRequest{Fingerprint: args[0]}); err != nil {
+		if _, err := incidents.Unsilence(ctx, &churnv1.UnsilenceRequest{Fingerprint: args[0], Cluster: cluster}); err != nil {
 			return err
 		}
 		none = args[0] + " is no longer silenced."
 	default:
-		reply, err := incidents.Silence(ctx, &churnv1.SilenceRequest{Fingerprint: args[0], DurationNano: int64(length), Reason: o.reason})
+		reply, err := incidents.Silence(ctx, &churnv1.SilenceRequest{
+			Fingerprint: args[0], Cluster: cluster, DurationNano: int64(length), Reason: o.reason,
+		})
 		if err != nil {
 			return err
 		}

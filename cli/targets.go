@@ -16,9 +16,6 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-const noWatcher = "No agent is watching the API, so changes are not recorded: " +
-	"check the agents that have the watch role."
-
 type targetsOptions struct {
 	flags  *source.Flags
 	output format
@@ -139,21 +136,22 @@ func targetListOf(reply *churnv1.ListTargetsResponse) targetList {
 
 func (l *targetList) writeText(a *app) error {
 	var rows [][]string
-	var notes []string
+	var notes, clusters []string
 	for _, t := range l.Targets {
-		rows = append(rows, t.row())
+		rows, clusters = append(rows, t.row()), append(clusters, t.Cluster)
 		notes = append(notes, t.problems()...)
 	}
 	if len(rows) == 0 {
 		a.notice("No targets. The annotation churnctl.io/scrape=true makes a pod one, and --since lists a server's past and imported ones.")
 	} else {
 		header := []string{"NAMESPACE", "POD", "CONTAINER", "LEADER", "LAST-SCRAPE", "CPU-FROM", "WORKING", "FAILING"}
+		header = withClusters(header, rows, clusters)
 		if err := text.Table(a.stdout, header, rows, a.textOptions()); err != nil {
 			return err
 		}
 	}
-	if len(l.Agents) > 0 && !slices.ContainsFunc(l.Agents, func(s agentState) bool { return s.Watching }) {
-		notes = append(notes, "", noWatcher)
+	if warning := noWatcher(l.Agents); warning != "" {
+		notes = append(notes, "", warning)
 	}
 	for _, u := range l.UnwatchedGroups {
 		notes = append(append(notes, ""), u.lines()...)

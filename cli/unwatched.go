@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,14 +39,31 @@ func (u unwatchedGroups) lines() []string {
 	}
 }
 
+// noWatcher warns of the clusters in which none of the agents watches, or is empty.
+func noWatcher(agents []agentState) string {
+	watched := map[string]bool{}
+	for _, agent := range agents {
+		watched[agent.Cluster] = watched[agent.Cluster] || agent.Watching
+	}
+	blind := slices.DeleteFunc(slices.Sorted(maps.Keys(watched)), func(cluster string) bool { return watched[cluster] })
+	if len(blind) == 0 {
+		return ""
+	}
+	var where string
+	if len(watched) > 1 {
+		where = " of " + someClusters(blind)
+	}
+	return "No agent is watching the API" + where + ", so changes are not recorded: check the agents that have the watch role."
+}
+
 // warnOfUnwatched keeps a short list of incidents from passing for an all-clear.
 func (a *app) warnOfUnwatched(ctx context.Context, conn grpc.ClientConnInterface, cluster string) error {
 	reply, err := churnv1.NewQueryServiceClient(conn).ListTargets(ctx, &churnv1.ListTargetsRequest{Cluster: cluster})
 	if err != nil {
 		return err
 	}
-	if len(reply.GetAgents()) > 0 && !slices.ContainsFunc(reply.GetAgents(), (*churnv1.Agent).GetWatching) {
-		a.notice(noWatcher)
+	if warning := noWatcher(targetListOf(reply).Agents); warning != "" {
+		a.notice(warning)
 	}
 	for _, u := range unwatchedGroupsOf(reply) {
 		for _, line := range u.lines() {

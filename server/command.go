@@ -71,10 +71,12 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.Var(&f.PrometheusRule, "prometheus-rule",
 		"`NAMESPACE/NAME` of a PrometheusRule to label when that ConfigMap changes, which wakes the Prometheus operator")
 	flags.StringSliceVar(&f.Names, "tls-names", nil, "further `names` and addresses for a generated certificate")
-	flags.StringVar(&f.TokenFile, "tokens-file", "", "`file` with lines of TOKEN NAME RIGHT,... [NAMESPACE,...]")
+	flags.StringVar(&f.TokenFile, "tokens-file", "", "`file` with lines of TOKEN NAME RIGHT,... [[CLUSTER/]NAMESPACE,...]")
 	flags.StringVar(&f.ClientCAFile, "client-ca-file", "", "`file` with the authorities of client certificates")
 	flags.BoolVar(&f.kubernetes, "kubernetes", false, "accept Kubernetes identities")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "`file` that names the cluster; implies --kubernetes (default: the pod's own)")
+	flags.StringVar(&f.ClusterName, "cluster-name", "",
+		"`name` of the server's own cluster, in which a credential holds that names none (default: that of the first agent)")
 	flags.StringSliceVar(&f.DeniedUsers, "deny-users", nil,
 		"Kubernetes `users` to refuse whatever RBAC says, such as the account whose tokens the agents lend to pods")
 

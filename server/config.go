@@ -32,6 +32,8 @@ type config struct {
 	TokenFile    string
 	ClientCAFile string
 	Kubernetes   *rest.Config
+	// ClusterName names the cluster in which a credential holds that names none.
+	ClusterName string
 	// DeniedUsers are Kubernetes users who are refused whatever RBAC says.
 	DeniedUsers []string
 

@@ -20,7 +20,7 @@ func blameChanges(c *capture.Capture) (*report.Report, *report.Detail) {
 		t := p.Target
 		r.Processes = append(r.Processes, report.Process{Namespace: t.GetNamespace(), Pod: t.GetPod(), Workload: t.GetWorkload(), Image: t.GetImage(), Verdict: report.Healthy})
 		f := report.Finding{
-			Cause: "field-fight", Confidence: report.High, Fingerprint: "f0" + t.GetNamespace(), Cores: 0.5,
+			Cause: "field-fight", Confidence: report.High, Fingerprint: "f0" + t.GetNamespace() + c.Cluster, Cores: 0.5,
 			Namespace: t.GetNamespace(), Pod: t.GetPod(), Workload: t.GetWorkload(),
 		}
 		var own bool

@@ -127,6 +127,27 @@ func TestKubernetesIdentities(t *testing.T) {
 		wantRefusal(t, err, codes.Unauthenticated, "unknown")
 		wantRefusal(t, upload(s.dial(tenant.BearerToken), change(now, "shop", "a")), codes.PermissionDenied, "resources: [records], verbs: [create]")
 	})
+	t.Run("clusters", func(t *testing.T) {
+		fleet := start(t, analysing(config{Kubernetes: s.Kubernetes, ClusterName: "hub"}))
+		named := func(verb, resource string, clusters ...string) rbacv1.PolicyRule {
+			r := rule(verb, "churnctl.io", "clusters/"+resource)
+			r.ResourceNames = clusters
+			return r
+		}
+		account("churnctl", "all", named("get", "records"), named("create", "records"), named("create", "silences"))
+		account("churnctl", "east-agent", named("create", "records", "east"))
+		account("churnctl", "east", named("get", "records", "east"), named("create", "silences", "east"))
+		for name, more := range map[string][]rbacv1.PolicyRule{"shop": nil, "east-shop": {named("get", "records", "east"), named("create", "silences", "east")}} {
+			account("shop", name)
+			check(c.Grant(ctx, "shop", name, append(more, rule("get", "churnctl.io", "records"), rule("create", "churnctl.io", "silences"))...))
+		}
+		as := func(namespace, name string) caller { return fleet.bearer(tokenFor(namespace, name, "churnctl")) }
+		eastAgent := fleet.dialWith(client.Options{Cluster: "east", TokenFile: writeFile(t, tokenFor("churnctl", "east-agent", "churnctl"))})
+		checkWriters(t, fleet.dial(tokens[auth.Write]), eastAgent)
+		checkReaders(t, as("churnctl", "all"), map[string]caller{
+			"east/shop east/bank": as("churnctl", "east"), "hub/shop": as("shop", "shop"), "hub/shop east/shop": as("shop", "east-shop"),
+		})
+	})
 	t.Run("a server without its own rights", func(t *testing.T) {
 		_, err := query(start(t, config{Kubernetes: account("churnctl", "bare")}).dial(tokens[auth.Read]), nil)
 		wantRefusal(t, err, codes.Unavailable, "create tokenreviews")

@@ -97,7 +97,10 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 	if err != nil {
 		return err
 	}
-	guard.Namespaces = known.Namespaces
+	guard.Directory = known.Directory
+	if guard.Own, err = o.ownCluster(db, known); err != nil {
+		return fmt.Errorf("load the name of the server's cluster: %w", err)
+	}
 	limits := quota.New(o.MaxRequestRate, o.MaxIngestRate)
 	monitor := &incident.Monitor{
 		Ledger: known.Ledger, Query: db.Query, Analyze: o.analyze,

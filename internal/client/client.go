@@ -38,6 +38,8 @@ type Options struct {
 	TokenFile string
 	// CertFile and KeyFile hold a client certificate.
 	CertFile, KeyFile string
+	// Cluster is the one that the calls are about, if there is one.
+	Cluster string
 	// Dialer replaces TCP.
 	Dialer func(ctx context.Context, address string) (net.Conn, error)
 
@@ -73,6 +75,9 @@ func Dial(o Options) (*grpc.ClientConn, error) {
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 20 * time.Second}),
 		grpc.WithUnaryInterceptor(explain.unary),
 		grpc.WithStreamInterceptor(explain.stream),
+	}
+	if o.Cluster != "" {
+		options = append(options, grpc.WithPerRPCCredentials(announcement(o.Cluster)))
 	}
 	if o.Dialer != nil {
 		options = append(options, grpc.WithContextDialer(o.Dialer))

@@ -12,6 +12,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+
+	"github.com/churnctl/churnctl/internal/client/protocol"
 )
 
 const tokenVariable = "CHURNCTL_TOKEN"
@@ -106,3 +108,12 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 }
 
 func (bearer) RequireTransportSecurity() bool { return true }
+
+// announcement names a cluster at each call.
+type announcement string
+
+func (a announcement) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{protocol.ClusterHeader: string(a)}, nil
+}
+
+func (announcement) RequireTransportSecurity() bool { return false }

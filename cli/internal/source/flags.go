@@ -109,7 +109,7 @@ func (f *Flags) addServer(set *pflag.FlagSet) {
 		"a `time` of day such as 03:15 (local) or 03:15Z, or an RFC 3339 time")
 	set.StringVar(&f.until, "until", "", "end of the history to read: a duration or a `time` (default: now)")
 	set.StringVar(&f.incident, "incident", "", "read the evidence kept for the incident with this `fingerprint`")
-	set.StringVar(&f.cluster, "cluster-name", "", "the cluster's `name`, on a server that holds several")
+	set.StringVar(&f.cluster, "cluster-name", "", "only the cluster with this `name`, on a server that holds several")
 	set.StringVar(&f.serverNamespace, "server-namespace", "", "`namespace` of the chart's server, when there is no --server (default: churnctl)")
 	f.server.AddFlags(set)
 }
@@ -142,7 +142,7 @@ func (f *Flags) firstGiven(names ...string) string {
 // validate checks the values that need no source to be judged.
 func (f *Flags) validate() error {
 	// An empty value is a script's unset variable, and would widen the scope or change the source.
-	for _, name := range []string{"namespace", "selector", "server", "server-namespace", "since", "until", "incident"} {
+	for _, name := range []string{"namespace", "selector", "server", "server-namespace", "since", "until", "incident", "cluster-name"} {
 		if f.set.Changed(name) && strings.TrimSpace(f.set.Lookup(name).Value.String()) == "" {
 			return fmt.Errorf("--%s is empty: give it a value, or drop it", name)
 		}

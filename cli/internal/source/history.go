@@ -52,7 +52,7 @@ type history struct {
 }
 
 func (f *Flags) newHistory() (*history, error) {
-	if name := f.firstGiven("since", "until", "cluster-name"); name != "" && f.incident != "" {
+	if name := f.firstGiven("since", "until"); name != "" && f.incident != "" {
 		return nil, fmt.Errorf("--%s does not apply to --incident, whose evidence is fixed: drop it", name)
 	}
 	p, err := parsePeriod(f.since, f.until, f.env.Now())
@@ -123,7 +123,7 @@ func (s *Source) readIncident(ctx context.Context, conn *grpc.ClientConn, emit E
 	}
 	n := s.flags.newNarrower(emit)
 	n.podsOptional = s.WholeNamespace() != ""
-	if err := client.Query(ctx, conn, &churnv1.QueryRequest{Incident: s.history.incident}, n.add); err != nil {
+	if err := client.Query(ctx, conn, &churnv1.QueryRequest{Incident: s.history.incident, Cluster: s.flags.cluster}, n.add); err != nil {
 		return err
 	}
 	return n.finish()
@@ -136,6 +136,9 @@ func (s *Source) about() string {
 	}
 	if ns := s.flags.Namespace(); ns != "" {
 		b.WriteString(" in the namespace " + ns)
+	}
+	if s.flags.cluster != "" {
+		b.WriteString(" in the cluster " + s.flags.cluster)
 	}
 	return b.String()
 }

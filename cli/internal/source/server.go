@@ -49,6 +49,7 @@ func (f *Flags) Connect(ctx context.Context) (*grpc.ClientConn, error) {
 
 func (f *Flags) connect(ctx context.Context) (*grpc.ClientConn, error) {
 	if f.server.Address != "" {
+		f.server.Cluster = f.cluster
 		return client.Dial(f.server)
 	}
 	if f.discovered == nil {
@@ -61,6 +62,7 @@ func (f *Flags) connect(ctx context.Context) (*grpc.ClientConn, error) {
 			return nil, err
 		}
 		f.env.Progress("Using the churn-server at " + options.Address)
+		options.Cluster = f.cluster
 		f.discovered = &options
 	}
 	return client.Dial(*f.discovered)

@@ -19,6 +19,8 @@ func (s *Source) settleVersion(periods []*churnv1.ImagePeriod) ([]string, error)
 		case p.GetEndUnixNano() < unixNano(h.since) || !h.until.IsZero() && p.GetStartUnixNano() > unixNano(h.until):
 		case !isVersion(p.GetImage(), h.version):
 			others = append(others, p.GetImage())
+		case last != nil && p.GetCluster() != last.GetCluster() && p.GetCluster() != "" && last.GetCluster() != "":
+			return nil, fmt.Errorf("the clusters %q and %q both ran the version %s: name one with --cluster-name", last.GetCluster(), p.GetCluster(), h.version)
 		case last != nil && !sameWorkload(p, last):
 			return nil, fmt.Errorf("both %s and %s ran the version %s: name one, as in -n NAMESPACE deploy/NAME@%[3]s",
 				last.GetNamespace()+"/"+last.GetWorkload(), p.GetNamespace()+"/"+p.GetWorkload(), h.version)
@@ -36,7 +38,7 @@ func (s *Source) settleVersion(periods []*churnv1.ImagePeriod) ([]string, error)
 	// The last record marks the start of a scrape, whose events run on until it or the version ends.
 	end := last.GetEndUnixNano() + int64(longestScrape)
 	for _, p := range periods {
-		if sameWorkload(p, last) && p.GetContainer() == last.GetContainer() && p.GetEndUnixNano() > last.GetEndUnixNano() {
+		if p.GetCluster() == last.GetCluster() && sameWorkload(p, last) && p.GetContainer() == last.GetContainer() && p.GetEndUnixNano() > last.GetEndUnixNano() {
 			end = min(end, max(p.GetStartUnixNano(), last.GetEndUnixNano()+1))
 		}
 	}

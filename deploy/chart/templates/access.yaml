@@ -17,6 +17,19 @@ rules:
 {{- if $subjects }}
 ---
 {{ include "churnctl.binding" (list $ "ClusterRole" $role (toYaml $subjects)) }}
+---
+# The role above holds in this cluster, so that it can be bound to tenants. This one adds all others.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "churnctl.clusterMetadata" (list $ (printf "fleet-%s" $role)) | nindent 2 }}
+rules:
+  - {apiGroups: [churnctl.io], resources: [clusters/records], verbs: [get]}
+  {{- if eq $role "admin" }}
+  - {apiGroups: [churnctl.io], resources: [clusters/silences], verbs: [create]}
+  {{- end }}
+---
+{{ include "churnctl.binding" (list $ "ClusterRole" (printf "fleet-%s" $role) (toYaml $subjects)) }}
 {{- end }}
 {{- end }}
 {{- with concat $access.readers $access.admins $access.tenants }}

@@ -57,6 +57,9 @@ spec:
             - --prometheus-rule={{ .Release.Namespace }}/{{ $name }}
             {{- end }}
             - --kubernetes
+            {{- with .Values.clusterName }}
+            - {{ printf "--cluster-name=%s" . | quote }}
+            {{- end }}
             {{- if .Values.agent.metricsToken }}
             {{- /* Operators are lent this account's tokens, and its one rule would open /metrics here too. */}}
             - --deny-users=system:serviceaccount:{{ .Release.Namespace }}:{{ include "churnctl.name" $ }}-metrics

@@ -12,6 +12,9 @@ const (
 	MaxMessageBytes = 32 << 20
 	// PingPeriod is how often a client checks a silent connection.
 	PingPeriod = 30 * time.Second
+	// ClusterHeader names the cluster that a caller has come for, so that the server
+	// can find a right in a cluster that it has not heard of yet.
+	ClusterHeader = "churnctl-cluster-bin"
 	// SamplerSource is the source of a scrape that stood in for pprof.
 	SamplerSource = "the node's sampler"
 

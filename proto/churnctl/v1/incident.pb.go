@@ -60,7 +60,9 @@ type Incident struct {
 	// Whether QueryRequest.incident can return its records.
 	HasEvidence bool `protobuf:"varint,21,opt,name=has_evidence,json=hasEvidence,proto3" json:"has_evidence,omitempty"`
 	// The fingerprint of the incident that this one follows from.
-	Source        string `protobuf:"bytes,22,opt,name=source,proto3" json:"source,omitempty"`
+	Source string `protobuf:"bytes,22,opt,name=source,proto3" json:"source,omitempty"`
+	// The functions of the latest root cause that was found, the outermost first.
+	CallPath      []string `protobuf:"bytes,23,rep,name=call_path,json=callPath,proto3" json:"call_path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +251,144 @@ func (x *Incident) GetSource() string {
 	return ""
 }
 
+func (x *Incident) GetCallPath() []string {
+	if x != nil {
+		return x.CallPath
+	}
+	return nil
+}
+
+// Fault is the incidents of two or more clusters that have one cause, image and call path.
+type Fault struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Cause string                 `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Without its registry, tag and digest.
+	Image string `protobuf:"bytes,2,opt,name=image,proto3" json:"image,omitempty"`
+	// Empty if no cluster has shown it.
+	CallPath []string `protobuf:"bytes,3,rep,name=call_path,json=callPath,proto3" json:"call_path,omitempty"`
+	Clusters []string `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// Its incidents, in the order of the list, and how many of them are open.
+	Fingerprints []string `protobuf:"bytes,5,rep,name=fingerprints,proto3" json:"fingerprints,omitempty"`
+	OpenCount    uint32   `protobuf:"varint,6,opt,name=open_count,json=openCount,proto3" json:"open_count,omitempty"`
+	// The sum over the open ones.
+	Cores         float64 `protobuf:"fixed64,7,opt,name=cores,proto3" json:"cores,omitempty"`
+	StartUnixNano int64   `protobuf:"varint,8,opt,name=start_unix_nano,json=startUnixNano,proto3" json:"start_unix_nano,omitempty"`
+	// The tags or digests that have shown it, the oldest first, and the first of them.
+	Versions     []string `protobuf:"bytes,9,rep,name=versions,proto3" json:"versions,omitempty"`
+	SinceVersion string   `protobuf:"bytes,10,opt,name=since_version,json=sinceVersion,proto3" json:"since_version,omitempty"`
+	// The latest version before that which those workloads ran without it. Empty if none is on record.
+	CleanVersion  string `protobuf:"bytes,11,opt,name=clean_version,json=cleanVersion,proto3" json:"clean_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fault) Reset() {
+	*x = Fault{}
+	mi := &file_churnctl_v1_incident_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fault) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fault) ProtoMessage() {}
+
+func (x *Fault) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_incident_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fault.ProtoReflect.Descriptor instead.
+func (*Fault) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Fault) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Fault) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *Fault) GetCallPath() []string {
+	if x != nil {
+		return x.CallPath
+	}
+	return nil
+}
+
+func (x *Fault) GetClusters() []string {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+func (x *Fault) GetFingerprints() []string {
+	if x != nil {
+		return x.Fingerprints
+	}
+	return nil
+}
+
+func (x *Fault) GetOpenCount() uint32 {
+	if x != nil {
+		return x.OpenCount
+	}
+	return 0
+}
+
+func (x *Fault) GetCores() float64 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *Fault) GetStartUnixNano() int64 {
+	if x != nil {
+		return x.StartUnixNano
+	}
+	return 0
+}
+
+func (x *Fault) GetVersions() []string {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+func (x *Fault) GetSinceVersion() string {
+	if x != nil {
+		return x.SinceVersion
+	}
+	return ""
+}
+
+func (x *Fault) GetCleanVersion() string {
+	if x != nil {
+		return x.CleanVersion
+	}
+	return ""
+}
+
 // Silence keeps an incident from alerting.
 type Silence struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -263,7 +403,7 @@ type Silence struct {
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[1]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -275,7 +415,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[1]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -288,7 +428,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{1}
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Silence) GetFingerprint() string {
@@ -336,7 +476,7 @@ type ListIncidentsRequest struct {
 
 func (x *ListIncidentsRequest) Reset() {
 	*x = ListIncidentsRequest{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[2]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +488,7 @@ func (x *ListIncidentsRequest) String() string {
 func (*ListIncidentsRequest) ProtoMessage() {}
 
 func (x *ListIncidentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[2]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +501,7 @@ func (x *ListIncidentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIncidentsRequest.ProtoReflect.Descriptor instead.
 func (*ListIncidentsRequest) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{2}
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListIncidentsRequest) GetCluster() string {
@@ -408,15 +548,17 @@ func (x *ListIncidentsRequest) GetOpenOnly() bool {
 
 // ListIncidentsResponse holds open incidents first, then the most recent.
 type ListIncidentsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Incidents     []*Incident            `protobuf:"bytes,1,rep,name=incidents,proto3" json:"incidents,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Incidents []*Incident            `protobuf:"bytes,1,rep,name=incidents,proto3" json:"incidents,omitempty"`
+	// What several of them have in common, in the order of each one's first incident.
+	Faults        []*Fault `protobuf:"bytes,2,rep,name=faults,proto3" json:"faults,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListIncidentsResponse) Reset() {
 	*x = ListIncidentsResponse{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[3]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +570,7 @@ func (x *ListIncidentsResponse) String() string {
 func (*ListIncidentsResponse) ProtoMessage() {}
 
 func (x *ListIncidentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[3]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +583,7 @@ func (x *ListIncidentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIncidentsResponse.ProtoReflect.Descriptor instead.
 func (*ListIncidentsResponse) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{3}
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListIncidentsResponse) GetIncidents() []*Incident {
@@ -451,16 +593,25 @@ func (x *ListIncidentsResponse) GetIncidents() []*Incident {
 	return nil
 }
 
-// ListSilencesRequest is empty.
+func (x *ListIncidentsResponse) GetFaults() []*Fault {
+	if x != nil {
+		return x.Faults
+	}
+	return nil
+}
+
+// ListSilencesRequest selects silences.
 type ListSilencesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means all.
+	Cluster       string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListSilencesRequest) Reset() {
 	*x = ListSilencesRequest{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[4]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +623,7 @@ func (x *ListSilencesRequest) String() string {
 func (*ListSilencesRequest) ProtoMessage() {}
 
 func (x *ListSilencesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[4]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +636,14 @@ func (x *ListSilencesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSilencesRequest.ProtoReflect.Descriptor instead.
 func (*ListSilencesRequest) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{4}
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListSilencesRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
 }
 
 // ListSilencesResponse holds the silences in force.
@@ -498,7 +656,7 @@ type ListSilencesResponse struct {
 
 func (x *ListSilencesResponse) Reset() {
 	*x = ListSilencesResponse{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[5]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +668,7 @@ func (x *ListSilencesResponse) String() string {
 func (*ListSilencesResponse) ProtoMessage() {}
 
 func (x *ListSilencesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[5]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +681,7 @@ func (x *ListSilencesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSilencesResponse.ProtoReflect.Descriptor instead.
 func (*ListSilencesResponse) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{5}
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListSilencesResponse) GetSilences() []*Silence {
@@ -538,15 +696,17 @@ type SilenceRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Fingerprint string                 `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// More than zero, and at most 90 days.
-	DurationNano  int64  `protobuf:"varint,2,opt,name=duration_nano,json=durationNano,proto3" json:"duration_nano,omitempty"`
-	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	DurationNano int64  `protobuf:"varint,2,opt,name=duration_nano,json=durationNano,proto3" json:"duration_nano,omitempty"`
+	Reason       string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Where to look for the fingerprint. Empty means everywhere.
+	Cluster       string `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SilenceRequest) Reset() {
 	*x = SilenceRequest{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[6]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -558,7 +718,7 @@ func (x *SilenceRequest) String() string {
 func (*SilenceRequest) ProtoMessage() {}
 
 func (x *SilenceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[6]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -571,7 +731,7 @@ func (x *SilenceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SilenceRequest.ProtoReflect.Descriptor instead.
 func (*SilenceRequest) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{6}
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SilenceRequest) GetFingerprint() string {
@@ -595,6 +755,13 @@ func (x *SilenceRequest) GetReason() string {
 	return ""
 }
 
+func (x *SilenceRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 // SilenceResponse holds the silence as stored.
 type SilenceResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -605,7 +772,7 @@ type SilenceResponse struct {
 
 func (x *SilenceResponse) Reset() {
 	*x = SilenceResponse{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[7]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +784,7 @@ func (x *SilenceResponse) String() string {
 func (*SilenceResponse) ProtoMessage() {}
 
 func (x *SilenceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[7]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +797,7 @@ func (x *SilenceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SilenceResponse.ProtoReflect.Descriptor instead.
 func (*SilenceResponse) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{7}
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SilenceResponse) GetSilence() *Silence {
@@ -642,15 +809,17 @@ func (x *SilenceResponse) GetSilence() *Silence {
 
 // UnsilenceRequest names an incident.
 type UnsilenceRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Fingerprint   string                 `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Fingerprint string                 `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// Where to look for the fingerprint. Empty means everywhere.
+	Cluster       string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UnsilenceRequest) Reset() {
 	*x = UnsilenceRequest{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[8]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -662,7 +831,7 @@ func (x *UnsilenceRequest) String() string {
 func (*UnsilenceRequest) ProtoMessage() {}
 
 func (x *UnsilenceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[8]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -675,12 +844,19 @@ func (x *UnsilenceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnsilenceRequest.ProtoReflect.Descriptor instead.
 func (*UnsilenceRequest) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{8}
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UnsilenceRequest) GetFingerprint() string {
 	if x != nil {
 		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *UnsilenceRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
 	}
 	return ""
 }
@@ -694,7 +870,7 @@ type UnsilenceResponse struct {
 
 func (x *UnsilenceResponse) Reset() {
 	*x = UnsilenceResponse{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[9]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +882,7 @@ func (x *UnsilenceResponse) String() string {
 func (*UnsilenceResponse) ProtoMessage() {}
 
 func (x *UnsilenceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[9]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +895,7 @@ func (x *UnsilenceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnsilenceResponse.ProtoReflect.Descriptor instead.
 func (*UnsilenceResponse) Descriptor() ([]byte, []int) {
-	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{9}
+	return file_churnctl_v1_incident_proto_rawDescGZIP(), []int{10}
 }
 
 // Episode is an unbroken period in which the finding held.
@@ -736,7 +912,7 @@ type Incident_Episode struct {
 
 func (x *Incident_Episode) Reset() {
 	*x = Incident_Episode{}
-	mi := &file_churnctl_v1_incident_proto_msgTypes[10]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +924,7 @@ func (x *Incident_Episode) String() string {
 func (*Incident_Episode) ProtoMessage() {}
 
 func (x *Incident_Episode) ProtoReflect() protoreflect.Message {
-	mi := &file_churnctl_v1_incident_proto_msgTypes[10]
+	mi := &file_churnctl_v1_incident_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -789,7 +965,7 @@ var File_churnctl_v1_incident_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_incident_proto_rawDesc = "" +
 	"\n" +
-	"\x1achurnctl/v1/incident.proto\x12\vchurnctl.v1\x1a\x19churnctl/v1/cluster.proto\"\xee\x06\n" +
+	"\x1achurnctl/v1/incident.proto\x12\vchurnctl.v1\x1a\x19churnctl/v1/cluster.proto\"\x8b\a\n" +
 	"\bIncident\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x1c\n" +
@@ -816,11 +992,26 @@ const file_churnctl_v1_incident_proto_rawDesc = "" +
 	"\repisode_count\x18\x13 \x01(\rR\fepisodeCount\x12.\n" +
 	"\asilence\x18\x14 \x01(\v2\x14.churnctl.v1.SilenceR\asilence\x12!\n" +
 	"\fhas_evidence\x18\x15 \x01(\bR\vhasEvidence\x12\x16\n" +
-	"\x06source\x18\x16 \x01(\tR\x06source\x1am\n" +
+	"\x06source\x18\x16 \x01(\tR\x06source\x12\x1b\n" +
+	"\tcall_path\x18\x17 \x03(\tR\bcallPath\x1am\n" +
 	"\aEpisode\x12&\n" +
 	"\x0fstart_unix_nano\x18\x01 \x01(\x03R\rstartUnixNano\x12\"\n" +
 	"\rend_unix_nano\x18\x02 \x01(\x03R\vendUnixNano\x12\x16\n" +
-	"\x06images\x18\x03 \x03(\tR\x06images\"\x87\x01\n" +
+	"\x06images\x18\x03 \x03(\tR\x06images\"\xd3\x02\n" +
+	"\x05Fault\x12\x14\n" +
+	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
+	"\x05image\x18\x02 \x01(\tR\x05image\x12\x1b\n" +
+	"\tcall_path\x18\x03 \x03(\tR\bcallPath\x12\x1a\n" +
+	"\bclusters\x18\x04 \x03(\tR\bclusters\x12\"\n" +
+	"\ffingerprints\x18\x05 \x03(\tR\ffingerprints\x12\x1d\n" +
+	"\n" +
+	"open_count\x18\x06 \x01(\rR\topenCount\x12\x14\n" +
+	"\x05cores\x18\a \x01(\x01R\x05cores\x12&\n" +
+	"\x0fstart_unix_nano\x18\b \x01(\x03R\rstartUnixNano\x12\x1a\n" +
+	"\bversions\x18\t \x03(\tR\bversions\x12#\n" +
+	"\rsince_version\x18\n" +
+	" \x01(\tR\fsinceVersion\x12#\n" +
+	"\rclean_version\x18\v \x01(\tR\fcleanVersion\"\x87\x01\n" +
 	"\aSilence\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12*\n" +
 	"\x11expires_unix_nano\x18\x02 \x01(\x03R\x0fexpiresUnixNano\x12\x16\n" +
@@ -832,20 +1023,24 @@ const file_churnctl_v1_incident_proto_rawDesc = "" +
 	"\tworkloads\x18\x03 \x03(\tR\tworkloads\x12&\n" +
 	"\x0fsince_unix_nano\x18\x04 \x01(\x03R\rsinceUnixNano\x12&\n" +
 	"\x0funtil_unix_nano\x18\x05 \x01(\x03R\runtilUnixNano\x12\x1b\n" +
-	"\topen_only\x18\x06 \x01(\bR\bopenOnly\"L\n" +
+	"\topen_only\x18\x06 \x01(\bR\bopenOnly\"x\n" +
 	"\x15ListIncidentsResponse\x123\n" +
-	"\tincidents\x18\x01 \x03(\v2\x15.churnctl.v1.IncidentR\tincidents\"\x15\n" +
-	"\x13ListSilencesRequest\"H\n" +
+	"\tincidents\x18\x01 \x03(\v2\x15.churnctl.v1.IncidentR\tincidents\x12*\n" +
+	"\x06faults\x18\x02 \x03(\v2\x12.churnctl.v1.FaultR\x06faults\"/\n" +
+	"\x13ListSilencesRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\"H\n" +
 	"\x14ListSilencesResponse\x120\n" +
-	"\bsilences\x18\x01 \x03(\v2\x14.churnctl.v1.SilenceR\bsilences\"o\n" +
+	"\bsilences\x18\x01 \x03(\v2\x14.churnctl.v1.SilenceR\bsilences\"\x89\x01\n" +
 	"\x0eSilenceRequest\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12#\n" +
 	"\rduration_nano\x18\x02 \x01(\x03R\fdurationNano\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"A\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
+	"\acluster\x18\x04 \x01(\tR\acluster\"A\n" +
 	"\x0fSilenceResponse\x12.\n" +
-	"\asilence\x18\x01 \x01(\v2\x14.churnctl.v1.SilenceR\asilence\"4\n" +
+	"\asilence\x18\x01 \x01(\v2\x14.churnctl.v1.SilenceR\asilence\"N\n" +
 	"\x10UnsilenceRequest\x12 \n" +
-	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\"\x13\n" +
+	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x18\n" +
+	"\acluster\x18\x02 \x01(\tR\acluster\"\x13\n" +
 	"\x11UnsilenceResponse2\xd0\x02\n" +
 	"\x0fIncidentService\x12V\n" +
 	"\rListIncidents\x12!.churnctl.v1.ListIncidentsRequest\x1a\".churnctl.v1.ListIncidentsResponse\x12S\n" +
@@ -865,41 +1060,43 @@ func file_churnctl_v1_incident_proto_rawDescGZIP() []byte {
 	return file_churnctl_v1_incident_proto_rawDescData
 }
 
-var file_churnctl_v1_incident_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_churnctl_v1_incident_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_churnctl_v1_incident_proto_goTypes = []any{
 	(*Incident)(nil),              // 0: churnctl.v1.Incident
-	(*Silence)(nil),               // 1: churnctl.v1.Silence
-	(*ListIncidentsRequest)(nil),  // 2: churnctl.v1.ListIncidentsRequest
-	(*ListIncidentsResponse)(nil), // 3: churnctl.v1.ListIncidentsResponse
-	(*ListSilencesRequest)(nil),   // 4: churnctl.v1.ListSilencesRequest
-	(*ListSilencesResponse)(nil),  // 5: churnctl.v1.ListSilencesResponse
-	(*SilenceRequest)(nil),        // 6: churnctl.v1.SilenceRequest
-	(*SilenceResponse)(nil),       // 7: churnctl.v1.SilenceResponse
-	(*UnsilenceRequest)(nil),      // 8: churnctl.v1.UnsilenceRequest
-	(*UnsilenceResponse)(nil),     // 9: churnctl.v1.UnsilenceResponse
-	(*Incident_Episode)(nil),      // 10: churnctl.v1.Incident.Episode
-	(*ObjectRef)(nil),             // 11: churnctl.v1.ObjectRef
+	(*Fault)(nil),                 // 1: churnctl.v1.Fault
+	(*Silence)(nil),               // 2: churnctl.v1.Silence
+	(*ListIncidentsRequest)(nil),  // 3: churnctl.v1.ListIncidentsRequest
+	(*ListIncidentsResponse)(nil), // 4: churnctl.v1.ListIncidentsResponse
+	(*ListSilencesRequest)(nil),   // 5: churnctl.v1.ListSilencesRequest
+	(*ListSilencesResponse)(nil),  // 6: churnctl.v1.ListSilencesResponse
+	(*SilenceRequest)(nil),        // 7: churnctl.v1.SilenceRequest
+	(*SilenceResponse)(nil),       // 8: churnctl.v1.SilenceResponse
+	(*UnsilenceRequest)(nil),      // 9: churnctl.v1.UnsilenceRequest
+	(*UnsilenceResponse)(nil),     // 10: churnctl.v1.UnsilenceResponse
+	(*Incident_Episode)(nil),      // 11: churnctl.v1.Incident.Episode
+	(*ObjectRef)(nil),             // 12: churnctl.v1.ObjectRef
 }
 var file_churnctl_v1_incident_proto_depIdxs = []int32{
-	11, // 0: churnctl.v1.Incident.objects:type_name -> churnctl.v1.ObjectRef
-	10, // 1: churnctl.v1.Incident.episodes:type_name -> churnctl.v1.Incident.Episode
-	1,  // 2: churnctl.v1.Incident.silence:type_name -> churnctl.v1.Silence
+	12, // 0: churnctl.v1.Incident.objects:type_name -> churnctl.v1.ObjectRef
+	11, // 1: churnctl.v1.Incident.episodes:type_name -> churnctl.v1.Incident.Episode
+	2,  // 2: churnctl.v1.Incident.silence:type_name -> churnctl.v1.Silence
 	0,  // 3: churnctl.v1.ListIncidentsResponse.incidents:type_name -> churnctl.v1.Incident
-	1,  // 4: churnctl.v1.ListSilencesResponse.silences:type_name -> churnctl.v1.Silence
-	1,  // 5: churnctl.v1.SilenceResponse.silence:type_name -> churnctl.v1.Silence
-	2,  // 6: churnctl.v1.IncidentService.ListIncidents:input_type -> churnctl.v1.ListIncidentsRequest
-	4,  // 7: churnctl.v1.IncidentService.ListSilences:input_type -> churnctl.v1.ListSilencesRequest
-	6,  // 8: churnctl.v1.IncidentService.Silence:input_type -> churnctl.v1.SilenceRequest
-	8,  // 9: churnctl.v1.IncidentService.Unsilence:input_type -> churnctl.v1.UnsilenceRequest
-	3,  // 10: churnctl.v1.IncidentService.ListIncidents:output_type -> churnctl.v1.ListIncidentsResponse
-	5,  // 11: churnctl.v1.IncidentService.ListSilences:output_type -> churnctl.v1.ListSilencesResponse
-	7,  // 12: churnctl.v1.IncidentService.Silence:output_type -> churnctl.v1.SilenceResponse
-	9,  // 13: churnctl.v1.IncidentService.Unsilence:output_type -> churnctl.v1.UnsilenceResponse
-	10, // [10:14] is the sub-list for method output_type
-	6,  // [6:10] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	1,  // 4: churnctl.v1.ListIncidentsResponse.faults:type_name -> churnctl.v1.Fault
+	2,  // 5: churnctl.v1.ListSilencesResponse.silences:type_name -> churnctl.v1.Silence
+	2,  // 6: churnctl.v1.SilenceResponse.silence:type_name -> churnctl.v1.Silence
+	3,  // 7: churnctl.v1.IncidentService.ListIncidents:input_type -> churnctl.v1.ListIncidentsRequest
+	5,  // 8: churnctl.v1.IncidentService.ListSilences:input_type -> churnctl.v1.ListSilencesRequest
+	7,  // 9: churnctl.v1.IncidentService.Silence:input_type -> churnctl.v1.SilenceRequest
+	9,  // 10: churnctl.v1.IncidentService.Unsilence:input_type -> churnctl.v1.UnsilenceRequest
+	4,  // 11: churnctl.v1.IncidentService.ListIncidents:output_type -> churnctl.v1.ListIncidentsResponse
+	6,  // 12: churnctl.v1.IncidentService.ListSilences:output_type -> churnctl.v1.ListSilencesResponse
+	8,  // 13: churnctl.v1.IncidentService.Silence:output_type -> churnctl.v1.SilenceResponse
+	10, // 14: churnctl.v1.IncidentService.Unsilence:output_type -> churnctl.v1.UnsilenceResponse
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_churnctl_v1_incident_proto_init() }
@@ -914,7 +1111,7 @@ func file_churnctl_v1_incident_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_churnctl_v1_incident_proto_rawDesc), len(file_churnctl_v1_incident_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

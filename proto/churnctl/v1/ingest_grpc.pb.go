@@ -27,7 +27,8 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// IngestService takes records from agents and imports. It needs the right to write.
+// IngestService takes records from agents and imports. It needs the right to write
+// in their cluster. A credential for one cluster gives its name to records that have none.
 type IngestServiceClient interface {
 	// Ingest stores batches in order, and acknowledges each once it is durable.
 	// INVALID_ARGUMENT means that the first unacknowledged batch will never be
@@ -72,7 +73,8 @@ func (c *ingestServiceClient) Heartbeat(ctx context.Context, in *HeartbeatReques
 // All implementations must embed UnimplementedIngestServiceServer
 // for forward compatibility.
 //
-// IngestService takes records from agents and imports. It needs the right to write.
+// IngestService takes records from agents and imports. It needs the right to write
+// in their cluster. A credential for one cluster gives its name to records that have none.
 type IngestServiceServer interface {
 	// Ingest stores batches in order, and acknowledges each once it is durable.
 	// INVALID_ARGUMENT means that the first unacknowledged batch will never be

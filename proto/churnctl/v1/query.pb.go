@@ -40,7 +40,7 @@ type QueryRequest struct {
 	// image, source, sample types, mappings or partition differ.
 	MergeNano int64 `protobuf:"varint,7,opt,name=merge_nano,json=mergeNano,proto3" json:"merge_nano,omitempty"`
 	// An incident's fingerprint, or a unique start of it. The answer is then the
-	// evidence that was kept for it, and the other fields are ignored.
+	// evidence that was kept for it, and the other fields but cluster are ignored.
 	Incident string `protobuf:"bytes,8,opt,name=incident,proto3" json:"incident,omitempty"`
 	// Limits merge_nano to runs of steady CPU use, in targets that have over 100 profiles in a
 	// partition. A run ends where use leaves its mean by more than half and by 0.05 cores.
@@ -264,13 +264,13 @@ type ListTargetsResponse struct {
 	// Ordered by cluster, namespace, pod and container.
 	Targets []*TargetState `protobuf:"bytes,1,rep,name=targets,proto3" json:"targets,omitempty"`
 	// The agents with a heartbeat in the last two minutes. Like the nodes, they
-	// are shown only to a caller who may read every namespace.
+	// are shown only to a caller who may read every namespace of their cluster.
 	Agents []*Agent `protobuf:"bytes,2,rep,name=agents,proto3" json:"agents,omitempty"`
-	// The nodes on which no agent scrapes.
+	// The nodes on which no agent scrapes, as CLUSTER/NODE if the answer spans several clusters.
 	NodesWithoutAgent []string `protobuf:"bytes,3,rep,name=nodes_without_agent,json=nodesWithoutAgent,proto3" json:"nodes_without_agent,omitempty"`
 	// Why nodes_without_agent cannot be told, and what to do. Empty if it can.
 	NodesUnknown string `protobuf:"bytes,4,opt,name=nodes_unknown,json=nodesUnknown,proto3" json:"nodes_unknown,omitempty"`
-	// Shown to every reader, as the API server shows its groups to every user.
+	// Shown to every reader of the cluster, as the API server shows its groups to every user.
 	UnwatchedGroups []*UnwatchedGroups `protobuf:"bytes,5,rep,name=unwatched_groups,json=unwatchedGroups,proto3" json:"unwatched_groups,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache

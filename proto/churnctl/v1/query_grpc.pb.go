@@ -29,7 +29,7 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // QueryService reads history. It needs the right to read, and leaves out what
-// lies in namespaces that the caller may not see.
+// lies in clusters and namespaces that the caller may not see.
 type QueryServiceClient interface {
 	// Query streams the records of a period.
 	Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[QueryResponse], error)
@@ -91,7 +91,7 @@ func (c *queryServiceClient) ListImages(ctx context.Context, in *ListImagesReque
 // for forward compatibility.
 //
 // QueryService reads history. It needs the right to read, and leaves out what
-// lies in namespaces that the caller may not see.
+// lies in clusters and namespaces that the caller may not see.
 type QueryServiceServer interface {
 	// Query streams the records of a period.
 	Query(*QueryRequest, grpc.ServerStreamingServer[QueryResponse]) error

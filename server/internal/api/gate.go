@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/churnctl/churnctl/internal/client/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
 )
@@ -103,6 +104,9 @@ func credentialOf(ctx context.Context) auth.Credential {
 	var c auth.Credential
 	if headers := metadata.ValueFromIncomingContext(ctx, "authorization"); len(headers) > 0 {
 		c.Token = auth.Bearer(headers[0])
+	}
+	if names := metadata.ValueFromIncomingContext(ctx, protocol.ClusterHeader); len(names) > 0 {
+		c.Cluster = names[0]
 	}
 	if p, ok := peer.FromContext(ctx); ok {
 		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok {

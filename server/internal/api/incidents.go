@@ -26,11 +26,15 @@ type incidents struct {
 
 func (s *incidents) ListIncidents(ctx context.Context, req *churnv1.ListIncidentsRequest) (*churnv1.ListIncidentsResponse, error) {
 	found, err := s.history.Incidents(scopeOf(ctx), req)
-	return &churnv1.ListIncidentsResponse{Incidents: found}, err
+	if err != nil {
+		return nil, err
+	}
+	faults, err := s.history.Faults(scopeOf(ctx), found)
+	return &churnv1.ListIncidentsResponse{Incidents: found, Faults: faults}, err
 }
 
-func (s *incidents) ListSilences(ctx context.Context, _ *churnv1.ListSilencesRequest) (*churnv1.ListSilencesResponse, error) {
-	found, err := s.history.Incidents(scopeOf(ctx), nil)
+func (s *incidents) ListSilences(ctx context.Context, req *churnv1.ListSilencesRequest) (*churnv1.ListSilencesResponse, error) {
+	found, err := s.history.Incidents(scopeOf(ctx), &churnv1.ListIncidentsRequest{Cluster: req.GetCluster()})
 	out := &churnv1.ListSilencesResponse{}
 	for _, in := range found {
 		if in.GetSilence() != nil {
@@ -49,7 +53,7 @@ func (s *incidents) Silence(ctx context.Context, req *churnv1.SilenceRequest) (*
 		return nil, status.Errorf(codes.InvalidArgument, "the reason is too long: keep it to %d bytes", maxReasonBytes)
 	}
 	scope := scopeOf(ctx)
-	in, err := s.history.Incident(scope, req.GetFingerprint())
+	in, err := s.history.Incident(scope, req.GetCluster(), req.GetFingerprint())
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +70,7 @@ func (s *incidents) Silence(ctx context.Context, req *churnv1.SilenceRequest) (*
 
 func (s *incidents) Unsilence(ctx context.Context, req *churnv1.UnsilenceRequest) (*churnv1.UnsilenceResponse, error) {
 	scope := scopeOf(ctx)
-	in, err := s.history.Incident(scope, req.GetFingerprint())
+	in, err := s.history.Incident(scope, req.GetCluster(), req.GetFingerprint())
 	if err != nil {
 		return nil, err
 	}

@@ -68,8 +68,7 @@ func (s *ingest) Ingest(stream churnv1.IngestService_IngestServer) error {
 			return next.err
 		}
 		imported = imported || next.batch.GetImported()
-		clock.Correct(next.batch.GetRecords(), s.clocks.Measure(next.batch.GetAgent(), next.batch.GetSentUnixNano(), next.at))
-		if err := s.store(ctx, next.batch); err != nil {
+		if err := s.store(ctx, next.batch, next.at); err != nil {
 			return err
 		}
 		if err := stream.Send(&churnv1.IngestResponse{Sequence: next.batch.GetSequence()}); err != nil {
@@ -78,12 +77,17 @@ func (s *ingest) Ingest(stream churnv1.IngestService_IngestServer) error {
 	}
 }
 
-func (s *ingest) store(ctx context.Context, batch *churnv1.IngestRequest) error {
+func (s *ingest) store(ctx context.Context, batch *churnv1.IngestRequest, arrived time.Time) error {
 	// A stream lasts for weeks, and must not outlast its credential.
 	scope, err := s.Guard.Admit(ctx, credentialOf(ctx), auth.Write)
 	if err != nil {
 		return err
 	}
+	if err := bindBatch(scope, batch); err != nil {
+		s.failures.Inc()
+		return err
+	}
+	clock.Correct(batch.GetRecords(), s.clocks.Measure(batch.GetAgent(), batch.GetSentUnixNano(), arrived))
 	size := proto.Size(batch)
 	if err := s.Quota.Pace(ctx, scope.Caller(), size); err != nil {
 		return err
@@ -99,9 +103,12 @@ func (s *ingest) store(ctx context.Context, batch *churnv1.IngestRequest) error 
 	return nil
 }
 
-func (s *ingest) Heartbeat(_ context.Context, req *churnv1.HeartbeatRequest) (*churnv1.HeartbeatResponse, error) {
+func (s *ingest) Heartbeat(ctx context.Context, req *churnv1.HeartbeatRequest) (*churnv1.HeartbeatResponse, error) {
 	if req.GetAgent().GetName() == "" && req.GetAgent().GetNode() == "" {
 		return nil, status.Error(codes.InvalidArgument, "a heartbeat needs the agent's name or node")
+	}
+	if err := bindHeartbeat(scopeOf(ctx), req); err != nil {
+		return nil, err
 	}
 	now := time.Now()
 	req.Agent.ClockOffsetNano = int64(s.clocks.Measure(req.GetAgent(), req.GetSentUnixNano(), now))

@@ -4,8 +4,6 @@ package auth
 import (
 	"context"
 	"crypto/x509"
-	"fmt"
-	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -15,7 +13,7 @@ import (
 // Right is something that a caller may be allowed. None implies another.
 type Right string
 
-// Read and Silence can be granted for single namespaces.
+// Write, Read and Silence can be granted for single clusters, and the last two for single namespaces.
 const (
 	Write   Right = "write"
 	Read    Right = "read"
@@ -28,6 +26,7 @@ const (
 var Rights = []Right{Write, Read, Silence, Backup, Metrics}
 
 func (r Right) namespaced() bool { return r == Read || r == Silence }
+func (r Right) perCluster() bool { return r == Write || r.namespaced() }
 
 // ErrNoCredential refuses a caller who presented nothing.
 var ErrNoCredential = status.Error(codes.Unauthenticated, "no credential was sent")
@@ -38,6 +37,8 @@ type Credential struct {
 	// Chain is the TLS client's certificates. The handshake proved that it holds
 	// the first one's key, and nothing more.
 	Chain []*x509.Certificate
+	// Cluster is the one that the caller says it has come for. It only tells where to look for a right.
+	Cluster string
 }
 
 // Bearer returns the token in an Authorization header.
@@ -52,12 +53,23 @@ func Bearer(header string) string {
 // Identity is an authenticated caller.
 type Identity interface {
 	name() string
-	// may takes the empty namespace for all of them.
-	may(ctx context.Context, right Right, namespace string) (bool, error)
-	// homes lists namespaces in which the caller is likely to have rights.
-	homes() []string
+	may(context.Context, Right, place) (bool, error)
+	hints() hints
 	// remedy says how to come by a right.
-	remedy(Right) string
+	remedy(Right, place) string
+}
+
+// hints are where a caller is likely to have rights. If they are complete, it has none elsewhere.
+type hints struct {
+	clusters, namespaces []string
+	complete             bool
+}
+
+// OwnCluster is the server's own cluster, in which a credential holds that names no cluster.
+type OwnCluster interface {
+	Name() (string, error)
+	// Claim proposes a name, and returns the one that holds.
+	Claim(name string) (string, error)
 }
 
 // Authenticator returns nil for a credential that it does not know.
@@ -68,31 +80,34 @@ type Guard struct {
 	// Open admits everyone to everything.
 	Open           bool
 	Authenticators []Authenticator
-	// Namespaces lists those that the server has news of. Kubernetes cannot say
-	// where a user has a right, only whether they have it in a given place.
-	Namespaces func() []string
+	Own            OwnCluster
+	// Directory lists the namespaces that the server has news of, by cluster. Kubernetes
+	// cannot say where a user has a right, only whether they have it in a given place.
+	Directory func() (map[string][]string, error)
 }
 
-// Admit returns the caller's scope, if they have the right in some namespace.
+// Admit returns the caller's scope, if they have the right somewhere.
 func (g *Guard) Admit(ctx context.Context, c Credential, right Right) (*Scope, error) {
 	id, err := g.authenticate(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	s := &Scope{ctx: ctx, id: id, right: right, known: map[string]bool{}}
-	s.all = s.Allows("")
-	if s.all || right.namespaced() && slices.ContainsFunc(slices.Concat(id.homes(), g.Namespaces()), s.Allows) {
+	s := &Scope{ctx: ctx, guard: g, id: id, right: right, known: map[place]bool{}, seen: map[string]bool{}}
+	if s.all = s.may(place{everyCluster: true}); s.all {
 		return s, nil
 	}
-	if s.err != nil {
-		return nil, s.err
+	if !right.perCluster() || s.err != nil {
+		return nil, s.refusal("", "")
 	}
-	return nil, s.refusal("")
+	if s.own, s.err = g.Own.Name(); !s.anywhere(c.Cluster) {
+		return nil, s.refusal(c.Cluster, "")
+	}
+	return s, nil
 }
 
 func (g *Guard) authenticate(ctx context.Context, c Credential) (Identity, error) {
 	if g.Open {
-		return grant{user: "anonymous", rights: Rights}, nil
+		return grant{user: "anonymous", rights: Rights, areas: defaultAreas(Rights)}, nil
 	}
 	if c.Token == "" && len(c.Chain) == 0 {
 		return nil, ErrNoCredential
@@ -106,69 +121,4 @@ func (g *Guard) authenticate(ctx context.Context, c Credential) (Identity, error
 		return nil, status.Error(codes.Unauthenticated, "the token is unknown or has expired")
 	}
 	return nil, status.Error(codes.Unauthenticated, "the client certificate is not trusted or has expired")
-}
-
-// Scope is where the caller of one request has its right. It is not safe for concurrent use.
-type Scope struct {
-	ctx   context.Context
-	id    Identity
-	right Right
-	all   bool
-	known map[string]bool
-	err   error
-}
-
-// Caller returns the caller's name.
-func (s *Scope) Caller() string { return s.id.name() }
-
-// All tells whether the right holds in every namespace, and for what has none.
-func (s *Scope) All() bool { return s.all }
-
-// Allows tells whether the right holds in a namespace. When that cannot be
-// found out it says no, and Err says why.
-func (s *Scope) Allows(namespace string) bool {
-	allowed, ok := s.known[namespace]
-	if s.all || ok || s.err != nil {
-		return s.all || allowed
-	}
-	s.known[namespace], s.err = s.id.may(s.ctx, s.right, namespace)
-	return s.known[namespace]
-}
-
-// Err returns the failure that made Allows refuse without knowing. An answer
-// that was filtered meanwhile is incomplete, and must fail.
-func (s *Scope) Err() error { return s.err }
-
-// Require refuses a namespace that the caller asked for by name and may not use.
-func (s *Scope) Require(namespace string) error {
-	if namespace == "" || s.Allows(namespace) {
-		return nil
-	}
-	if s.err != nil {
-		return s.err
-	}
-	return s.refusal(fmt.Sprintf(" in namespace %q", namespace))
-}
-
-func (s *Scope) refusal(where string) error {
-	return status.Errorf(codes.PermissionDenied, "%q lacks the right %q%s: %s", s.Caller(), s.right, where, s.id.remedy(s.right))
-}
-
-// grant is an identity whose rights come with its credential.
-type grant struct {
-	user   string
-	rights []Right
-	// namespaces is empty for all.
-	namespaces []string
-	advice     string
-}
-
-func (g grant) name() string        { return g.user }
-func (g grant) homes() []string     { return g.namespaces }
-func (g grant) remedy(Right) string { return g.advice }
-
-func (g grant) may(_ context.Context, right Right, namespace string) (bool, error) {
-	everywhere := len(g.namespaces) == 0
-	inNamespace := namespace != "" && slices.Contains(g.namespaces, namespace)
-	return slices.Contains(g.rights, right) && (everywhere || inNamespace), nil
 }

@@ -12,7 +12,7 @@ import (
 
 // Certificates authenticates by client certificates from the authorities in a
 // file, and follows it. CN is the name, each O=churnctl:RIGHT a right, and each
-// OU a namespace to which the rights are limited.
+// OU a NAMESPACE or CLUSTER/NAMESPACE to which the rights are limited.
 func Certificates(log *slog.Logger, path string) (Authenticator, error) {
 	roots, err := reload.New(log, func(file [][]byte) (*x509.CertPool, error) {
 		pool := x509.NewCertPool()
@@ -30,14 +30,21 @@ func Certificates(log *slog.Logger, path string) (Authenticator, error) {
 		}
 		subject := c.Chain[0].Subject
 		g := grant{
-			user:       subject.CommonName,
-			namespaces: subject.OrganizationalUnit,
-			advice:     "a certificate needs O=churnctl:RIGHT for each right, and an OU limits it to that namespace",
+			user:   subject.CommonName,
+			advice: "a certificate needs O=churnctl:RIGHT for each right, and OU=CLUSTER/* or OU=CLUSTER/NAMESPACE says where they hold",
 		}
 		for _, o := range subject.Organization {
 			if right, ok := strings.CutPrefix(o, "churnctl:"); ok {
 				g.rights = append(g.rights, Right(right))
 			}
+		}
+		for _, unit := range subject.OrganizationalUnit {
+			if a, ok := parseArea(unit); ok {
+				g.areas = append(g.areas, a)
+			}
+		}
+		if len(subject.OrganizationalUnit) == 0 {
+			g.areas = defaultAreas(g.rights)
 		}
 		return g, nil
 	}, nil

@@ -32,6 +32,8 @@ import (
 const (
 	// group holds resources that exist only in RBAC rules.
 	group = "churnctl.io"
+	// clustersResource has the others as its subresources, and clusters as its names.
+	clustersResource = "clusters"
 	// audience is that of the tokens that are made for this server.
 	audience = "churnctl"
 )
@@ -175,33 +177,67 @@ func newUser[Values ~[]string](c *cluster, name, uid string, groups []string, ex
 
 func (u *user) name() string { return u.subject.User }
 
-func (u *user) homes() []string {
+func (u *user) hints() hints {
 	account, ok := strings.CutPrefix(u.subject.User, "system:serviceaccount:")
 	if !ok {
-		return nil
+		return hints{}
 	}
 	namespace, _, _ := strings.Cut(account, ":")
-	return []string{namespace}
+	return hints{namespaces: []string{namespace}}
 }
 
-func (u *user) remedy(right Right) string {
-	where := "in a ClusterRoleBinding"
-	if right.namespaced() {
-		where = "in an operator's namespace or cluster-wide"
+func (u *user) remedy(right Right, p place) string {
+	rule := rules[right]
+	plain := fmt.Sprintf("{apiGroups: [%s], resources: [%s], verbs: [%s]}", group, rule.Resource, rule.Verb)
+	named := fmt.Sprintf("{apiGroups: [%s], resources: [%s/%s], resourceNames: [%q], verbs: [%s]}",
+		group, clustersResource, rule.Resource, p.cluster, rule.Verb)
+	switch {
+	case p.own && right.namespaced():
+		return "ask for the RBAC rule " + plain + " in an operator's namespace or cluster-wide"
+	case p.own:
+		return "ask for the RBAC rule " + plain + " in a ClusterRoleBinding"
+	case right.namespaced():
+		return "ask for the RBAC rule " + named + " cluster-wide, or in an operator's namespace together with " + plain
 	}
-	return fmt.Sprintf("ask for the RBAC rule {apiGroups: [%s], resources: [%s], verbs: [%s]} %s", group, rules[right].Resource, rules[right].Verb, where)
+	return "ask for the RBAC rule " + named + " in a ClusterRoleBinding"
 }
 
-func (u *user) may(ctx context.Context, right Right, namespace string) (bool, error) {
-	spec := u.subject
-	spec.ResourceAttributes = new(rules[right])
-	spec.ResourceAttributes.Namespace = namespace
-	if allowed, err := u.cluster.review(ctx, spec); allowed || err != nil || right != Metrics {
+// may reads a plain rule as one for the server's own cluster. A rule without resourceNames
+// matches every name, so the other clusters need a resource of their own.
+func (u *user) may(ctx context.Context, right Right, p place) (bool, error) {
+	if !right.perCluster() {
+		return u.mayUnscoped(ctx, right)
+	}
+	plain := rules[right]
+	plain.Namespace = p.namespace
+	// Asking for the plain rule first spares a review for each cluster in every namespace that is not the user's.
+	if p.own || p.namespace != "" {
+		allowed, err := u.allowed(ctx, plain)
+		if settled := allowed && p.own || !allowed && p.namespace != ""; settled || err != nil {
+			return allowed, err
+		}
+	}
+	if p.cluster == "" && !p.everyCluster {
+		return false, nil
+	}
+	named := plain
+	named.Resource, named.Subresource, named.Name = clustersResource, plain.Resource, p.cluster
+	return u.allowed(ctx, named)
+}
+
+func (u *user) mayUnscoped(ctx context.Context, right Right) (bool, error) {
+	if allowed, err := u.allowed(ctx, rules[right]); allowed || err != nil || right != Metrics {
 		return allowed, err
 	}
 	// A cluster's Prometheus has the rule that opens all guarded metrics.
-	spec = u.subject
+	spec := u.subject
 	spec.NonResourceAttributes = &authzv1.NonResourceAttributes{Verb: "get", Path: "/metrics"}
+	return u.cluster.review(ctx, spec)
+}
+
+func (u *user) allowed(ctx context.Context, rule authzv1.ResourceAttributes) (bool, error) {
+	spec := u.subject
+	spec.ResourceAttributes = &rule
 	return u.cluster.review(ctx, spec)
 }
 

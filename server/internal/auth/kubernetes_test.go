@@ -34,7 +34,7 @@ func TestAFailingAuthorizerIsNoRefusal(t *testing.T) {
 			t.Fatal(err)
 		}
 		guard := Guard{Authenticators: []Authenticator{cluster}}
-		if _, err := guard.Admit(t.Context(), Credential{Token: "token"}, Write); status.Code(err) != want {
+		if _, err := guard.Admit(t.Context(), Credential{Token: "token"}, Backup); status.Code(err) != want {
 			t.Errorf("%s: got %v, want %s", decision, err, want)
 		}
 	}

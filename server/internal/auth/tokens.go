@@ -22,7 +22,7 @@ const minTokenLength = 16
 // tokenTable is keyed by hash, so that a look-up's duration tells nothing of a token.
 type tokenTable map[[sha256.Size]byte]grant
 
-// Tokens authenticates by a file of lines "TOKEN NAME RIGHT,... [NAMESPACE,...]", and follows it.
+// Tokens authenticates by a file of lines "TOKEN NAME RIGHT,... [[CLUSTER/]NAMESPACE,...]", and follows it.
 func Tokens(log *slog.Logger, path string) (Authenticator, error) {
 	table, err := reload.New(log, func(file [][]byte) (tokenTable, error) { return parseTokens(string(file[0])) }, path)
 	if err != nil {
@@ -62,7 +62,7 @@ func parseTokens(text string) (tokenTable, error) {
 
 func parseGrant(fields []string) (grant, error) {
 	if len(fields) != 3 && len(fields) != 4 {
-		return grant{}, errors.New("want TOKEN NAME RIGHT,... and optionally NAMESPACE,..., with no space after a comma")
+		return grant{}, errors.New("want TOKEN NAME RIGHT,... and optionally [CLUSTER/]NAMESPACE,..., with no space after a comma")
 	}
 	if len(fields[0]) < minTokenLength {
 		return grant{}, fmt.Errorf("a token needs at least %d characters; make one with: openssl rand -hex 16", minTokenLength)
@@ -70,22 +70,34 @@ func parseGrant(fields []string) (grant, error) {
 	if !utf8.ValidString(fields[1]) {
 		return grant{}, errors.New("the name is not UTF-8")
 	}
-	g := grant{user: fields[1], advice: "use another token, or change this one's line in the server's token file"}
-	if len(fields) == 4 {
-		g.namespaces = strings.Split(fields[3], ",")
-		if slices.Contains(g.namespaces, "") || strings.Contains(fields[3], "*") {
-			return grant{}, errors.New("name each namespace, or leave the column out for all")
-		}
+	g := grant{
+		user:   fields[1],
+		advice: "use another token, or change this one's line in the server's token file, where CLUSTER/* in the fourth column names a cluster",
 	}
 	for name := range strings.SplitSeq(fields[2], ",") {
-		right := Right(name)
-		if !slices.Contains(Rights, right) {
+		if !slices.Contains(Rights, Right(name)) {
 			return grant{}, fmt.Errorf("the third column takes rights from %v, with no space after a comma", Rights)
 		}
-		if len(g.namespaces) > 0 && !right.namespaced() {
-			return grant{}, fmt.Errorf("the right %q cannot be limited to namespaces", right)
+		g.rights = append(g.rights, Right(name))
+	}
+	if len(fields) == 3 {
+		g.areas = defaultAreas(g.rights)
+		return g, nil
+	}
+	for text := range strings.SplitSeq(fields[3], ",") {
+		a, ok := parseArea(text)
+		if !ok {
+			return grant{}, errors.New("name each namespace as NAMESPACE or CLUSTER/NAMESPACE, where either part of the latter may be *")
 		}
-		g.rights = append(g.rights, right)
+		for _, right := range g.rights {
+			switch {
+			case a.namespace != wildcard && !right.namespaced():
+				return grant{}, fmt.Errorf("the right %q cannot be limited to namespaces; a cluster is spelled CLUSTER/*", right)
+			case a.cluster != wildcard && !right.perCluster():
+				return grant{}, fmt.Errorf("the right %q cannot be limited to clusters", right)
+			}
+		}
+		g.areas = append(g.areas, a)
 	}
 	return g, nil
 }
@@ -100,7 +112,7 @@ func GenerateTokens(dir string) (string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	table := "# TOKEN NAME RIGHT,... [NAMESPACE,...]\n# Changes take effect at once.\n"
+	table := "# TOKEN NAME RIGHT,... [[CLUSTER/]NAMESPACE,...]\n# Changes take effect at once.\n"
 	for _, role := range [][2]string{{"agent", "write"}, {"reader", "read"}, {"metrics", "metrics"}, {"admin", "read,write,silence,backup,metrics"}} {
 		token := rand.Text()
 		table += fmt.Sprintf("%s %s %s\n", token, role[0], role[1])

@@ -10,9 +10,9 @@ import (
 const secret = "0123456789abcdef"
 
 func TestParseTokens(t *testing.T) {
-	table, err := parseTokens("\ufeff# who may call\r\n\r\n" + secret + "\tteam  read,silence shop,mail # until May\r\n")
+	table, err := parseTokens("\ufeff# who may call\r\n\r\n" + secret + "\tteam  read,silence shop,arn:cluster/east/mail # until May\r\n")
 	g := table[sha256.Sum256([]byte(secret))]
-	if err != nil || len(table) != 1 || g.user != "team" || !slices.Equal(g.rights, []Right{Read, Silence}) || !slices.Equal(g.namespaces, []string{"shop", "mail"}) {
+	if err != nil || len(table) != 1 || g.user != "team" || !slices.Equal(g.rights, []Right{Read, Silence}) || !slices.Equal(g.areas, []area{{"", "shop"}, {"arn:cluster/east", "mail"}}) {
 		t.Errorf("got %v, %v", table, err)
 	}
 	for text, advice := range map[string]string{
@@ -21,7 +21,10 @@ func TestParseTokens(t *testing.T) {
 		secret + " caf\xe9 read":                   "not UTF-8",
 		secret + " team reader":                    "third column",
 		secret + " team read, write":               "no space after a comma",
-		secret + " team read *":                    "leave the column out",
+		secret + " team read *":                    "CLUSTER/NAMESPACE",
+		secret + " team read /shop":                "CLUSTER/NAMESPACE",
+		secret + " team read prod-*/shop":          "CLUSTER/NAMESPACE",
+		secret + " team backup east/*":             "limited to clusters",
 		secret + " team read shop,":                "name each namespace",
 		secret + " team write shop":                "cannot be limited",
 		"a-rather-long-name read " + secret:        "third column",
@@ -34,7 +37,7 @@ func TestParseTokens(t *testing.T) {
 }
 
 func FuzzParseTokens(f *testing.F) {
-	f.Add(secret + " team read,silence shop,mail # note\n")
+	f.Add(secret + " team read,silence shop,east/*,*/mail # note\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		table, _ := parseTokens(text)
 		if _, ok := table[sha256.Sum256(nil)]; ok {
@@ -42,7 +45,7 @@ func FuzzParseTokens(f *testing.F) {
 		}
 		for _, g := range table {
 			for _, right := range Rights {
-				if all, _ := g.may(t.Context(), right, ""); all && len(g.namespaces) > 0 {
+				if all, _ := g.may(t.Context(), right, place{everyCluster: true}); all && !slices.Contains(g.areas, area{wildcard, wildcard}) {
 					t.Errorf("%v has %s everywhere", g, right)
 				}
 			}

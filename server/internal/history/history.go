@@ -8,13 +8,16 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
+	"github.com/churnctl/churnctl/server/internal/fault"
 	"github.com/churnctl/churnctl/server/internal/incident"
 	"github.com/churnctl/churnctl/server/internal/roster"
 	"github.com/churnctl/churnctl/server/internal/view"
@@ -25,6 +28,7 @@ import (
 type Store interface {
 	Query(context.Context, *churnv1.QueryRequest, func(*churnv1.Record) error) error
 	Stats() (storage.Stats, error)
+	Clusters() ([]string, error)
 }
 
 // History is all that the server knows.
@@ -38,11 +42,35 @@ type History struct {
 	MaxSpan time.Duration
 }
 
-// Namespaces lists those that have a target or an incident on record.
-func (h *History) Namespaces() []string {
-	all := slices.Concat(h.Roster.Namespaces(), h.Images.Namespaces(), h.Ledger.Namespaces())
-	slices.Sort(all)
-	return slices.Compact(all)
+// Directory lists the namespaces that have a target or an incident on record, by cluster.
+func (h *History) Directory() (map[string][]string, error) {
+	directory := map[string][]string{}
+	note := func(cluster, namespace string) {
+		if !slices.Contains(directory[cluster], namespace) {
+			directory[cluster] = append(directory[cluster], namespace)
+		}
+	}
+	clusters, err := h.Store.Clusters()
+	for _, cluster := range clusters {
+		note(cluster, "")
+	}
+	for _, t := range h.Roster.List(nil).GetTargets() {
+		note(t.GetCluster(), t.GetTarget().GetNamespace())
+	}
+	for _, p := range h.Images.List(nil).GetPeriods() {
+		note(p.GetCluster(), p.GetNamespace())
+	}
+	for _, in := range h.Ledger.List(nil) {
+		note(in.GetCluster(), in.GetNamespace())
+	}
+	return directory, Status(err)
+}
+
+// Clusters lists the clusters of which the reader may see something. The one without a name is "".
+func (h *History) Clusters(scope *auth.Scope) ([]string, error) {
+	clusters, err := h.Store.Clusters()
+	clusters = slices.DeleteFunc(clusters, func(cluster string) bool { return !scope.Sees(cluster) })
+	return clusters, Status(cmp.Or(err, scope.Err()))
 }
 
 // Query passes the selected records to emit.
@@ -50,9 +78,9 @@ func (h *History) Query(ctx context.Context, scope *auth.Scope, req *churnv1.Que
 	filter := view.NewFilter(scope, emit)
 	var err error
 	if req.GetIncident() != "" {
-		err = h.evidence(scope, req.GetIncident(), filter.Add)
-	} else if err = cmp.Or(scope.Require(req.GetNamespace()), h.checkPeriod(req)); err == nil {
-		err = h.Store.Query(ctx, req, filter.Add)
+		err = h.evidence(scope, req, filter.Add)
+	} else if err = cmp.Or(scope.Require(req.GetCluster(), req.GetNamespace()), h.checkPeriod(req)); err == nil {
+		err = h.records(ctx, scope, req, filter.Add)
 	}
 	if err == nil {
 		err = filter.Close()
@@ -60,8 +88,27 @@ func (h *History) Query(ctx context.Context, scope *auth.Scope, req *churnv1.Que
 	return Status(cmp.Or(err, scope.Err()))
 }
 
-func (h *History) evidence(scope *auth.Scope, fingerprint string, emit func(*churnv1.Record) error) error {
-	in, err := h.Incident(scope, fingerprint)
+// records reads only the reader's clusters, unless one of them has no name to select it by.
+func (h *History) records(ctx context.Context, scope *auth.Scope, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
+	if req.GetCluster() != "" || scope.Sees("") {
+		return h.Store.Query(ctx, req, emit)
+	}
+	clusters, err := h.Clusters(scope)
+	if err != nil {
+		return err
+	}
+	for _, cluster := range clusters {
+		one := &churnv1.QueryRequest{Cluster: cluster}
+		proto.Merge(one, req)
+		if err := h.Store.Query(ctx, one, emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *History) evidence(scope *auth.Scope, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
+	in, err := h.Incident(scope, req.GetCluster(), req.GetIncident())
 	if err != nil {
 		return err
 	}
@@ -94,36 +141,33 @@ func (h *History) checkPeriod(req *churnv1.QueryRequest) error {
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// Targets returns the selected targets and, to a reader of everything, the agents.
+// Targets returns the selected targets and, to a reader of a whole cluster, its agents.
 func (h *History) Targets(scope *auth.Scope, req *churnv1.ListTargetsRequest) (*churnv1.ListTargetsResponse, error) {
-	if err := scope.Require(req.GetNamespace()); err != nil {
+	if err := scope.Require(req.GetCluster(), req.GetNamespace()); err != nil {
 		return nil, err
 	}
-	out := h.Roster.List(req)
-	if !scope.All() {
-		out = &churnv1.ListTargetsResponse{
-			Targets:      slices.DeleteFunc(out.GetTargets(), func(t *churnv1.TargetState) bool { return !scope.Allows(t.GetTarget().GetNamespace()) }),
-			NodesUnknown: "agents and nodes are shown only to those who may read all namespaces",
-
-			UnwatchedGroups: out.GetUnwatchedGroups(),
-		}
+	lists, err := h.Roster.ByCluster(req)
+	if err != nil {
+		return nil, Status(err)
 	}
-	return out, scope.Err()
+	return view.Targets(scope, lists), scope.Err()
 }
 
 // ImagePeriods returns the selected periods.
 func (h *History) ImagePeriods(scope *auth.Scope, req *churnv1.ListImagesRequest) (*churnv1.ListImagesResponse, error) {
-	if err := scope.Require(req.GetNamespace()); err != nil {
+	if err := scope.Require(req.GetCluster(), req.GetNamespace()); err != nil {
 		return nil, err
 	}
 	out := h.Images.List(req)
-	out.Periods = slices.DeleteFunc(out.GetPeriods(), func(p *churnv1.ImagePeriod) bool { return !scope.Allows(p.GetNamespace()) })
+	out.Periods = slices.DeleteFunc(out.GetPeriods(), func(p *churnv1.ImagePeriod) bool {
+		return !scope.In(p.GetCluster()).Allows(p.GetNamespace())
+	})
 	return out, scope.Err()
 }
 
 // Incidents returns the selected incidents, open ones first.
 func (h *History) Incidents(scope *auth.Scope, req *churnv1.ListIncidentsRequest) ([]*churnv1.Incident, error) {
-	if err := scope.Require(req.GetNamespace()); err != nil {
+	if err := scope.Require(req.GetCluster(), req.GetNamespace()); err != nil {
 		return nil, err
 	}
 	return visible(scope, h.Ledger.List(req))
@@ -132,25 +176,36 @@ func (h *History) Incidents(scope *auth.Scope, req *churnv1.ListIncidentsRequest
 func visible(scope *auth.Scope, incidents []*churnv1.Incident) ([]*churnv1.Incident, error) {
 	var out []*churnv1.Incident
 	for _, in := range incidents {
-		if in = view.Incident(scope, in); in != nil {
+		if in = view.Incident(scope.In(in.GetCluster()), in); in != nil {
 			out = append(out, in)
 		}
 	}
 	return out, scope.Err()
 }
 
-// Incident finds one by the start of its fingerprint. One outside the scope does not exist.
-func (h *History) Incident(scope *auth.Scope, prefix string) (*churnv1.Incident, error) {
+// Faults groups the incidents that several clusters have in common.
+func (h *History) Faults(scope *auth.Scope, incidents []*churnv1.Incident) ([]*churnv1.Fault, error) {
+	return fault.Group(incidents, func(cluster string) ([]*churnv1.ImagePeriod, error) {
+		reply, err := h.ImagePeriods(scope, &churnv1.ListImagesRequest{Cluster: cluster})
+		return reply.GetPeriods(), err
+	})
+}
+
+// Incident finds one by the start of its fingerprint, in a cluster or in any. One outside the scope does not exist.
+func (h *History) Incident(scope *auth.Scope, cluster, prefix string) (*churnv1.Incident, error) {
 	if prefix == "" {
 		return nil, status.Error(codes.InvalidArgument, "no fingerprint was given: churnctl incidents lists them")
 	}
-	found, err := visible(scope, h.Ledger.Find(prefix))
+	found, err := h.Incidents(scope, &churnv1.ListIncidentsRequest{Cluster: cluster})
+	found = slices.DeleteFunc(found, func(in *churnv1.Incident) bool { return !strings.HasPrefix(in.GetFingerprint(), prefix) })
 	exact := slices.IndexFunc(found, func(in *churnv1.Incident) bool { return in.GetFingerprint() == prefix })
 	switch {
 	case err != nil:
 		return nil, err
 	case exact >= 0:
 		return found[exact], nil
+	case len(found) == 0 && cluster != "":
+		return nil, status.Errorf(codes.NotFound, "no incident in your namespaces of cluster %q has the fingerprint %.64q: churnctl incidents lists them", cluster, prefix)
 	case len(found) == 0:
 		return nil, status.Errorf(codes.NotFound, "no incident in your namespaces has the fingerprint %.64q: churnctl incidents lists them", prefix)
 	case len(found) > 1:

@@ -73,6 +73,13 @@ func lastEpisode(in *churnv1.Incident) *churnv1.Incident_Episode {
 
 func (e *entry) describe(s observation) {
 	in, f := e.incident, s.finding
+	// A window without a trace may not show the path, which has not changed while the image has not.
+	if len(f.RootCause) > 0 || s.image != in.GetImage() {
+		in.CallPath = nil
+	}
+	for _, frame := range f.RootCause {
+		in.CallPath = append(in.CallPath, frame.Function)
+	}
 	in.Namespace, in.Workload, in.Pod, in.Image = f.Namespace, f.Workload, f.Pod, s.image
 	in.Cause, in.Confidence, in.Summary, in.Source = f.Cause, string(f.Confidence), f.Summary, f.Source
 	in.Cores, in.PassesPerSecond, in.ChangesPerSecond = f.Cores, f.PassesPerSecond, f.ChangesPerSecond

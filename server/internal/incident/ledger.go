@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -119,30 +118,6 @@ func selects(req *churnv1.ListIncidentsRequest, in *churnv1.Incident) bool {
 		(req.GetNamespace() == "" || req.GetNamespace() == in.GetNamespace()) &&
 		(len(req.GetWorkloads()) == 0 || slices.Contains(req.GetWorkloads(), in.GetWorkload())) &&
 		(!req.GetOpenOnly() || isOpen(in)) && slices.ContainsFunc(in.GetEpisodes(), overlaps)
-}
-
-// Find returns the incidents whose fingerprint starts with prefix.
-func (l *Ledger) Find(prefix string) []*churnv1.Incident {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var out []*churnv1.Incident
-	for fingerprint, e := range l.entries {
-		if strings.HasPrefix(fingerprint, prefix) {
-			out = append(out, e.snapshot())
-		}
-	}
-	return out
-}
-
-// Namespaces lists those that have an incident, with repeats.
-func (l *Ledger) Namespaces() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var namespaces []string
-	for _, e := range l.entries {
-		namespaces = append(namespaces, e.incident.GetNamespace())
-	}
-	return namespaces
 }
 
 // SetSilence replaces an incident's silence durably. Nil ends it.

@@ -122,17 +122,6 @@ func (m *Images) List(req *churnv1.ListImagesRequest) *churnv1.ListImagesRespons
 	return proto.CloneOf(out)
 }
 
-// Namespaces lists those that have a period, with repeats.
-func (m *Images) Namespaces() []string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var namespaces []string
-	for key := range m.periods {
-		namespaces = append(namespaces, key.namespace)
-	}
-	return namespaces
-}
-
 // Expire drops the periods that ended before the oldest record.
 func (m *Images) Expire(oldest time.Time) {
 	m.mu.Lock()

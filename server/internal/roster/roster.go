@@ -20,6 +20,9 @@ const (
 	agentLife  = 2 * time.Minute
 )
 
+// NoNodes says why the nodes without an agent cannot be told.
+const NoNodes = "no agent has listed the nodes: check that one with the watch role is running, and may list nodes"
+
 type (
 	targetKey struct{ cluster, namespace, pod, container string }
 	agentKey  struct{ cluster, node, name string }
@@ -34,9 +37,10 @@ type target struct {
 
 // Roster is kept in memory: after a restart the agents fill it again. It is safe for concurrent use.
 type Roster struct {
-	mu      sync.Mutex
-	targets map[targetKey]*target
-	agents  map[agentKey]*churnv1.Agent
+	mu       sync.Mutex
+	clusters map[string]bool
+	targets  map[targetKey]*target
+	agents   map[agentKey]*churnv1.Agent
 	// nodes and unwatched are by cluster.
 	nodes     map[string][]string
 	unwatched map[string][]*churnv1.UnwatchedGroups
@@ -45,7 +49,7 @@ type Roster struct {
 // New returns an empty roster.
 func New() *Roster {
 	return &Roster{
-		targets: map[targetKey]*target{}, agents: map[agentKey]*churnv1.Agent{},
+		clusters: map[string]bool{}, targets: map[targetKey]*target{}, agents: map[agentKey]*churnv1.Agent{},
 		nodes: map[string][]string{}, unwatched: map[string][]*churnv1.UnwatchedGroups{},
 	}
 }
@@ -60,7 +64,7 @@ func (v *Roster) Observe(batch *churnv1.IngestRequest) {
 	now := time.Now()
 	for _, r := range batch.GetRecords() {
 		who, at := r.GetTarget(), r.GetTimeUnixNano()
-		if who.GetPod() == "" {
+		if v.clusters[r.GetCluster()] = true; who.GetPod() == "" {
 			continue
 		}
 		key := targetKey{r.GetCluster(), who.GetNamespace(), who.GetPod(), who.GetContainer()}
@@ -84,6 +88,7 @@ func (v *Roster) Heartbeat(beat *churnv1.HeartbeatRequest) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	a := beat.GetAgent()
+	v.clusters[a.GetCluster()] = true
 	a.LastSeenUnixNano = time.Now().UnixNano()
 	v.agents[agentKey{a.GetCluster(), a.GetNode(), a.GetName()}] = a
 	if len(beat.GetNodes()) > 0 {
@@ -106,13 +111,17 @@ func (v *Roster) Expire() {
 
 // List returns a copy of the selected part.
 func (v *Roster) List(req *churnv1.ListTargetsRequest) *churnv1.ListTargetsResponse {
+	return v.list(req, func(cluster string) bool { return matches(req.GetCluster(), cluster) })
+}
+
+func (v *Roster) list(req *churnv1.ListTargetsRequest, wanted func(cluster string) bool) *churnv1.ListTargetsResponse {
 	v.Expire()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	out := &churnv1.ListTargetsResponse{}
 	for key, t := range v.targets {
 		named := slices.Contains(req.GetWorkloads(), t.state.GetTarget().GetWorkload()) || slices.Contains(req.GetPods(), key.pod)
-		if matches(req.GetCluster(), key.cluster) && matches(req.GetNamespace(), key.namespace) && (named || len(req.GetWorkloads())+len(req.GetPods()) == 0) {
+		if wanted(key.cluster) && matches(req.GetNamespace(), key.namespace) && (named || len(req.GetWorkloads())+len(req.GetPods()) == 0) {
 			out.Targets = append(out.Targets, t.state)
 		}
 	}
@@ -120,19 +129,19 @@ func (v *Roster) List(req *churnv1.ListTargetsRequest) *churnv1.ListTargetsRespo
 		x, y := a.GetTarget(), b.GetTarget()
 		return cmp.Or(cmp.Compare(a.GetCluster(), b.GetCluster()), cmp.Compare(x.GetNamespace(), y.GetNamespace()), cmp.Compare(x.GetPod(), y.GetPod()), cmp.Compare(x.GetContainer(), y.GetContainer()))
 	})
-	v.listAgents(req.GetCluster(), out)
+	v.listAgents(wanted, out)
 	for _, cluster := range slices.Sorted(maps.Keys(v.unwatched)) {
-		if matches(req.GetCluster(), cluster) {
+		if wanted(cluster) {
 			out.UnwatchedGroups = append(out.UnwatchedGroups, v.unwatched[cluster]...)
 		}
 	}
 	return proto.CloneOf(out)
 }
 
-func (v *Roster) listAgents(wanted string, out *churnv1.ListTargetsResponse) {
+func (v *Roster) listAgents(wanted func(cluster string) bool, out *churnv1.ListTargetsResponse) {
 	scraped := map[agentKey]bool{}
 	for key, a := range v.agents {
-		if matches(wanted, key.cluster) {
+		if wanted(key.cluster) {
 			out.Agents = append(out.Agents, a)
 		}
 		if a.GetScraping() {
@@ -142,9 +151,9 @@ func (v *Roster) listAgents(wanted string, out *churnv1.ListTargetsResponse) {
 	slices.SortFunc(out.Agents, func(a, b *churnv1.Agent) int {
 		return cmp.Or(cmp.Compare(a.GetCluster(), b.GetCluster()), cmp.Compare(a.GetNode(), b.GetNode()), cmp.Compare(a.GetName(), b.GetName()))
 	})
-	out.NodesUnknown = "no agent has listed the nodes: check that one with the watch role is running, and may list nodes"
+	out.NodesUnknown = NoNodes
 	for cluster, nodes := range v.nodes {
-		if !matches(wanted, cluster) {
+		if !wanted(cluster) {
 			continue
 		}
 		out.NodesUnknown = ""
@@ -157,15 +166,23 @@ func (v *Roster) listAgents(wanted string, out *churnv1.ListTargetsResponse) {
 	slices.Sort(out.NodesWithoutAgent)
 }
 
-// Namespaces lists those that have a target, with repeats.
-func (v *Roster) Namespaces() []string {
+// Clusters lists those that have been heard of.
+func (v *Roster) Clusters() ([]string, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	var namespaces []string
-	for key := range v.targets {
-		namespaces = append(namespaces, key.namespace)
+	return slices.Sorted(maps.Keys(v.clusters)), nil
+}
+
+// ByCluster returns the selected part of each selected cluster.
+func (v *Roster) ByCluster(req *churnv1.ListTargetsRequest) (map[string]*churnv1.ListTargetsResponse, error) {
+	clusters, err := v.Clusters()
+	lists := map[string]*churnv1.ListTargetsResponse{}
+	for _, cluster := range clusters {
+		if matches(req.GetCluster(), cluster) {
+			lists[cluster] = v.list(req, func(name string) bool { return name == cluster })
+		}
 	}
-	return namespaces
+	return lists, err
 }
 
 func matches(wanted, value string) bool { return wanted == "" || wanted == value }

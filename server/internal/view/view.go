@@ -1,4 +1,4 @@
-// Package view narrows what a reader gets to the namespaces that they may see.
+// Package view narrows what a reader gets to the clusters and namespaces that they may see.
 package view
 
 import (
@@ -10,7 +10,7 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// Scope is where a reader may look. The empty namespace stands for what is
+// Scope is where in one cluster a reader may look. The empty namespace stands for what is
 // cluster-scoped or of unknown origin, and is allowed only with All.
 type Scope interface {
 	All() bool
@@ -20,12 +20,12 @@ type Scope interface {
 // maxHeld bounds the coverage that waits. What leaves early may claim too little, never too much.
 const maxHeld = 1000
 
-type kind struct{ cluster, group, resource, kind string }
+type kind struct{ group, resource, kind string }
 
-// Filter narrows a stream of records, which it may modify. It also narrows
+// clusterFilter narrows one cluster's records, which it may modify. It also narrows
 // their coverage, or the analysis would take a hidden loop's absence for
 // evidence and accuse the operator of waking for no reason.
-type Filter struct {
+type clusterFilter struct {
 	scope Scope
 	emit  func(*churnv1.Record) error
 
@@ -36,13 +36,11 @@ type Filter struct {
 	last       *churnv1.Record
 }
 
-// NewFilter returns a filter that passes records on to emit.
-func NewFilter(scope Scope, emit func(*churnv1.Record) error) *Filter {
-	return &Filter{scope: scope, emit: emit, namespaces: map[string]bool{}, kinds: map[kind]bool{}}
+func newClusterFilter(scope Scope, emit func(*churnv1.Record) error) *clusterFilter {
+	return &clusterFilter{scope: scope, emit: emit, namespaces: map[string]bool{}, kinds: map[kind]bool{}}
 }
 
-// Add passes on as much of a record as the reader may see.
-func (f *Filter) Add(r *churnv1.Record) error {
+func (f *clusterFilter) add(r *churnv1.Record) error {
 	if f.scope.All() || f.narrow(r) {
 		return f.emit(r)
 	}
@@ -52,7 +50,7 @@ func (f *Filter) Add(r *churnv1.Record) error {
 	return nil
 }
 
-func (f *Filter) sees(namespace string) bool {
+func (f *clusterFilter) sees(namespace string) bool {
 	if !f.scope.Allows(namespace) {
 		return false
 	}
@@ -61,7 +59,7 @@ func (f *Filter) sees(namespace string) bool {
 }
 
 // narrow lists the signals one by one, so that a new one stays hidden until it is thought about.
-func (f *Filter) narrow(r *churnv1.Record) bool {
+func (f *clusterFilter) narrow(r *churnv1.Record) bool {
 	if f.last == nil || r.GetTimeUnixNano() > f.last.GetTimeUnixNano() {
 		f.last = &churnv1.Record{Cluster: r.GetCluster(), TimeUnixNano: r.GetTimeUnixNano()}
 	}
@@ -82,7 +80,7 @@ func (f *Filter) narrow(r *churnv1.Record) bool {
 		if !f.sees(ref.GetNamespace()) {
 			return false
 		}
-		f.kinds[kind{r.GetCluster(), ref.GetGroup(), ref.GetResource(), ref.GetKind()}] = true
+		f.kinds[kind{ref.GetGroup(), ref.GetResource(), ref.GetKind()}] = true
 		return true
 	case *churnv1.Record_Object:
 		return f.sees(s.Object.GetRef().GetNamespace())
@@ -103,9 +101,9 @@ func (f *Filter) narrow(r *churnv1.Record) bool {
 	return false
 }
 
-func (f *Filter) flushCoverage() error {
+func (f *clusterFilter) flushCoverage() error {
 	for _, r := range f.coverage {
-		if !f.narrowCoverage(r.GetCluster(), r.GetCoverage()) {
+		if !f.narrowCoverage(r.GetCoverage()) {
 			continue
 		}
 		if err := f.emit(r); err != nil {
@@ -116,8 +114,8 @@ func (f *Filter) flushCoverage() error {
 	return nil
 }
 
-// Close passes on the narrowed coverage, and a gap that says what was withheld.
-func (f *Filter) Close() error {
+// close passes on the narrowed coverage, and a gap that says what was withheld.
+func (f *clusterFilter) close() error {
 	if err := f.flushCoverage(); err != nil || len(f.namespaces) == 0 {
 		return err
 	}
@@ -130,7 +128,7 @@ func (f *Filter) Close() error {
 }
 
 // narrowCoverage reports whether anything of it is left.
-func (f *Filter) narrowCoverage(cluster string, c *churnv1.Coverage) bool {
+func (f *clusterFilter) narrowCoverage(c *churnv1.Coverage) bool {
 	if len(c.GetNamespaces()) == 0 {
 		c.Namespaces = slices.Sorted(maps.Keys(f.namespaces))
 	} else {
@@ -139,7 +137,7 @@ func (f *Filter) narrowCoverage(cluster string, c *churnv1.Coverage) bool {
 	watched := c.GetWatched()
 	if c.GetEverything() {
 		// "Everything" would include cluster-scoped kinds that nothing here lists.
-		watched = append(watched, f.shownKinds(cluster, slices.Concat(watched, c.GetUnwatched()))...)
+		watched = append(watched, f.shownKinds(slices.Concat(watched, c.GetUnwatched()))...)
 	}
 	// The counts are of every namespace's objects.
 	for _, resource := range slices.Concat(watched, c.GetUnwatched()) {
@@ -157,14 +155,14 @@ func (f *Filter) narrowCoverage(cluster string, c *churnv1.Coverage) bool {
 	return len(c.GetNamespaces()) > 0
 }
 
-func (f *Filter) shownKinds(cluster string, except []*churnv1.Coverage_Resource) []*churnv1.Coverage_Resource {
+func (f *clusterFilter) shownKinds(except []*churnv1.Coverage_Resource) []*churnv1.Coverage_Resource {
 	var shown []*churnv1.Coverage_Resource
 	for k := range f.kinds {
 		same := func(r *churnv1.Coverage_Resource) bool {
 			sameResource := k.resource != "" && r.GetResource() == k.resource
 			return r.GetGroup() == k.group && (r.GetKind() == k.kind || sameResource)
 		}
-		if k.cluster == cluster && !slices.ContainsFunc(except, same) {
+		if !slices.ContainsFunc(except, same) {
 			shown = append(shown, &churnv1.Coverage_Resource{Group: k.group, Resource: k.resource, Kind: k.kind})
 		}
 	}

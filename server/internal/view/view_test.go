@@ -26,16 +26,16 @@ func parse(t *testing.T, text string) *churnv1.Record {
 }
 
 func narrowed(t *testing.T, texts ...string) (out []*churnv1.Record) {
-	f := NewFilter(only("shop"), func(r *churnv1.Record) error {
+	f := newClusterFilter(only("shop"), func(r *churnv1.Record) error {
 		out = append(out, r)
 		return nil
 	})
 	for _, text := range texts {
-		if err := f.Add(parse(t, text)); err != nil {
+		if err := f.add(parse(t, text)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if err := f.Close(); err != nil {
+	if err := f.close(); err != nil {
 		t.Fatal(err)
 	}
 	return out

@@ -20,7 +20,7 @@ import (
 )
 
 func (s *site) incidentReport(w http.ResponseWriter, r *http.Request, scope *auth.Scope) error {
-	in, err := s.History.Incident(scope, r.PathValue("fingerprint"))
+	in, err := s.History.Incident(scope, r.URL.Query().Get("cluster"), r.PathValue("fingerprint"))
 	if err != nil {
 		return err
 	}
