@@ -115,6 +115,11 @@ const (
 		Math.round(g.getBBox().y)]).join(" | ") + document.querySelector(".flame").getAttribute("height")`
 )
 
+// lit lists the functions of the frames that have a class.
+func lit(class string) string {
+	return `[...document.querySelectorAll(".graph .` + class + ` title")].map((e) => e.textContent.split("/").pop()).sort()`
+}
+
 func TestBrowser(t *testing.T) {
 	browser := startBrowser(t)
 	loop, healthy := side(fixture.Loop()), side(fixture.Healthy())
@@ -127,7 +132,7 @@ func TestBrowser(t *testing.T) {
 			b.expect(itsWidth, "739")
 			b.click(listParts)
 			b.expect(itsWidth, "1055")
-			b.click(`document.querySelector(".bar button")`)
+			b.click(`document.querySelector(".bar button:not(.next)")`)
 			b.expect(itsWidth, "739")
 
 			b.do(chromedp.KeyEvent("/JSON."))
@@ -144,6 +149,30 @@ func TestBrowser(t *testing.T) {
 			b.expect(paper, "rgb(255, 255, 255)")
 			b.prefer("dark")
 			b.expect(paper, "rgb(13, 17, 23)")
+		})
+		run("search leads to hidden frames", func(t *testing.T) {
+			r, d := fixture.Loop()
+			fixture.Add(d, 0, "widget", "shop.(*Reconciler).Reconcile:40 shop.sliver:1", 0.0001)
+			fixture.Add(d, 0, "widget", "shop.(*Reconciler).Reconcile:40 "+strings.Repeat("shop.descend:1 ", 40)+"shop.deepSliver:1", 0.05)
+			b := open(browser, t, format, exported(format, side(r, d), Options{}), true)
+			b.click(`document.querySelector(".bar input")`)
+			b.do(chromedp.KeyEvent("sliver"))
+			b.expect(lit("match")+" + '|' + "+lit("leads"), "|shop.(*Reconciler).Reconcile,shop.descend")
+			b.expect(status+`.includes("2 of 2")`, "true")
+			b.do(chromedp.KeyEvent(kb.Enter))
+			b.expect(lit("match"), "shop.deepSliver")
+			b.click(`document.querySelector(".bar .next")`)
+			b.expect(lit("match"), "shop.sliver")
+		})
+		run("phone", func(t *testing.T) {
+			b := open(browser, t, format, file, true)
+			b.do(chromedp.EmulateViewport(375, 800), chromedp.WaitVisible(chromedp.CSS(".captions")))
+			b.expect(`[...document.querySelectorAll(".flame, .graph rect, .bar > *, .captions span")].
+				filter((e) => e.getBoundingClientRect().right > 375 || e.getBoundingClientRect().width === 0).length`, "0")
+			b.expect(`document.querySelector(".captions").textContent.includes("shop.save")`, "true")
+			b.expect(`document.querySelector(".bar").getBoundingClientRect().bottom <= document.querySelector(".graph").getBoundingClientRect().top`, "true")
+			b.click(listParts)
+			b.expect(status, "0.35 cores, 70.0%: example.com/shop.listParts")
 		})
 		run("same picture without scripts", func(t *testing.T) {
 			still := open(browser, t, format, file, false)

@@ -1,9 +1,11 @@
-// Zoom, search and keyboard control. It redraws what frames.go drew, by the
-// same rules, and puts names into the page as text nodes only.
+// Zoom, search, keyboard control and narrow screens. It redraws what frames.go
+// drew, by the same rules, and puts names into the page as text nodes only.
 "use strict";
 for (const svg of document.querySelectorAll("svg.flame")) {
   const data = JSON.parse(svg.querySelector("metadata").textContent);
-  const { top, pageWidth, left, span, rowHeight, charWidth, minDrawn, minPinned, minDeep, maxRows } = data.layout;
+  const { pageWidth, left, rowHeight, charWidth, minDrawn, minPinned, minDeep, maxRows } = data.layout;
+  let { top, span } = data.layout;
+  let pictureWidth = pageWidth;
   const graph = svg.querySelector(".graph");
   const deeper = graph.querySelector(".note");
   const help = "Click a frame to zoom. In the graph, arrow keys move, Enter zooms and Escape resets.";
@@ -19,6 +21,8 @@ for (const svg of document.querySelectorAll("svg.flame")) {
   let cursor = root;
   let shown = new Map(); // from node to element
   const nodeOf = new WeakMap();
+  let found = []; // the frames that match the search, the widest first
+  let visited = -1; // an index into found
 
   const maker = (namespace) => (tag, attributes, ...children) => {
     const element = document.createElementNS(namespace, tag);
@@ -30,12 +34,41 @@ for (const svg of document.querySelectorAll("svg.flame")) {
   const control = maker("http://www.w3.org/1999/xhtml");
   const search = control("input", { type: "search", placeholder: "Search ( / )", "aria-label": "Search frames" });
   const reset = control("button", { type: "button" }, "Reset zoom");
+  const next = control("button", { type: "button", class: "next" }, "Next match");
   const status = control("output", { "aria-live": "polite" });
-  svg.querySelector(".tools").replaceChildren(
-    shape("foreignObject", { x: -2, width: span + 2, height: 28 }, control("div", { class: "bar" }, search, reset, status)));
+  const captions = control("div", { class: "captions" }, ...[...svg.querySelectorAll(".caption")].map(wrappable));
+  const head = control("div", {}, captions, control("div", { class: "bar" }, search, next, reset, status));
+  const headBox = shape("foreignObject", {}, head);
+  svg.querySelector(".tools").replaceWith(headBox);
   graph.setAttribute("tabindex", "0");
   graph.setAttribute("role", "application");
   graph.setAttribute("aria-label", "Frames. " + help);
+
+  // wrappable copies a caption into HTML, since the text of an SVG does not wrap.
+  function wrappable(caption) {
+    const copy = (part) => {
+      if (part.localName === "text") return control("span", { class: part.getAttribute("class") }, part.textContent + " ");
+      const { x, y, width, height } = part.getBBox();
+      return shape("svg", { viewBox: `${x} ${y} ${width} ${height}`, width, height }, part.cloneNode(true));
+    };
+    return control("div", { class: caption.getAttribute("class") }, ...[...caption.children].map(copy));
+  }
+
+  function fit() {
+    const room = svg.parentElement?.clientWidth ?? window.innerWidth;
+    const narrow = room < pageWidth;
+    pictureWidth = Math.min(room, pageWidth);
+    span = data.layout.span - (pageWidth - pictureWidth);
+    svg.classList.toggle("narrow", narrow);
+    headBox.setAttribute("x", narrow ? 10 : left - 2);
+    headBox.setAttribute("width", narrow ? pictureWidth - 20 : span + 2);
+    const height = head.offsetHeight;
+    top = narrow ? height + 6 : data.layout.top;
+    headBox.setAttribute("y", top - height - 6);
+    headBox.setAttribute("height", height);
+    graph.setAttribute("transform", `translate(0,${top})`);
+    draw();
+  }
 
   function amount({ after, before }) {
     const figure = (units) => String(Number((units * data.unit).toPrecision(2)));
@@ -96,28 +129,53 @@ for (const svg of document.querySelectorAll("svg.flame")) {
     if (deeper && zoomed === root) graph.append(deeper);
     graph.classList.toggle("searching", search.value !== "");
     const height = top + (rows + 1) * rowHeight;
+    svg.setAttribute("width", pictureWidth);
     svg.setAttribute("height", height);
-    svg.setAttribute("viewBox", `0 0 ${pageWidth} ${height}`);
+    svg.setAttribute("viewBox", `0 0 ${pictureWidth} ${height}`);
+    // A match that is too narrow or too deep to be drawn lights the nearest caller that is.
+    for (let node of found.filter((match) => !shown.has(match))) {
+      while (node.parent && !shown.has(node)) node = node.parent;
+      shown.get(node)?.classList.add("leads");
+    }
     reset.disabled = zoomed === root;
+    next.disabled = found.length === 0;
     if (!shown.has(cursor)) cursor = zoomed;
     shown.get(cursor)?.classList.add("cursor");
     summarize();
   }
 
   // A match inside a match is counted once.
+  function find() {
+    found = [];
+    visited = -1;
+    (function look(node) {
+      if (matches(node)) found.push(node);
+      else node.children.forEach(look);
+    })(root);
+    found.sort((a, b) => b.width - a.width);
+    draw();
+  }
+
+  function visitNext() {
+    if (found.length === 0) return;
+    visited = (visited + 1) % found.length;
+    const match = found[visited];
+    zoom(match);
+    move(match);
+    status.textContent = `Match ${visited + 1} of ${found.length}, ${describe(match)}`;
+  }
+
   function summarize() {
     if (search.value === "") {
       status.textContent = zoomed === root ? help : describe(zoomed);
-      return;
+    } else if (found.length === 0) {
+      status.textContent = "No frame matches.";
+    } else {
+      const sum = (side) => found.reduce((total, match) => total + match[side], 0);
+      const hidden = found.filter((match) => !shown.has(match)).length;
+      status.textContent = `Matched ${amount({ after: sum("after"), before: sum("before") })}`;
+      if (hidden > 0) status.append(`. Hidden under the dashed frames: ${hidden} of ${found.length}. Next match goes there.`);
     }
-    const total = { after: 0, before: 0, found: false };
-    (function add(node) {
-      if (!matches(node)) return node.children.forEach(add);
-      total.after += node.after;
-      total.before += node.before;
-      total.found = true;
-    })(root);
-    status.textContent = total.found ? `Matched ${amount(total)}` : "No frame matches.";
   }
 
   function zoom(node) {
@@ -143,6 +201,7 @@ for (const svg of document.querySelectorAll("svg.flame")) {
 
   function clear() {
     search.value = "";
+    find();
     zoom(root);
   }
 
@@ -167,13 +226,16 @@ for (const svg of document.querySelectorAll("svg.flame")) {
     zoom(root);
     graph.focus({ preventScroll: true });
   });
-  search.addEventListener("input", draw);
+  search.addEventListener("input", find);
+  search.addEventListener("keydown", (event) => event.key === "Enter" && visitNext());
+  next.addEventListener("click", visitNext);
+  window.addEventListener("resize", fit);
   document.addEventListener("keydown", (event) => {
     if (event.key === "Escape") clear();
-    if (event.key === "/" && event.target !== search) {
+    if (event.key === "/" && event.target.localName !== "input") {
       event.preventDefault();
       search.focus();
     }
   });
-  draw();
+  fit();
 }

@@ -105,17 +105,14 @@ func (g Graph) drawPaths(c *canvas) map[*flame.Node]int {
 		c.y += 10
 		c.prose("heading", heading, 18, 1, 140)
 		if trigger := phrase.Trigger(f); trigger != "" {
-			c.y += rowHeight + 1
-			c.swatch("trigger", left+2)
-			fmt.Fprintf(c, `<text class="cost" x="%d" y="%d">trigger</text><text class="code" x="%d" y="%d">%s</text>`+"\n",
-				left+92, c.y, left+104, c.y, escape(clip(trigger, 135)))
+			c.step(func() { c.swatch("trigger", left+2) }, "trigger", trigger)
 		}
 		skipped := len(path.Steps) - maxSteps + 1
 		for i, n := range path.Steps {
 			if skipped > 1 && i >= 1 && i <= skipped {
 				if i == 1 {
 					c.y += rowHeight + 1
-					fmt.Fprintf(c, `<text class="note" x="%d" y="%d">%d more calls</text>`+"\n", left+104, c.y, skipped)
+					fmt.Fprintf(c, `<g class="caption"><text class="note" x="%d" y="%d">%d more calls</text></g>`+"\n", left+104, c.y, skipped)
 				}
 				continue
 			}
@@ -127,10 +124,7 @@ func (g Graph) drawPaths(c *canvas) map[*flame.Node]int {
 			if n.Weight > 0 {
 				cost = phrase.Percent(n.Weight / g.tree.Root.Weight)
 			}
-			c.y += rowHeight + 1
-			c.pin(left+8, float64(c.y-4), pins[n])
-			fmt.Fprintf(c, `<text class="cost" x="%d" y="%d">%s</text><text class="code" x="%d" y="%d">%s</text>`+"\n",
-				left+92, c.y, cost, left+104, c.y, escape(clip(name, 135)))
+			c.step(func() { c.pin(left+8, float64(c.y-4), pins[n]) }, cost, name)
 		}
 	}
 	return pins
@@ -165,11 +159,12 @@ func (g Graph) drawLegend(c *canvas) {
 	c.y += 28
 	x := left
 	for _, s := range legend {
+		c.WriteString(`<g class="caption key">`)
 		c.swatch(s.class, x)
-		fmt.Fprintf(c, `<text class="note" x="%d" y="%d">%s</text>`+"\n", x+17, c.y, escape(s.meaning))
+		fmt.Fprintf(c, `<text class="note" x="%d" y="%d">%s</text></g>`+"\n", x+17, c.y, escape(s.meaning))
 		x += 28 + len(s.meaning)*7
 	}
-	fmt.Fprintf(c, `<text class="note end" x="%d" y="%d">%s</text>`+"\n", left+span, c.y, escape(width))
+	fmt.Fprintf(c, `<g class="caption"><text class="note end" x="%d" y="%d">%s</text></g>`+"\n", left+span, c.y, escape(width))
 }
 
 func (g Graph) amount(weight float64) string {
@@ -179,7 +174,8 @@ func (g Graph) amount(weight float64) string {
 	return phrase.Seconds(weight)
 }
 
-// canvas is markup, and how far down the picture it has got.
+// canvas is markup, and how far down the picture it has got. The words above the
+// frames stand in groups of the class "caption", which flame.js wraps on a narrow screen.
 type canvas struct {
 	strings.Builder
 	y int
@@ -196,10 +192,21 @@ func (c *canvas) prose(class, text string, lineHeight, lines, chars int) {
 	if len(wrapped) > lines {
 		wrapped = append(wrapped[:lines-1], strings.Join(wrapped[lines-1:], " "))
 	}
+	c.WriteString(`<g class="caption">`)
 	for _, line := range wrapped {
 		c.y += lineHeight
 		fmt.Fprintf(c, `<text class="%s" x="%d" y="%d">%s</text>`+"\n", class, left, c.y, escape(clip(line, chars)))
 	}
+	c.WriteString("</g>\n")
+}
+
+// step writes a line of a root-cause path, behind the mark that it has in the graph.
+func (c *canvas) step(mark func(), cost, name string) {
+	c.y += rowHeight + 1
+	c.WriteString(`<g class="caption step">`)
+	mark()
+	fmt.Fprintf(c, `<text class="cost" x="%d" y="%d">%s</text><text class="code" x="%d" y="%d">%s</text></g>`+"\n",
+		left+92, c.y, cost, left+104, c.y, escape(clip(name, 135)))
 }
 
 func (c *canvas) swatch(class string, x int) {
