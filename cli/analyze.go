@@ -79,6 +79,7 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	c.Subjects = src.Subjects()
+	c.Focus.Incident = src.Incident()
 	r, _ := analysis.Run(c)
 	if err := ctx.Err(); err != nil {
 		return err

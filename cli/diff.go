@@ -10,6 +10,7 @@ import (
 
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
+	"github.com/churnctl/churnctl/internal/analysis"
 	"github.com/churnctl/churnctl/internal/files/mask"
 	"github.com/churnctl/churnctl/internal/report/compare"
 	"github.com/churnctl/churnctl/internal/report/export"
@@ -81,21 +82,24 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 		order = []int{1, 0} // a bad file fails before a capture, not after it
 	}
 	for _, i := range order {
-		var watch watchLog
 		var masking mask.Result
-		src, read := sources[i], watch.tap(sources[i].Read)
+		src, read := sources[i], sources[i].Read
 		if o.out != "" {
 			// The graph names findings, and is made to be shared.
 			read = masked(src, read, mask.Options{ForDiff: true}, &masking)
 		}
-		r, detail, err := analyze(ctx, src, read)
+		c, err := load(ctx, src, read)
 		if err != nil {
 			return fmt.Errorf("%s: %w", [...]string{"BEFORE", "AFTER"}[i], err)
+		}
+		r, detail := analysis.Run(c)
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 		if src.Kept() != "" {
 			a.notice(fmt.Sprintf("The capture of %s is kept in %s (%s)", args[i], src.Kept(), source.KeptNote))
 		}
-		sides[i] = compare.Side{Label: sideLabel(args, i), Report: r, Detail: detail, Watched: watch.watched, Unmasked: masking.Source}
+		sides[i] = compare.Side{Label: sideLabel(args, i), Report: r, Detail: detail, Watched: c.WatchLog().Watched, Unmasked: masking.Source}
 	}
 
 	diff := compare.Run(sides[0], sides[1])

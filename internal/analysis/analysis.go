@@ -28,6 +28,7 @@ func Causes() []report.Cause { return cause.All() }
 func Run(c *capture.Capture) (*report.Report, *report.Detail) {
 	a := &analysis{capture: c, index: code.NewIndex(c.Stacks, parked(c)), objects: inventory.New(c.Objects)}
 	a.examine()
+	unshown := a.focus()
 	r := &report.Report{Schema: report.Schema, Cluster: c.Cluster, Window: window(c.Span())}
 	for _, f := range a.findings {
 		r.Findings = append(r.Findings, f.Finding)
@@ -36,6 +37,7 @@ func Run(c *capture.Capture) (*report.Report, *report.Detail) {
 	r.Verdict, r.Summary = a.verdict()
 	r.Missing, r.Remarks = a.missing(r), a.remarks(r.Summary)
 	a.answerSubjects(r)
+	a.answerIncident(r, unshown)
 	tidy(r)
 	return r, a.detail()
 }

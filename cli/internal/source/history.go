@@ -47,6 +47,8 @@ type history struct {
 	ownPeriod bool
 	version   string
 	incident  string
+	// listed is the server's entry for the incident, once its evidence is read.
+	listed *churnv1.Incident
 	// merged says that the last read returned a sum of profiles.
 	merged bool
 }
@@ -124,6 +126,9 @@ func (s *Source) readIncident(ctx context.Context, conn *grpc.ClientConn, emit E
 	n := s.flags.newNarrower(emit)
 	n.podsOptional = s.WholeNamespace() != ""
 	if err := client.Query(ctx, conn, &churnv1.QueryRequest{Incident: s.history.incident, Cluster: s.flags.cluster}, n.add); err != nil {
+		return err
+	}
+	if err := s.lookUpIncident(ctx, conn); err != nil {
 		return err
 	}
 	return n.finish()

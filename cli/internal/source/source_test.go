@@ -36,9 +36,9 @@ func TestParseTime(t *testing.T) {
 		"9999-01-01T00:00:00Z":      "2262-04-11T23:47:16Z",
 		"-1h":                       "", "1d-1h": "", "d": "", "12": "", "2026-01-02": "", "65535d2000000h": "",
 	} {
-		at, err := parseTime(input, now)
-		if (err != nil) != (want == "") || err == nil && stamp(at) != want {
-			t.Errorf("%q: %v, %v; want %q", input, at, err, want)
+		p, err := parsePeriod(input, "", now)
+		if (err != nil) != (want == "") || err == nil && stamp(p.since) != want {
+			t.Errorf("%q: %v, %v; want %q", input, p.since, err, want)
 		}
 	}
 }

@@ -19,7 +19,9 @@ type Capture struct {
 	// Namespace is set with it if a whole namespace was asked about. Loops of its objects are then never left out.
 	Namespace string
 	// Subjects are the objects that the user asked about. A loop in one is a finding, whoever writes it.
-	Subjects  []inventory.Key
+	Subjects []inventory.Key
+	// Focus is what the report is to lead with.
+	Focus     Focus
 	Stacks    *stacks.Table
 	Processes []*Process
 	Changes   []Timed[*churnv1.Change]
@@ -30,6 +32,13 @@ type Capture struct {
 	Objects []*churnv1.Object
 
 	byObject map[inventory.Key][]Timed[*churnv1.Change]
+}
+
+// Focus is an incident whose evidence the capture is, or a workload. The zero value is neither.
+type Focus struct {
+	Incident *churnv1.Incident
+	// Workload is spelled "Deployment/NAME", or "Pod/NAME" for a pod that has none.
+	Namespace, Workload string
 }
 
 // Summarize returns the summary of the changes.

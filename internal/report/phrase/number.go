@@ -52,6 +52,17 @@ func Rate(perSecond float64) string {
 	return "<0.01"
 }
 
+// ByteRate is "12 KiB/s".
+func ByteRate(bytes float64) string {
+	switch {
+	case bytes >= 1<<20:
+		return fmt.Sprintf("%.1f MiB/s", bytes/(1<<20))
+	case bytes >= 1<<10:
+		return fmt.Sprintf("%.0f KiB/s", bytes/(1<<10))
+	}
+	return fmt.Sprintf("%.0f B/s", bytes)
+}
+
 // Percent is a share from 0 to 1 as "64%" or "2.5%".
 func Percent(share float64) string {
 	if share > 0 && share < 0.0995 {

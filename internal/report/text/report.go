@@ -68,6 +68,7 @@ func (p *page) write() {
 		p.verdict()
 	} else {
 		p.paragraph(0, red, "Unhealthy: "+p.subject(r.Findings[0]))
+		p.field("Source", plain, p.follows(r.Findings[0]))
 		p.finding(r.Findings[0])
 		p.furtherFindings()
 		p.gap()
@@ -139,14 +140,19 @@ func (p *page) window() string {
 	return window
 }
 
+// follows names the finding that f results from, if any.
+func (p *page) follows(f report.Finding) string {
+	if n := phrase.Source(p.report, f); n > 0 {
+		return fmt.Sprintf("a result of finding %d", n)
+	}
+	return ""
+}
+
 func (p *page) furtherFindings() {
 	rest := p.report.Findings[1:]
 	p.gap()
 	for i, f := range shown(p, rest, p.findings) {
-		var source string
-		if n := phrase.Source(p.report, f); n > 0 {
-			source = fmt.Sprintf("a result of finding %d", n)
-		}
+		source := p.follows(f)
 		if p.Verbose {
 			p.gap()
 			p.paragraph(0, red, fmt.Sprintf("Finding %d: %s", i+2, p.subject(f)))

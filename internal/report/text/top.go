@@ -2,7 +2,6 @@ package text
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -77,7 +76,7 @@ func (p *page) rankObjects(churn []report.Churn, rows int) {
 	var objects []entry
 	for _, c := range churn {
 		objects = append(objects, entry{[]string{
-			known(c.RequestsPerSecond, perSecond), changeRate(c), known(c.BytesPerSecond, byteRate), phrase.Object(c.Object),
+			known(c.RequestsPerSecond, perSecond), changeRate(c), known(c.BytesPerSecond, phrase.ByteRate), phrase.Object(c.Object),
 			strings.Join(c.Fields, ", "), strings.Join(c.Writers, ", "), c.Cause,
 		}, phrase.Join(": ", c.Cause, phrase.Write(c.Object))})
 	}
@@ -103,7 +102,7 @@ func (p *page) rankClients(rows int) {
 			user = ""
 		}
 		clients = append(clients, entry{[]string{
-			known(c.RequestsPerSecond, perSecond), known(c.ChangesPerSecond, perSecond), known(c.BytesPerSecond, byteRate),
+			known(c.RequestsPerSecond, perSecond), known(c.ChangesPerSecond, perSecond), known(c.BytesPerSecond, phrase.ByteRate),
 			cmp.Or(c.Manager, c.User), pod, user,
 		}, phrase.Join(", as ", pod, user)})
 	}
@@ -159,16 +158,6 @@ func changeRate(c report.Churn) string {
 		return phrase.Count(c.Changes, "time")
 	}
 	return phrase.Rate(c.ChangesPerSecond) + "/s"
-}
-
-func byteRate(bytes float64) string {
-	switch {
-	case bytes >= 1<<20:
-		return fmt.Sprintf("%.1f MiB/s", bytes/(1<<20))
-	case bytes >= 1<<10:
-		return fmt.Sprintf("%.0f KiB/s", bytes/(1<<10))
-	}
-	return fmt.Sprintf("%.0f B/s", bytes)
 }
 
 // known formats a figure, unless it is zero, which stands for unknown.

@@ -1,52 +1,42 @@
-package cli
+package capture
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/churnctl/churnctl/cli/internal/source"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// watchLog keeps a source's coverage, and the gaps in which changes may have been lost.
-type watchLog struct{ coverage, gaps []*churnv1.Record }
-
-// tap returns a reader that fills the log as it goes.
-func (l *watchLog) tap(read reader) reader {
-	return func(ctx context.Context, emit source.Emit) error {
-		return read(ctx, func(r *churnv1.Record) error {
-			switch gap := r.GetGap(); {
-			case r.GetCoverage() != nil:
-				l.coverage = append(l.coverage, r)
-			case r.GetTarget() == nil && r.GetTimeUnixNano() != 0 && gap.GetEndUnixNano() > r.GetTimeUnixNano():
-				l.gaps = append(l.gaps, r)
-			}
-			return emit(r)
-		})
-	}
+// WatchLog is a capture's coverage and gaps. Unlike the capture, it is small enough to keep.
+type WatchLog struct {
+	coverage []Timed[*churnv1.Coverage]
+	gaps     []Gap
 }
 
-// watched returns for how long a change to the object would have been recorded.
-func (l *watchLog) watched(o report.Object) (total time.Duration) {
+// WatchLog returns when changes were recorded, and when they may have been lost.
+func (c *Capture) WatchLog() WatchLog { return WatchLog{c.Coverage, c.Gaps} }
+
+// Watched returns for how long a change to the object would have been recorded.
+func (l WatchLog) Watched(o report.Object) (total time.Duration) {
 	// edge is a moment at which a watch or a gap begins or ends.
 	type edge struct {
 		at            int64
 		watches, gaps int
 	}
 	var edges []edge
-	for _, r := range l.coverage {
-		if c := r.GetCoverage(); covers(c, o) {
-			edges = append(edges, edge{at: r.GetTimeUnixNano(), watches: 1}, edge{at: c.GetEndUnixNano(), watches: -1})
+	for _, c := range l.coverage {
+		if covers(c.V, o) {
+			edges = append(edges, edge{at: c.At, watches: 1}, edge{at: c.V.GetEndUnixNano(), watches: -1})
 		}
 	}
-	for _, r := range l.gaps {
-		if gap := r.GetGap(); mayConcern(gap, o) {
-			edges = append(edges, edge{at: r.GetTimeUnixNano(), gaps: 1}, edge{at: gap.GetEndUnixNano(), gaps: -1})
+	for _, g := range l.gaps {
+		ofTheWatch := g.Pod == "" && g.At != 0 && g.GetEndUnixNano() > g.At
+		if ofTheWatch && mayConcern(g.Gap, o) {
+			edges = append(edges, edge{at: g.At, gaps: 1}, edge{at: g.GetEndUnixNano(), gaps: -1})
 		}
 	}
 	slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })

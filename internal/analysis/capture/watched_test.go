@@ -1,11 +1,9 @@
-package cli
+package capture
 
 import (
-	"context"
 	"testing"
 	"time"
 
-	"github.com/churnctl/churnctl/cli/internal/source"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -19,16 +17,13 @@ func TestWatchedTimeIsCoverageLessGaps(t *testing.T) {
 	}
 	gap := &churnv1.Record{TimeUnixNano: 15, Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{EndUnixNano: 20}}}
 	elsewhere := &churnv1.Record{TimeUnixNano: 10, Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{EndUnixNano: 99, Resource: "pods"}}}
-	var log watchLog
-	read := log.tap(func(_ context.Context, emit source.Emit) error {
-		for _, r := range []*churnv1.Record{coverage(10, 30), coverage(25, 40), coverage(90, 100), gap, elsewhere} {
-			_ = emit(r)
+	b := NewBuilder()
+	for _, r := range []*churnv1.Record{coverage(10, 30), coverage(25, 40), coverage(90, 100), gap, elsewhere} {
+		if err := b.Add(r); err != nil {
+			t.Fatal(err)
 		}
-		return nil
-	})
-	if err := read(t.Context(), func(*churnv1.Record) error { return nil }); err != nil {
-		t.Fatal(err)
 	}
+	log := b.Capture().WatchLog()
 	for _, c := range []struct {
 		object report.Object
 		want   time.Duration
@@ -38,7 +33,7 @@ func TestWatchedTimeIsCoverageLessGaps(t *testing.T) {
 		{report.Object{APIVersion: "v1", Kind: "Secret", Namespace: "shop"}, 0},
 		{report.Object{APIVersion: "down.example.com/v1", Kind: "Widget", Namespace: "shop"}, 0},
 	} {
-		if got := log.watched(c.object); got != c.want {
+		if got := log.Watched(c.object); got != c.want {
 			t.Errorf("%+v was watched for %d, want %d", c.object, got, c.want)
 		}
 	}
