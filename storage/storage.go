@@ -14,6 +14,7 @@ import (
 // Store is an open store. It is safe for concurrent use.
 type Store interface {
 	Records
+	Derivations
 	Blobs
 	Leases
 	// Backup writes a consistent copy, as a database of package bolt, while ingest goes on.
@@ -27,6 +28,7 @@ type Store interface {
 type Records interface {
 	// Append stores a batch durably and whole, unless its sequence number is at or
 	// below the last that its sender has stored. It does not keep or change the request.
+	// The same commit sets the marks of [MarksOf].
 	Append(*churnv1.IngestRequest) error
 
 	// Query passes to emit, in no promised order, the records whose time or
@@ -38,6 +40,7 @@ type Records interface {
 	//     has other records in it,
 	//   - a gap, if the size limit has taken records of the period.
 	//
+	// The signals that the request leaves out are not read. One sender's changes come in the order sent.
 	// A change that two agents reported comes once. Records that are appended
 	// meanwhile may or may not be among them. A slow emit holds up nobody.
 	Query(ctx context.Context, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error

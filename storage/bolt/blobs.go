@@ -60,22 +60,18 @@ func (b blobs) replace(collection, key string, next func(k []byte) ([]byte, erro
 		return err
 	}
 	return s.write(func(tx *bbolt.Tx) error {
-		blobs, meta := openBucket(tx, blobsBucket), openBucket(tx, metaBucket)
-		var total int64
-		if _, err := meta.getInts([]byte(blobBytesKey), &total); err != nil {
-			return err
-		}
+		blobs := openBucket(tx, blobsBucket)
 		if err := blobs.deleteLong(k); err != nil {
 			return err
 		}
 		if err := blobs.putLong(k, 0, data); err != nil {
 			return err
 		}
-		total += blobs.grown
+		total, err := addBytes(tx, blobsBucket, blobs.grown)
 		if limit := s.options.MaxBytes / 2; limit > 0 && blobs.grown > 0 && total > limit {
 			return fmt.Errorf("%w: blobs would take %d bytes, over half of the size limit; delete some, or raise the limit", storage.ErrFull, total)
 		}
-		return meta.putInts([]byte(blobBytesKey), total)
+		return err
 	})
 }
 

@@ -164,3 +164,18 @@ func (b *bucket) deleteLong(key []byte) error {
 	}
 	return nil
 }
+
+// deleteAll removes the keys that have a prefix.
+func (b *bucket) deleteAll(prefix []byte) error {
+	var keys [][]byte
+	c := b.raw.Cursor()
+	for key, _ := c.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = c.Next() {
+		keys = append(keys, bytes.Clone(key))
+	}
+	for _, key := range keys {
+		if err := b.delete(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

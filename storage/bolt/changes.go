@@ -2,6 +2,7 @@ package bolt
 
 import (
 	"hash/maphash"
+	"maps"
 	"slices"
 	"time"
 
@@ -113,8 +114,7 @@ func (x *changeIndex) slot(tx *bbolt.Tx, key slotKey) (*slot, error) {
 	s := x.slots[key]
 	if s == nil {
 		s = &slot{seen: map[uint64]storedChange{}}
-		when := codec.Span{Start: key.number * slotLength, End: (key.number+1)*slotLength - 1}
-		err := filterChanges(tx, key.scope, when, func(at int64, c *churnv1.Change) bool {
+		err := filterChanges(tx, key.scope, key.span(), func(at int64, c *churnv1.Change) bool {
 			s.seen[hashChange(c)] = newStoredChange(at, c)
 			return true
 		})
@@ -227,4 +227,13 @@ func filterStream(b *bucket, sc *scan, keep func(int64, *churnv1.Change) bool) e
 		}
 	}
 	return nil
+}
+
+// forget drops the slots of a period, whose changes may no longer be stored.
+func (x *changeIndex) forget(when codec.Span) {
+	maps.DeleteFunc(x.slots, func(key slotKey, _ *slot) bool { return key.span().Overlaps(when) })
+}
+
+func (k slotKey) span() codec.Span {
+	return codec.Span{Start: k.number * slotLength, End: (k.number+1)*slotLength - 1}
 }

@@ -122,15 +122,24 @@ func (a *audit) visit(bucket, key, value []byte) {
 		if p, err = decodePartition(key, data); err == nil {
 			a.stated[p.name()] = p.bytes
 		}
-	case name == metaBucket && string(key) == blobBytesKey:
-		var total int64
-		err = decodeInts(data, &total)
-		a.stated[blobsBucket] = total
+	case name == metaBucket:
+		for counted, bytesKey := range bytesKeys {
+			if string(key) == bytesKey {
+				var total int64
+				err = decodeInts(data, &total)
+				a.stated[counted] = total
+			}
+		}
 	}
 	a.err = cmp.Or(a.err, err)
 }
 
 func (a *audit) compare(buckets []string) error {
+	for _, name := range derivedBuckets {
+		if _, stated := a.stated[name]; !stated && !isFirstFormat(a.format) {
+			a.stated[name] = 0
+		}
+	}
 	want := slices.Concat(fixedBuckets, slices.Collect(maps.Keys(a.stated)))
 	slices.Sort(want)
 	if !slices.Equal(buckets, slices.Compact(want)) {

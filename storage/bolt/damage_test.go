@@ -75,8 +75,8 @@ func TestEditedDatabasesAreRefused(t *testing.T) {
 		text string
 	}{
 		"newer": {func(tx *bbolt.Tx) error {
-			return errors.Join(tx.Bucket([]byte(metaBucket)).Put([]byte(formatKey), []byte("2 v9.0.0")), tx.DeleteBucket([]byte(sendersBucket)))
-		}, errNewerFormat, `format 2, from release "v9.0.0"`},
+			return errors.Join(tx.Bucket([]byte(metaBucket)).Put([]byte(formatKey), []byte("3 v9.0.0")), tx.DeleteBucket([]byte(sendersBucket)))
+		}, errNewerFormat, `format 3, from release "v9.0.0"`},
 		"another program's": {func(tx *bbolt.Tx) error { return tx.DeleteBucket([]byte(metaBucket)) }, storage.ErrDamaged, "another program"},
 		"lost partition":    {func(tx *bbolt.Tx) error { return tx.DeleteBucket([]byte(first)) }, storage.ErrDamaged, "buckets"},
 		"lost value": {func(tx *bbolt.Tx) error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
 	"github.com/churnctl/churnctl/storage/internal/codec"
 )
 
@@ -55,6 +56,9 @@ func (in *ingester) add(tx *bbolt.Tx, o *Options, req *churnv1.IngestRequest) er
 		}
 	}
 	if err := b.write(); err != nil {
+		return err
+	}
+	if err := mark(tx, storage.MarksOf(req, o.now())); err != nil {
 		return err
 	}
 	if err := o.checkWrite("a batch", b.bucket.grown); err != nil {

@@ -128,7 +128,11 @@ func (s *Store) drop(needRoom bool) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("drop old records: %w", err)
 	}
-	s.ingester.changes = changeIndex{}
+	s.ingester.changes.forget(p.times)
+	// This waits for the drop's commit, which frees the pages that it needs. If it fails, the next drop makes up for it.
+	if err := s.update(dropOrphans); err != nil {
+		s.options.Logger.Warn("cannot drop old summaries", "error", err)
+	}
 	s.options.Logger.Info("dropped a partition", "limit", reason, "until", time.Unix(0, p.kept.End).UTC(), "imported", p.imported(), "bytes", p.bytes)
 	return true, nil
 }

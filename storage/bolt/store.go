@@ -123,6 +123,9 @@ func (s *Store) open() error {
 			return errors.Join(err, db.Close())
 		}
 	}
+	if err := s.upgrade(); err != nil {
+		return errors.Join(err, db.Close())
+	}
 	if err := os.RemoveAll(s.path + creatingSuffix); err != nil {
 		return errors.Join(err, db.Close())
 	}

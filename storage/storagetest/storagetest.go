@@ -44,6 +44,12 @@ var tests = map[string]func(*testing.T, *fixture){
 	"OnlyDenseSteadyProfilesAreMerged":       testOnlyDenseSteadyProfilesAreMerged,
 	"RetentionByAge":                         testRetentionByAge,
 	"AnImportIsKeptFromItsDay":               testAnImportIsKeptFromItsDay,
+	"AppendMarksItsMinutes":                  testAppendMarksItsMinutes,
+	"RecordDuringTheWorkIsKept":              testRecordDuringTheWorkIsKept,
+	"StaleSettlementDoesNothing":             testStaleSettlementDoesNothing,
+	"PartsAreReplacedAndSelected":            testPartsAreReplacedAndSelected,
+	"DerivedValuesGoWithTheirRecords":        testDerivedValuesGoWithTheirRecords,
+	"SignalsAreSelected":                     testSignalsAreSelected,
 	"Blobs":                                  testBlobs,
 }
 

@@ -46,8 +46,17 @@ type QueryRequest struct {
 	// partition. A run ends where use leaves its mean by more than half and by 0.05 cores.
 	// A short capture then comes back as it was taken, and a busy spell keeps its time.
 	MergeSteadyOnly bool `protobuf:"varint,9,opt,name=merge_steady_only,json=mergeSteadyOnly,proto3" json:"merge_steady_only,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Selects kinds of record by their names in Record's signal, such as "metrics", and
+	// leaves some out. Imported records without a time come regardless.
+	Signals        []string `protobuf:"bytes,10,rep,name=signals,proto3" json:"signals,omitempty"`
+	WithoutSignals []string `protobuf:"bytes,11,rep,name=without_signals,json=withoutSignals,proto3" json:"without_signals,omitempty"`
+	// Asks for what an analysis needs, at a cost that follows neither the rate of changes
+	// nor the period's length. Summaries stand for the changes. A period with over an hour
+	// of data has an overview, and all signals only in the stretches that are examined.
+	// The fields on merging and signals are ignored.
+	Summarize     bool `protobuf:"varint,12,opt,name=summarize,proto3" json:"summarize,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueryRequest) Reset() {
@@ -139,6 +148,27 @@ func (x *QueryRequest) GetIncident() string {
 func (x *QueryRequest) GetMergeSteadyOnly() bool {
 	if x != nil {
 		return x.MergeSteadyOnly
+	}
+	return false
+}
+
+func (x *QueryRequest) GetSignals() []string {
+	if x != nil {
+		return x.Signals
+	}
+	return nil
+}
+
+func (x *QueryRequest) GetWithoutSignals() []string {
+	if x != nil {
+		return x.WithoutSignals
+	}
+	return nil
+}
+
+func (x *QueryRequest) GetSummarize() bool {
+	if x != nil {
+		return x.Summarize
 	}
 	return false
 }
@@ -628,7 +658,7 @@ var File_churnctl_v1_query_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x17churnctl/v1/query.proto\x12\vchurnctl.v1\x1a\x18churnctl/v1/ingest.proto\x1a\x19churnctl/v1/process.proto\x1a\x18churnctl/v1/record.proto\"\xaf\x02\n" +
+	"\x17churnctl/v1/query.proto\x12\vchurnctl.v1\x1a\x18churnctl/v1/ingest.proto\x1a\x19churnctl/v1/process.proto\x1a\x18churnctl/v1/record.proto\"\x90\x03\n" +
 	"\fQueryRequest\x12&\n" +
 	"\x0fsince_unix_nano\x18\x01 \x01(\x03R\rsinceUnixNano\x12&\n" +
 	"\x0funtil_unix_nano\x18\x02 \x01(\x03R\runtilUnixNano\x12\x18\n" +
@@ -639,7 +669,11 @@ const file_churnctl_v1_query_proto_rawDesc = "" +
 	"\n" +
 	"merge_nano\x18\a \x01(\x03R\tmergeNano\x12\x1a\n" +
 	"\bincident\x18\b \x01(\tR\bincident\x12*\n" +
-	"\x11merge_steady_only\x18\t \x01(\bR\x0fmergeSteadyOnly\">\n" +
+	"\x11merge_steady_only\x18\t \x01(\bR\x0fmergeSteadyOnly\x12\x18\n" +
+	"\asignals\x18\n" +
+	" \x03(\tR\asignals\x12'\n" +
+	"\x0fwithout_signals\x18\v \x03(\tR\x0ewithoutSignals\x12\x1c\n" +
+	"\tsummarize\x18\f \x01(\bR\tsummarize\">\n" +
 	"\rQueryResponse\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.churnctl.v1.RecordR\arecords\"~\n" +
 	"\x12ListTargetsRequest\x12\x18\n" +

@@ -47,6 +47,8 @@ type Record struct {
 	//	*Record_Audit
 	//	*Record_Coverage
 	//	*Record_Gap
+	//	*Record_Summary
+	//	*Record_Stretch
 	Signal        isRecord_Signal `protobuf_oneof:"signal"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -200,6 +202,24 @@ func (x *Record) GetGap() *Gap {
 	return nil
 }
 
+func (x *Record) GetSummary() *Summary {
+	if x != nil {
+		if x, ok := x.Signal.(*Record_Summary); ok {
+			return x.Summary
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetStretch() *Stretch {
+	if x != nil {
+		if x, ok := x.Signal.(*Record_Stretch); ok {
+			return x.Stretch
+		}
+	}
+	return nil
+}
+
 type isRecord_Signal interface {
 	isRecord_Signal()
 }
@@ -244,6 +264,14 @@ type Record_Gap struct {
 	Gap *Gap `protobuf:"bytes,13,opt,name=gap,proto3,oneof"`
 }
 
+type Record_Summary struct {
+	Summary *Summary `protobuf:"bytes,15,opt,name=summary,proto3,oneof"`
+}
+
+type Record_Stretch struct {
+	Stretch *Stretch `protobuf:"bytes,16,opt,name=stretch,proto3,oneof"`
+}
+
 func (*Record_Profile) isRecord_Signal() {}
 
 func (*Record_Trace) isRecord_Signal() {}
@@ -263,6 +291,10 @@ func (*Record_Audit) isRecord_Signal() {}
 func (*Record_Coverage) isRecord_Signal() {}
 
 func (*Record_Gap) isRecord_Signal() {}
+
+func (*Record_Summary) isRecord_Signal() {}
+
+func (*Record_Stretch) isRecord_Signal() {}
 
 // Target is one container's process. Loose files may tell only some of this.
 type Target struct {
@@ -351,11 +383,66 @@ func (x *Target) GetImage() string {
 	return ""
 }
 
+// Stretch is a part of a long period, from the record's time on. Only a query with
+// summarize returns it. All signals come for an examined stretch. One that is not
+// examined is unlike any that is, in the record's target or else in the cluster's changes.
+type Stretch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EndUnixNano   int64                  `protobuf:"varint,1,opt,name=end_unix_nano,json=endUnixNano,proto3" json:"end_unix_nano,omitempty"`
+	Examined      bool                   `protobuf:"varint,2,opt,name=examined,proto3" json:"examined,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stretch) Reset() {
+	*x = Stretch{}
+	mi := &file_churnctl_v1_record_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stretch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stretch) ProtoMessage() {}
+
+func (x *Stretch) ProtoReflect() protoreflect.Message {
+	mi := &file_churnctl_v1_record_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stretch.ProtoReflect.Descriptor instead.
+func (*Stretch) Descriptor() ([]byte, []int) {
+	return file_churnctl_v1_record_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Stretch) GetEndUnixNano() int64 {
+	if x != nil {
+		return x.EndUnixNano
+	}
+	return 0
+}
+
+func (x *Stretch) GetExamined() bool {
+	if x != nil {
+		return x.Examined
+	}
+	return false
+}
+
 var File_churnctl_v1_record_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x18churnctl/v1/record.proto\x12\vchurnctl.v1\x1a\x19churnctl/v1/cluster.proto\x1a\x1achurnctl/v1/coverage.proto\x1a\x19churnctl/v1/process.proto\"\xd7\x04\n" +
+	"\x18churnctl/v1/record.proto\x12\vchurnctl.v1\x1a\x19churnctl/v1/cluster.proto\x1a\x1achurnctl/v1/coverage.proto\x1a\x19churnctl/v1/process.proto\x1a\x19churnctl/v1/summary.proto\"\xbb\x05\n" +
 	"\x06Record\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12$\n" +
 	"\x0etime_unix_nano\x18\x02 \x01(\x03R\ftimeUnixNano\x12+\n" +
@@ -370,7 +457,9 @@ const file_churnctl_v1_record_proto_rawDesc = "" +
 	" \x01(\v2\x13.churnctl.v1.ObjectH\x00R\x06object\x12/\n" +
 	"\x05audit\x18\v \x01(\v2\x17.churnctl.v1.AuditEventH\x00R\x05audit\x123\n" +
 	"\bcoverage\x18\f \x01(\v2\x15.churnctl.v1.CoverageH\x00R\bcoverage\x12$\n" +
-	"\x03gap\x18\r \x01(\v2\x10.churnctl.v1.GapH\x00R\x03gapB\b\n" +
+	"\x03gap\x18\r \x01(\v2\x10.churnctl.v1.GapH\x00R\x03gap\x120\n" +
+	"\asummary\x18\x0f \x01(\v2\x14.churnctl.v1.SummaryH\x00R\asummary\x120\n" +
+	"\astretch\x18\x10 \x01(\v2\x14.churnctl.v1.StretchH\x00R\astretchB\b\n" +
 	"\x06signal\"\x9c\x01\n" +
 	"\x06Target\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
@@ -378,7 +467,10 @@ const file_churnctl_v1_record_proto_rawDesc = "" +
 	"\tcontainer\x18\x03 \x01(\tR\tcontainer\x12\x1a\n" +
 	"\bworkload\x18\x04 \x01(\tR\bworkload\x12\x12\n" +
 	"\x04node\x18\x05 \x01(\tR\x04node\x12\x14\n" +
-	"\x05image\x18\x06 \x01(\tR\x05imageB8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
+	"\x05image\x18\x06 \x01(\tR\x05image\"I\n" +
+	"\aStretch\x12\"\n" +
+	"\rend_unix_nano\x18\x01 \x01(\x03R\vendUnixNano\x12\x1a\n" +
+	"\bexamined\x18\x02 \x01(\bR\bexaminedB8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
 
 var (
 	file_churnctl_v1_record_proto_rawDescOnce sync.Once
@@ -392,38 +484,42 @@ func file_churnctl_v1_record_proto_rawDescGZIP() []byte {
 	return file_churnctl_v1_record_proto_rawDescData
 }
 
-var file_churnctl_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_churnctl_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_churnctl_v1_record_proto_goTypes = []any{
 	(*Record)(nil),       // 0: churnctl.v1.Record
 	(*Target)(nil),       // 1: churnctl.v1.Target
-	(*Profile)(nil),      // 2: churnctl.v1.Profile
-	(*Trace)(nil),        // 3: churnctl.v1.Trace
-	(*Metrics)(nil),      // 4: churnctl.v1.Metrics
-	(*Logs)(nil),         // 5: churnctl.v1.Logs
-	(*TargetStatus)(nil), // 6: churnctl.v1.TargetStatus
-	(*Change)(nil),       // 7: churnctl.v1.Change
-	(*Object)(nil),       // 8: churnctl.v1.Object
-	(*AuditEvent)(nil),   // 9: churnctl.v1.AuditEvent
-	(*Coverage)(nil),     // 10: churnctl.v1.Coverage
-	(*Gap)(nil),          // 11: churnctl.v1.Gap
+	(*Stretch)(nil),      // 2: churnctl.v1.Stretch
+	(*Profile)(nil),      // 3: churnctl.v1.Profile
+	(*Trace)(nil),        // 4: churnctl.v1.Trace
+	(*Metrics)(nil),      // 5: churnctl.v1.Metrics
+	(*Logs)(nil),         // 6: churnctl.v1.Logs
+	(*TargetStatus)(nil), // 7: churnctl.v1.TargetStatus
+	(*Change)(nil),       // 8: churnctl.v1.Change
+	(*Object)(nil),       // 9: churnctl.v1.Object
+	(*AuditEvent)(nil),   // 10: churnctl.v1.AuditEvent
+	(*Coverage)(nil),     // 11: churnctl.v1.Coverage
+	(*Gap)(nil),          // 12: churnctl.v1.Gap
+	(*Summary)(nil),      // 13: churnctl.v1.Summary
 }
 var file_churnctl_v1_record_proto_depIdxs = []int32{
 	1,  // 0: churnctl.v1.Record.target:type_name -> churnctl.v1.Target
-	2,  // 1: churnctl.v1.Record.profile:type_name -> churnctl.v1.Profile
-	3,  // 2: churnctl.v1.Record.trace:type_name -> churnctl.v1.Trace
-	4,  // 3: churnctl.v1.Record.metrics:type_name -> churnctl.v1.Metrics
-	5,  // 4: churnctl.v1.Record.logs:type_name -> churnctl.v1.Logs
-	6,  // 5: churnctl.v1.Record.status:type_name -> churnctl.v1.TargetStatus
-	7,  // 6: churnctl.v1.Record.change:type_name -> churnctl.v1.Change
-	8,  // 7: churnctl.v1.Record.object:type_name -> churnctl.v1.Object
-	9,  // 8: churnctl.v1.Record.audit:type_name -> churnctl.v1.AuditEvent
-	10, // 9: churnctl.v1.Record.coverage:type_name -> churnctl.v1.Coverage
-	11, // 10: churnctl.v1.Record.gap:type_name -> churnctl.v1.Gap
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 1: churnctl.v1.Record.profile:type_name -> churnctl.v1.Profile
+	4,  // 2: churnctl.v1.Record.trace:type_name -> churnctl.v1.Trace
+	5,  // 3: churnctl.v1.Record.metrics:type_name -> churnctl.v1.Metrics
+	6,  // 4: churnctl.v1.Record.logs:type_name -> churnctl.v1.Logs
+	7,  // 5: churnctl.v1.Record.status:type_name -> churnctl.v1.TargetStatus
+	8,  // 6: churnctl.v1.Record.change:type_name -> churnctl.v1.Change
+	9,  // 7: churnctl.v1.Record.object:type_name -> churnctl.v1.Object
+	10, // 8: churnctl.v1.Record.audit:type_name -> churnctl.v1.AuditEvent
+	11, // 9: churnctl.v1.Record.coverage:type_name -> churnctl.v1.Coverage
+	12, // 10: churnctl.v1.Record.gap:type_name -> churnctl.v1.Gap
+	13, // 11: churnctl.v1.Record.summary:type_name -> churnctl.v1.Summary
+	2,  // 12: churnctl.v1.Record.stretch:type_name -> churnctl.v1.Stretch
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_churnctl_v1_record_proto_init() }
@@ -434,6 +530,7 @@ func file_churnctl_v1_record_proto_init() {
 	file_churnctl_v1_cluster_proto_init()
 	file_churnctl_v1_coverage_proto_init()
 	file_churnctl_v1_process_proto_init()
+	file_churnctl_v1_summary_proto_init()
 	file_churnctl_v1_record_proto_msgTypes[0].OneofWrappers = []any{
 		(*Record_Profile)(nil),
 		(*Record_Trace)(nil),
@@ -445,6 +542,8 @@ func file_churnctl_v1_record_proto_init() {
 		(*Record_Audit)(nil),
 		(*Record_Coverage)(nil),
 		(*Record_Gap)(nil),
+		(*Record_Summary)(nil),
+		(*Record_Stretch)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -452,7 +551,7 @@ func file_churnctl_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_churnctl_v1_record_proto_rawDesc), len(file_churnctl_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -57,6 +57,10 @@ func (c *corrector) record(r *churnv1.Record) {
 		c.move(&s.Coverage.EndUnixNano)
 	case *churnv1.Record_Gap:
 		c.move(&s.Gap.EndUnixNano)
+	case *churnv1.Record_Summary:
+		c.move(&s.Summary.EndUnixNano)
+	case *churnv1.Record_Stretch:
+		c.move(&s.Stretch.EndUnixNano)
 	}
 }
 

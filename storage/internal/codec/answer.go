@@ -39,6 +39,8 @@ func (a *Answer) Wants(s Stream) bool {
 	switch r := a.req; {
 	case r.GetCluster() != "" && s.Cluster != r.GetCluster():
 		return false
+	case s.Timeless == "" && !storage.Wants(r, s.Signal.Name()):
+		return false
 	case !s.Targeted:
 		return true
 	case r.GetNamespace() != "" && s.Namespace != r.GetNamespace():

@@ -66,3 +66,11 @@ func Split(r *churnv1.Record, decoder *pprofwire.Decoder) (*churnv1.Record, *ppr
 	}
 	return r, profile, when
 }
+
+// CheckName refuses a name that is too long for a key.
+func CheckName(what, name string) error {
+	if len(name) > maxNameBytes {
+		return fmt.Errorf("%w: %s has %d bytes, and the limit is %d", storage.ErrInvalid, what, len(name), maxNameBytes)
+	}
+	return nil
+}

@@ -6,6 +6,8 @@ import "github.com/churnctl/churnctl/storage/internal/wire"
 
 // Block is a run of entries, still compressed.
 type Block struct {
+	// Start is the earliest of its entries.
+	Start int64
 	// Plain is the length of Frame's content.
 	Plain uint64
 	Frame []byte
@@ -27,8 +29,7 @@ func EncodeBlock(entries []Entry) []byte {
 // ParseBlock reads what EncodeBlock wrote.
 func ParseBlock(value []byte) (Block, error) {
 	r := wire.NewReader(value)
-	r.Int()
-	b := Block{Plain: r.Uint()}
+	b := Block{Start: r.Int(), Plain: r.Uint()}
 	b.Frame = r.Rest()
 	return b, r.Err()
 }

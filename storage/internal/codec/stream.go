@@ -76,3 +76,11 @@ func DecodeStream(data []byte) (Stream, error) {
 func (s Stream) SymbolsOwner() Stream {
 	return Stream{Cluster: s.Cluster, Namespace: s.Namespace, Workload: s.Workload}
 }
+
+// Name returns the name of the signal's field, or nothing if a later release added it.
+func (s Signal) Name() string {
+	if field := signalField.Fields().ByNumber(protoreflect.FieldNumber(s)); field != nil {
+		return string(field.Name())
+	}
+	return ""
+}
