@@ -41,14 +41,16 @@ func (l *live) measureAPIServer(ctx context.Context, emit func(*churnv1.Record))
 		case err == nil && (i == 0 || startTime(page) == first):
 			// Behind a load balancer another API server may answer, whose counters are not the first one's.
 			first = startTime(page)
-			emit(&churnv1.Record{
-				TimeUnixNano: at.UnixNano(), Target: &churnv1.Target{Pod: APIServer}, Signal: &churnv1.Record_Metrics{Metrics: page},
-			})
+			emit(apiServerRecord(at, page))
 		}
 		if interrupted {
 			return
 		}
 	}
+}
+
+func apiServerRecord(at time.Time, m *churnv1.Metrics) *churnv1.Record {
+	return &churnv1.Record{TimeUnixNano: at.UnixNano(), Target: &churnv1.Target{Pod: APIServer}, Signal: &churnv1.Record_Metrics{Metrics: m}}
 }
 
 func (l *live) apiServerMetrics(ctx context.Context, patience time.Duration) (*churnv1.Metrics, error) {

@@ -58,6 +58,7 @@ func (f *follower) run(ctx context.Context) {
 	defer bursts.Wait()
 	start, search := time.Now(), newPodSearch(f.live, f.choice)
 	readers := &readers{client: f.typed.Discovery().RESTClient()}
+	defer readers.report(f.emit)
 	var followed []*corev1.Pod
 	for i, share := range looks {
 		due := start.Add(time.Duration(share * float64(f.Duration)))

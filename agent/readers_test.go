@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -15,19 +14,19 @@ import (
 	"github.com/churnctl/churnctl/lab/cluster"
 )
 
-const someRequests = `PriorityLevelName, FlowSchemaName,   UserName,                      Verb,  Resource,
-workload-low,      service-accounts, system:serviceaccount:a:lister, list,  pods,
-workload-low,      service-accounts, system:serviceaccount:a:calm,   watch, pods,
+const someRequests = `PriorityLevelName, FlowSchemaName,   UserName,                      Verb,  Resource, ArriveTime,
+workload-low,      service-accounts, system:serviceaccount:a:lister, list,  pods,     2026-01-02T03:04:05.1Z,
+workload-low,      service-accounts, system:serviceaccount:a:calm,   watch, pods,     2026-01-02T03:04:05.2Z,
 exempt,            <none>,
 `
 
-func FuzzReadersIn(f *testing.F) {
-	if got, want := readersIn([]byte(someRequests)), (map[reader]bool{{"system:serviceaccount:a:lister", "pods"}: true}); !maps.Equal(got, want) {
+func FuzzListingsIn(f *testing.F) {
+	if got, want := listingsIn([]byte(someRequests)), []listing{{reader{"system:serviceaccount:a:lister", "pods"}, "2026-01-02T03:04:05.1Z"}}; !slices.Equal(got, want) {
 		f.Errorf("got %v, want %v", got, want)
 	}
 	f.Add([]byte(someRequests))
 	f.Fuzz(func(t *testing.T, page []byte) {
-		for found := range readersIn(page) {
+		for _, found := range listingsIn(page) {
 			if found.user == "" {
 				t.Errorf("a reader without a name in %q", page)
 			}

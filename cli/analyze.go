@@ -78,7 +78,6 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	c.Subjects = src.Subjects()
 	c.Focus.Incident = src.Incident()
 	r, _ := analysis.Run(c)
 	if err := ctx.Err(); err != nil {
@@ -111,7 +110,6 @@ func analyze(ctx context.Context, src *source.Source, read reader) (*report.Repo
 	return r, detail, ctx.Err()
 }
 
-// load leaves the capture's subjects unset, since read may have masked their names.
 func load(ctx context.Context, src *source.Source, read reader) (*capture.Capture, error) {
 	builder := capture.NewBuilder()
 	if err := read(ctx, builder.Add); err != nil {

@@ -101,6 +101,9 @@ func (o *importOptions) stage(ctx context.Context, a *app, src *source.Source, s
 	content := sha256.New()
 	encoding := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}
 	err = src.Read(ctx, func(r *churnv1.Record) error {
+		if r.GetSubject() != nil {
+			return nil // One capture's question must not narrow everybody's reports.
+		}
 		r.Cluster = cmp.Or(o.flags.ClusterName(), r.GetCluster())
 		result.count(r)
 		w := io.MultiWriter(spool, content)

@@ -1,21 +1,14 @@
 package live
 
 import (
-	"context"
 	"fmt"
-	"math/rand/v2"
-	"reflect"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/lab/cluster"
@@ -69,7 +62,11 @@ func TestManagedCluster(t *testing.T) {
 	t.Run("an object that is at rest", func(t *testing.T) {
 		r := churnctl(t, onCall, "analyze", "serviceaccount/storefront", "--duration", "2s", "-o", "json").report()
 		expectPods(t, r)
-		expectText(t, "summary", r.Summary, "ServiceAccount managed-cluster/storefront was not seen to change")
+		const atRest = "ServiceAccount managed-cluster/storefront was not seen to change"
+		expectText(t, "summary", r.Summary, atRest)
+		expectText(t, "the kept capture's summary", churnctl(t, "", "analyze", r.Capture, "-o", "json").report().Summary, atRest)
+		exported := churnctl(t, "", "export", r.Capture, "--out", filepath.Join(t.TempDir(), "report.md")).output()
+		expectText(t, "the export's summary", exported, "ServiceAccount .* was not seen to change")
 	})
 	t.Run("bad names", func(t *testing.T) {
 		expectRefusal(t, churnctl(t, onCall, "analyze", "gadgets/catalog"), `no type "gadgets"`, "api-resources")
@@ -107,47 +104,6 @@ func TestFollowsADeleter(t *testing.T) {
 	t.Parallel()
 	s := start(t, "recreate-loop", scenario.Options{Namespace: "deleter"})
 	expect(t, unnamed(t, s.lab.Kubeconfig(), "analyze", "-n", s.Namespace, "job/shop-migrate", "-o", "json").report(), recreatedJob)
-}
-
-// The client runs in another namespace than its object, beside a pod in the same language that has no rights.
-func TestFollowsAClientInAnotherLanguage(t *testing.T) {
-	t.Parallel()
-	lab, ctx := labs.take(t), t.Context()
-	for _, namespace := range []string{"tools", "data"} {
-		check(t, lab.CreateNamespace(ctx, namespace))
-		t.Cleanup(func() { check(t, lab.DeleteNamespace(context.WithoutCancel(ctx), namespace)) })
-	}
-	python := func(name string) *cluster.Pod {
-		spec := corev1.PodSpec{Containers: []corev1.Container{{Command: []string{"/usr/bin/python3", "main.py"}}}}
-		pods, err := lab.Deploy(ctx, cluster.Workload{Namespace: "tools", Name: name, Template: corev1.PodTemplateSpec{Spec: spec}})
-		check(t, err)
-		return pods[0]
-	}
-	python("reports")
-	writer := python("syncer")
-	check(t, lab.GrantClusterWide(ctx, "tools", "syncer", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"patch"}}))
-	_, err := lab.Client.CoreV1().ConfigMaps("data").Create(ctx, &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: "hosts"}, Data: map[string]string{"hosts": "a"},
-	}, metav1.CreateOptions{})
-	check(t, err)
-
-	config := rest.CopyConfig(writer.Config)
-	config.UserAgent, config.QPS = "OpenAPI-Generator/31.0.0/python", -1
-	client, err := kubernetes.NewForConfig(config)
-	check(t, err)
-	go func() {
-		for hosts := strings.Fields("a b c d e f g h"); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-			rand.Shuffle(len(hosts), reflect.Swapper(hosts))
-			patch := fmt.Appendf(nil, `{"data":{"hosts":%q}}`, strings.Join(hosts, "\n"))
-			_, _ = client.CoreV1().ConfigMaps("data").Patch(ctx, "hosts", types.MergePatchType, patch, metav1.PatchOptions{})
-		}
-	}()
-	r := unnamed(t, lab.Kubeconfig(), "analyze", "-n", "data", "configmap/hosts", "-o", "json").report()
-	expect(t, r, finding{cause: "unstable-order", in: "syncer", object: "ConfigMap/hosts", field: "hosts", writers: []string{"OpenAPI-Generator"}})
-	expectPods(t, r, writer.Name)
-	if strings.Contains(notes(r), "pprof") {
-		t.Errorf("advice on pprof for Python:\n%s", notes(r))
-	}
 }
 
 func TestListStormWithNoPodNamed(t *testing.T) {

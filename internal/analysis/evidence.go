@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -27,6 +28,7 @@ func (a *analysis) shortEvidence() []string {
 		counters = append(counters, sinceStart(p)...)
 		if !a.Coverage.Watched || !p.Cores.Known() {
 			profiles = append(profiles, a.hottest(p)...)
+			profiles = append(profiles, a.running(p)...)
 		}
 	}
 	return slices.Concat(flows, a.repeats(), counters, profiles, a.recurringEvents())
@@ -49,6 +51,9 @@ func (a *analysis) changed() []string {
 		return 3
 	}
 	n := slices.MinFunc(a.Nodes, func(x, y *graph.Node) int { return cmp.Or(rank(x)-rank(y), y.Count-x.Count) })
+	if n.Role == convention.Heartbeat && a.Coverage.Everything {
+		return nil // Every cluster has those.
+	}
 	if n.NotCompared() == n.Count {
 		first := n.Members[0]
 		return []string{fmt.Sprintf("%s changed %s, in fields that the input does not show.", first.Key, prose.Count(first.Changes, "time"))}
@@ -123,6 +128,23 @@ func (a *analysis) hottest(p *measure.Process) []string {
 	line := fmt.Sprintf("%s spends %.0f%% of its CPU under %s", nameOf(p), 100*share, stacks.Short(work[0].Function))
 	if p.Split.ShareOf(polling) >= threshold.Most*share {
 		line += ", mostly in channel operations, as a loop that spins does"
+	}
+	return []string{line + "."}
+}
+
+// running names the function that goroutine profiles find at work most often, where no CPU profile tells more.
+func (a *analysis) running(p *measure.Process) []string {
+	at, snapshots := p.Running()
+	if !p.Split.Scant() || snapshots == 0 {
+		return nil
+	}
+	where := fmt.Sprintf("%s (%s:%d)", stacks.Short(at.Function), path.Base(at.File), at.Line)
+	if len(p.Goroutines) == 1 {
+		return []string{fmt.Sprintf("%s has a goroutine at work in %s. It spins if further dumps find it there too.", nameOf(p), where)}
+	}
+	line := fmt.Sprintf("%s has a goroutine at work in %s, in %d of %d goroutine dumps", nameOf(p), where, snapshots, len(p.Goroutines))
+	if snapshots == len(p.Goroutines) {
+		line += ", as a loop that spins does"
 	}
 	return []string{line + "."}
 }

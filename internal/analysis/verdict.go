@@ -32,7 +32,7 @@ func (a *analysis) verdict() (report.Verdict, string) {
 	case len(a.findings) > 0:
 		return report.Unhealthy, a.findings[0].Summary
 	case len(a.Accounts) == 0 && a.Coverage.Watched:
-		return report.Inconclusive, a.tooLittle("The watch saw no change, and nothing was captured from an operator.")
+		return report.Inconclusive, a.tooLittle("The watch saw nothing that keeps changing, and nothing was captured from an operator.")
 	case len(a.Accounts) == 0:
 		return report.Inconclusive, a.tooLittle("The input has no watch events and nothing from an operator.")
 	}

@@ -106,11 +106,27 @@ func refOfRow(t *table.Table, row table.Row) *churnv1.ObjectRef {
 	resource := t.Resource
 	if prefix, name, ok := strings.Cut(ref.GetName(), "/"); ok {
 		resource, ref.Name = prefix, name
-	} else if slices.Contains(t.Columns, "RESTARTS") && slices.Contains(t.Columns, "READY") {
-		resource = "pods"
+	} else if known := resourceOfColumns(t.Columns); known != "" {
+		resource = known
 	}
 	ref.Kind = kinds.Named(resource)
 	return ref
+}
+
+// resourceOfColumns knows the tables that kubectl prints for Kubernetes' own workloads.
+func resourceOfColumns(columns []string) string {
+	header := strings.Join(columns, " ")
+	for resource, signature := range map[string]string{
+		"pods":        "NAME READY STATUS RESTARTS",
+		"deployments": "NAME READY UP-TO-DATE AVAILABLE",
+		"replicasets": "NAME DESIRED CURRENT READY AGE",
+		"daemonsets":  "NAME DESIRED CURRENT READY UP-TO-DATE",
+	} {
+		if strings.Contains(header, signature) {
+			return resource
+		}
+	}
+	return ""
 }
 
 // recurred is how kubectl says that an Event has a count.

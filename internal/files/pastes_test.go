@@ -56,6 +56,9 @@ const (
 	topTable    = "Type: cpu\nDuration: 10s, Total samples = 9s (90%)\nShowing nodes accounting for 9s, 100% of 9s total\n" +
 		"      flat  flat%   sum%        cum   cum%\n        7s 77.78% 77.78%         7s 77.78%  runtime.selectgo\n" +
 		"        2s 22.22%   100%         9s   100%  example.com/op.poll (inline)\n"
+	spinning = "goroutine 1 [chan receive, 9 minutes]:\nmain.main()\n\t/src/main.go:5 +0x1\n\n" +
+		"goroutine 2 [syscall]:\nsyscall.Syscall(0x0)\n\t/go/syscall.go:1 +0x1\nexample.com/op.read()\n\t/src/read.go:3 +0x1\n\n" +
+		"goroutine 3 [runnable]:\nexample.com/op.poll()\n\t/src/poll.go:7 +0x1\n\n"
 	oneScrape = "controller_runtime_reconcile_total{controller=\"widget\",result=\"error\"} 500\nprocess_start_time_seconds 1767322945\n"
 )
 
@@ -93,6 +96,9 @@ func TestShortEvidenceIsToldAndAccusesNobody(t *testing.T) {
 				`"eventTime":"2026-01-02T03:00:00.000000Z","series":{"count":80,"lastObservedTime":"2026-01-02T03:01:00.000000Z"}}`,
 			"Synced of Widget cart was recorded 80 times in 60 s",
 		},
+		"a rollout":       {"NAME  READY  UP-TO-DATE  AVAILABLE  AGE\n" + everySecond("cart  4/3  1  4  5d\ncart  3/3  1  3  5d"), "as Kubernetes does by design"},
+		"one dump":        {spinning, "at work in op.poll (poll.go:7). It spins if further dumps"},
+		"three dumps":     {strings.Repeat(spinning, 3), "op.poll (poll.go:7), in 3 of 3 goroutine dumps, as a loop that spins does"},
 		"pprof's summary": {topTable, "100% of its CPU under op.poll, mostly in channel operations"},
 		"one scrape":      {"Fri Jan  2 03:04:05 AM UTC 2026\n" + oneScrape, "5.0 a second on average, and 500 of them failed"},
 		"a Subscription": {
@@ -159,6 +165,25 @@ func TestADiffOfAnUnknownKindHidesItsValues(t *testing.T) {
 func TestFieldsThatRepeatAreNoKeyWithoutAController(t *testing.T) {
 	text := everySecond(`time="2026-01-02T03:04:%02dZ" level=info msg="served" route=front-page`)
 	mentions(t, fmt.Sprint(tryRead(t, text, "-").err), "none of its log lines names an object")
+}
+
+func TestWordsInOtherLinesAreNoKey(t *testing.T) {
+	text := everySecond("2026-01-02T03:04:%02dZ INFO handler served GET api/health\n2026-01-02T03:04:%02dZ INFO probed \"the-store\"") +
+		"2026-01-02T03:04:30Z INFO sync is done for shop/cart\n"
+	if summary := analysed(t, readText(t, text)).Summary; strings.Contains(summary, "api/health") || strings.Contains(summary, "the-store") {
+		t.Error(summary)
+	}
+}
+
+func TestAnExceptionIsItsLinesError(t *testing.T) {
+	const head = "[2026-01-02 03:04:%02d,120] op.objects [ERROR   ] [shop/cart] Handler 'f' failed."
+	for trace, want := range map[string]string{
+		"": "shop/cart: [shop/cart] Handler 'f' failed.",
+		"\nTraceback (most recent call last):\n  File \"op.py\", line 2, in f\nKeyError: 'size'": "shop/cart: KeyError: 'size'",
+		"\njava.lang.IllegalStateException: no size\n\tat op.Op.f(Op.java:2)":                    "IllegalStateException: no size",
+	} {
+		mentions(t, analysed(t, readText(t, everySecond(head+trace))).Summary, want)
+	}
 }
 
 func TestGoroutinesUnderALogsPrefix(t *testing.T) {

@@ -19,8 +19,14 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// Subjects returns, after Read, the objects that a live capture was asked about. See [capture.Capture].
-func (s *Source) Subjects() []inventory.Key { return s.subjects }
+// subjectRecords put the question into the capture, so that its bundle and its exports answer the same one.
+func (s *Source) subjectRecords(cluster string) (records []*churnv1.Record) {
+	for _, key := range s.subjects {
+		ref := &churnv1.ObjectRef{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
+		records = append(records, &churnv1.Record{Cluster: cluster, Signal: &churnv1.Record_Subject{Subject: ref}})
+	}
+	return records
+}
 
 // findSubjects looks the named objects up, and adds them to the options.
 func (s *Source) findSubjects(ctx context.Context, o *agent.CaptureOptions) (err error) {

@@ -66,7 +66,7 @@ func (s *Source) readLive(ctx context.Context, emit Emit) error {
 	if err := checkAbsent(options, records); err != nil {
 		return err
 	}
-	records = s.dropReplicas(records)
+	records = append(s.dropReplicas(records), s.subjectRecords(options.Cluster)...)
 	if !s.Discard {
 		if s.kept, err = f.env.keep(s.label(options), records); err != nil {
 			f.env.Progress(fmt.Sprintf("The capture is not kept: %v", err))

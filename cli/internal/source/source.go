@@ -137,6 +137,7 @@ func (s *Source) Read(ctx context.Context, emit Emit) error {
 
 func (s *Source) readFiles(ctx context.Context, emit Emit) error {
 	n := s.flags.newNarrower(emit)
+	n.podsOptional = s.live // The scope is then the capture's.
 	if err := files.Read(ctx, s.paths, s.flags.env.Stdin, n.add); err != nil {
 		return err
 	}

@@ -173,6 +173,17 @@ func (b *Books) ChangeRate(resource string) float64 {
 	return float64(changes) / max(1, b.History.Window.Seconds())
 }
 
+// pagesOf returns how many requests one list of a resource takes, or zero if its objects were not counted.
+func (b *Books) pagesOf(resource string) (pages float64) {
+	const pageSize = 500 // of client-go's pager and of kubectl
+	for kind, objects := range b.Coverage.Census {
+		if inventory.IsResourceOf(resource, kind) {
+			pages = max(pages, float64(objects)/pageSize)
+		}
+	}
+	return pages
+}
+
 func (b *Books) servedLists(resource string) measure.Lists {
 	all := b.APIServer.Lists()
 	if i := slices.IndexFunc(all, func(l measure.Lists) bool { return l.Resource == resource }); i >= 0 {
@@ -182,27 +193,33 @@ func (b *Books) servedLists(resource string) measure.Lists {
 }
 
 // listingUnnamed goes by the API server's metrics, which add up all clients. Many of those may each
-// list now and then, so the lists must also be heavy.
+// list now and then, so the lists must also be heavy, or be caught coming from one.
 func (b *Books) listingUnnamed(lists measure.Lists) *Symptom {
 	rate := lists.Requests.Rate()
-	isHeavy := rate >= threshold.ListRate && lists.Bytes.Rate() >= threshold.ListBytes
+	user, _ := lists.Reader()
+	isHeavy := rate >= threshold.ListRate && (lists.Bytes.Rate() >= threshold.ListBytes || user != "")
+	mayBePages := lists.Requests.Increase() < threshold.Repeats*b.pagesOf(lists.Resource)
 	persists := lists.Requests.Seconds() >= threshold.Persisting && len(lists.Requests) > 2 && lists.Requests.Steady()
-	if !isHeavy || !persists || !b.Coverage.Covers(lists.Resource, "") || rate < threshold.ReadsPerChange*b.ChangeRate(lists.Resource) {
+	if !isHeavy || !persists || mayBePages || !b.Coverage.Covers(lists.Resource, "") || rate < threshold.ReadsPerChange*b.ChangeRate(lists.Resource) {
 		return nil
 	}
 	s := &Symptom{Kind: Listing, Rate: rate, Lists: lists, Witnesses: measure.Metrics}
 	readers := slices.DeleteFunc(slices.Clone(b.Accounts), func(a *Account) bool {
+		if user != "" && a.Pod.User != "" {
+			return a.Pod.User != user || a.Traffic.Reads.Max() < threshold.Few*rate
+		}
 		return a.Component == convention.APIServer || a.Traffic.Reads.Min < threshold.Mostly*rate
 	})
 	hasSymptom := func(a *Account) bool {
 		return slices.ContainsFunc(b.Symptoms, func(other *Symptom) bool { return other.Account == a })
 	}
+	isCaught := func(a *Account) bool { return user != "" && a.Pod.User == user }
 	switch {
 	case slices.ContainsFunc(readers, hasSymptom):
 		return nil
-	case len(readers) == 1 && match.InStep(readers[0].Traffic.Reads.Min, rate):
+	case len(readers) == 1 && (isCaught(readers[0]) || match.InStep(readers[0].Traffic.Reads.Min, rate)):
 		s.Account = readers[0]
-	case b.Narrowed:
+	case b.Narrowed && !slices.ContainsFunc(readers, isCaught):
 		return nil
 	}
 	return s

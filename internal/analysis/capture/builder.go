@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -73,6 +74,8 @@ func (b *Builder) Add(r *churnv1.Record) error {
 		b.c.Gaps = append(b.c.Gaps, Gap{s.Gap, at, r.GetTarget().GetPod()})
 	case *churnv1.Record_Object:
 		b.addObject(at, s.Object)
+	case *churnv1.Record_Subject:
+		b.c.Subjects = append(b.c.Subjects, inventory.KeyOf(s.Subject))
 	default:
 		b.unknown++
 	}
@@ -167,6 +170,8 @@ func (b *Builder) Capture() *Capture {
 			Reason: "records of a kind that this version does not know were skipped", Advice: "Upgrade churnctl to read them.",
 		}})
 	}
+	slices.SortFunc(b.c.Subjects, inventory.Key.Compare)
+	b.c.Subjects = slices.Compact(b.c.Subjects)
 	b.c.routeNodeMetrics()
 	b.c.order()
 	if len(b.c.Changes)+len(b.c.Coverage) == 0 {

@@ -18,7 +18,7 @@ type Capture struct {
 	Narrowed bool
 	// Namespace is set with it if a whole namespace was asked about. Loops of its objects are then never left out.
 	Namespace string
-	// Subjects are the objects that the user asked about. A loop in one is a finding, whoever writes it.
+	// Subjects are the objects that the user asked about. They narrow it too, and a loop in one is a finding, whoever writes it.
 	Subjects []inventory.Key
 	// Focus is what the report is to lead with.
 	Focus     Focus

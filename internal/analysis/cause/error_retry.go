@@ -18,7 +18,7 @@ var errorRetry = label{
 			"by a fixed RequeueAfter, a rate limiter with a low ceiling, or an event that the failing reconcile causes itself.",
 		Signature:  "Most reconciles fail, and the same key fails again within seconds, at a rate that does not fall.",
 		LookAlike:  "A failure that ends by itself. Failures whose gaps double are a failing-reconcile.",
-		Fix:        "Return the error so that the queue backs off, with no fixed requeue. Return a TerminalError for what no retry can cure.",
+		Fix:        "Let each retry wait longer than the last, with no fixed delay, and give up on what no retry can cure. In controller-runtime, return the error or a TerminalError.",
 		Mitigation: "Remove the reason for the error, or delete or pause the object that fails, which leaves it unmanaged.",
 	},
 	fits: func(s *account.Symptom) fit {
@@ -39,7 +39,7 @@ var errorRetry = label{
 		if cure := cureFor(failures.Text); cure != "" && f.inKubernetes() {
 			f.Fix = cure
 		} else if cure != "" {
-			f.Fix = cure + " In the operator, return the error so that the queue backs off, with no fixed requeue."
+			f.Fix = cure + " In the operator, let each retry wait longer than the last, with no fixed delay."
 		}
 		f.Loop = []string{"reconcile", cmp.Or(f.Call, "work"), "error", "retry"}
 	},
@@ -53,7 +53,11 @@ func comesStraightBack(s *account.Symptom) fit {
 	rate, period := s.Ledger.Failures.Rate, s.Account.RetryPeriod(s.Ledger)
 	// Under load, each real change brings a failure or two of its own.
 	askedFor := threshold.WritesPerChange*s.Ledger.OutsideChanges() > rate
-	mayBeAskedFor := !s.Account.Coverage.Counts() || s.Ledger.Kind == "" && threshold.WritesPerChange*s.Account.PossibleNews() > rate
+	mayBeAskedFor := s.Ledger.Kind == "" && threshold.WritesPerChange*s.Account.PossibleNews() > rate
+	if !s.Account.Coverage.Counts() {
+		// Load comes and goes, and backoff thins failures out. A pace that never moves is a timer's.
+		mayBeAskedFor = !s.Account.KeptPace(s.Ledger.Failures.Counter)
+	}
 	switch {
 	case askedFor || period.Min > threshold.TightPeriod:
 		return ruledOut

@@ -14,7 +14,7 @@ var failingReconcile = label{
 			"so it costs little CPU, but the work is not done.",
 		Signature:  "Most reconciles fail and have not recovered, or an informer's list keeps being refused.",
 		LookAlike:  "A failure that ends by itself, and a few objects that fail among many that succeed.",
-		Fix:        "Remove the reason for the error. Where no retry can cure it, say so in the object's status and return a TerminalError.",
+		Fix:        "Remove the reason for the error. Where no retry can cure it, say so in the object's status and stop retrying, as controller-runtime does for a TerminalError.",
 		Mitigation: "A restart only resets the backoff. Until the error is gone, the objects that fail are not managed.",
 	},
 	fits: func(s *account.Symptom) fit {

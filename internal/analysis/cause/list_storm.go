@@ -27,9 +27,13 @@ var listStorm = label{
 	describe: func(f *Finding) {
 		s := f.Symptom
 		who, verb, resource := "Some client", "lists", s.Lists.Resource
+		user, caught := s.Lists.Reader()
 		switch {
 		case s.Habit != nil:
 			who, verb, resource = f.describeHabit(), s.Habit.Verb+"s", s.Habit.Resource
+		case user != "":
+			who = user
+			f.evidence("it sent %d of the %d such lists that were caught while the API server ran them", s.Lists.Caught[user], caught)
 		case f.Process != nil:
 			who = "The operator"
 			f.evidence("it sends %s read requests a second, and no reconcile or change asks for them", prose.Rate(f.account.Traffic.Reads.Min))
@@ -50,7 +54,7 @@ var listStorm = label{
 				elsewhere := len(s.Parts) > 0 && site.Part != s.Parts[0]
 				return site.Verb != code.Get || elsewhere || site.Resource != "" && f.Identity != "" && site.Resource != f.Identity
 			})))
-		} else if s.Habit == nil {
+		} else if s.Habit == nil && user == "" {
 			f.evidence("the API server's metrics do not name the client, but its audit log does")
 		}
 	},

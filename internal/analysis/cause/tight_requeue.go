@@ -17,7 +17,7 @@ var tightRequeue = label{
 			"A RequeueAfter without its unit, so in nanoseconds, is the classic.",
 		Signature:  "Each key is reconciled every few seconds or sooner, with no event and no error behind it.",
 		LookAlike:  "Many objects on a long period.",
-		Fix:        "Watch what the reconcile is waiting for instead of polling, and keep RequeueAfter and resync periods at minutes. Check the duration's unit.",
+		Fix:        "Watch what the reconcile is waiting for instead of polling, and keep requeues and resync periods at minutes. Check the duration's unit.",
 		Mitigation: "Raise the operator's requeue or resync interval if it has a flag for that, or settle what the objects wait for. Drift is then noticed later.",
 	},
 	fits: only(account.Polling),

@@ -65,6 +65,12 @@ func (x *Index) Listens(id stacks.ID) bool { return x.factsOf(id).seen&listening
 // Blocks reports whether a goroutine profile's stack is parked.
 func (x *Index) Blocks(id stacks.ID) bool { return id != 0 && x.Last(id).Function == "runtime.gopark" }
 
+// InKernel reports whether a stack ends in a system call or in C, where a goroutine may wait without being parked.
+func (x *Index) InKernel(id stacks.ID) bool {
+	leaf := x.Last(id).Function
+	return containsAny(leaf, "syscall.", "/sys/unix.", "runtime.cgocall", "runtime.notetsleepg", "._Cfunc_")
+}
+
 // Polls reports whether a stack is in a channel operation, or yields.
 func (x *Index) Polls(id stacks.ID) bool { return x.factsOf(id).seen&polling != 0 }
 

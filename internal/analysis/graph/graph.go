@@ -84,7 +84,7 @@ const WebhookCalls = "apiserver_admission_webhook_admission_duration_seconds_cou
 // New builds a capture's graph from the summary of its changes.
 func New(c *capture.Capture, s summary.Summary, x *code.Index, inv *inventory.Inventory) *Graph {
 	g := &Graph{
-		Matcher: &match.Matcher{Code: x, Audit: measure.NewAudit(c.Audit)}, Inventory: inv, Narrowed: c.Narrowed,
+		Matcher: &match.Matcher{Code: x, Audit: measure.NewAudit(c.Audit)}, Inventory: inv, Narrowed: c.Narrowed || len(c.Subjects) > 0,
 		History: changes.New(s, c.ChangesOf, inv, measure.WatchSpan(c)), Coverage: measure.CoverageOf(c, capture.Span{}),
 		answered: map[question]bool{}, Namespace: c.Namespace, Subjects: c.Subjects,
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 )
 
 // chooseLife keeps the signals of the container's busiest life. After a crash, an average with the
@@ -47,6 +48,16 @@ func restartsOf(m Meter) (moments []int64) {
 	}
 	slices.Sort(moments)
 	return slices.Compact(moments)
+}
+
+// KeptPace reports whether a counter has risen at its present rate ever since the process started, long ago.
+func (p *Process) KeptPace(counter Series) bool {
+	started := p.Meter.Sum("process_start_time_seconds", nil).Last()
+	if started == 0 || !counter.Known() {
+		return false
+	}
+	age := float64(counter[0].At)/1e9 - started
+	return age >= threshold.LongestBackoff && math.Abs(counter.First()/age-counter.Rate()) <= threshold.InStep*counter.Rate()
 }
 
 func cpuSeconds(life *capture.Process) float64 {

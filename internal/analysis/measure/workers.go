@@ -175,7 +175,31 @@ func (p *Process) WaitingAt(parts ...code.Part) (stacks.ID, float64) {
 	return p.code.Observed(last), float64(last.Weight) / float64(tree.Weight)
 }
 
-// TellsRunnable reports whether there are enough goroutine profiles that show who is parked. A dump made from text does not.
+// Running returns the operator's own function in which most goroutine profiles have somebody who does not wait, and how many do.
+func (p *Process) Running() (at stacks.Frame, snapshots int) {
+	counts := map[string]int{}
+	for _, profile := range p.Goroutines {
+		if !slices.ContainsFunc(profile.V.Samples, func(s stacks.Sample) bool { return p.code.Blocks(s.Stack) }) {
+			continue
+		}
+		seen := map[string]bool{}
+		for _, s := range profile.V.Samples {
+			own := p.code.Own(s.Stack)
+			if own == 0 || !p.PartOf(s.Stack).IsWork() || p.code.Blocks(s.Stack) || p.code.InKernel(s.Stack) {
+				continue
+			}
+			if frame := p.code.Last(own); !seen[frame.Function] {
+				seen[frame.Function] = true
+				if counts[frame.Function]++; counts[frame.Function] > snapshots {
+					at, snapshots = frame, counts[frame.Function]
+				}
+			}
+		}
+	}
+	return at, snapshots
+}
+
+// TellsRunnable reports whether there are enough goroutine profiles that show who is parked. The text of debug=1 does not.
 func (p *Process) TellsRunnable() bool { return p.shareOfSnapshots(p.code.Blocks) > 0 }
 
 // AwaitsLease reports whether the process is a standby, which waits to become the leader.

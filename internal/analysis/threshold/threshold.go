@@ -129,6 +129,8 @@ const (
 	TightPeriod = 2
 	// Retries is how many failures of one key show whether their gaps grow.
 	Retries = 8
+	// LongestBackoff is, in seconds, the ceiling of client-go's backoff. No burst of failures lasts longer.
+	LongestBackoff = 1000
 	// SlowResync is, in seconds, the period of one key from which rewriting its objects is routine.
 	SlowResync = 12
 	// UncountedRate is, in reconciles a second, too much for a timer whatever the number of keys:
@@ -174,6 +176,8 @@ const (
 	RestingCores = 0.01
 	// Glimpse is, in seconds, too short a look at a process that then went away.
 	Glimpse = 10
+	// Catches is how many of a user's lists the samples of the running requests must find. Chance finds an informer's start in one or two.
+	Catches = 3
 	// Snapshots is how many goroutine profiles tell a state from an accident.
 	Snapshots = 5
 	// Samples is how many CPU samples it takes to speak of shares.

@@ -23,6 +23,8 @@ type Batch struct {
 	lines   []*churnv1.LogLine
 	keyed   int
 	unkeyed []unkeyed
+	// failed is the latest line, if it reports a failure and no error.
+	failed *churnv1.LogLine
 }
 
 // unkeyed is a line and the names in it. A line of no other interest is not yet redacted.
@@ -38,9 +40,13 @@ func (p *Parser) NewBatch() *Batch { return &Batch{parser: p} }
 func (b *Batch) Add(prefix Prefix, body string) *churnv1.LogLine {
 	e, ok := b.parser.dated(prefix, body)
 	if !ok {
+		b.addException(body)
 		return nil
 	}
 	l := e.reduce()
+	if b.failed = nil; l.GetKind() == churnv1.LogLine_KIND_ERROR && l.GetError() == "" {
+		b.failed = l
+	}
 	var names []field
 	if l.GetName() != "" {
 		b.keyed++
@@ -58,6 +64,16 @@ func (b *Batch) Add(prefix Prefix, body string) *churnv1.LogLine {
 	return b.parser.redact(l)
 }
 
+// exception is the line of a Python or Java stack trace that says what went wrong.
+var exception = regexp.MustCompile(`^[\w.$]*(Error|Exception)(: |$)`)
+
+// addException makes the exception in a stack trace the error of the line above it.
+func (b *Batch) addException(text string) {
+	if b.failed != nil && exception.MatchString(text) {
+		b.failed.Error = b.parser.clean(text, maxError)
+	}
+}
+
 // Drop takes back the line that Add has just returned.
 func (b *Batch) Drop(l *churnv1.LogLine) {
 	b.lines = slices.DeleteFunc(b.lines, func(other *churnv1.LogLine) bool { return other == l })
@@ -70,6 +86,7 @@ func (b *Batch) Earlier(l *churnv1.LogLine) []*churnv1.LogLine {
 
 // Finish returns the lines of interest.
 func (b *Batch) Finish() []*churnv1.LogLine {
+	b.dropIdleNames()
 	label, found := b.keyLabel()
 	for _, u := range b.unkeyed {
 		i := slices.IndexFunc(u.names, func(f field) bool { return f.key == label })
@@ -90,6 +107,23 @@ func (b *Batch) Finish() []*churnv1.LogLine {
 
 func isOfNoInterest(l *churnv1.LogLine) bool { return l.GetKind() == churnv1.LogLine_KIND_UNSPECIFIED }
 
+func isAtWork(l *churnv1.LogLine) bool {
+	return containsAny(strings.ToLower(l.GetMessage()), "reconcil", "sync", "refresh", "requeu", "handler")
+}
+
+// dropIdleNames forgets the names in messages that no line about a controller's work has. They share no label that would vouch for them.
+func (b *Batch) dropIdleNames() {
+	worked := map[string]bool{}
+	for _, u := range b.unkeyed {
+		if last := u.names[len(u.names)-1]; last.key == "" && isAtWork(u.line) {
+			worked[last.value] = true
+		}
+	}
+	for i, u := range b.unkeyed {
+		b.unkeyed[i].names = slices.DeleteFunc(u.names, func(f field) bool { return f.key == "" && !worked[f.value] })
+	}
+}
+
 // keyLabel picks the label that most lines have, whose values come again, and that goes with a controller's work.
 // Of two such labels, the one that tells more objects apart is the key, and the other a group of them.
 func (b *Batch) keyLabel() (label string, found bool) {
@@ -100,7 +134,7 @@ func (b *Batch) keyLabel() (label string, found bool) {
 	}
 	uses := map[string]*use{}
 	for _, u := range b.unkeyed {
-		atWork := containsAny(strings.ToLower(u.line.GetMessage()), "reconcil", "sync", "refresh", "requeu", "handler")
+		atWork := isAtWork(u.line)
 		for _, f := range u.names {
 			if uses[f.key] == nil {
 				uses[f.key] = &use{values: map[string]bool{}}
@@ -145,6 +179,9 @@ func (e *entry) names() (names []field) {
 	}
 	for word := range strings.FieldsSeq(e.logger + " " + e.message[:min(len(e.message), 2*maxMessage)]) {
 		bare := strings.Trim(word, `[]()<>"':,;.`)
+		if isHTTPMethod(bare) {
+			break // What follows is a URL's path.
+		}
 		_, name, isKey := splitKey(bare)
 		isKey = isKey && bare[0] != '/' && len(name) > 1 && !strings.HasSuffix(name, ".go")
 		isQuoted := strings.ContainsAny(word[:1], `"'`) && isPodName(bare) && !notAName.MatchString(bare)
@@ -153,6 +190,10 @@ func (e *entry) names() (names []field) {
 		}
 	}
 	return names
+}
+
+func isHTTPMethod(word string) bool {
+	return slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}, word)
 }
 
 // isAboutTheLine reports the labels of who wrote a line, from where, and with what outcome.

@@ -185,7 +185,7 @@ func cutLevel(s string) (level, string) {
 	name := strings.Trim(word, "[]:")
 	// "Error syncing" starts a message.
 	if l := levelOf(name); l != noLevel && (name == strings.ToUpper(name) || name == strings.ToLower(name)) {
-		return l, rest
+		return l, strings.TrimPrefix(rest, "] ") // Python pads a level inside its brackets.
 	}
 	return noLevel, s
 }

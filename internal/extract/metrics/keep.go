@@ -2,6 +2,10 @@ package metrics
 
 import "strings"
 
+// CaughtLists is a series of our own about the API server. It counts, by the labels user and
+// resource, the lists that were caught by sampling the running requests.
+const CaughtLists = "churn_caught_lists"
+
 var exact = map[string]bool{
 	"process_cpu_seconds_total":     true,
 	"process_start_time_seconds":    true,

@@ -33,7 +33,7 @@ var (
 	httpVerb = regexp.MustCompile(`^(?i:get|list|watch|post|put|patch|apply|delete|deletecollection|connect)$`)
 
 	typeLabels  = setOf("group resource subresource kind")
-	otherLabels = setOf("controller name namespace pod container host rejected priority success flow_schema")
+	otherLabels = setOf("controller name namespace pod container host rejected priority success flow_schema user")
 )
 
 // controllerOf returns the controller or the queue that a series is about, or "".
@@ -61,6 +61,8 @@ func (w *rewriter) labels(s *churnv1.Metrics_Series) map[string]string {
 			value = "failed-" + w.standIns.word(value)
 		case label == "controller", label == "name" && value == controllerOf(s):
 			value = w.controller(value)
+		case label == "user":
+			value = w.user(value)
 		case typeLabels[label]:
 			value = w.typeName(value)
 		default:

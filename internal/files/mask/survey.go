@@ -189,6 +189,7 @@ func (w *rewriter) keepType(kind string, others ...string) {
 func (w *rewriter) survey(r *churnv1.Record) {
 	w.noteName(r.GetTarget().GetNamespace(), r.GetTarget().GetPod())
 	w.noteRef(r.GetAudit().GetObject())
+	w.noteRef(r.GetSubject())
 	if c := r.GetChange(); c != nil {
 		w.surveyChange(c)
 	}

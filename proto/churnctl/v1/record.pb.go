@@ -47,6 +47,7 @@ type Record struct {
 	//	*Record_Audit
 	//	*Record_Coverage
 	//	*Record_Gap
+	//	*Record_Subject
 	//	*Record_Summary
 	//	*Record_Stretch
 	Signal        isRecord_Signal `protobuf_oneof:"signal"`
@@ -202,6 +203,15 @@ func (x *Record) GetGap() *Gap {
 	return nil
 }
 
+func (x *Record) GetSubject() *ObjectRef {
+	if x != nil {
+		if x, ok := x.Signal.(*Record_Subject); ok {
+			return x.Subject
+		}
+	}
+	return nil
+}
+
 func (x *Record) GetSummary() *Summary {
 	if x != nil {
 		if x, ok := x.Signal.(*Record_Summary); ok {
@@ -264,6 +274,11 @@ type Record_Gap struct {
 	Gap *Gap `protobuf:"bytes,13,opt,name=gap,proto3,oneof"`
 }
 
+type Record_Subject struct {
+	// An object or a workload that a live capture was asked about. The report on the capture keeps to these.
+	Subject *ObjectRef `protobuf:"bytes,14,opt,name=subject,proto3,oneof"`
+}
+
 type Record_Summary struct {
 	Summary *Summary `protobuf:"bytes,15,opt,name=summary,proto3,oneof"`
 }
@@ -291,6 +306,8 @@ func (*Record_Audit) isRecord_Signal() {}
 func (*Record_Coverage) isRecord_Signal() {}
 
 func (*Record_Gap) isRecord_Signal() {}
+
+func (*Record_Subject) isRecord_Signal() {}
 
 func (*Record_Summary) isRecord_Signal() {}
 
@@ -442,7 +459,7 @@ var File_churnctl_v1_record_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x18churnctl/v1/record.proto\x12\vchurnctl.v1\x1a\x19churnctl/v1/cluster.proto\x1a\x1achurnctl/v1/coverage.proto\x1a\x19churnctl/v1/process.proto\x1a\x19churnctl/v1/summary.proto\"\xbb\x05\n" +
+	"\x18churnctl/v1/record.proto\x12\vchurnctl.v1\x1a\x19churnctl/v1/cluster.proto\x1a\x1achurnctl/v1/coverage.proto\x1a\x19churnctl/v1/process.proto\x1a\x19churnctl/v1/summary.proto\"\xef\x05\n" +
 	"\x06Record\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12$\n" +
 	"\x0etime_unix_nano\x18\x02 \x01(\x03R\ftimeUnixNano\x12+\n" +
@@ -457,7 +474,8 @@ const file_churnctl_v1_record_proto_rawDesc = "" +
 	" \x01(\v2\x13.churnctl.v1.ObjectH\x00R\x06object\x12/\n" +
 	"\x05audit\x18\v \x01(\v2\x17.churnctl.v1.AuditEventH\x00R\x05audit\x123\n" +
 	"\bcoverage\x18\f \x01(\v2\x15.churnctl.v1.CoverageH\x00R\bcoverage\x12$\n" +
-	"\x03gap\x18\r \x01(\v2\x10.churnctl.v1.GapH\x00R\x03gap\x120\n" +
+	"\x03gap\x18\r \x01(\v2\x10.churnctl.v1.GapH\x00R\x03gap\x122\n" +
+	"\asubject\x18\x0e \x01(\v2\x16.churnctl.v1.ObjectRefH\x00R\asubject\x120\n" +
 	"\asummary\x18\x0f \x01(\v2\x14.churnctl.v1.SummaryH\x00R\asummary\x120\n" +
 	"\astretch\x18\x10 \x01(\v2\x14.churnctl.v1.StretchH\x00R\astretchB\b\n" +
 	"\x06signal\"\x9c\x01\n" +
@@ -499,7 +517,8 @@ var file_churnctl_v1_record_proto_goTypes = []any{
 	(*AuditEvent)(nil),   // 10: churnctl.v1.AuditEvent
 	(*Coverage)(nil),     // 11: churnctl.v1.Coverage
 	(*Gap)(nil),          // 12: churnctl.v1.Gap
-	(*Summary)(nil),      // 13: churnctl.v1.Summary
+	(*ObjectRef)(nil),    // 13: churnctl.v1.ObjectRef
+	(*Summary)(nil),      // 14: churnctl.v1.Summary
 }
 var file_churnctl_v1_record_proto_depIdxs = []int32{
 	1,  // 0: churnctl.v1.Record.target:type_name -> churnctl.v1.Target
@@ -513,13 +532,14 @@ var file_churnctl_v1_record_proto_depIdxs = []int32{
 	10, // 8: churnctl.v1.Record.audit:type_name -> churnctl.v1.AuditEvent
 	11, // 9: churnctl.v1.Record.coverage:type_name -> churnctl.v1.Coverage
 	12, // 10: churnctl.v1.Record.gap:type_name -> churnctl.v1.Gap
-	13, // 11: churnctl.v1.Record.summary:type_name -> churnctl.v1.Summary
-	2,  // 12: churnctl.v1.Record.stretch:type_name -> churnctl.v1.Stretch
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	13, // 11: churnctl.v1.Record.subject:type_name -> churnctl.v1.ObjectRef
+	14, // 12: churnctl.v1.Record.summary:type_name -> churnctl.v1.Summary
+	2,  // 13: churnctl.v1.Record.stretch:type_name -> churnctl.v1.Stretch
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_churnctl_v1_record_proto_init() }
@@ -542,6 +562,7 @@ func file_churnctl_v1_record_proto_init() {
 		(*Record_Audit)(nil),
 		(*Record_Coverage)(nil),
 		(*Record_Gap)(nil),
+		(*Record_Subject)(nil),
 		(*Record_Summary)(nil),
 		(*Record_Stretch)(nil),
 	}

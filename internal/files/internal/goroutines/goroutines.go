@@ -5,6 +5,7 @@ package goroutines
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -56,6 +57,16 @@ func headerID(line string) string {
 	return id
 }
 
+// park ends the stack of every goroutine that waits. The text hides that frame, and gives a state instead.
+const park = "runtime.gopark"
+
+// isParked reads the state in a header such as "goroutine 7 [chan receive, 5 minutes]:".
+func isParked(header string) bool {
+	_, state, _ := strings.Cut(header, "[")
+	isBusy := func(busy string) bool { return strings.HasPrefix(state, busy) }
+	return !slices.ContainsFunc([]string{"running", "runnable", "preempted", "syscall"}, isBusy)
+}
+
 // Parse returns each dump in a reader from plaintext.NewReader. cut reports that the
 // last goroutine was left out, since the text ends in the middle of it.
 func Parse(r io.Reader) (dumps []*profile.Profile, cut bool, err error) {
@@ -96,6 +107,8 @@ type parser struct {
 	sample *profile.Sample
 	// function waits for its file, which is on the next line.
 	function string
+	// parked says that the goroutine waits, by its header.
+	parked bool
 }
 
 // line reports whether a stack may end with s.
@@ -112,6 +125,7 @@ func (p *parser) line(s string) bool {
 		}
 		p.ids[id] = true
 		p.startSample(1)
+		p.parked = isParked(s)
 	case p.grouped:
 		return p.groupedLine(s)
 	case p.sample == nil:
@@ -122,6 +136,10 @@ func (p *parser) line(s string) bool {
 	case p.function != "":
 		place, _, offset := strings.Cut(s, " +0x")
 		place, _, _ = strings.Cut(place, " fp=0x")
+		if p.parked && p.function != park {
+			p.addFrame(park, "runtime/proc.go:0")
+		}
+		p.parked = false
 		ok := p.addFrame(p.function, place)
 		p.function = ""
 		return ok && offset
