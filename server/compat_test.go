@@ -72,9 +72,9 @@ func writeDatabase(t *testing.T, dir string) {
 
 	// No silence that the API grants would last as long as the fixture.
 	db := must(bolt.Open(dir, bolt.Options{}))
-	ledger := must(incident.Load(db))
-	check(ledger.SetSilence(fingerprint, &churnv1.Silence{Fingerprint: fingerprint, ExpiresUnixNano: compat.Start.AddDate(200, 0, 0).UnixNano(), Reason: "known", Author: "admin"}))
-	compat.Save(t, filepath.Join(dir, "incidents.jsonl"), ledger.List(nil))
+	ledger := incident.NewLedger(db)
+	check(ledger.SetSilence(must(ledger.List(nil))[0], &churnv1.Silence{Fingerprint: fingerprint, ExpiresUnixNano: compat.Start.AddDate(200, 0, 0).UnixNano(), Reason: "known", Author: "admin"}))
+	compat.Save(t, filepath.Join(dir, "incidents.jsonl"), must(ledger.List(nil)))
 	check(db.Close())
 }
 

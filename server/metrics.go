@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"google.golang.org/protobuf/proto"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/history"
@@ -24,9 +25,14 @@ var clockOffset = prometheus.NewDesc("churn_clock_offset_seconds",
 	"How far an agent's clock is ahead of the server's, for which its records are corrected.",
 	[]string{"cluster", "node", "agent"}, nil)
 
+var clusterWatched = prometheus.NewDesc("churn_cluster_watched",
+	"One while an agent watches the cluster's API, else zero. A cluster that is silent for a day is left out.",
+	[]string{"cluster"}, nil)
+
 func (c stateCollector) Describe(out chan<- *prometheus.Desc) {
 	prometheus.DescribeByCollect(c, out)
 	out <- clockOffset
+	out <- clusterWatched
 }
 
 func (c stateCollector) Collect(out chan<- prometheus.Metric) {
@@ -37,7 +43,21 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 		gauge("churn_store_file_bytes", "The size of the database.", stats.FileBytes)
 		gauge("churn_store_used_bytes", "The part of it that holds data.", stats.UsedBytes)
 	}
-	now := c.known.Roster.List(nil)
+	clusters, err := c.known.Roster.Targets(nil)
+	if err != nil {
+		return
+	}
+	now := &churnv1.ListTargetsResponse{}
+	for cluster, list := range clusters {
+		proto.Merge(now, list)
+		if len(list.GetAgents()) > 0 || list.GetNodesUnknown() == "" {
+			var watched float64
+			if slices.ContainsFunc(list.GetAgents(), (*churnv1.Agent).GetWatching) {
+				watched = 1
+			}
+			out <- prometheus.MustNewConstMetric(clusterWatched, prometheus.GaugeValue, watched, cluster)
+		}
+	}
 	var failing, watching int64
 	for _, t := range now.GetTargets() {
 		if slices.ContainsFunc(t.GetStatus().GetScrapes(), func(s *churnv1.TargetStatus_Scrape) bool { return s.GetError() != "" }) {

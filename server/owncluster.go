@@ -16,7 +16,7 @@ const ownCollection, ownKey = "server", "cluster"
 // ownCluster is the cluster in which a credential holds that names none. A lone server that
 // was given no name takes that of its first agent, so that one cluster needs no setting.
 type ownCluster struct {
-	store blob.Store
+	store storage.Blobs
 	// clusters lists those that the server holds.
 	clusters func() ([]string, error)
 	log      *slog.Logger
@@ -26,7 +26,7 @@ type ownCluster struct {
 	settled bool
 }
 
-func (o config) ownCluster(store blob.Store, known *history.History) (*ownCluster, error) {
+func (o config) ownCluster(store storage.Blobs, known *history.History) (*ownCluster, error) {
 	own := &ownCluster{store: store, clusters: known.Store.Clusters, log: o.Logger, name: o.ClusterName, settled: true}
 	if o.ClusterName != "" {
 		return own, nil

@@ -6,12 +6,14 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,6 +28,7 @@ import (
 	"github.com/churnctl/churnctl/server/internal/incident"
 	"github.com/churnctl/churnctl/server/internal/quota"
 	"github.com/churnctl/churnctl/server/internal/roster"
+	"github.com/churnctl/churnctl/server/internal/session"
 	"github.com/churnctl/churnctl/server/internal/split"
 	"github.com/churnctl/churnctl/server/internal/web"
 	"github.com/churnctl/churnctl/storage"
@@ -36,10 +39,6 @@ const (
 	defaultWindow = 10 * time.Minute
 	// stopGrace fits well within a pod's default 30 seconds.
 	stopGrace = 10 * time.Second
-	// tidyPeriod is also how much of the agents' progress a crash forgets.
-	tidyPeriod = 15 * time.Second
-	// Evidence may take one part in this many of the size cap, before compression.
-	evidenceShare = 4
 )
 
 // Options configure Run.
@@ -85,10 +84,12 @@ func (o config) run(ctx context.Context) (err error) {
 }
 
 func (o config) serve(ctx context.Context, db storage.Store) error {
-	known, err := load(db, o.MaxQuerySpan)
-	if err != nil {
+	if err := upgradeState(db); err != nil {
 		return err
 	}
+	known := &history.History{Store: db, Roster: roster.New(db), Ledger: incident.NewLedger(db), MaxSpan: o.MaxQuerySpan}
+	host, _ := os.Hostname()
+	replica := host + "-" + rand.Text()
 	tlsConfig, err := o.tlsConfig(ctx)
 	if err != nil {
 		return err
@@ -103,11 +104,8 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 	}
 	limits := quota.New(o.MaxRequestRate, o.MaxIngestRate)
 	monitor := &incident.Monitor{
-		Ledger: known.Ledger, Query: db.Query, Analyze: o.analyze,
+		Store: db, Replica: replica, Query: db.Query, Analyze: o.analyze,
 		Period: o.AnalysisPeriod, Window: o.AnalysisWindow, Retention: o.Retention, Log: o.Logger,
-	}
-	if err := monitor.Resume(); err != nil {
-		return fmt.Errorf("load the list of late windows: %w", err)
 	}
 	metrics := newRegistry(known)
 
@@ -117,16 +115,11 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 		MaxMessageBytes: int(min(o.MaxMessageBytes, math.MaxInt32)),
 		Stored: func(batch *churnv1.IngestRequest) {
 			known.Roster.Observe(batch)
-			// A period's end can wait for tidy, which also retries and reports a failure. Its existence cannot.
-			if known.Images.Observe(batch) {
-				_ = known.Images.Save()
-			}
-			known.Spools.Observe(batch, time.Now())
 			monitor.Observe(batch)
 		},
 	})
 	pages := web.New(web.Config{
-		History: known, Guard: guard, Quota: limits, Metrics: metrics,
+		History: known, Guard: guard, Quota: limits, Metrics: metrics, Sessions: session.Sessions{Store: db},
 		Analyze: o.analyze, Window: o.AnalysisWindow, Log: o.Logger,
 	})
 	port := split.New(o.Listener, tlsConfig, o.Logger)
@@ -134,7 +127,7 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 	group.Go(func() error { return port.Serve(ctx) })
 	group.Go(func() error { return unless(rpc.Serve(port.GRPC), grpc.ErrServerStopped) })
 	group.Go(func() error { return unless(pages.Serve(port.HTTP), http.ErrServerClosed) })
-	group.Go(func() error { o.tidy(ctx, known); return nil })
+	group.Go(func() error { o.tidy(ctx, db, known, replica); return nil })
 	if o.AnalysisPeriod > 0 {
 		metrics.MustRegister(monitor)
 		group.Go(func() error { monitor.Run(ctx); return nil })
@@ -144,28 +137,10 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 	<-ctx.Done()
 	o.stop(rpc, pages)
 	err = group.Wait()
-	if err := errors.Join(known.Images.Save(), known.Spools.Save()); err != nil {
+	if err := known.Roster.Save(); err != nil {
 		o.Logger.Error("cannot save the image periods and the agents' progress", "error", err)
 	}
 	return err
-}
-
-func load(db storage.Store, maxSpan time.Duration) (*history.History, error) {
-	ledger, err := incident.Load(db)
-	if err != nil {
-		return nil, fmt.Errorf("load the incidents: %w", err)
-	}
-	images, err := roster.LoadImages(db)
-	if err != nil {
-		return nil, fmt.Errorf("load the image periods: %w", err)
-	}
-	spools, err := roster.LoadSpools(db, time.Now())
-	if err != nil {
-		return nil, fmt.Errorf("load the agents' progress: %w", err)
-	}
-	return &history.History{
-		Store: db, Roster: roster.New(), Images: images, Spools: spools, Ledger: ledger, MaxSpan: maxSpan,
-	}, nil
 }
 
 func unless(err, expected error) error {
@@ -183,25 +158,5 @@ func (o config) stop(rpc *grpc.Server, pages *http.Server) {
 	rpc.GracefulStop()
 	if pages.Shutdown(ctx) != nil {
 		pages.Close()
-	}
-}
-
-// tidy expires and saves what the server keeps beside the records.
-func (o config) tidy(ctx context.Context, known *history.History) {
-	ticker := time.NewTicker(tidyPeriod)
-	defer ticker.Stop()
-	for {
-		known.Roster.Expire()
-		stats, err := known.Store.Stats()
-		known.Images.Expire(stats.Oldest)
-		err = errors.Join(err, known.Ledger.Expire(o.IncidentRetention, o.RetentionBytes/evidenceShare))
-		if err := errors.Join(err, known.Images.Save(), known.Spools.RecordLosses(time.Now())); err != nil {
-			o.Logger.Error("cannot tidy the database", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
 	}
 }

@@ -64,7 +64,7 @@ func New(ctx context.Context, c Config) *grpc.Server {
 		Name: "churn_grpc_requests_total", Help: "Finished calls, refusals included.",
 	}, []string{"method", "code"})}
 	churnv1.RegisterIngestServiceServer(services, &ingest{
-		Config: c, stopping: ctx.Done(), clocks: clock.New(c.Log),
+		Config: c, stopping: ctx.Done(), clocks: clock.New(c.Log, c.History.Roster.ClockOffset),
 		records:  counters.NewCounter(prometheus.CounterOpts{Name: "churn_ingest_records_total", Help: "Records acknowledged, resent ones included."}),
 		bytes:    counters.NewCounter(prometheus.CounterOpts{Name: "churn_ingest_bytes_total", Help: "The size of the acknowledged batches."}),
 		failures: counters.NewCounter(prometheus.CounterOpts{Name: "churn_ingest_failures_total", Help: "Batches that the database did not take."}),

@@ -61,7 +61,7 @@ func (s *incidents) Silence(ctx context.Context, req *churnv1.SilenceRequest) (*
 		Fingerprint: in.GetFingerprint(), ExpiresUnixNano: time.Now().Add(duration).UnixNano(),
 		Reason: req.GetReason(), Author: scope.Caller(),
 	}
-	if err := s.history.Ledger.SetSilence(in.GetFingerprint(), silence); err != nil {
+	if err := s.history.Ledger.SetSilence(in, silence); err != nil {
 		return nil, history.Status(err)
 	}
 	s.log.Info("incident silenced", "fingerprint", in.GetFingerprint(), "caller", scope.Caller(), "duration", duration)
@@ -74,7 +74,7 @@ func (s *incidents) Unsilence(ctx context.Context, req *churnv1.UnsilenceRequest
 	if err != nil {
 		return nil, err
 	}
-	if err := s.history.Ledger.SetSilence(in.GetFingerprint(), nil); err != nil {
+	if err := s.history.Ledger.SetSilence(in, nil); err != nil {
 		return nil, history.Status(err)
 	}
 	s.log.Info("silence ended", "fingerprint", in.GetFingerprint(), "caller", scope.Caller())

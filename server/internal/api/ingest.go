@@ -60,7 +60,7 @@ func (s *ingest) Ingest(stream churnv1.IngestService_IngestServer) error {
 		if errors.Is(next.err, io.EOF) {
 			if imported {
 				// No agent will tell of these images again.
-				return history.Status(s.History.Images.Save())
+				return history.Status(s.History.Roster.Save())
 			}
 			return nil
 		}
@@ -110,9 +110,7 @@ func (s *ingest) Heartbeat(ctx context.Context, req *churnv1.HeartbeatRequest) (
 	if err := bindHeartbeat(scopeOf(ctx), req); err != nil {
 		return nil, err
 	}
-	now := time.Now()
-	req.Agent.ClockOffsetNano = int64(s.clocks.Measure(req.GetAgent(), req.GetSentUnixNano(), now))
-	s.History.Spools.Heartbeat(req, now)
+	req.Agent.ClockOffsetNano = int64(s.clocks.Measure(req.GetAgent(), req.GetSentUnixNano(), time.Now()))
 	s.History.Roster.Heartbeat(req)
 	return &churnv1.HeartbeatResponse{}, nil
 }

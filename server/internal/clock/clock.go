@@ -4,6 +4,7 @@
 package clock
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"sync"
@@ -20,8 +21,9 @@ const (
 	// for at most longestDelay, and a smaller lag counts once enough readings agree.
 	longestDelay   = time.Minute
 	enoughReadings = 3
-	// memory is how long a silent agent's offset is kept.
+	// memory is how long a silent agent's offset is kept. After away it may have been measured anew by another replica.
 	memory = time.Hour
+	away   = 2 * time.Minute
 )
 
 type agentKey struct{ cluster, node, name string }
@@ -36,14 +38,17 @@ type state struct {
 
 // Offsets holds each agent's correction. It is safe for concurrent use.
 type Offsets struct {
-	log *slog.Logger
+	log    *slog.Logger
+	recall func(*churnv1.Agent) time.Duration
 
 	mu     sync.Mutex
 	agents map[agentKey]*state
 }
 
-// New returns offsets that are all zero.
-func New(log *slog.Logger) *Offsets { return &Offsets{log: log, agents: map[agentKey]*state{}} }
+// New returns offsets that start from what recall says, so that an agent's correction stays the same on another replica.
+func New(log *slog.Logger, recall func(*churnv1.Agent) time.Duration) *Offsets {
+	return &Offsets{log: log, recall: recall, agents: map[agentKey]*state{}}
+}
 
 // Measure takes a reading of an agent's clock and the time of its arrival, and
 // returns how far that clock is taken to be ahead. Without a reading it is zero.
@@ -51,14 +56,17 @@ func (o *Offsets) Measure(agent *churnv1.Agent, sentUnixNano int64, arrived time
 	if agent == nil || sentUnixNano == 0 {
 		return 0
 	}
+	key := agentKey{agent.GetCluster(), agent.GetNode(), agent.GetName()}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	key := agentKey{agent.GetCluster(), agent.GetNode(), agent.GetName()}
 	s := o.agents[key]
-	if s == nil {
+	if s == nil || arrived.Sub(s.heard) > away {
+		o.mu.Unlock()
+		recalled := o.recall(agent)
+		o.mu.Lock()
 		maps.DeleteFunc(o.agents, func(_ agentKey, s *state) bool { return arrived.Sub(s.heard) > memory })
-		s = &state{}
-		o.agents[key] = s
+		s = cmp.Or(o.agents[key], &state{})
+		s.offset, o.agents[key] = cmp.Or(recalled, s.offset), s
 	}
 	before := s.offset
 	s.heard = arrived

@@ -24,7 +24,7 @@ func TestOffsetsFollowTheClockAndNotTheNetwork(t *testing.T) {
 		"set right by NTP":  {[]float64{720, -0.01, -720, 0.01}, []float64{720, 0, -720, 0}},
 		"behind, then slow": {[]float64{-720, -750, -720}, []float64{-720, -720, -720}},
 	} {
-		offsets, now := New(slog.New(slog.DiscardHandler)), time.Now()
+		offsets, now := New(slog.New(slog.DiscardHandler), func(*churnv1.Agent) time.Duration { return 0 }), time.Now()
 		var got []float64
 		for _, reading := range c.readings {
 			sent := now.Add(time.Duration(reading * float64(time.Second))).UnixNano()

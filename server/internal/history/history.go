@@ -35,8 +35,6 @@ type Store interface {
 type History struct {
 	Store  Store
 	Roster *roster.Roster
-	Images *roster.Images
-	Spools *roster.Spools
 	Ledger *incident.Ledger
 	// MaxSpan limits a query. Zero means no limit.
 	MaxSpan time.Duration
@@ -44,26 +42,19 @@ type History struct {
 
 // Directory lists the namespaces that have a target or an incident on record, by cluster.
 func (h *History) Directory() (map[string][]string, error) {
-	directory := map[string][]string{}
-	note := func(cluster, namespace string) {
-		if !slices.Contains(directory[cluster], namespace) {
-			directory[cluster] = append(directory[cluster], namespace)
-		}
+	directory, err := h.Roster.Namespaces()
+	incidents, incidentsErr := h.Ledger.List(nil)
+	clusters, clustersErr := h.Store.Clusters()
+	if err := cmp.Or(err, incidentsErr, clustersErr); err != nil {
+		return nil, Status(err)
 	}
-	clusters, err := h.Store.Clusters()
+	for _, in := range incidents {
+		directory[in.GetCluster()] = append(directory[in.GetCluster()], in.GetNamespace())
+	}
 	for _, cluster := range clusters {
-		note(cluster, "")
+		directory[cluster] = slices.Compact(slices.Sorted(slices.Values(directory[cluster])))
 	}
-	for _, t := range h.Roster.List(nil).GetTargets() {
-		note(t.GetCluster(), t.GetTarget().GetNamespace())
-	}
-	for _, p := range h.Images.List(nil).GetPeriods() {
-		note(p.GetCluster(), p.GetNamespace())
-	}
-	for _, in := range h.Ledger.List(nil) {
-		note(in.GetCluster(), in.GetNamespace())
-	}
-	return directory, Status(err)
+	return directory, nil
 }
 
 // Clusters lists the clusters of which the reader may see something. The one without a name is "".
@@ -112,7 +103,7 @@ func (h *History) evidence(scope *auth.Scope, req *churnv1.QueryRequest, emit fu
 	if err != nil {
 		return err
 	}
-	return h.Ledger.Evidence(in.GetFingerprint(), emit)
+	return h.Ledger.Evidence(in, emit)
 }
 
 // checkPeriod counts only the time for which there are records, so "everything" is fine while it is little.
@@ -146,7 +137,7 @@ func (h *History) Targets(scope *auth.Scope, req *churnv1.ListTargetsRequest) (*
 	if err := scope.Require(req.GetCluster(), req.GetNamespace()); err != nil {
 		return nil, err
 	}
-	lists, err := h.Roster.ByCluster(req)
+	lists, err := h.Roster.Targets(req)
 	if err != nil {
 		return nil, Status(err)
 	}
@@ -158,7 +149,10 @@ func (h *History) ImagePeriods(scope *auth.Scope, req *churnv1.ListImagesRequest
 	if err := scope.Require(req.GetCluster(), req.GetNamespace()); err != nil {
 		return nil, err
 	}
-	out := h.Images.List(req)
+	out, err := h.Roster.Images(req)
+	if err != nil {
+		return nil, Status(err)
+	}
 	out.Periods = slices.DeleteFunc(out.GetPeriods(), func(p *churnv1.ImagePeriod) bool {
 		return !scope.In(p.GetCluster()).Allows(p.GetNamespace())
 	})
@@ -170,10 +164,10 @@ func (h *History) Incidents(scope *auth.Scope, req *churnv1.ListIncidentsRequest
 	if err := scope.Require(req.GetCluster(), req.GetNamespace()); err != nil {
 		return nil, err
 	}
-	return visible(scope, h.Ledger.List(req))
-}
-
-func visible(scope *auth.Scope, incidents []*churnv1.Incident) ([]*churnv1.Incident, error) {
+	incidents, err := h.Ledger.List(req)
+	if err != nil {
+		return nil, Status(err)
+	}
 	var out []*churnv1.Incident
 	for _, in := range incidents {
 		if in = view.Incident(scope.In(in.GetCluster()), in); in != nil {

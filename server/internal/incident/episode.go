@@ -31,15 +31,12 @@ type observation struct {
 }
 
 // note folds an observation into its incident. Observations come in any order, and
-// those no more than slack apart are one episode. If the write fails, the
-// incident still alerts.
-func (l *Ledger) note(s observation, slack int64) (opened bool, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e := l.entries[s.finding.Fingerprint]
+// those no more than slack apart are one episode. Noting one twice changes nothing.
+func (b *book) note(s observation, slack int64) (opened bool, err error) {
+	e := b.entries[s.finding.Fingerprint]
 	if e == nil {
 		e = &entry{incident: &churnv1.Incident{Fingerprint: s.finding.Fingerprint, Cluster: s.cluster}}
-		l.entries[s.finding.Fingerprint] = e
+		b.entries[s.finding.Fingerprint] = e
 	}
 	in := e.incident
 	wasOpen := len(in.GetEpisodes()) > 0 && isOpen(in)
@@ -55,14 +52,14 @@ func (l *Ledger) note(s observation, slack int64) (opened bool, err error) {
 	}
 	in.PeakCores = max(in.GetPeakCores(), s.finding.Cores)
 	addEpisode(in, s, slack)
-	absorbed := l.absorb(in, s, slack)
+	absorbed, inherited := b.absorb(in, s, slack)
 	in.EndUnixNano = in.GetLastSeenUnixNano()
 	if wasOpen || s.lasting {
 		in.EndUnixNano, lastEpisode(in).EndUnixNano = 0, 0
 	}
-	err = l.save(e)
+	err = b.save(e, inherited)
 	for i := 0; i < len(absorbed) && err == nil; i++ {
-		err = l.drop(absorbed[i])
+		err = b.drop(absorbed[i])
 	}
 	return !wasOpen && s.lasting, err
 }
@@ -128,13 +125,11 @@ func addEpisode(in *churnv1.Incident, s observation, slack int64) {
 }
 
 // end closes the open incidents that over picks, at the time they were last seen.
-func (l *Ledger) end(over func(*churnv1.Incident) bool) (ended []*churnv1.Incident, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, e := range l.entries {
+func (b *book) end(over func(*churnv1.Incident) bool) (ended []*churnv1.Incident, err error) {
+	for _, e := range b.entries {
 		if in := e.incident; isOpen(in) && over(in) {
 			in.EndUnixNano, lastEpisode(in).EndUnixNano = in.GetLastSeenUnixNano(), in.GetLastSeenUnixNano()
-			ended, err = append(ended, e.snapshot()), errors.Join(err, l.save(e))
+			ended, err = append(ended, e.snapshot()), errors.Join(err, b.save(e, nil))
 		}
 	}
 	return ended, err

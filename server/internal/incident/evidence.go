@@ -32,7 +32,11 @@ type evidenceInfo struct {
 	// Span is how much of the window the finding filled, and End when it did last.
 	Span time.Duration `json:"span"`
 	End  int64         `json:"end"`
+	// Key is where it is kept, if not under its incident's key.
+	Key string `json:"key,omitempty"`
 }
+
+func (e *entry) evidenceKey() string { return cmp.Or(e.evidence.Key, storedKey(e.incident)) }
 
 func rate(s observation) evidenceInfo {
 	quality := 2 * confidenceRank(string(s.finding.Confidence))
@@ -48,10 +52,8 @@ func confidenceRank(confidence string) int {
 
 // wantsEvidence tells whether an observation's window would serve better than the
 // one that is kept: it is surer, or as sure and much fuller or from a later episode.
-func (l *Ledger) wantsEvidence(s observation) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e := l.entries[s.finding.Fingerprint]
+func (b *book) wantsEvidence(s observation) bool {
+	e := b.entries[s.finding.Fingerprint]
 	if e == nil {
 		return false
 	}
@@ -63,46 +65,61 @@ func (l *Ledger) wantsEvidence(s observation) bool {
 	return noneKept || surer || asSure && (later || muchFuller)
 }
 
-func (l *Ledger) keepEvidence(s observation, records []*churnv1.Record) error {
+func (b *book) keepEvidence(s observation, records []*churnv1.Record) error {
 	var value bytes.Buffer
 	for _, r := range records {
 		if _, err := protodelim.MarshalTo(&value, r); err != nil {
 			return err
 		}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e := l.entries[s.finding.Fingerprint]
+	e := b.entries[s.finding.Fingerprint]
 	if e == nil {
 		return nil
 	}
-	if err := blob.Put(l.store, evidenceCollection, s.finding.Fingerprint, value.Bytes()); err != nil {
+	if err := blob.Put(b.ledger.store, evidenceCollection, e.evidenceKey(), value.Bytes()); err != nil {
 		return err
 	}
-	e.evidence = rate(s)
-	e.evidence.Bytes = int64(value.Len())
-	return l.save(e)
+	kept := rate(s)
+	kept.Bytes, kept.Key = int64(value.Len()), e.evidence.Key
+	e.evidence = kept
+	return b.ledger.update(e.incident, func(stored *entry) (*entry, error) {
+		stored = cmp.Or(stored, e)
+		stored.evidence = kept
+		return stored, nil
+	})
 }
 
 // dropEvidence leaves the rating, so that the same window is not stored again at once.
 func (l *Ledger) dropEvidence(e *entry) error {
-	if err := l.store.DeleteBlob(evidenceCollection, e.incident.GetFingerprint()); err != nil {
+	if err := l.store.DeleteBlob(evidenceCollection, e.evidenceKey()); err != nil || e.evidence.Bytes == 0 {
 		return err
 	}
-	e.evidence.Bytes = 0
-	return l.save(e)
+	return l.update(e.incident, func(stored *entry) (*entry, error) {
+		if stored != nil && stored.evidence == e.evidence {
+			stored.evidence.Bytes = 0
+		}
+		return stored, nil
+	})
 }
 
 // Evidence passes the records that are kept for an incident to emit.
-func (l *Ledger) Evidence(fingerprint string, emit func(*churnv1.Record) error) error {
-	value, err := blob.Get(l.store, evidenceCollection, fingerprint)
+func (l *Ledger) Evidence(in *churnv1.Incident, emit func(*churnv1.Record) error) error {
+	key := storedKey(in)
+	value, err := blob.Get(l.store, incidentCollection, key)
+	if err == nil {
+		var e *entry
+		if e, err = decodeEntry(key, value); err == nil {
+			key = e.evidenceKey()
+			value, err = blob.Get(l.store, evidenceCollection, key)
+		}
+	}
 	if errors.Is(err, storage.ErrNotFound) {
 		return ErrGone
 	}
 	for kept := bytes.NewReader(value); err == nil && kept.Len() > 0; {
 		r := &churnv1.Record{}
 		if (protodelim.UnmarshalOptions{MaxSize: maxEvidenceBytes}).UnmarshalFrom(kept, r) != nil {
-			return blob.Damaged(evidenceCollection, fingerprint)
+			return blob.Damaged(evidenceCollection, key)
 		}
 		err = emit(r)
 	}

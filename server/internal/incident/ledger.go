@@ -6,13 +6,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/blob"
+	"github.com/churnctl/churnctl/storage"
 )
 
 const (
@@ -21,13 +21,11 @@ const (
 	maxIncidents       = 10000
 )
 
-// Ledger holds every incident in memory, and writes each change through. It is safe for concurrent use.
-type Ledger struct {
-	store blob.Store
+// Ledger is the incidents in a store, which all replicas share. It is safe for concurrent use.
+type Ledger struct{ store storage.Blobs }
 
-	mu      sync.Mutex
-	entries map[string]*entry
-}
+// NewLedger reads nothing yet.
+func NewLedger(store storage.Blobs) *Ledger { return &Ledger{store} }
 
 type entry struct {
 	incident *churnv1.Incident
@@ -43,38 +41,65 @@ type storedEntry struct {
 	MoreObjects []objectKey  `json:"moreObjects,omitempty"`
 }
 
-// Load reads the stored incidents.
-func Load(store blob.Store) (*Ledger, error) {
-	keys, err := store.BlobKeys(incidentCollection)
+func storedKey(in *churnv1.Incident) string {
+	return blob.ClusterKey(in.GetCluster()) + in.GetFingerprint()
+}
+
+func decodeEntry(key string, value []byte) (*entry, error) {
+	var stored storedEntry
+	in := &churnv1.Incident{}
+	if json.Unmarshal(value, &stored) != nil || proto.Unmarshal(stored.Incident, in) != nil || len(in.GetEpisodes()) == 0 {
+		return nil, blob.Damaged(incidentCollection, key)
+	}
+	return &entry{in, stored.Evidence, stored.MoreObjects}, nil
+}
+
+func (l *Ledger) load(prefix string) ([]*entry, error) {
+	values, err := blob.All(l.store, incidentCollection, prefix)
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{store: store, entries: map[string]*entry{}}
-	for _, key := range keys {
-		value, err := blob.Get(store, incidentCollection, key)
+	var entries []*entry
+	for key, value := range values {
+		e, err := decodeEntry(key, value)
 		if err != nil {
 			return nil, err
 		}
-		var stored storedEntry
-		in := &churnv1.Incident{}
-		if json.Unmarshal(value, &stored) != nil || proto.Unmarshal(stored.Incident, in) != nil || len(in.GetEpisodes()) == 0 {
-			return nil, blob.Damaged(incidentCollection, key)
-		}
-		l.entries[key] = &entry{in, stored.Evidence, stored.MoreObjects}
+		entries = append(entries, e)
 	}
-	return l, nil
+	return entries, nil
 }
 
-func (l *Ledger) save(e *entry) error {
-	incident, err := proto.Marshal(e.incident)
-	if err != nil {
-		return err
+// clusters lists those that have an incident, with repeats.
+func (l *Ledger) clusters() (clusters []string, err error) {
+	keys, err := l.store.BlobKeys(incidentCollection)
+	for _, key := range keys {
+		if cluster, ok := blob.ClusterOf(key); ok {
+			clusters = append(clusters, cluster)
+		}
 	}
-	value, err := json.Marshal(storedEntry{incident, e.evidence, e.moreObjects})
-	if err != nil {
-		return err
-	}
-	return blob.Put(l.store, incidentCollection, e.incident.GetFingerprint(), value)
+	return clusters, err
+}
+
+// update replaces an incident's entry with what change makes of it, with no other write between. Nil stands for none.
+func (l *Ledger) update(in *churnv1.Incident, change func(stored *entry) (*entry, error)) error {
+	key := storedKey(in)
+	return blob.Update(l.store, incidentCollection, key, func(old []byte) (_ []byte, err error) {
+		var e *entry
+		if old != nil {
+			if e, err = decodeEntry(key, old); err != nil {
+				return nil, err
+			}
+		}
+		if e, err = change(e); e == nil || err != nil {
+			return nil, err
+		}
+		incident, err := proto.Marshal(e.incident)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(storedEntry{incident, e.evidence, e.moreObjects})
+	})
 }
 
 // snapshot returns a copy that is true of this moment.
@@ -96,17 +121,16 @@ func mostRecent(a, b *churnv1.Incident) int {
 }
 
 // List returns the selected incidents, open ones first.
-func (l *Ledger) List(req *churnv1.ListIncidentsRequest) []*churnv1.Incident {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (l *Ledger) List(req *churnv1.ListIncidentsRequest) ([]*churnv1.Incident, error) {
+	entries, err := l.load(blob.Selecting(req.GetCluster()))
 	var out []*churnv1.Incident
-	for _, e := range l.entries {
+	for _, e := range entries {
 		if selects(req, e.incident) {
 			out = append(out, e.snapshot())
 		}
 	}
 	slices.SortFunc(out, mostRecent)
-	return out
+	return out, err
 }
 
 func selects(req *churnv1.ListIncidentsRequest, in *churnv1.Incident) bool {
@@ -114,37 +138,28 @@ func selects(req *churnv1.ListIncidentsRequest, in *churnv1.Incident) bool {
 		return (e.GetEndUnixNano() == 0 || e.GetEndUnixNano() >= req.GetSinceUnixNano()) &&
 			(req.GetUntilUnixNano() == 0 || e.GetStartUnixNano() <= req.GetUntilUnixNano())
 	}
-	return (req.GetCluster() == "" || req.GetCluster() == in.GetCluster()) &&
-		(req.GetNamespace() == "" || req.GetNamespace() == in.GetNamespace()) &&
+	return (req.GetNamespace() == "" || req.GetNamespace() == in.GetNamespace()) &&
 		(len(req.GetWorkloads()) == 0 || slices.Contains(req.GetWorkloads(), in.GetWorkload())) &&
 		(!req.GetOpenOnly() || isOpen(in)) && slices.ContainsFunc(in.GetEpisodes(), overlaps)
 }
 
 // SetSilence replaces an incident's silence durably. Nil ends it.
-func (l *Ledger) SetSilence(fingerprint string, silence *churnv1.Silence) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e := l.entries[fingerprint]
-	if e == nil {
-		return ErrGone
-	}
-	previous := e.incident.GetSilence()
-	e.incident.Silence = silence
-	err := l.save(e)
-	if err != nil {
-		e.incident.Silence = previous
-	}
-	return err
+func (l *Ledger) SetSilence(in *churnv1.Incident, silence *churnv1.Silence) error {
+	return l.update(in, func(e *entry) (*entry, error) {
+		if e == nil {
+			return nil, ErrGone
+		}
+		e.incident.Silence = silence
+		return e, nil
+	})
 }
 
 // Expire drops the incidents that ended more than maxAge ago, and the evidence
 // of the least recent ones that is beyond the budget. Zero means no limit.
 func (l *Ledger) Expire(maxAge time.Duration, evidenceBudget int64) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	entries := make([]*entry, 0, len(l.entries))
-	for _, e := range l.entries {
-		entries = append(entries, e)
+	entries, err := l.load("")
+	if err != nil {
+		return err
 	}
 	slices.SortFunc(entries, func(a, b *entry) int { return mostRecent(a.incident, b.incident) })
 	var used int64
@@ -153,7 +168,6 @@ func (l *Ledger) Expire(maxAge time.Duration, evidenceBudget int64) error {
 		// A silenced incident stays, or its silence would not outlast a pause.
 		old := maxAge > 0 && time.Since(time.Unix(0, e.incident.GetEndUnixNano())) > maxAge &&
 			e.incident.GetSilence().GetExpiresUnixNano() <= time.Now().UnixNano()
-		var err error
 		switch {
 		case !isOpen(e.incident) && (old || i >= maxIncidents):
 			err = l.drop(e)
@@ -167,13 +181,20 @@ func (l *Ledger) Expire(maxAge time.Duration, evidenceBudget int64) error {
 	return nil
 }
 
+// drop spares an incident that has been seen again, or whose silence has changed, since it was read.
+// The evidence goes first, or a replica that dies halfway would leave it for ever.
 func (l *Ledger) drop(e *entry) error {
-	fingerprint := e.incident.GetFingerprint()
-	for _, collection := range []string{evidenceCollection, incidentCollection} {
-		if err := l.store.DeleteBlob(collection, fingerprint); err != nil {
-			return err
-		}
+	if err := l.dropEvidence(e); err != nil {
+		return err
 	}
-	delete(l.entries, fingerprint)
-	return nil
+	return l.update(e.incident, func(stored *entry) (*entry, error) {
+		if stored == nil {
+			return nil, nil
+		}
+		sameSilence := proto.Equal(stored.incident.GetSilence(), e.incident.GetSilence())
+		if sameSilence && stored.incident.GetLastSeenUnixNano() == e.incident.GetLastSeenUnixNano() {
+			return nil, nil
+		}
+		return stored, nil
+	})
 }

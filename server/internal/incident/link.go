@@ -22,7 +22,7 @@ func keyOf(o report.Object) objectKey { return objectKey{o.Kind, o.Namespace, o.
 
 // sameLoop tells whether an incident has an observation's cause and one of its objects.
 func (e *entry) sameLoop(s observation) bool {
-	if e.incident.GetCluster() != s.cluster || e.incident.GetCause() != s.finding.Cause {
+	if e.incident.GetCause() != s.finding.Cause {
 		return false
 	}
 	known := slices.Clone(e.moreObjects)
@@ -33,11 +33,9 @@ func (e *entry) sameLoop(s observation) bool {
 }
 
 // culprit returns the open incident that knows the pod behind an observation's loop, or nil.
-func (l *Ledger) culprit(s observation) *churnv1.Incident {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (b *book) culprit(s observation) *churnv1.Incident {
 	var found []*churnv1.Incident
-	for _, e := range l.entries {
+	for _, e := range b.entries {
 		if isOpen(e.incident) && e.incident.GetPod() != "" && e.sameLoop(s) {
 			found = append(found, e.snapshot())
 		}
@@ -57,13 +55,13 @@ func attribute(s observation, in *churnv1.Incident) observation {
 	return s
 }
 
-// absorb moves into an incident the episodes and the silence that its loop had
-// while no culprit was known. It returns the entries to drop once that is saved.
-func (l *Ledger) absorb(into *churnv1.Incident, s observation, slack int64) (absorbed []*entry) {
+// absorb moves into an incident the episodes that its loop had while no culprit was
+// known. It returns the entries to drop once that is saved, and the longest of their silences.
+func (b *book) absorb(into *churnv1.Incident, s observation, slack int64) (absorbed []*entry, silence *churnv1.Silence) {
 	if s.finding.Pod == "" {
-		return nil
+		return nil, nil
 	}
-	for _, e := range l.entries {
+	for _, e := range b.entries {
 		in := e.incident
 		adjoins := in.GetStartUnixNano() <= s.end && (isOpen(in) || in.GetLastSeenUnixNano() >= s.start-slack)
 		// A tenant must not silence another namespace's operator. Only those with rights everywhere see what has no namespace.
@@ -76,10 +74,10 @@ func (l *Ledger) absorb(into *churnv1.Incident, s observation, slack int64) (abs
 			addEpisode(into, observation{start: episode.GetStartUnixNano(), end: episode.GetEndUnixNano()}, slack)
 		}
 		into.LastSeenUnixNano = max(into.GetLastSeenUnixNano(), in.GetLastSeenUnixNano())
-		if silence := in.GetSilence(); silence.GetExpiresUnixNano() > into.GetSilence().GetExpiresUnixNano() {
-			silence.Fingerprint, into.Silence = into.GetFingerprint(), silence
+		if in.GetSilence().GetExpiresUnixNano() > silence.GetExpiresUnixNano() {
+			silence = in.GetSilence()
 		}
 		absorbed = append(absorbed, e)
 	}
-	return absorbed
+	return absorbed, silence
 }

@@ -32,6 +32,7 @@ var (
 	succeededDesc = prometheus.NewDesc("churn_analysis_last_success_timestamp_seconds", "When the last analysis succeeded, or the server started.", nil, nil)
 	periodDesc    = prometheus.NewDesc("churn_analysis_period_seconds", "The time between analyses.", nil, nil)
 	tookDesc      = prometheus.NewDesc("churn_analysis_duration_seconds", "How long the last analysis took.", nil, nil)
+	roundsDesc    = prometheus.NewDesc("churn_analysis_rounds_total", "Analyses of one cluster that this replica has begun.", nil, nil)
 	failuresDesc  = prometheus.NewDesc("churn_analysis_failures_total", "Analyses that failed.", nil, nil)
 )
 
@@ -40,14 +41,20 @@ func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
 	for desc := range incidentGauges {
 		out <- desc
 	}
-	for _, desc := range []*prometheus.Desc{succeededDesc, periodDesc, tookDesc, failuresDesc} {
+	for _, desc := range []*prometheus.Desc{succeededDesc, periodDesc, tookDesc, roundsDesc, failuresDesc} {
 		out <- desc
 	}
 }
 
 // Collect implements prometheus.Collector.
 func (m *Monitor) Collect(out chan<- prometheus.Metric) {
-	for _, in := range m.Ledger.List(&churnv1.ListIncidentsRequest{OpenOnly: true}) {
+	open, err := NewLedger(m.Store).List(&churnv1.ListIncidentsRequest{OpenOnly: true})
+	if err == nil {
+		m.lastOpen.Store(&open)
+	} else if last := m.lastOpen.Load(); last != nil {
+		open = *last
+	}
+	for _, in := range open {
 		for desc, value := range incidentGauges {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value(in), in.GetFingerprint(), in.GetCluster(), in.GetNamespace(), in.GetWorkload(), in.GetCause())
 		}
@@ -55,5 +62,6 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(succeededDesc, prometheus.GaugeValue, time.Duration(m.succeeded.Load()).Seconds())
 	out <- prometheus.MustNewConstMetric(periodDesc, prometheus.GaugeValue, m.Period.Seconds())
 	out <- prometheus.MustNewConstMetric(tookDesc, prometheus.GaugeValue, time.Duration(m.took.Load()).Seconds())
+	out <- prometheus.MustNewConstMetric(roundsDesc, prometheus.CounterValue, float64(m.rounds.Load()))
 	out <- prometheus.MustNewConstMetric(failuresDesc, prometheus.CounterValue, float64(m.failures.Load()))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
 )
 
 const (
@@ -30,7 +30,9 @@ type Analyzer func(*capture.Capture) (*report.Report, *report.Detail)
 
 // Monitor analyses a sliding window, and keeps the ledger.
 type Monitor struct {
-	Ledger         *Ledger
+	Store storage.Store
+	// Replica names this process among those that share the store.
+	Replica        string
 	Query          func(context.Context, *churnv1.QueryRequest, func(*churnv1.Record) error) error
 	Analyze        Analyzer
 	Period, Window time.Duration
@@ -38,50 +40,19 @@ type Monitor struct {
 	Retention time.Duration
 	Log       *slog.Logger
 
-	succeeded, took, failures atomic.Int64
-
-	mu sync.Mutex
-	// late maps the start of a past window to when data for it last arrived.
-	late map[int64]time.Time
+	succeeded, took, failures, rounds atomic.Int64
+	// elsewhere has the clusters whose lease another replica held at the last try.
+	elsewhere sync.Map
+	// lastOpen stands in for the ledger while the store is away, so that alerts go on.
+	lastOpen atomic.Pointer[[]*churnv1.Incident]
 }
 
-// Run analyses every period until ctx ends.
-func (m *Monitor) Run(ctx context.Context) {
-	m.succeeded.Store(time.Now().UnixNano())
-	ticker := time.NewTicker(m.Period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		start := time.Now()
-		err := m.round(ctx, start)
-		m.took.Store(int64(time.Since(start)))
-		if err == nil {
-			m.succeeded.Store(time.Now().UnixNano())
-		} else if ctx.Err() == nil {
-			m.failures.Add(1)
-			m.Log.Error("analysis failed", "error", err)
-		}
-	}
-}
-
+// window is a period of one cluster. An empty name is the unnamed cluster, not all.
 type window struct {
+	cluster      string
+	book         *book
 	since, until int64
 	newest       bool
-}
-
-func (m *Monitor) round(ctx context.Context, now time.Time) (err error) {
-	// Data that trips the analysis would otherwise stop ingest too, at every start.
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-		}
-	}()
-	err = m.examineLate(ctx, now)
-	return errors.Join(err, m.examine(ctx, window{now.Add(-m.Window).UnixNano(), now.UnixNano(), true}))
 }
 
 func (m *Monitor) examine(ctx context.Context, w window) error {
@@ -111,7 +82,7 @@ func (m *Monitor) examine(ctx context.Context, w window) error {
 	if !w.newest {
 		return err
 	}
-	ended, endErr := m.Ledger.end(func(in *churnv1.Incident) bool {
+	ended, endErr := w.book.end(func(in *churnv1.Incident) bool {
 		if lasting[in.GetFingerprint()] {
 			return false
 		}
@@ -130,15 +101,15 @@ func (m *Monitor) examine(ctx context.Context, w window) error {
 func (m *Monitor) examineHalves(ctx context.Context, w window) (err error) {
 	middle := w.since + (w.until-w.since)/2
 	if !w.newest {
-		err = m.examine(ctx, window{w.since, middle, false})
+		err = m.examine(ctx, window{w.cluster, w.book, w.since, middle, false})
 	}
-	return errors.Join(err, m.examine(ctx, window{middle, w.until, w.newest}))
+	return errors.Join(err, m.examine(ctx, window{w.cluster, w.book, middle, w.until, w.newest}))
 }
 
 // read leaves out records without a time: they come from imports, and would be in every window.
 func (m *Monitor) read(ctx context.Context, w window, emit func(*churnv1.Record) error) error {
-	return m.Query(ctx, &churnv1.QueryRequest{SinceUnixNano: w.since, UntilUnixNano: w.until}, func(r *churnv1.Record) error {
-		if r.GetTimeUnixNano() == 0 || !clampCoverage(r, w.since, w.until) {
+	return m.Query(ctx, &churnv1.QueryRequest{Cluster: w.cluster, SinceUnixNano: w.since, UntilUnixNano: w.until}, func(r *churnv1.Record) error {
+		if r.GetCluster() != w.cluster || r.GetTimeUnixNano() == 0 || !clampCoverage(r, w.since, w.until) {
 			return nil
 		}
 		return emit(r)
@@ -210,11 +181,11 @@ func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s obse
 	if f.Fingerprint == "" {
 		return fmt.Errorf("a finding of cause %q has no fingerprint", f.Cause)
 	}
-	opened, err := m.Ledger.note(s, int64(m.Period))
+	opened, err := w.book.note(s, int64(m.Period))
 	if opened {
-		m.Log.Warn("incident began", "fingerprint", f.Fingerprint, "cause", f.Cause, "namespace", f.Namespace, "workload", f.Workload, "cores", f.Cores)
+		m.Log.Warn("incident began", "cluster", w.cluster, "fingerprint", f.Fingerprint, "cause", f.Cause, "namespace", f.Namespace, "workload", f.Workload, "cores", f.Cores)
 	}
-	if err != nil || !m.Ledger.wantsEvidence(s) {
+	if err != nil || !w.book.wantsEvidence(s) {
 		return err
 	}
 	kept := newSelection(r)
@@ -227,7 +198,7 @@ func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s obse
 	if err != nil {
 		return err
 	}
-	return m.Ledger.keepEvidence(s, shorten(kept.records(), s.start+(s.end-s.start)/2, maxEvidenceBytes))
+	return w.book.keepEvidence(s, shorten(kept.records(), s.start+(s.end-s.start)/2, maxEvidenceBytes))
 }
 
 // inDoubt tells whether a report without the finding may merely lack the data to show it.

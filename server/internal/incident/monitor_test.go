@@ -36,6 +36,7 @@ func loopInChanges(c *capture.Capture) (*report.Report, *report.Detail) {
 type timeline struct {
 	*testing.T
 	*Monitor
+	Ledger   *Ledger
 	db       *bolt.Store
 	zero     time.Time
 	minute   int
@@ -48,9 +49,8 @@ func newTimeline(t *testing.T) *timeline {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	m := &Monitor{Query: db.Query, Analyze: loopInChanges, Period: time.Minute, Window: 10 * time.Minute, Log: slog.New(slog.DiscardHandler)}
-	l := &timeline{T: t, Monitor: m, db: db, zero: time.Now().Add(-5 * time.Hour).Truncate(time.Hour)}
-	l.restart()
+	m := &Monitor{Store: db, Query: db.Query, Analyze: loopInChanges, Period: time.Minute, Window: 10 * time.Minute, Log: slog.New(slog.DiscardHandler)}
+	l := &timeline{T: t, Monitor: m, Ledger: NewLedger(db), db: db, zero: time.Now().Add(-5 * time.Hour).Truncate(time.Hour)}
 	return l
 }
 
@@ -60,12 +60,14 @@ func (l *timeline) check(err error) {
 	}
 }
 
-func (l *timeline) restart() {
-	var err error
-	l.Ledger, err = Load(l.db)
+func (l *timeline) roundAt(now time.Time) error {
+	return l.pass(l.Context(), func() time.Time { return now })
+}
+
+func (l *timeline) list(req *churnv1.ListIncidentsRequest) []*churnv1.Incident {
+	incidents, err := l.Ledger.List(req)
 	l.check(err)
-	l.late = nil
-	l.check(l.Resume())
+	return incidents
 }
 
 func (l *timeline) at(minute int) time.Time { return l.zero.Add(time.Duration(minute) * time.Minute) }
@@ -89,7 +91,7 @@ func (l *timeline) until(minute int, image string, looping bool) {
 		if l.minute++; image != "" {
 			l.send(l.minute, "", image, looping)
 		}
-		l.check(l.round(l.Context(), l.at(l.minute).Add(time.Second)))
+		l.check(l.roundAt(l.at(l.minute).Add(time.Second)))
 	}
 }
 
@@ -102,7 +104,7 @@ func (l *timeline) expect(want string) {
 		return fmt.Sprint(time.Unix(0, at).Sub(l.zero).Minutes())
 	}
 	var got []string
-	for _, in := range l.Ledger.List(nil) {
+	for _, in := range l.list(nil) {
 		text := fmt.Sprintf("%s %s-%s:", in.GetFingerprint(), minute(in.GetStartUnixNano()), minute(in.GetEndUnixNano()))
 		for _, e := range in.GetEpisodes() {
 			text += fmt.Sprintf(" %s-%s%v", minute(e.GetStartUnixNano()), minute(e.GetEndUnixNano()), e.GetImages())
@@ -122,7 +124,6 @@ func TestALoopThatComesAndGoesIsOneIncident(t *testing.T) {
 	l.until(2, "v1", false)
 	l.expect("")
 	l.until(6, "v1", true)
-	l.restart()
 	l.until(8, "v2", true)
 	l.expect("f0 3-now: 3-now[v1 v2]")
 	l.until(14, "v2", false)
@@ -131,7 +132,7 @@ func TestALoopThatComesAndGoesIsOneIncident(t *testing.T) {
 	l.until(22, "v3", true)
 	l.expect("f0 3-now: 3-8[v1 v2] 21-now[v3]")
 	between := &churnv1.ListIncidentsRequest{SinceUnixNano: l.at(10).UnixNano(), UntilUnixNano: l.at(15).UnixNano()}
-	if got := l.Ledger.List(between); len(got) > 0 {
+	if got := l.list(between); len(got) > 0 {
 		t.Errorf("the pause has %v", got)
 	}
 }
@@ -150,13 +151,12 @@ func TestALoopStaysOneIncidentWhileItsCulpritComesAndGoes(t *testing.T) {
 	}
 	l.until(15, "v1", true)
 	l.expect("unlinked 1-now: 1-now[]")
-	l.check(l.Ledger.SetSilence("unlinked", &churnv1.Silence{ExpiresUnixNano: time.Now().Add(time.Hour).UnixNano()}))
+	l.check(l.Ledger.SetSilence(&churnv1.Incident{Fingerprint: "unlinked"}, &churnv1.Silence{ExpiresUnixNano: time.Now().Add(time.Hour).UnixNano()}))
 	for _, linked = range []bool{true, false, true} {
 		l.until(l.minute+15, "v1", true)
-		l.restart()
 		l.expect("f0 1-now: 1-now[v1]")
 	}
-	if in := l.Ledger.List(nil)[0]; in.GetSilence().GetFingerprint() != "f0" || in.GetPod() != "shop-0" {
+	if in := l.list(nil)[0]; in.GetSilence().GetFingerprint() != "f0" || in.GetPod() != "shop-0" {
 		t.Errorf("got %v", in)
 	}
 }
@@ -176,21 +176,22 @@ func TestLateDataIsAnalysedInEachCluster(t *testing.T) {
 		l.Observe(l.send(minute, "east", "v1", true))
 		l.Observe(l.send(minute, "west", "v1", minute < 8))
 	}
-	l.check(l.round(t.Context(), time.Now().Add(time.Minute)))
+	l.check(l.roundAt(time.Now().Add(time.Minute)))
 	l.expect("f0east 5-15: 5-15[v1]; f0west 5-7: 5-7[v1]")
 
-	l.check(l.Ledger.Expire(0, l.Ledger.entries["f0east"].evidence.Bytes))
-	l.restart()
+	inEast, inWest := l.list(nil)[0], l.list(nil)[1]
+	entries, err := l.Ledger.load("east/")
+	l.check(err)
+	l.check(l.Ledger.Expire(0, entries[0].evidence.Bytes))
 	discard := func(*churnv1.Record) error { return nil }
-	east := l.Ledger.Evidence("f0east", discard)
-	if west := l.Ledger.Evidence("f0west", discard); east != nil || !errors.Is(west, ErrGone) {
+	east := l.Ledger.Evidence(inEast, discard)
+	if west := l.Ledger.Evidence(inWest, discard); east != nil || !errors.Is(west, ErrGone) {
 		t.Errorf("with room for the newer evidence only: %v and %v", east, west)
 	}
-	l.check(l.Ledger.SetSilence("f0west", &churnv1.Silence{ExpiresUnixNano: time.Now().Add(time.Hour).UnixNano()}))
+	l.check(l.Ledger.SetSilence(inWest, &churnv1.Silence{ExpiresUnixNano: time.Now().Add(time.Hour).UnixNano()}))
 	l.check(l.Ledger.Expire(time.Hour, 0))
-	l.restart()
 	l.expect("f0west 5-7: 5-7[v1]")
-	if err := l.Ledger.Evidence("f0east", discard); !errors.Is(err, ErrGone) {
+	if err := l.Ledger.Evidence(inEast, discard); !errors.Is(err, ErrGone) {
 		t.Errorf("an expired incident's evidence: %v", err)
 	}
 }
@@ -206,7 +207,7 @@ func TestACrowdedLateWindowIsAnalysedWhole(t *testing.T) {
 		}
 		return l.db.Query(ctx, req, emit)
 	}
-	l.check(l.round(t.Context(), time.Now().Add(time.Minute)))
+	l.check(l.roundAt(time.Now().Add(time.Minute)))
 	l.expect("f0 11-19: 11-19[v1]")
 }
 
@@ -228,7 +229,7 @@ func TestAPanicInTheAnalysisIsAnError(t *testing.T) {
 	l := newTimeline(t)
 	l.send(1, "", "v1", true)
 	l.Analyze = func(*capture.Capture) (*report.Report, *report.Detail) { panic("a bug") }
-	if err := l.round(t.Context(), l.at(2)); err == nil || !strings.Contains(err.Error(), "a bug") {
+	if err := l.roundAt(l.at(2)); err == nil || !strings.Contains(err.Error(), "a bug") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -245,12 +246,11 @@ func TestShortenedEvidenceClaimsNoMoreThanItHolds(t *testing.T) {
 	}
 }
 
-func TestDataIsAnalysedHoweverLateItComesAndDespiteARestart(t *testing.T) {
+func TestDataIsAnalysedHoweverLateItComes(t *testing.T) {
 	l := newTimeline(t)
 	l.zero, l.Retention = l.zero.Add(-72*time.Hour), 7*24*time.Hour
 	l.Observe(l.send(5, "", "v1", true))
-	l.restart()
-	l.check(l.round(t.Context(), time.Now().Add(time.Minute)))
+	l.check(l.roundAt(time.Now().Add(time.Minute)))
 	l.expect("f0 5-5: 5-5[v1]")
 }
 

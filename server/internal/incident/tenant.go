@@ -35,7 +35,7 @@ func (m *Monitor) divide(ctx context.Context, w window, r *report.Report, whole 
 		return nil, err
 	}
 	if len(members) == 0 {
-		return []observation{m.Ledger.place(whole, "")}, nil
+		return []observation{w.book.place(whole, "")}, nil
 	}
 	byNamespace, total := map[string][]*member{}, 0.0
 	for _, o := range members {
@@ -52,7 +52,7 @@ func (m *Monitor) divide(ctx context.Context, w window, r *report.Report, whole 
 	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
 		own := byNamespace[namespace]
 		s := part(own)
-		if in := m.Ledger.culprit(s); in != nil {
+		if in := w.book.culprit(s); in != nil {
 			key := in.GetFingerprint()
 			culprits[key], byCulprit[key] = in, append(byCulprit[key], own...)
 			continue
@@ -60,7 +60,7 @@ func (m *Monitor) divide(ctx context.Context, w window, r *report.Report, whole 
 		if len(byNamespace) > 1 {
 			s.onlyNamespace = namespace
 		}
-		observations = append(observations, m.Ledger.place(s, namespace))
+		observations = append(observations, w.book.place(s, namespace))
 	}
 	for _, key := range slices.Sorted(maps.Keys(culprits)) {
 		observations = append(observations, attribute(part(byCulprit[key]), culprits[key]))
@@ -157,19 +157,17 @@ func resembles(c *churnv1.Change, model report.Object) bool {
 }
 
 // place gives an observation without a culprit its namespace, and its incident's fingerprint there.
-func (l *Ledger) place(s observation, namespace string) observation {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (b *book) place(s observation, namespace string) observation {
 	f := *s.finding
 	f.Namespace = namespace
 	// A fault that is first seen in one namespace alone keeps the finding's own fingerprint there.
-	own, plain := qualified(f.Fingerprint, namespace), l.entries[f.Fingerprint]
+	own, plain := qualified(f.Fingerprint, namespace), b.entries[f.Fingerprint]
 	taken := plain != nil && plain.incident.GetNamespace() != namespace
 	newInSeveral := plain == nil && s.onlyNamespace != ""
-	if taken || l.entries[own] != nil || newInSeveral {
+	if taken || b.entries[own] != nil || newInSeveral {
 		f.Fingerprint = own
 	}
-	if source := qualified(f.Source, namespace); l.entries[source] != nil {
+	if source := qualified(f.Source, namespace); b.entries[source] != nil {
 		f.Source = source
 	}
 	s.finding = &f

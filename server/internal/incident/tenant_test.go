@@ -26,13 +26,13 @@ func (l *timeline) loopOn(culpritKnown bool, namespaces ...string) {
 }
 
 func (l *timeline) silence(fingerprint string) {
-	l.check(l.Ledger.SetSilence(fingerprint, &churnv1.Silence{ExpiresUnixNano: time.Now().Add(time.Hour).UnixNano()}))
+	l.check(l.Ledger.SetSilence(&churnv1.Incident{Fingerprint: fingerprint}, &churnv1.Silence{ExpiresUnixNano: time.Now().Add(time.Hour).UnixNano()}))
 }
 
 func (l *timeline) expectSilenced(want ...string) {
 	l.Helper()
 	var got []string
-	for _, in := range l.Ledger.List(nil) {
+	for _, in := range l.list(nil) {
 		if in.GetSilence() != nil {
 			got = append(got, in.GetFingerprint()+" in "+in.GetNamespace())
 		}
@@ -47,7 +47,6 @@ func TestALaterTenantInheritsNeitherIncidentNorSilence(t *testing.T) {
 	l.loopOn(false, "bank")
 	l.until(15, "v1", true)
 	l.silence("e1")
-	l.restart()
 	l.loopOn(false, "cafe", "bank", "")
 	l.until(16, "v1", true)
 	l.expect("e1 1-now: 1-now[]; e1-cafe 7-now: 7-now[]; e1.cluster 7-now: 7-now[]")
@@ -73,11 +72,10 @@ func TestAKnownCulpritKeepsOnlyItsOwnNamespaces(t *testing.T) {
 	served := []string{"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"}
 	l.loopOn(true, served...)
 	l.until(15, "v1", true)
-	l.restart()
 	l.loopOn(false, append(served, "bank")...)
 	l.until(16, "v1", true)
 	l.expect("e1-bank 7-now: 7-now[]; f0 1-now: 1-now[v1]")
-	for _, in := range l.Ledger.List(nil) {
+	for _, in := range l.list(nil) {
 		want := map[string]float64{"bank": 1, "shop": 12}[in.GetNamespace()]
 		if got := in.GetChangesPerSecond(); got < want-0.01 || got > want+0.01 {
 			t.Errorf("%s has %g changes a second, want %g", in.GetNamespace(), got, want)

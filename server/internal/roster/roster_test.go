@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -8,7 +9,21 @@ import (
 	"time"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
+
+func check(t *testing.T, err error) {
+	if t.Helper(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T) *bolt.Store {
+	db, err := bolt.Open(t.TempDir(), bolt.Options{})
+	check(t, err)
+	t.Cleanup(func() { db.Close() })
+	return db
+}
 
 func seen(minute int, image string) *churnv1.IngestRequest {
 	return &churnv1.IngestRequest{Records: []*churnv1.Record{{
@@ -39,18 +54,28 @@ func TestImagePeriods(t *testing.T) {
 			}
 		}
 		for _, order := range []string{"in order", "backwards"} {
-			m := &Images{periods: map[containerKey][]*churnv1.ImagePeriod{}}
-			for _, batch := range batches {
-				m.Observe(batch)
+			// The pod's agent moves between two replicas.
+			db := open(t)
+			m, other := New(db), New(db)
+			for i, batch := range batches {
+				[]*Roster{m, other}[i/7%2].Observe(batch)
+				if i%7 == 6 || i == len(batches)-1 {
+					check(t, errors.Join(other.Save(), m.Save()))
+				}
+			}
+			periods := func() []*churnv1.ImagePeriod {
+				reply, err := m.Images(nil)
+				check(t, err)
+				return reply.GetPeriods()
 			}
 			var got []string
-			for _, p := range m.List(nil).GetPeriods() {
+			for _, p := range periods() {
 				got = append(got, fmt.Sprintf("%s %g-%g", p.GetImage(), time.Duration(p.GetStartUnixNano()).Minutes(), time.Duration(p.GetEndUnixNano()).Minutes()))
 			}
 			if fmt.Sprint(got) != c.want {
 				t.Errorf("%s, %s: %v, want %s", name, order, got, c.want)
 			}
-			if m.Expire(time.Unix(3601, 0)); len(m.periods) > 0 {
+			if check(t, m.Sweep(time.Unix(3601, 0))); len(periods()) > 0 {
 				t.Errorf("%s: periods outlive their records", name)
 			}
 			slices.Reverse(batches)
@@ -60,15 +85,39 @@ func TestImagePeriods(t *testing.T) {
 
 func TestWhatFallsSilentIsForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		v := New()
+		db := open(t)
+		v := New(db)
 		v.Observe(seen(1, "a"))
 		v.Heartbeat(&churnv1.HeartbeatRequest{Agent: &churnv1.Agent{Node: "one", Scraping: true}, Nodes: []string{"one"}})
 		for _, want := range []string{"1 target, 1 agent, []", "1 target, 0 agent, [one]", "0 target, 0 agent, [one]"} {
-			list := v.List(nil)
+			// Another replica knows at once what is new.
+			lists, err := New(db).Targets(nil)
+			check(t, err)
+			list := lists[""]
 			if got := fmt.Sprintf("%d target, %d agent, %v", len(list.GetTargets()), len(list.GetAgents()), list.GetNodesWithoutAgent()); got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
 			time.Sleep(3 * time.Minute)
+		}
+		time.Sleep(nodesLife)
+		check(t, v.Sweep(time.Now()))
+		if keys, err := db.BlobKeys(collection); len(keys) > 0 || err != nil {
+			t.Errorf("a retired cluster leaves %v, %v", keys, err)
+		}
+	})
+}
+
+func FuzzDecode(f *testing.F) {
+	s := newState("")
+	s.seeTarget(sightingsIn(seen(1, "a"))[""][0], time.Now())
+	s.hearSpool(&churnv1.HeartbeatRequest{Agent: &churnv1.Agent{SpoolId: "a"}}, time.Now())
+	value, _ := s.encode()
+	f.Add(value)
+	f.Fuzz(func(t *testing.T, value []byte) {
+		if s, err := decode("", value); err == nil {
+			s.settle(s.losses())
+			_, err = s.encode()
+			check(t, err)
 		}
 	})
 }

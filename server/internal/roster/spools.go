@@ -2,33 +2,23 @@ package roster
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-	"github.com/churnctl/churnctl/server/internal/blob"
-	"github.com/churnctl/churnctl/storage"
 )
 
-const (
-	spoolCollection, spoolKey = "spools", "all"
+// An agent that is replaced before it has delivered its spool leaves a gap.
+// Its successor cannot tell, since the spool goes with the pod. This file does.
 
+const (
 	// lostAfter is longer than a running agent stays silent, even while it finds the server again.
 	lostAfter = time.Minute
 	// forgetAfter ends the wait for a successor, as on a node that has left the cluster.
 	forgetAfter = 7 * 24 * time.Hour
 )
-
-// SpoolStore is the part of the database that Spools needs.
-type SpoolStore interface {
-	blob.Store
-	Append(*churnv1.IngestRequest) error
-}
 
 // spool is how far one agent's records have arrived. It is stored. Times are Unix nanoseconds, or zero.
 type spool struct {
@@ -43,8 +33,10 @@ type spool struct {
 	// WatchUntil is the time of its latest change or coverage, and WatchResumed that of another agent's next.
 	WatchUntil   int64 `json:"watchUntil,omitempty"`
 	WatchResumed int64 `json:"watchResumed,omitempty"`
-
-	heard time.Time
+	// By the servers' clocks: its last message, and its last word that it owed no scrapes, or no changes.
+	Heard       int64 `json:"heard,omitempty"`
+	ScrapesDone int64 `json:"scrapesDone,omitempty"`
+	WatchDone   int64 `json:"watchDone,omitempty"`
 }
 
 type spooledTarget struct {
@@ -55,101 +47,86 @@ type spooledTarget struct {
 	Until     int64  `json:"until"`
 }
 
-// Spools notices an agent that was replaced before it had delivered its spool.
-// Its successor cannot tell, since the spool goes with the pod. It is safe for concurrent use.
-type Spools struct {
-	store SpoolStore
-
-	mu    sync.Mutex
-	byID  map[string]*spool
-	dirty bool
-}
-
-// LoadSpools reads what was saved. Every agent's silence counts from now.
-func LoadSpools(store SpoolStore, now time.Time) (*Spools, error) {
-	s := &Spools{store: store, byID: map[string]*spool{}}
-	value, err := blob.Get(store, spoolCollection, spoolKey)
-	if errors.Is(err, storage.ErrNotFound) {
-		return s, nil
-	} else if err != nil {
-		return nil, err
-	}
-	var saved map[string]spool
-	if json.Unmarshal(value, &saved) != nil {
-		return nil, blob.Damaged(spoolCollection, spoolKey)
-	}
-	for id, known := range saved {
-		known.heard = now
-		s.byID[id] = &known
-	}
-	return s, nil
-}
-
-func (s *Spools) hear(a *churnv1.Agent, now time.Time) *spool {
-	own := s.byID[a.GetSpoolId()]
+func (s *state) spoolOf(a *churnv1.Agent, now time.Time) *spool {
+	own := s.spools[a.GetSpoolId()]
 	if own == nil {
 		own = &spool{Since: now.UnixNano()}
-		s.byID[a.GetSpoolId()] = own
+		s.spools[a.GetSpoolId()] = own
 	}
-	own.Cluster, own.Node, own.Agent, own.Scraping = a.GetCluster(), a.GetNode(), a.GetName(), a.GetScraping()
-	own.heard, s.dirty = now, true
+	own.Cluster, own.Node, own.Agent, own.Scraping = s.cluster, a.GetNode(), a.GetName(), a.GetScraping()
+	own.Heard = max(own.Heard, now.UnixNano())
 	return own
 }
 
-// Heartbeat notes that an agent is alive, or that it has left nothing behind.
-func (s *Spools) Heartbeat(beat *churnv1.HeartbeatRequest, now time.Time) {
+// hearSpool notes that an agent is alive, or that it has left nothing behind.
+func (s *state) hearSpool(beat *churnv1.HeartbeatRequest, now time.Time) {
 	a := beat.GetAgent()
 	if a.GetSpoolId() == "" {
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	own := s.hear(a, now)
+	own := s.spoolOf(a, now)
 	if beat.GetDrained() {
 		// It stays for now, as the successor of an agent that may have been lost.
-		own.Targets = nil
+		own.Targets, own.ScrapesDone = nil, max(own.ScrapesDone, now.UnixNano())
 	}
 	if beat.GetDrained() || !a.GetWatching() {
-		own.WatchUntil, own.WatchResumed = 0, 0
+		own.WatchUntil, own.WatchResumed, own.WatchDone = 0, 0, max(own.WatchDone, now.UnixNano())
 	}
 }
 
-// Observe notes how far a stored batch takes its agent's records.
-func (s *Spools) Observe(batch *churnv1.IngestRequest, now time.Time) {
-	if batch.GetAgent().GetSpoolId() == "" {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	own := s.hear(batch.GetAgent(), now)
-	var watchSince int64
+// progress is how far one batch takes its agent's records.
+type progress struct {
+	agent                  *churnv1.Agent
+	statuses               []sighting
+	since, until           int64
+	watchSince, watchUntil int64
+}
+
+func progressOf(batch *churnv1.IngestRequest) progress {
+	p := progress{agent: batch.GetAgent()}
 	for _, r := range batch.GetRecords() {
 		at := r.GetTimeUnixNano()
 		if r.GetTarget().GetPod() != "" && r.GetStatus() != nil {
-			own.noteTarget(r.GetTarget(), at)
+			p.statuses = append(p.statuses, sighting{target: r.GetTarget(), at: at})
 		}
 		if r.GetChange() != nil || r.GetCoverage() != nil {
-			watchSince = min(cmp.Or(watchSince, at), at)
-			own.WatchUntil = max(own.WatchUntil, at, r.GetCoverage().GetEndUnixNano())
+			p.watchSince, p.watchUntil = min(cmp.Or(p.watchSince, at), at), max(p.watchUntil, at, r.GetCoverage().GetEndUnixNano())
 		}
 		// A log may reach back to before the agent.
 		if at != 0 && r.GetLogs() == nil {
-			own.Since, own.Until = min(own.Since, at), max(own.Until, at)
+			p.since, p.until = min(cmp.Or(p.since, at), at), max(p.until, at)
+		}
+	}
+	return p
+}
+
+// advanceSpool reports whether the spool is new.
+func (s *state) advanceSpool(p progress, now time.Time) (news bool) {
+	news = s.spools[p.agent.GetSpoolId()] == nil
+	own := s.spoolOf(p.agent, now)
+	own.Since, own.Until = min(own.Since, cmp.Or(p.since, own.Since)), max(own.Until, p.until)
+	// The agent's farewell may have reached the store first, through another replica.
+	if now.UnixNano() > own.ScrapesDone {
+		for _, seen := range p.statuses {
+			own.noteTarget(seen.target, seen.at)
 		}
 	}
 	own.Targets = slices.DeleteFunc(own.Targets, func(t spooledTarget) bool { return own.Until-t.Until > int64(targetLife) })
-	if watchSince == 0 {
-		return
+	if p.watchSince == 0 {
+		return news
+	}
+	if now.UnixNano() > own.WatchDone {
+		own.WatchUntil = max(own.WatchUntil, p.watchUntil)
 	}
 	if own.WatchResumed <= own.WatchUntil {
 		own.WatchResumed = 0
 	}
-	for _, other := range s.byID {
-		endedEarlier := other.WatchUntil != 0 && other.WatchUntil < own.WatchUntil
-		if other != own && other.Cluster == own.Cluster && endedEarlier {
-			other.WatchResumed = min(cmp.Or(other.WatchResumed, watchSince), watchSince)
+	for _, other := range s.spools {
+		if endedEarlier := other.WatchUntil != 0 && other.WatchUntil < p.watchUntil; other != own && endedEarlier {
+			other.WatchResumed = min(cmp.Or(other.WatchResumed, p.watchSince), p.watchSince)
 		}
 	}
+	return news
 }
 
 func (s *spool) noteTarget(t *churnv1.Target, at int64) {
@@ -159,45 +136,70 @@ func (s *spool) noteTarget(t *churnv1.Target, at int64) {
 	s.Targets = append(s.Targets, spooledTarget{t.GetNamespace(), t.GetWorkload(), t.GetPod(), t.GetContainer(), at})
 }
 
-// RecordLosses stores a gap for what each silent agent owed until its successor began, and saves the rest.
-func (s *Spools) RecordLosses(now time.Time) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var failure error
-	var settled []string
-	for id, old := range s.byID {
-		if now.Sub(old.heard) < lostAfter {
+// loss is what a silent agent owed until its successor began.
+type loss struct {
+	spoolID string
+	// heard is the agent's last message, by which it is known whether it has come back since.
+	heard int64
+	// name makes the store take the gaps once, however many replicas find them.
+	name  string
+	gaps  []*churnv1.Record
+	watch bool
+}
+
+func (s *spool) silent() bool { return time.Since(time.Unix(0, s.Heard)) >= lostAfter }
+
+func (s *state) losses() (losses []loss) {
+	for id, old := range s.spools {
+		if !old.silent() {
 			continue
 		}
-		if scrapeResumed := s.successorSince(old); scrapeResumed != 0 && len(old.Targets) > 0 {
-			err := s.append(fmt.Sprint("lost-scrapes-", id, "-", old.Until), old.scrapeGaps(scrapeResumed))
-			if failure = errors.Join(failure, err); err == nil {
-				old.Targets, s.dirty = nil, true
-			}
+		name := func(what string, until int64) string { return fmt.Sprint("lost-", what, "-", id, "-", until) }
+		if resumed := s.successorSince(old); resumed != 0 && len(old.Targets) > 0 {
+			losses = append(losses, loss{id, old.Heard, name("scrapes", old.Until), old.scrapeGaps(resumed), false})
 		}
 		if old.WatchResumed != 0 {
-			err := s.append(fmt.Sprint("lost-watch-", id, "-", old.WatchUntil), old.gap(nil, old.WatchUntil, old.WatchResumed))
-			if failure = errors.Join(failure, err); err == nil {
-				old.WatchUntil, old.WatchResumed, s.dirty = 0, 0, true
-			}
+			losses = append(losses, loss{id, old.Heard, name("watch", old.WatchUntil), old.gap(nil, old.WatchUntil, old.WatchResumed), true})
 		}
+	}
+	return losses
+}
+
+func (r *Roster) record(losses []loss) error {
+	for _, l := range losses {
+		if len(l.gaps) == 0 {
+			continue
+		}
+		if err := r.store.Append(&churnv1.IngestRequest{Sender: l.name, Sequence: 1, Records: l.gaps}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle strikes off the recorded losses and the spools that owe nothing, and reports whether there were any.
+func (s *state) settle(recorded []loss) bool {
+	for _, l := range recorded {
+		switch old := s.spools[l.spoolID]; {
+		case old == nil || old.Heard != l.heard:
+		case l.watch:
+			old.WatchUntil, old.WatchResumed = 0, 0
+		default:
+			old.Targets = nil
+		}
+	}
+	before := len(s.spools)
+	maps.DeleteFunc(s.spools, func(_ string, old *spool) bool {
 		owesNothing := len(old.Targets) == 0 && old.WatchUntil == 0
-		if owesNothing || now.Sub(time.Unix(0, old.Until)) > forgetAfter {
-			settled = append(settled, id)
-		}
-	}
-	if failure != nil {
-		return failure
-	}
-	maps.DeleteFunc(s.byID, func(id string, _ *spool) bool { return slices.Contains(settled, id) })
-	s.dirty = s.dirty || len(settled) > 0
-	return s.save()
+		return old.silent() && (owesNothing || time.Since(time.Unix(0, old.Until)) > forgetAfter)
+	})
+	return len(recorded) > 0 || len(s.spools) < before
 }
 
 // successorSince returns when the next agent on the node began, or zero.
-func (s *Spools) successorSince(old *spool) (since int64) {
-	for _, next := range s.byID {
-		if next.Scraping && next.Cluster == old.Cluster && next.Node == old.Node && next.Since > old.Since {
+func (s *state) successorSince(old *spool) (since int64) {
+	for _, next := range s.spools {
+		if next.Scraping && next.Node == old.Node && next.Since > old.Since {
 			since = min(cmp.Or(since, next.Since), next.Since)
 		}
 	}
@@ -222,31 +224,4 @@ func (s *spool) gap(target *churnv1.Target, since, until int64) []*churnv1.Recor
 		Reason: "the agent " + s.Agent + " was replaced before the server had all its records, and its spool went with it",
 		Advice: "Roll the agents out only while the server is ready.",
 	}}}}
-}
-
-// append stores the gaps once, however often it is called with that name.
-func (s *Spools) append(name string, gaps []*churnv1.Record) error {
-	if len(gaps) == 0 {
-		return nil
-	}
-	return s.store.Append(&churnv1.IngestRequest{Sender: name, Sequence: 1, Records: gaps})
-}
-
-// Save stores how far each agent's records have arrived, if that has changed.
-func (s *Spools) Save() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.save()
-}
-
-func (s *Spools) save() error {
-	if !s.dirty {
-		return nil
-	}
-	value, err := json.Marshal(s.byID)
-	if err == nil {
-		err = blob.Put(s.store, spoolCollection, spoolKey, value)
-	}
-	s.dirty = err != nil
-	return err
 }

@@ -1,38 +1,43 @@
 package roster
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/storage/bolt"
 )
 
-// rollout drives Spools by the minute.
+// rollout drives two replicas by the minute.
 type rollout struct {
 	*testing.T
-	db     *bolt.Store
-	spools *Spools
-	zero   time.Time
-}
-
-func (r *rollout) check(err error) {
-	if r.Helper(); err != nil {
-		r.Fatal(err)
-	}
+	db           *bolt.Store
+	first, other *Roster
+	zero         time.Time
 }
 
 func (r *rollout) at(minute int) time.Time { return r.zero.Add(time.Duration(minute) * time.Minute) }
 
-func (r *rollout) restartServer(minute int) {
-	if r.spools != nil {
-		r.check(r.spools.Save())
+// wait lets a little time pass even within a minute.
+func (r *rollout) wait(minute int) { time.Sleep(max(time.Until(r.at(minute)), time.Millisecond)) }
+
+func (r *rollout) restartServers(minute int) {
+	if r.first != nil {
+		check(r.T, r.first.Save())
 	}
-	var err error
-	r.spools, err = LoadSpools(r.db, r.at(minute))
-	r.check(err)
+	r.wait(minute)
+	r.first, r.other = New(r.db), New(r.db)
+}
+
+func (r *rollout) heartbeat(beat *churnv1.HeartbeatRequest) {
+	r.wait(0)
+	r.other.Heartbeat(proto.CloneOf(beat))
 }
 
 // deliver hands over, at one minute, what an agent recorded at another.
@@ -42,13 +47,16 @@ func (r *rollout) deliver(a *churnv1.Agent, recorded, delivered int) {
 		record.Target = &churnv1.Target{Namespace: "shop", Pod: "on-" + a.GetNode()}
 		record.Signal = &churnv1.Record_Status{Status: &churnv1.TargetStatus{}}
 	}
-	r.spools.Observe(&churnv1.IngestRequest{Agent: a, Records: []*churnv1.Record{record}}, r.at(delivered))
+	r.wait(delivered)
+	r.first.Observe(&churnv1.IngestRequest{Agent: proto.CloneOf(a), Records: []*churnv1.Record{record}})
 }
 
 func (r *rollout) gaps(minute int) (gaps []string) {
-	r.check(r.spools.RecordLosses(r.at(minute)))
+	check(r.T, errors.Join(r.other.Save(), r.first.Save()))
+	r.wait(minute)
+	check(r.T, errors.Join(r.other.Sweep(time.Time{}), r.first.Sweep(time.Time{})))
 	minuteOf := func(at int64) float64 { return time.Unix(0, at).Sub(r.zero).Minutes() }
-	r.check(r.db.Query(r.Context(), &churnv1.QueryRequest{}, func(g *churnv1.Record) error {
+	check(r.T, r.db.Query(r.Context(), &churnv1.QueryRequest{}, func(g *churnv1.Record) error {
 		gaps = append(gaps, fmt.Sprintf("%g-%g %s", minuteOf(g.GetTimeUnixNano()), minuteOf(g.GetGap().GetEndUnixNano()), g.GetTarget().GetPod()))
 		return nil
 	}))
@@ -75,30 +83,29 @@ func TestALostSpoolBecomesAGap(t *testing.T) {
 		"another node's agent starts":  {scraper("a", "n1"), func(r *rollout, _ *churnv1.Agent) { r.deliver(scraper("b", "n2"), 20, 30) }, nil},
 		"the former watcher delivers second": {watcher("a"), func(r *rollout, old *churnv1.Agent) {
 			r.deliver(watcher("b"), 20, 30)
-			r.check(r.spools.RecordLosses(r.at(30)))
+			r.gaps(30)
 			r.deliver(old, 19, 30)
 			old.Watching = false
-			r.spools.Heartbeat(&churnv1.HeartbeatRequest{Agent: old}, r.at(30))
+			r.heartbeat(&churnv1.HeartbeatRequest{Agent: old})
 		}, nil},
 		"a scraper leaves with an empty spool": {scraper("a", "n1"), func(r *rollout, old *churnv1.Agent) {
-			r.spools.Heartbeat(&churnv1.HeartbeatRequest{Agent: old, Drained: true}, r.at(30))
+			r.deliver(old, 28, 30)
+			r.deliver(old, 29, 30) // is saved after the farewell
+			r.heartbeat(&churnv1.HeartbeatRequest{Agent: old, Drained: true})
 			r.deliver(scraper("b", "n1"), 31, 31)
 		}, nil},
 	} {
-		t.Run(name, func(t *testing.T) {
-			db, err := bolt.Open(t.TempDir(), bolt.Options{})
-			r := &rollout{T: t, db: db, zero: time.Now().Add(-time.Hour)}
-			r.check(err)
-			defer db.Close()
-			r.restartServer(0)
+		synctest.Test(t, func(t *testing.T) {
+			r := &rollout{T: t, db: open(t), zero: time.Now()}
+			r.restartServers(0)
 			r.deliver(c.old, 1, 1)
-			r.restartServer(30)
+			r.restartServers(30)
 			c.then(r, c.old)
-			for _, minute := range []int{32, 40} {
+			for _, minute := range []int{33, 40} {
 				if got := r.gaps(minute); !slices.Equal(got, c.want) {
-					t.Errorf("at minute %d the gaps are %q, want %q", minute, got, c.want)
+					t.Errorf("%s: at minute %d the gaps are %q, want %q", name, minute, got, c.want)
 				}
-				r.restartServer(minute)
+				r.restartServers(minute)
 			}
 		})
 	}

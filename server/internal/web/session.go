@@ -1,48 +1,35 @@
 package web
 
 import (
-	"crypto/rand"
 	"net/http"
 	"regexp"
 	"strings"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/churnctl/churnctl/server/internal/auth"
+	"github.com/churnctl/churnctl/server/internal/history"
+	"github.com/churnctl/churnctl/server/internal/session"
 )
 
-const (
-	cookieName = "__Host-churn-session"
-	// sessionLife lasts for one shift on call.
-	sessionLife = 12 * time.Hour
-	maxSessions = 1024
-)
+const cookieName = "__Host-churn-session"
 
-// sessions keeps tokens on the server. A cookie goes to every port of its host,
-// so one that held the token would hand it to whatever else runs on localhost.
-type sessions struct{ byID *lru.Cache[string, session] }
+// sessions finds a request's session by its cookie.
+type sessions struct{ session.Sessions }
 
-type session struct {
-	token   string
-	expires time.Time
-}
-
-func newSessions() *sessions {
-	byID, _ := lru.New[string, session](maxSessions) // fails only for a size below one
-	return &sessions{byID}
+func (s sessions) lookUp(r *http.Request) (token string, err error) {
+	if cookie, missing := r.Cookie(cookieName); missing == nil {
+		token, err = s.Token(cookie.Value)
+	}
+	return token, history.Status(err)
 }
 
 // token returns what the browser signed in with. It is checked anew at each request.
-func (s *sessions) token(r *http.Request) string {
-	if cookie, err := r.Cookie(cookieName); err == nil {
-		if found, ok := s.byID.Get(cookie.Value); ok && time.Now().Before(found.expires) {
-			return found.token
-		}
-	}
-	return ""
+func (s sessions) token(r *http.Request) string {
+	token, _ := s.lookUp(r)
+	return token
 }
 
 func setCookie(w http.ResponseWriter, id string, life time.Duration) {
@@ -59,12 +46,20 @@ func (s *site) signIn(w http.ResponseWriter, r *http.Request, _ *auth.Scope) err
 		return status.Error(codes.InvalidArgument, "the form is damaged or too large: paste only the token")
 	}
 	token := strings.TrimSpace(r.PostFormValue("token"))
-	if _, err := s.Guard.Admit(r.Context(), auth.Credential{Token: token}, auth.Read); err != nil {
+	scope, err := s.Guard.Admit(r.Context(), auth.Credential{Token: token}, auth.Read)
+	if err != nil {
 		return err
 	}
-	id := rand.Text()
-	s.sessions.byID.Add(id, session{token, time.Now().Add(sessionLife)})
-	setCookie(w, id, sessionLife)
+	end, err := s.Quota.Begin(scope.Caller())
+	if err != nil {
+		return err
+	}
+	defer end()
+	id, err := s.sessions.Begin(token)
+	if err != nil {
+		return history.Status(err)
+	}
+	setCookie(w, id, session.Life)
 	next := r.PostFormValue("next")
 	if !ownPage.MatchString(next) {
 		next = "/"
@@ -75,7 +70,9 @@ func (s *site) signIn(w http.ResponseWriter, r *http.Request, _ *auth.Scope) err
 
 func (s *site) signOut(w http.ResponseWriter, r *http.Request, _ *auth.Scope) error {
 	if cookie, err := r.Cookie(cookieName); err == nil {
-		s.sessions.byID.Remove(cookie.Value)
+		if err := s.sessions.End(cookie.Value); err != nil {
+			return history.Status(err)
+		}
 	}
 	setCookie(w, "", -time.Second)
 	http.Redirect(w, r, "/", http.StatusSeeOther)

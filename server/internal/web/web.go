@@ -19,14 +19,16 @@ import (
 	"github.com/churnctl/churnctl/server/internal/history"
 	"github.com/churnctl/churnctl/server/internal/incident"
 	"github.com/churnctl/churnctl/server/internal/quota"
+	"github.com/churnctl/churnctl/server/internal/session"
 )
 
 // Config is what the pages work with.
 type Config struct {
-	History *history.History
-	Guard   *auth.Guard
-	Quota   *quota.Quota
-	Metrics prometheus.Gatherer
+	History  *history.History
+	Guard    *auth.Guard
+	Quota    *quota.Quota
+	Metrics  prometheus.Gatherer
+	Sessions session.Sessions
 	// Analyze makes the reports. That of an operator covers the last Window.
 	Analyze incident.Analyzer
 	Window  time.Duration
@@ -42,7 +44,7 @@ const policy = "default-src 'none'; style-src 'self'; img-src data:; form-action
 
 type site struct {
 	Config
-	sessions *sessions
+	sessions sessions
 	// analyses bounds the memory and CPU that reports take from ingest.
 	analyses chan struct{}
 }
@@ -69,7 +71,7 @@ var Routes = []Route{
 
 // New returns the HTTP server.
 func New(c Config) *http.Server {
-	s := &site{c, newSessions(), make(chan struct{}, 2)}
+	s := &site{c, sessions{c.Sessions}, make(chan struct{}, 2)}
 	mux := http.NewServeMux()
 	for _, route := range Routes {
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -98,7 +100,10 @@ func (s *site) handle(route Route, w http.ResponseWriter, r *http.Request) error
 	}
 	c := auth.Credential{Token: auth.Bearer(r.Header.Get("Authorization"))}
 	if c.Token == "" {
-		c.Token = s.sessions.token(r)
+		var err error
+		if c.Token, err = s.sessions.lookUp(r); err != nil {
+			return err
+		}
 	}
 	if r.TLS != nil {
 		c.Chain = r.TLS.PeerCertificates

@@ -1,0 +1,120 @@
+package incident
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/churnctl/churnctl/server/internal/blob"
+	"github.com/churnctl/churnctl/storage"
+)
+
+// shortestTerm keeps a lease from running out between two renewals when the period is very short.
+const shortestTerm = 3 * time.Second
+
+// Run analyses the clusters every period until ctx ends.
+//
+// A replica takes a cluster's lease for a period, and keeps it by coming back in time.
+// So the clusters that one is too slow for, or has left behind, go to the others.
+func (m *Monitor) Run(ctx context.Context) {
+	m.succeeded.Store(time.Now().UnixNano())
+	ticker := time.NewTicker(m.Period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		start := time.Now()
+		err := m.pass(ctx, time.Now)
+		m.took.Store(int64(time.Since(start)))
+		if err == nil {
+			m.succeeded.Store(time.Now().UnixNano())
+		} else if ctx.Err() == nil {
+			m.failures.Add(1)
+			m.Log.Error("analysis failed", "error", err)
+		}
+	}
+}
+
+// Mine tells that no other replica is known to analyse a cluster.
+func (m *Monitor) Mine(cluster string) bool {
+	_, elsewhere := m.elsewhere.Load(cluster)
+	return !elsewhere
+}
+
+// pass runs a round for each cluster that no other replica has.
+func (m *Monitor) pass(ctx context.Context, now func() time.Time) error {
+	withRecords, recordsErr := m.Store.Clusters()
+	withIncidents, err := NewLedger(m.Store).clusters()
+	if err := errors.Join(recordsErr, err); err != nil {
+		return err
+	}
+	for _, cluster := range slices.Compact(slices.Sorted(slices.Values(append(withRecords, withIncidents...)))) {
+		if failure := m.roundIfFree(ctx, cluster, now()); failure != nil {
+			err = errors.Join(err, fmt.Errorf("cluster %q: %w", cluster, failure))
+		}
+		if ctx.Err() != nil || errors.Is(err, storage.ErrUnavailable) {
+			return errors.Join(err, ctx.Err())
+		}
+	}
+	return err
+}
+
+func (m *Monitor) roundIfFree(ctx context.Context, cluster string, now time.Time) error {
+	term := max(m.Period, shortestTerm)
+	lease, err := m.Store.Acquire("analysis/"+blob.ClusterKey(cluster), m.Replica, term)
+	if errors.Is(err, storage.ErrNotHolder) {
+		m.elsewhere.Store(cluster, true)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	m.elsewhere.Delete(cluster)
+	ctx, stop := context.WithCancel(ctx)
+	var renewer sync.WaitGroup
+	defer renewer.Wait()
+	defer stop()
+	renewer.Go(func() {
+		defer stop()
+		m.renew(ctx, lease, term)
+	})
+	m.rounds.Add(1)
+	return m.round(ctx, cluster, m.Store.Fenced(lease), now)
+}
+
+// renew returns when ctx ends or the lease has passed on. Other failures are left to the fence.
+func (m *Monitor) renew(ctx context.Context, lease storage.Lease, term time.Duration) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(term / 3):
+		}
+		if _, err := m.Store.Acquire(lease.Name, m.Replica, term); errors.Is(err, storage.ErrNotHolder) {
+			m.Log.Warn("another replica has taken over an analysis", "lease", lease.Name)
+			return
+		}
+	}
+}
+
+func (m *Monitor) round(ctx context.Context, cluster string, fenced storage.Blobs, now time.Time) (err error) {
+	// Data that trips the analysis would otherwise stop ingest too, at every start.
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	book, err := openBook(fenced, blob.ClusterKey(cluster))
+	if err != nil {
+		return err
+	}
+	err = m.examineLate(ctx, cluster, book, now)
+	newest := window{cluster: cluster, book: book, since: now.Add(-m.Window).UnixNano(), until: now.UnixNano(), newest: true}
+	return errors.Join(err, m.examine(ctx, newest))
+}
