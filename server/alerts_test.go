@@ -14,6 +14,7 @@ import (
 func TestAlertRules(t *testing.T) {
 	s := start(t, analysing(config{Insecure: true}))
 	check(upload(s.dial(""), scraped(time.Now(), "shop", "shop:1"), change(time.Now(), "shop", "basket")))
+	check(heartbeat(t, s.dial(""), ""))
 	s.awaitIncidents("", 1)
 	metrics := s.get("/metrics", "").body
 	s.stop()

@@ -10,6 +10,15 @@ image:
 # The name put on every record.
 clusterName: ""
 
+# Installs only the agents, which send to a server in another cluster. It needs clusterName.
+remote:
+  # That server, as HOST:PORT.
+  address: ""
+  # A Secret with this cluster's "token", and with "ca.crt", which vouches for the server.
+  secret: ""
+  # The name in the server's certificate, if not HOST.
+  serverName: ""
+
 # RBAC subjects, such as {kind: Group, name: sre}.
 access:
   # May read every namespace's history.
@@ -89,6 +98,22 @@ watcher:
   podAnnotations: {}
 
 server:
+  # With a bucket and a database, replicas take the place of the one server and its volume. It needs clusterName.
+  fleet:
+    # s3://NAME/PREFIX and postgres://USER@HOST/NAME, without a password.
+    bucket: ""
+    database: ""
+    # A Secret of environment variables, such as PGPASSWORD, AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL.
+    secret: ""
+    replicas: 3
+  # A Secret whose key "tokens" is a tokens file, as for the agents of other clusters.
+  tokensSecret: ""
+  # A load balancer in front of it must pass TLS through.
+  service:
+    type: ClusterIP
+    annotations: {}
+  # For a cloud's workload identity.
+  serviceAccountAnnotations: {}
   retention: 7d
   # Keep it under half of the volume: lowering it later passes through a copy.
   retentionSize: 8Gi

@@ -22,12 +22,18 @@ func render(t *testing.T, values string, args ...string) (string, error) {
 
 func TestMistakenValuesAreRefused(t *testing.T) {
 	for values, want := range map[string]string{
-		"agent.log=false":             "log",
-		"server.persistence.siz=1Ti":  "siz",
-		"server.persistence.size=5Gi": "must be less than",
-		"server.retentionSize=1Ti":    "must be less than",
-		"server.tls.ca=x":             "existingSecret",
-		"agent.spoolSize=256":         "spoolSize",
+		"agent.log=false":                           "log",
+		"server.persistence.siz=1Ti":                "siz",
+		"server.persistence.size=5Gi":               "must be less than",
+		"server.retentionSize=1Ti":                  "must be less than",
+		"server.tls.ca=x":                           "existingSecret",
+		"remote.address=hub.test":                   "remote.secret",
+		"remote.secret=hub":                         "remote.address",
+		"remote.address=hub.test,remote.secret=hub": "clusterName",
+		"server.fleet.bucket=s3://b":                "go together",
+		"server.fleet.bucket=s3://b,server.fleet.database=postgres://db":          "clusterName",
+		"server.fleet.bucket=s3://b,server.fleet.database=postgres://u:secret@db": "PGPASSWORD",
+		"agent.spoolSize=256": "spoolSize",
 	} {
 		if out, err := render(t, values); err == nil || !strings.Contains(out, want) {
 			t.Errorf("%s: got %.200q, %v", values, out, err)

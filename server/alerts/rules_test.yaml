@@ -116,3 +116,23 @@ tests:
       - expr: count by (pod, reason) (ALERTS{alertname="ChurnAgentDroppingRecords", alertstate="firing"})
         eval_time: 65m
         exp_samples: [{labels: '{pod="cut-off", reason="full"}', value: 1}]
+
+  - name: two replicas raise each alert once
+    interval: 1m
+    input_series:
+      - {series: 'churn_incident_open{fingerprint="a",cluster="east",pod="one"}', values: 1x30}
+      - {series: 'churn_incident_cores{fingerprint="a",cluster="east",pod="one"}', values: 1x30}
+      - {series: 'churn_incident_confidence{fingerprint="a",cluster="east",pod="one"}', values: 3x30}
+      - {series: 'churn_incident_open{fingerprint="a",cluster="east",pod="two"}', values: 1x30}
+      - {series: 'churn_incident_cores{fingerprint="a",cluster="east",pod="two"}', values: 1x30}
+      - {series: 'churn_incident_confidence{fingerprint="a",cluster="east",pod="two"}', values: 3x30}
+      - {series: 'churn_cluster_watched{cluster="east",pod="one"}', values: 1x30}
+      - {series: 'churn_cluster_watched{cluster="west",pod="one"}', values: 0x30}
+      - {series: 'churn_cluster_watched{cluster="west",pod="two"}', values: 0x30}
+      - {series: 'churn_agents_watching{pod="one"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="OperatorChurn", cluster="east"}', value: 1}
+          - {labels: '{alertname="ChurnClusterUnwatched", cluster="west"}', value: 1}

@@ -2,12 +2,14 @@ groups:
   - name: churnctl
     rules:
       # The impact threshold: a tenth of a core, or a write to etcd every second.
+      # Every replica reports the same incidents and agents, hence "max without".
       - alert: OperatorChurn
         expr: >-
-          (churn_incident_open
-            and (churn_incident_cores >= 0.1 or churn_incident_changes_per_second >= 1)
-            and churn_incident_confidence >= 2)
-          unless churn_incident_silenced == 1
+          max without (instance, pod) (
+            (churn_incident_open
+              and (churn_incident_cores >= 0.1 or churn_incident_changes_per_second >= 1)
+              and churn_incident_confidence >= 2)
+            unless churn_incident_silenced == 1)
         for: 5m
         labels:
           severity: warning
@@ -21,6 +23,7 @@ groups:
             {{- or $labels.namespace "the cluster" }}
             {{- else }}the cluster{{ end }}
             {{- with $labels.workload }}, {{ . }}{{ end }}
+            {{- with $labels.cluster }} ({{ . }}){{ end }}
           description: >-
             churn-server has found work that leads nowhere. Its page
             /incidents/{{ $labels.fingerprint }} names the object, the field and the line.
@@ -49,17 +52,25 @@ groups:
           severity: warning
         annotations:
           summary: churn-server cannot store data
-          description: Agents drop data once their spools are full. Check the server's log and its volume's free space.
+          description: Agents drop data once their spools are full. Check the server's log, and its volume or its bucket and database.
       - alert: ChurnNoWatcher
-        expr: churn_agents_watching == 0
+        expr: max without (instance, pod) (churn_agents_watching) == 0
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: No churn-agent watches the API
           description: Without object changes a loop cannot be told from load. Check the agents that have the watch role.
+      - alert: ChurnClusterUnwatched
+        expr: max without (instance, pod) (churn_cluster_watched) == 0 and on () churn_agents_watching > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "No churn-agent watches the API of {{ or $labels.cluster \"the unnamed cluster\" }}"
+          description: Its loops go unnoticed. Check that its agents run, and what their logs say of the server.
       - alert: ChurnAPIGroupsUnwatched
-        expr: churn_api_groups_unwatched > 0
+        expr: max without (instance, pod) (churn_api_groups_unwatched) > 0
         for: 10m
         labels:
           severity: warning
@@ -67,7 +78,7 @@ groups:
           summary: "churn-agent does not watch {{ $value }} of the API groups"
           description: A loop on their objects can be missed. churnctl targets names the groups and says how to add them.
       - alert: ChurnNodesWithoutAgent
-        expr: churn_nodes_without_agent > 0
+        expr: max without (instance, pod) (churn_nodes_without_agent) > 0
         for: 30m
         labels:
           severity: info

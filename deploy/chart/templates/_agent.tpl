@@ -7,20 +7,17 @@
 {{- $watches := or (not $scrapes) $.Values.watcher.onDaemonSet -}}
 {{ include "churnctl.pod" . }}
   {{- if not $scrapes }}
-  topologySpreadConstraints:
-    - maxSkew: 1
-      topologyKey: kubernetes.io/hostname
-      whenUnsatisfiable: ScheduleAnyway
-      labelSelector:
-        matchLabels:
-          {{- include "churnctl.selector" . | nindent 10 }}
+  {{- include "churnctl.spread" . | nindent 2 }}
   {{- end }}
   containers:
     - {{ include "churnctl.container" . | indent 6 | trim }}
       command: [/churn-agent]
       args:
         - --roles={{ compact (list (ternary "scrape" "" $scrapes) (ternary "watch" "" $watches)) | join "," }}
-        - --server={{ include "churnctl.serverHost" $ }}:7443
+        - --server={{ $.Values.remote.address | default (printf "%s:7443" (include "churnctl.serverHost" $)) }}
+        {{- with $.Values.remote.serverName }}
+        - {{ printf "--server-name=%s" . | quote }}
+        {{- end }}
         - --server-ca-file=/run/churnctl/server/ca.crt
         - --server-token-file=/run/churnctl/server/token
         - --listen=:7444
@@ -80,12 +77,16 @@
       # The kubelet counts disk blocks and evicts at the limit, so it leaves room.
       emptyDir: {sizeLimit: {{ add (mul (include "churnctl.mebibytes" $values.spoolSize) 2) 16 }}Mi}
     - name: server
+      {{- if $.Values.remote.address }}
+      secret: {secretName: {{ quote $.Values.remote.secret }}, items: [{key: token, path: token}, {key: ca.crt, path: ca.crt}]}
+      {{- else }}
       projected:
         sources:
           # The API server does not accept this token, so churn-server cannot pass as an agent.
           - serviceAccountToken: {path: token, audience: churnctl}
           # Naming the key makes the kubelet hold the pod until the server has published it.
           - configMap: {name: {{ $name }}-server-ca, items: [{key: ca.crt, path: ca.crt}]}
+      {{- end }}
     {{- with $values.clientCertificateSecret }}
     - name: scrape
       secret: {secretName: {{ quote . }}}

@@ -63,6 +63,16 @@ namespace: {{ (first .).Release.Namespace | quote }}
   name: {{ include "churnctl.name" (first .) }}-{{ last . }}
 {{- end }}
 
+{{- define "churnctl.spread" -}}
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        {{- include "churnctl.selector" . | nindent 8 }}
+{{- end }}
+
 {{/* A pod template up to its containers. */}}
 {{- define "churnctl.pod" -}}
 {{- $ := first . }}

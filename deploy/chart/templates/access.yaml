@@ -1,3 +1,4 @@
+{{- if not .Values.remote.address }}
 {{- $access := .Values.access -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -58,4 +59,5 @@ rules:
     verbs: [get]
 ---
 {{ include "churnctl.binding" (list $ "Role" "connect" (toYaml .)) }}
+{{- end }}
 {{- end }}

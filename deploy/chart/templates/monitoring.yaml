@@ -2,6 +2,7 @@
 {{- $server := list $ "server" -}}
 {{- $name := include "churnctl.name" $ -}}
 {{- if include "churnctl.monitored" $ -}}
+{{- if not .Values.remote.address -}}
 {{- if not $values.tokenSecret -}}
 {{ include "churnctl.tokenAccount" (list $ "prometheus" "{apiGroups: [churnctl.io], resources: [metrics], verbs: [get]}") }}
 ---
@@ -39,6 +40,7 @@ spec:
           configMap: {name: {{ $name }}-server-ca, key: ca.crt}
       authorization:
         credentials: {name: {{ $values.tokenSecret | default (printf "%s-prometheus" $name) | quote }}, key: token}
+{{- end }}
 {{- range $component := ternary (list "agent") (list "agent" "watcher") $.Values.watcher.onDaemonSet }}
 {{- $agents := list $ $component }}
 ---
@@ -75,5 +77,19 @@ metadata:
   {{- include "churnctl.metadata" $server | nindent 2 }}
     {{- with $values.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
+  {{- if .Values.remote.address }}
+  {{- /* The other rules need the server's metrics. */}}
+  groups:
+    - name: churnctl
+      rules:
+        {{- range (.Files.Get "files/rules.yaml" | fromYaml).groups }}
+        {{- range .rules }}
+        {{- if contains "churn_agent_" .expr }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- end }}
+        {{- end }}
+  {{- else }}
   {{- .Files.Get "files/rules.yaml" | nindent 2 }}
+  {{- end }}
 {{- end }}

@@ -1,9 +1,13 @@
+{{- if not .Values.remote.address }}
 {{- $server := list $ "server" -}}
 {{- $name := printf "%s-server" (include "churnctl.name" $) -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "churnctl.metadata" $server | nindent 2 }}
+  {{- with .Values.server.serviceAccountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 ---
 # Across the cluster, the server only asks who its callers are, and what they may do.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -34,3 +38,4 @@ rules:
   {{- end }}
 ---
 {{ include "churnctl.binding" (list $ "Role" "server" (include "churnctl.account" $server)) }}
+{{- end }}

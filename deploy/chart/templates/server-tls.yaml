@@ -1,3 +1,4 @@
+{{- if not .Values.remote.address }}
 {{- $tls := .Values.server.tls -}}
 {{- $key := list $ "server-key" "server-tls" -}}
 {{- $data := dict -}}
@@ -20,4 +21,5 @@ metadata:
 {{- with $data }}
 data:
   {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- end }}
