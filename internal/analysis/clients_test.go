@@ -112,6 +112,28 @@ func TestTheAPIServersMetricsShowListsThatNoWatchDoes(t *testing.T) {
 	}
 }
 
+func isFromPprof(r *churnv1.Record) bool { return r.GetProfile() != nil || r.GetTrace() != nil }
+
+func TestAuditedWritesOfAPodWithoutSignalsAreNotTakenForNoOps(t *testing.T) {
+	for name, from := range map[string]float64{"before the watch": -60, "during it": 0} {
+		l := &auditLog{World: sim.New(t)}
+		p := l.Pod("syncer", "python3", 0)
+		l.Every(15, func(_ int, at float64) {
+			l.Write(at, "Widget/a", "mystery", sim.Fields{"status.parts": shuffled(l.World)})
+			l.records = append(l.records, l.Audited(from+at, &churnv1.AuditEvent{
+				User: p.User(), UserAgent: "mystery/1", Verb: "patch", Subresource: "status", Code: 200,
+				Object: &churnv1.ObjectRef{Resource: "widgets", Namespace: "shop", Name: "a"},
+			}))
+		})
+		records := slices.DeleteFunc(l.All(), func(r *churnv1.Record) bool { return r.GetTarget() != nil })
+		records = append(records, &churnv1.Record{Target: p.Target, Signal: &churnv1.Record_Status{Status: &churnv1.TargetStatus{}}})
+		r := analyse(t, append(records, l.records...))
+		if len(r.Findings) != 1 || answer(r) != "unstable-order" || r.Findings[0].Pod != "syncer-0" {
+			t.Errorf("%s: got %+v", name, r.Findings)
+		}
+	}
+}
+
 func TestAListerIsNamedByTheSamplesThatCatchIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		lister, other float64
@@ -139,7 +161,7 @@ func TestAListerIsNamedByTheSamplesThatCatchIt(t *testing.T) {
 				coverage.Watched = append(coverage.Watched, &churnv1.Coverage_Resource{Resource: "configmaps", Kind: "ConfigMap", ObjectCount: c.objects})
 			}
 		}
-		r := analyse(t, slices.DeleteFunc(records, func(r *churnv1.Record) bool { return r.GetProfile() != nil }))
+		r := analyse(t, slices.DeleteFunc(records, isFromPprof))
 		if c.objects > 0 {
 			if len(r.Findings) > 0 {
 				t.Errorf("%s: %s", name, r.Summary)

@@ -124,12 +124,13 @@ func (a *Account) countChanges() {
 		mayBeOwn := func(manager string) bool {
 			return match.MayBeOwn(manager, a.Process) && (linked || manager == "" || !match.IsUnlike(manager, a.Process))
 		}
+		isAudited := slices.ContainsFunc(a.graph.Audit.WritesTo(e.Members[0].Key), func(r *measure.Requests) bool { return r.IsBy(a.Process) })
 		switch {
 		case e.Own:
 			own += e.Rate * ownShare(e, a.Process)
 			possible += e.Rate * (1 - ownShare(e, a.Process))
 		case e.Writer != nil:
-		case len(e.Streams[0].Writers) == 0 || slices.ContainsFunc(e.Streams[0].Writers, mayBeOwn):
+		case isAudited || len(e.Streams[0].Writers) == 0 || slices.ContainsFunc(e.Streams[0].Writers, mayBeOwn):
 			possible += e.Rate
 		}
 	}

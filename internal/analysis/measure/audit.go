@@ -129,7 +129,7 @@ func (a *Audit) Seconds() float64 { return max(1, a.Span.Seconds()) }
 
 // Witnesses reports whether the log has a process's requests, for most of the time that it was observed.
 func (a *Audit) Witnesses(p *Process) bool {
-	return len(a.By(p)) > 0 && a.Span.Overlap(p.Life) >= threshold.Most*p.Life.Seconds()
+	return len(a.By(p)) > 0 && a.Span.Overlap(p.Coverage.Span) >= threshold.Most*p.Coverage.Span.Seconds()
 }
 
 // WriteRate returns the successful writes a second to a resource that may have changed something.

@@ -28,6 +28,7 @@ const (
 
 // Coverage is where a watch was looking during a span. The absence of changes is evidence only there.
 type Coverage struct {
+	Span capture.Span
 	// Watched says that a watch ran at some time in the span.
 	Watched bool
 	// Broken says that it then had gaps, or did not last, so that its counts are too low.
@@ -80,7 +81,7 @@ func CoverageOf(c *capture.Capture, span capture.Span) Coverage {
 		span: span, watched: map[resourceName][]capture.Span{}, missed: map[resourceName][]capture.Span{},
 		resources: map[resourceName]*churnv1.Coverage_Resource{}, namespaces: map[string][]capture.Span{},
 	}
-	out := Coverage{Census: map[string]int{}}
+	out := Coverage{Span: span, Census: map[string]int{}}
 	for _, record := range c.Coverage {
 		if during := in.intervalOf(record); span.Overlap(during) > 0 || span.Seconds() == 0 {
 			out.Watched, out.Assumed = true, out.Assumed || record.V.GetAssumed()
