@@ -3,6 +3,7 @@ package server
 import (
 	"crypto/tls"
 	"crypto/x509/pkix"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
+	"github.com/churnctl/churnctl/internal/client"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -214,5 +216,16 @@ func TestAWriterCannotUseUpAnotherClustersSequence(t *testing.T) {
 	send("east", "spool", 1, change(time.Now(), "shop", "basket"))
 	if got := must(query(s.dial(token("admin")), &churnv1.QueryRequest{Cluster: "east"})); len(got) != 1 {
 		t.Errorf("east has %v", got)
+	}
+}
+
+func TestAResendIsStoredOnceAsClustersJoin(t *testing.T) {
+	s := start(t, config{TokenFile: tokenFile(t, "admin read", "east write east/*", "west write west/*")})
+	for _, writer := range []string{"east", "east", "west", "east"} {
+		u := client.NewUploader(t.Context(), s.dial(token(writer)), "spool", false)
+		check(errors.Join(u.Add(scraped(time.Now(), "shop", "shop:1")), u.Close()))
+	}
+	if got := must(query(s.dial(token("admin")), nil)); len(got) != 2 {
+		t.Errorf("the server has %v", got)
 	}
 }

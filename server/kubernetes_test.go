@@ -226,7 +226,9 @@ func TestKubernetesIdentities(t *testing.T) {
 		}
 		check(beat())
 		c.StopAPIServer()
+		time.Sleep(5 * time.Second) // as long as a refusal is cached
 		check(beat())
+		check(upload(fresh, change(now, "shop", "meanwhile")))
 		_, err := query(unseen, nil)
 		wantRefusal(t, err, codes.Unavailable, "cannot reach the Kubernetes API")
 	})

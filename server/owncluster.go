@@ -39,18 +39,18 @@ func (o config) ownCluster(store storage.Blobs, known *history.History) (*ownClu
 }
 
 // Name implements auth.OwnCluster.
-func (c *ownCluster) Name() (string, error) {
+func (c *ownCluster) Name() (name string, settled bool, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.settled {
-		return c.name, nil
+		return c.name, true, nil
 	}
 	// Until an agent has told, as after an import, a server that holds one cluster takes that.
 	held, err := c.clusters()
 	if held = slices.DeleteFunc(held, func(name string) bool { return name == "" }); len(held) == 1 {
-		return held[0], nil
+		return held[0], false, nil
 	}
-	return "", history.Status(err)
+	return "", false, history.Status(err)
 }
 
 // Claim implements auth.OwnCluster.

@@ -109,7 +109,7 @@ func (f *Flags) addServer(set *pflag.FlagSet) {
 		"a `time` of day such as 03:15 (local) or 03:15Z, or an RFC 3339 time")
 	set.StringVar(&f.until, "until", "", "end of the history to read: a duration or a `time` (default: now)")
 	set.StringVar(&f.incident, "incident", "", "read the evidence kept for the incident with this `fingerprint`")
-	set.StringVar(&f.cluster, "cluster-name", "", "only the cluster with this `name`, on a server that holds several")
+	set.StringVar(&f.cluster, "cluster-name", "", "only the cluster with this `name`, where a server or the files hold several")
 	set.StringVar(&f.serverNamespace, "server-namespace", "", "`namespace` of the chart's server, when there is no --server (default: churnctl)")
 	f.server.AddFlags(set)
 }

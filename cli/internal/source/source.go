@@ -29,6 +29,8 @@ type Source struct {
 	live     bool
 	history  *history
 	kept     string
+	// everyCluster says that --cluster-name does not narrow the files.
+	everyCluster bool
 }
 
 // Resolve decides what the arguments and flags name, and refuses a flag that
@@ -51,7 +53,7 @@ func (f *Flags) Files(paths []string) (*Source, error) {
 			return nil, pathError(path, err)
 		}
 	}
-	return &Source{flags: f, arguments: arguments{paths: paths}}, f.validate()
+	return &Source{flags: f, arguments: arguments{paths: paths}, everyCluster: true}, f.validate()
 }
 
 func (f *Flags) parse(args []string) (*Source, error) {
@@ -91,6 +93,7 @@ func (f *Flags) refuseIdle(sources ...*Source) error {
 		switch group := GroupOf(flag); {
 		case group == Live && !live:
 			return fmt.Errorf("--%s is for a live capture, and does not apply to %s: drop it", flag.Name, what)
+		case flag.Name == "cluster-name" && !live:
 		case group == Server && !remote && flag.Name == "server":
 			return errors.New("--server reads a server's history, and does not apply to files: drop it, or load them into the server with `churnctl import`")
 		case group == Server && !remote && flag.Name == "insecure" && live:
@@ -138,8 +141,23 @@ func (s *Source) Read(ctx context.Context, emit Emit) error {
 func (s *Source) readFiles(ctx context.Context, emit Emit) error {
 	n := s.flags.newNarrower(emit)
 	n.podsOptional = s.live // The scope is then the capture's.
-	if err := files.Read(ctx, s.paths, s.flags.env.Stdin, n.add); err != nil {
+	wanted, found := s.flags.cluster, false
+	if s.everyCluster {
+		wanted = ""
+	}
+	err := files.Read(ctx, s.paths, s.flags.env.Stdin, func(r *churnv1.Record) error {
+		// Loose files beside a bundle don't tell their cluster.
+		if wanted != "" && r.GetCluster() != "" && r.GetCluster() != wanted {
+			return nil
+		}
+		found = found || r.GetCluster() == wanted
+		return n.add(r)
+	})
+	if err != nil {
 		return err
+	}
+	if wanted != "" && !found {
+		return fmt.Errorf("the files hold nothing of a cluster named %s: change --cluster-name, or drop it", wanted)
 	}
 	return n.finish()
 }
@@ -155,7 +173,7 @@ func (s *Source) Again() []string {
 	case s.history != nil:
 		return slices.Concat(s.workloadWords(), words(f.given(Scope)), f.ServerWords(), s.history.words())
 	}
-	return slices.Concat(s.paths, words(f.given(Scope)))
+	return slices.Concat(s.paths, words(f.given(Scope, Server)))
 }
 
 // Public describes the source to strangers: without paths, addresses and

@@ -43,7 +43,7 @@ func NewBuilder() *Builder {
 func (b *Builder) Add(r *churnv1.Record) error {
 	if name := r.GetCluster(); name != "" && name != b.c.Cluster {
 		if b.c.Cluster != "" {
-			return fmt.Errorf("the records come from two clusters, %q and %q: analyse one at a time, which on a server --cluster-name picks", b.c.Cluster, name)
+			return fmt.Errorf("the records come from two clusters, %q and %q: pick one with --cluster-name", b.c.Cluster, name)
 		}
 		b.c.Cluster = name
 	}

@@ -24,10 +24,7 @@ func bind(scope *auth.Scope, names []*string, imported bool) error {
 			return status.Errorf(codes.FailedPrecondition, "a cluster's name may have %d bytes: shorten --cluster-name", maxClusterBytes)
 		}
 	}
-	if scope.All() {
-		return nil
-	}
-	if own := scope.NamedClusters(); len(own) == 1 {
+	if own := scope.NamedClusters(); len(own) == 1 && !scope.All() {
 		for _, name := range names {
 			*name = cmp.Or(*name, own[0])
 		}
@@ -54,7 +51,7 @@ func bindBatch(scope *auth.Scope, batch *churnv1.IngestRequest) error {
 	for _, r := range batch.GetRecords() {
 		names = append(names, &r.Cluster)
 	}
-	if err := bind(scope, names, batch.GetImported()); err != nil || scope.All() || batch.GetSender() == "" {
+	if err := bind(scope, names, batch.GetImported()); err != nil || batch.GetSender() == "" {
 		return err
 	}
 	// A high sequence number under the name of another cluster's sender would have that one's batches dropped as resends.
@@ -62,10 +59,11 @@ func bindBatch(scope *auth.Scope, batch *churnv1.IngestRequest) error {
 	if len(names) > 0 {
 		cluster = *names[0]
 	}
-	if !scope.IsOwn(cluster) || strings.Contains(batch.GetSender(), "@") || len(names) == 0 {
+	unambiguous := scope.HoldsByDefault(cluster) && !strings.Contains(batch.GetSender(), "@")
+	if !unambiguous && !scope.All() {
 		batch.Sender += "@" + url.QueryEscape(cluster)
 	}
-	return nil
+	return scope.Err()
 }
 
 func bindHeartbeat(scope *auth.Scope, beat *churnv1.HeartbeatRequest) error {

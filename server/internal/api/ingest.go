@@ -85,6 +85,7 @@ func (s *ingest) store(ctx context.Context, batch *churnv1.IngestRequest, arrive
 	}
 	if err := bindBatch(scope, batch); err != nil {
 		s.failures.Inc()
+		s.Log.Warn("refused a batch", "error", err)
 		return err
 	}
 	clock.Correct(batch.GetRecords(), s.clocks.Measure(batch.GetAgent(), batch.GetSentUnixNano(), arrived))

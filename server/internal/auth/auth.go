@@ -67,7 +67,7 @@ type hints struct {
 
 // OwnCluster is the server's own cluster, in which a credential holds that names no cluster.
 type OwnCluster interface {
-	Name() (string, error)
+	Name() (name string, settled bool, err error)
 	// Claim proposes a name, and returns the one that holds.
 	Claim(name string) (string, error)
 }
@@ -93,13 +93,15 @@ func (g *Guard) Admit(ctx context.Context, c Credential, right Right) (*Scope, e
 		return nil, err
 	}
 	s := &Scope{ctx: ctx, guard: g, id: id, right: right, known: map[place]bool{}, seen: map[string]bool{}}
-	if s.all = s.may(place{everyCluster: true}); s.all {
-		return s, nil
+	if !right.perCluster() || id.hints().complete {
+		if s.All() {
+			return s, nil
+		}
+		if !right.perCluster() {
+			return nil, s.refusal("", "")
+		}
 	}
-	if !right.perCluster() || s.err != nil {
-		return nil, s.refusal("", "")
-	}
-	if s.own, s.err = g.Own.Name(); !s.anywhere(c.Cluster) {
+	if s.own, s.settled, s.err = g.Own.Name(); !s.anywhere(c.Cluster) {
 		return nil, s.refusal(c.Cluster, "")
 	}
 	return s, nil

@@ -28,10 +28,11 @@ type Scope struct {
 	guard *Guard
 	id    Identity
 	right Right
-	all   bool
-	own   string
-	known map[place]bool
-	seen  map[string]bool
+	// own names the server's own cluster. Until that is settled, a writer may claim it.
+	own     string
+	settled bool
+	known   map[place]bool
+	seen    map[string]bool
 	// directory is nil until it is needed.
 	directory map[string][]string
 	err       error
@@ -41,16 +42,24 @@ type Scope struct {
 func (s *Scope) Caller() string { return s.id.name() }
 
 // All tells whether the right holds in every namespace of every cluster.
-func (s *Scope) All() bool { return s.all }
+func (s *Scope) All() bool { return s.ask(place{everyCluster: true}) }
 
 // Err returns the failure that made the scope refuse without knowing. An answer
 // that was filtered meanwhile is incomplete, and must fail.
 func (s *Scope) Err() error { return s.err }
 
+// may asks the likelier question first. A refusal by Kubernetes is cached
+// only briefly, so an agent of the server's own cluster must need none.
 func (s *Scope) may(p place) bool {
-	allowed, ok := s.known[p]
-	if s.all || ok || s.err != nil {
-		return s.all || allowed
+	if p.own {
+		return s.ask(p) || s.All()
+	}
+	return s.All() || s.ask(p)
+}
+
+func (s *Scope) ask(p place) bool {
+	if allowed, ok := s.known[p]; ok || s.err != nil {
+		return allowed
 	}
 	s.known[p], s.err = s.id.may(s.ctx, s.right, p)
 	return s.known[p]
@@ -104,15 +113,17 @@ func (s *Scope) anywhere(announced string) bool {
 	return slices.ContainsFunc(guesses, s.Sees) || slices.ContainsFunc(slices.Sorted(maps.Keys(s.lookUp())), s.Sees)
 }
 
-// IsOwn tells whether a cluster is the server's own.
-func (s *Scope) IsOwn(cluster string) bool { return s.In(cluster).whole.own }
+// HoldsByDefault tells whether a cluster is the server's own, and the right would hold there under any name.
+func (s *Scope) HoldsByDefault(cluster string) bool {
+	return s.In(cluster).whole.own && s.ask(place{own: true})
+}
 
 // NamedClusters returns the clusters that the credential itself names.
 func (s *Scope) NamedClusters() []string { return s.id.hints().clusters }
 
 // Claim makes a cluster the server's own, if that is still open and the caller's right is only in that one.
 func (s *Scope) Claim(cluster string) {
-	if !s.all && s.may(place{own: true}) {
+	if !s.settled && s.ask(place{own: true}) && !s.All() && s.err == nil {
 		s.own, s.err = s.guard.Own.Claim(cluster)
 	}
 }
@@ -156,7 +167,7 @@ func (s *Scope) refusal(cluster, namespace string) error {
 		where += fmt.Sprintf(" in cluster %q", cluster)
 	}
 	remedy := s.id.remedy(s.right, p)
-	if s.right == Write && !p.own && s.may(place{own: true}) {
+	if s.right == Write && !p.own && s.ask(place{own: true}) {
 		remedy += "; or, if that is the server's own cluster, start the server with that --cluster-name"
 	}
 	return status.Errorf(codes.PermissionDenied, "%q lacks the right %q%s: %s", s.Caller(), s.right, where, remedy)

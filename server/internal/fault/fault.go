@@ -17,7 +17,7 @@ type key struct {
 	kind string
 }
 
-func keyOf(in *churnv1.Incident) key {
+func ownKey(in *churnv1.Incident) key {
 	k := key{cause: in.GetCause(), image: parseImage(in.GetImage()).repository, callPath: strings.Join(in.GetCallPath(), "\n")}
 	if k.callPath == "" {
 		k.kind = kindOf(in)
@@ -35,16 +35,30 @@ func kindOf(in *churnv1.Incident) string {
 // Periods returns when each image ran in a cluster.
 type Periods func(cluster string) ([]*churnv1.ImagePeriod, error)
 
-// Group returns the faults that span two or more clusters, in the order of their first incidents.
-func Group(incidents []*churnv1.Incident, periods Periods) ([]*churnv1.Fault, error) {
+// Group returns the faults that span two or more clusters among the listed incidents, in the order of their
+// first ones. Their versions are told from all incidents, or a filter would make an old fault look new.
+func Group(listed, all []*churnv1.Incident, periods Periods) ([]*churnv1.Fault, error) {
+	keyOf := newKeys(all)
+	whole, shown := map[key][]*churnv1.Incident{}, map[key][]*churnv1.Incident{}
+	for _, in := range all {
+		whole[keyOf(in)] = append(whole[keyOf(in)], in)
+	}
+	var order []key
+	for _, in := range listed {
+		k := keyOf(in)
+		// An incident without a culprit has no image to go by.
+		if shown[k] = append(shown[k], in); k.image != "" && len(shown[k]) == 1 {
+			order = append(order, k)
+		}
+	}
 	var faults []*churnv1.Fault
-	history := &rollouts{read: periods, byCluster: map[string][]*churnv1.ImagePeriod{}}
-	for _, members := range partition(incidents) {
-		f := sum(members)
+	history := &rollouts{read: periods, byCluster: map[string][]*churnv1.ImagePeriod{}, incidents: all}
+	for _, k := range order {
+		f := sum(shown[k])
 		if len(f.GetClusters()) < 2 {
 			continue
 		}
-		if err := history.date(f, members); err != nil {
+		if err := history.date(f, slices.Concat(shown[k], whole[k])); err != nil {
 			return nil, err
 		}
 		faults = append(faults, f)
@@ -52,10 +66,9 @@ func Group(incidents []*churnv1.Incident, periods Periods) ([]*churnv1.Fault, er
 	return faults, nil
 }
 
-// partition leaves out the incidents without a culprit, which have no image to go by.
-func partition(incidents []*churnv1.Incident) (groups [][]*churnv1.Incident) {
-	// Some clusters will lack the trace that shows the path. If the same version has
-	// only one known path to that cause and kind, their incidents are taken to have it.
+// newKeys allows for the clusters that lack the trace which shows the path. If a version has
+// only one known path to a cause on a kind of object, its other incidents are taken to have it.
+func newKeys(incidents []*churnv1.Incident) func(*churnv1.Incident) key {
 	type symptom struct {
 		cause, kind string
 		image       image
@@ -65,25 +78,16 @@ func partition(incidents []*churnv1.Incident) (groups [][]*churnv1.Incident) {
 	}
 	paths := map[symptom][]key{}
 	for _, in := range incidents {
-		if k, s := keyOf(in), symptomOf(in); k.callPath != "" && !slices.Contains(paths[s], k) {
+		if k, s := ownKey(in), symptomOf(in); k.callPath != "" && !slices.Contains(paths[s], k) {
 			paths[s] = append(paths[s], k)
 		}
 	}
-	index := map[key]int{}
-	for _, in := range incidents {
-		k := keyOf(in)
-		if k.image == "" {
-			continue
+	return func(in *churnv1.Incident) key {
+		if known := paths[symptomOf(in)]; len(in.GetCallPath()) == 0 && len(known) == 1 {
+			return known[0]
 		}
-		if known := paths[symptomOf(in)]; k.callPath == "" && len(known) == 1 {
-			k = known[0]
-		}
-		if _, ok := index[k]; !ok {
-			index[k], groups = len(groups), append(groups, nil)
-		}
-		groups[index[k]] = append(groups[index[k]], in)
+		return ownKey(in)
 	}
-	return groups
 }
 
 func sum(members []*churnv1.Incident) *churnv1.Fault {

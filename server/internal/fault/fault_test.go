@@ -2,6 +2,7 @@ package fault
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,6 +44,8 @@ func TestGroup(t *testing.T) {
 		"mirrors":                  {[]install{"a R>U eu.test/x/op:1.0!", "b R>U us.test:5000/x/op:1.0@sha256:ab!"}, "x/op [a b] [1.0] after ;"},
 		"digests go by time":       {[]install{"a R>U op@sha256:ff op@sha256:00!", "b R>U op@sha256:00!"}, "op [a b] [sha256:00] after sha256:ff;"},
 		"a sidecar is no version":  {[]install{"a R>U proxy:0.1 op:1.0!", "b R>U op:1.0!"}, "op [a b] [1.0] after ;"},
+		"an unlisted incident":     {[]install{"a R>U op:1.0 op:1.1!", "b R>U op:1.1!", "hidden R>U op:1.0!"}, "op [a b] [1.0 1.1] after ;"},
+		"a renamed function":       {[]install{"a R>U op:1.0 op:1.1!", "b R>U op:1.1!", "c R>P op:1.0!"}, "op [a b] [1.1] after ;"},
 		"another path":             {[]install{"a R>U op:1.0!", "b R>P op:1.0!"}, ""},
 		"another image":            {[]install{"a R>U op:1.0!", "b R>U other:1.0!"}, ""},
 		"one cluster":              {[]install{"a R>U op:1.0!", "a R>U op:1.0!"}, ""},
@@ -57,7 +60,8 @@ func TestGroup(t *testing.T) {
 			in, periods := i.read(int64(10 * (n + 1)))
 			incidents, all = append(incidents, in), append(all, periods...)
 		}
-		faults, err := Group(incidents, func(string) ([]*churnv1.ImagePeriod, error) { return all, nil })
+		listed := slices.DeleteFunc(slices.Clone(incidents), func(in *churnv1.Incident) bool { return in.GetCluster() == "hidden" })
+		faults, err := Group(listed, incidents, func(string) ([]*churnv1.ImagePeriod, error) { return all, nil })
 		var got string
 		for _, f := range faults {
 			got += fmt.Sprintf("%s %v %v after %s;", f.GetImage(), f.GetClusters(), f.GetVersions(), f.GetCleanVersion())

@@ -26,10 +26,11 @@ func parseImage(reference string) image {
 	return image{repository, cmp.Or(tag, digest[:min(len(digest), shortDigest)], "latest")}
 }
 
-// rollouts reads each cluster's image periods once.
+// rollouts is what ran, and with which incidents. It reads each cluster's image periods once.
 type rollouts struct {
 	read      Periods
 	byCluster map[string][]*churnv1.ImagePeriod
+	incidents []*churnv1.Incident
 }
 
 func (r *rollouts) of(cluster string) (periods []*churnv1.ImagePeriod, err error) {
@@ -76,8 +77,21 @@ func (r *rollouts) date(f *churnv1.Fault, members []*churnv1.Incident) error {
 			f.CleanVersion = v
 		}
 	}
+	// The same cause by another path may be the same fault before a function was renamed.
+	if r.hadCause(image{f.GetImage(), f.GetCleanVersion()}, f.GetCause()) {
+		f.CleanVersion = ""
+	}
 	f.SinceVersion = f.GetVersions()[0]
 	return nil
+}
+
+func (r *rollouts) hadCause(i image, cause string) bool {
+	ran := func(e *churnv1.Incident_Episode) bool {
+		return slices.ContainsFunc(e.GetImages(), func(reference string) bool { return parseImage(reference) == i })
+	}
+	return slices.ContainsFunc(r.incidents, func(in *churnv1.Incident) bool {
+		return in.GetCause() == cause && slices.ContainsFunc(in.GetEpisodes(), ran)
+	})
 }
 
 // inOrder sorts versions by their numbers if all have some, and else by when they first ran.

@@ -179,7 +179,14 @@ func (h *History) Incidents(scope *auth.Scope, req *churnv1.ListIncidentsRequest
 
 // Faults groups the incidents that several clusters have in common.
 func (h *History) Faults(scope *auth.Scope, incidents []*churnv1.Incident) ([]*churnv1.Fault, error) {
-	return fault.Group(incidents, func(cluster string) ([]*churnv1.ImagePeriod, error) {
+	if !slices.ContainsFunc(incidents, func(in *churnv1.Incident) bool { return in.GetCluster() != incidents[0].GetCluster() }) {
+		return nil, nil
+	}
+	all, err := h.Incidents(scope, nil)
+	if err != nil {
+		return nil, err
+	}
+	return fault.Group(incidents, all, func(cluster string) ([]*churnv1.ImagePeriod, error) {
 		reply, err := h.ImagePeriods(scope, &churnv1.ListImagesRequest{Cluster: cluster})
 		return reply.GetPeriods(), err
 	})
