@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +20,7 @@ import (
 
 // Check verifies a database that is not in use, and changes nothing. The path
 // is a data folder or a backup file. Beyond what Open verifies, it decodes
-// every record and every blob.
+// every record, roll-up and blob.
 func Check(path string) error {
 	info, err := os.Stat(path)
 	if err == nil && info.IsDir() {
@@ -50,7 +51,11 @@ func Check(path string) error {
 			return err
 		}
 	}
-	return s.Query(context.Background(), &churnv1.QueryRequest{}, func(*churnv1.Record) error { return nil })
+	discard := func(*churnv1.Record) error { return nil }
+	if err := s.Query(context.Background(), &churnv1.QueryRequest{}, discard); err != nil {
+		return err
+	}
+	return s.Query(context.Background(), &churnv1.QueryRequest{MergeNano: math.MaxInt64}, discard)
 }
 
 // verify checks a file's pages, its format, its checksums and its totals. A

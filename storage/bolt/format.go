@@ -37,6 +37,7 @@ const (
 	importPrefix  = 'i'
 	symbolsPrefix = 'p'
 	blockPrefix   = 'r'
+	rollUpPrefix  = 's'
 )
 
 var (

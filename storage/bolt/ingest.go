@@ -123,7 +123,9 @@ func (b *batch) write() error {
 	}
 	for _, st := range b.order {
 		id, err := register(b.bucket, st)
-		if err == nil {
+		if err == nil && st.Signal == codec.ProfileSignal {
+			err = b.appendProfiles(st, id)
+		} else if err == nil {
 			err = appendEntries(b.bucket, id, b.entries[st])
 		}
 		if err != nil {

@@ -112,11 +112,13 @@ func (q *query) stream(p *partition, s listedStream) error {
 			return err
 		}
 	}
-	out := q.NewProfiles()
+	out, groups := q.NewProfiles(), rollUps{}
 	for sc := newScan(s.id, codec.Widen(window, codec.LookBack(s.Signal))); !sc.done; {
 		var blocks []block
 		err := q.read(p, func(b *bucket) (err error) {
-			blocks, err = sc.step(b)
+			if blocks, err = sc.step(b); err == nil && out.Merges() && s.Signal == codec.ProfileSignal {
+				err = groups.read(b, blocks)
+			}
 			return err
 		})
 		if err == nil && s.Signal == codec.ProfileSignal && len(blocks) > 0 {
@@ -127,7 +129,11 @@ func (q *query) stream(p *partition, s listedStream) error {
 			return err
 		}
 		for _, blk := range blocks {
-			if err := q.Block(blk.Block, s.Stream, window, out); err != nil {
+			answered, err := out.Enter(groups[blk.key.group()], window)
+			if err == nil && !answered {
+				err = q.Block(blk.Block, s.Stream, window, out)
+			}
+			if err != nil {
 				return err
 			}
 		}

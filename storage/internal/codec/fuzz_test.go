@@ -1,10 +1,12 @@
 package codec
 
 import (
+	"errors"
 	"reflect"
 	"testing"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage/internal/symbols"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 
@@ -45,6 +47,21 @@ func FuzzStream(f *testing.F) {
 			if got, err := DecodeStream(s.Encode()); err != nil || got != s {
 				t.Fatalf("got %v, %v, want %v", got, err, s)
 			}
+		}
+	})
+}
+
+// FuzzRollUp holds that any bytes are refused or added up, without a panic.
+func FuzzRollUp(f *testing.F) {
+	head := wire.Buffer{0, 0, 0, 1, 1}
+	f.Add([]byte(append(head, EncodeBlock([]Entry{{Profile: []byte{0, 0, 1, 0, 0}}})...)))
+	f.Fuzz(func(t *testing.T, value []byte) {
+		u, err := ParseRollUp(value)
+		if err == nil {
+			err = u.addTo(&merger{length: 1, done: func(*sum) error { return nil }}, symbols.NewTable())
+		}
+		if err != nil && !errors.Is(err, wire.ErrMalformed) {
+			t.Fatal(err)
 		}
 	})
 }

@@ -3,8 +3,6 @@ package codec
 import (
 	"bytes"
 	"errors"
-	"math"
-	"slices"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -12,22 +10,11 @@ import (
 	"github.com/churnctl/churnctl/storage/internal/symbols"
 )
 
-// A profile must fit gRPC's 4 MiB message. A large one is gzipped, and a
-// roll-up is cut at a size that gzip brings well below that.
 const (
-	gzipAbove       = 3 << 20
-	fullRollUpBytes = 12 << 20
-	// maxRollUps bounds the sums that are open at once. They differ in source, image or mappings.
-	maxRollUps = 8
-)
-
-// These apply to a query with merge_steady_only.
-const (
-	// SparseProfiles is as many as a stream may have and stay unmerged. So few are cheap to send.
+	// A profile must fit gRPC's 4 MiB message, so a larger one than this is gzipped.
+	gzipAbove = 3 << 20
+	// SparseProfiles is as many as a stream may have and stay unmerged, with merge_steady_only. So few are cheap to send.
 	SparseProfiles = 100
-	// CPU use is steady while it is within a share of the roll-up's mean, or within sampling noise of it.
-	steadyShare = 0.5
-	noiseCores  = 0.05
 )
 
 // Profiles turns one stream's packed profiles back into records, merged if the query allows.
@@ -40,37 +27,64 @@ type Profiles struct {
 	// held waits until it is known whether the stream is dense.
 	held  []packedProfile
 	dense bool
-
-	period  int64
-	rollUps []*rollUp
+	merger
+	// entered is the roll-up of the block now being read, and rolledUp says that it has answered.
+	entered  *RollUp
+	rolledUp bool
 }
 
 // NewProfiles starts on a stream.
-func (a *Answer) NewProfiles() *Profiles { return &Profiles{req: a.req, emit: a.emit} }
+func (a *Answer) NewProfiles() *Profiles {
+	p := &Profiles{req: a.req, emit: a.emit}
+	p.merger = merger{length: a.req.GetMergeNano(), steadyOnly: a.req.GetMergeSteadyOnly(), done: p.sendSum}
+	return p
+}
 
 type packedProfile struct {
 	Entry
 	decoded *churnv1.Record
 }
 
-type rollUp struct {
-	*symbols.RollUp
-	record *churnv1.Record
-	// stored is the record's encoding without its time and its profile.
-	stored []byte
-	count  uint32
-}
+func isCPU(r *churnv1.Record) bool { return r.GetProfile().GetKind() == churnv1.Profile_KIND_CPU }
 
 func (p *Profiles) add(e Entry, r *churnv1.Record) error {
-	if p.req.GetMergeNano() == 0 || r.GetProfile().GetKind() != churnv1.Profile_KIND_CPU {
+	switch {
+	case !p.Merges() || !isCPU(r):
 		return p.sendAsTaken(packedProfile{e, r})
+	case p.rolledUp:
+		return nil
 	}
 	p.held = append(p.held, packedProfile{e, r})
 	p.dense = p.dense || len(p.held) > SparseProfiles
-	if p.req.GetMergeSteadyOnly() && !p.dense {
+	if p.steadyOnly && !p.dense {
 		return nil
 	}
-	return p.release(p.merge)
+	return p.release(p.mergeOne)
+}
+
+// Merges reports whether the query allows sums.
+func (p *Profiles) Merges() bool { return p.length > 0 }
+
+// Enter announces a block by its roll-up, or nil. If the query allows, a roll-up answers for the CPU
+// profiles of all its blocks, which come one after another. The result says whether they hold nothing else.
+func (p *Profiles) Enter(u *RollUp, window Span) (answered bool, err error) {
+	if u != p.entered {
+		p.entered, p.rolledUp = u, u != nil && p.allows(u, window)
+		if p.rolledUp {
+			p.dense = true
+			if err = p.release(p.mergeOne); err == nil {
+				err = u.addTo(&p.merger, p.Table)
+			}
+		}
+	}
+	return p.rolledUp && !u.hasOthers, err
+}
+
+func (p *Profiles) allows(u *RollUp, window Span) bool {
+	inWindow := window.Union(u.span) == window
+	inOnePeriod := p.Merges() && u.span.Start/p.length == u.span.End/p.length
+	isDense := p.dense || len(p.held)+u.profiles() > SparseProfiles
+	return inWindow && inOnePeriod && (isDense || !p.steadyOnly)
 }
 
 // Close sends what is left at the end of the stream.
@@ -100,54 +114,17 @@ func (p *Profiles) sendAsTaken(packed packedProfile) error {
 	return p.send(packed.decoded, body)
 }
 
-func (p *Profiles) merge(e packedProfile) error {
-	body, err := p.Table.Parse(e.Profile, e.Start)
+func (p *Profiles) mergeOne(packed packedProfile) error { return p.merge(p.Table, packed.Entry, 1) }
+
+func (p *Profiles) sendSum(s *sum) error {
+	r, err := s.Decode()
 	if err != nil {
 		return err
 	}
-	if period := e.Start / p.req.GetMergeNano(); period != p.period || len(p.rollUps) > maxRollUps {
-		p.period = period
-		if err := p.flush(); err != nil {
-			return err
-		}
+	if s.count > 1 {
+		r.GetProfile().MergedCount = s.count
 	}
-	i := slices.IndexFunc(p.rollUps, func(u *rollUp) bool {
-		return bytes.Equal(u.stored, e.Record) && bytes.Equal(u.Sum().Header(), body.Header())
-	})
-	if i >= 0 && p.req.GetMergeSteadyOnly() && !steady(p.rollUps[i].Cores(), body.Cores()) {
-		if err := p.flush(); err != nil {
-			return err
-		}
-		i = -1
-	}
-	if i < 0 {
-		p.rollUps = append(p.rollUps, &rollUp{p.Table.NewRollUp(body), e.decoded, bytes.Clone(e.Record), 1})
-		return nil
-	}
-	u := p.rollUps[i]
-	u.Add(body)
-	u.count++
-	u.record.GetProfile().MergedCount = u.count
-	u.record.TimeUnixNano = min(u.record.GetTimeUnixNano(), e.time)
-	if u.Size() >= fullRollUpBytes {
-		return p.flush()
-	}
-	return nil
-}
-
-func steady(meanCores, cores float64) bool {
-	return math.Abs(cores-meanCores) <= max(steadyShare*meanCores, noiseCores)
-}
-
-func (p *Profiles) flush() error {
-	list := p.rollUps
-	p.rollUps = nil
-	for _, u := range list {
-		if err := p.send(u.record, u.Sum()); err != nil {
-			return err
-		}
-	}
-	return nil
+	return p.send(r, s.samples.Finish())
 }
 
 func (p *Profiles) send(r *churnv1.Record, body *symbols.Body) error {

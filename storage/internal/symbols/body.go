@@ -1,6 +1,9 @@
 package symbols
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
@@ -20,8 +23,9 @@ type sample struct {
 	labels []pprofwire.Label
 }
 
-// encode wants the samples in order of stack.
-func (p *Body) encode(base int64) []byte {
+// Encode returns the body as it is stored, with its time as a difference from base.
+func (p *Body) Encode(base int64) []byte {
+	slices.SortFunc(p.samples, func(a, b sample) int { return cmp.Compare(a.stack, b.stack) })
 	var b wire.Buffer
 	b.Int(p.time - base)
 	b.Int(p.duration)
@@ -68,16 +72,18 @@ func (p *Body) unit(column int) int64 {
 	return max(unit, -unit, 1)
 }
 
-// Parse decodes a body that was packed for this table with that base.
+// Parse decodes a body that was packed for this table with that base. The result is valid until the next call.
 func (t *Table) Parse(data []byte, base int64) (*Body, error) {
 	r := wire.NewReader(data)
-	p := &Body{time: base + r.Int(), duration: r.Int(), header: r.Bytes()}
+	p := &t.parsed
+	p.time, p.duration, p.header = base+r.Int(), r.Int(), r.Bytes()
 	p.columns = wire.NewReader(p.header).Count()
-	p.samples = make([]sample, r.Count())
-	if p.columns*len(p.samples) > len(data) {
+	count := r.Count()
+	if p.columns*count > len(data) {
 		return nil, wire.ErrMalformed
 	}
-	values := make([]int64, p.columns*len(p.samples))
+	p.samples, t.values = slices.Grow(p.samples[:0], count)[:count], slices.Grow(t.values[:0], p.columns*count)
+	values := t.values[:p.columns*count]
 	var stack uint32
 	for i := range p.samples {
 		stack = r.Check(int64(stack)+int64(r.Uint()), t.stacks.len())

@@ -1,6 +1,7 @@
 package symbols
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
@@ -8,6 +9,7 @@ import (
 )
 
 // Expand returns a body in pprof's format, not compressed, with only the symbols that it uses.
+// Samples whose stacks start alike follow one another, which spares their reader most of its work.
 func (t *Table) Expand(body *Body) ([]byte, error) {
 	e := &t.expander
 	e.reset(t)
@@ -16,12 +18,15 @@ func (t *Table) Expand(body *Body) ([]byte, error) {
 	if err := t.decodeHeader(body.header, p, e.string); err != nil {
 		return nil, err
 	}
-	size := 0
-	for _, s := range body.samples {
-		size += len(t.stacks.at(s.stack))
+	type placed struct{ stack, index uint32 }
+	size, order := 0, make([]placed, len(body.samples))
+	for i, s := range body.samples {
+		size, order[i] = size+len(t.stacks.at(s.stack)), placed{s.stack, uint32(i)}
 	}
-	e.frames = slices.Grow(e.frames, size)
-	for _, s := range body.samples {
+	slices.SortFunc(order, func(a, b placed) int { return bytes.Compare(t.stacks.at(a.stack), t.stacks.at(b.stack)) })
+	e.frames, p.Samples = slices.Grow(e.frames, size), slices.Grow(p.Samples, len(order))
+	for _, next := range order {
+		s := &body.samples[next.index]
 		out := pprofwire.Sample{Values: s.values}
 		var err error
 		if out.Locations, err = e.stack(t.stacks.at(s.stack)); err != nil {
@@ -127,13 +132,21 @@ func (r *renumbering) reset(n int) {
 		r.plusOne[i] = 0
 	}
 	r.used = r.used[:0]
-	r.plusOne = append(r.plusOne, make([]uint32, n-len(r.plusOne))...)
+	r.grow(n)
 }
 
+func (r *renumbering) grow(n int) { r.plusOne = append(r.plusOne, make([]uint32, n-len(r.plusOne))...) }
+
 func (r *renumbering) index(i uint32) (index uint32, fresh bool) {
-	if fresh = r.plusOne[i] == 0; fresh {
-		r.used = append(r.used, i)
-		r.plusOne[i] = uint32(len(r.used))
+	next := uint32(len(r.used))
+	index = r.indexOr(i, next)
+	return index, index == next
+}
+
+// indexOr gives the index next to what has none yet.
+func (r *renumbering) indexOr(i, next uint32) uint32 {
+	if r.plusOne[i] == 0 {
+		r.used, r.plusOne[i] = append(r.used, i), next+1
 	}
-	return r.plusOne[i] - 1, fresh
+	return r.plusOne[i] - 1
 }

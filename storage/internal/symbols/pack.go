@@ -2,7 +2,6 @@ package symbols
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -99,8 +98,7 @@ func (k *Packer) Pack(p *pprofwire.Profile, base int64) []byte {
 		}
 		body.samples[s.sample].stack = uint32(k.stacks.len() - 1)
 	}
-	slices.SortFunc(body.samples, func(a, b sample) int { return cmp.Compare(a.stack, b.stack) })
-	return body.encode(base)
+	return body.Encode(base)
 }
 
 func (k *Packer) internString(s []byte) uint32 {

@@ -11,8 +11,11 @@ import (
 type RollUp struct {
 	t   *Table
 	sum Body
-	// index finds a sample by its stack and, in the upper half, its set of labels.
-	index     map[uint64]int32
+	// values holds those of all samples, which get them only when the sum is finished.
+	values []int64
+	// plain finds a sample without labels by its stack. labelled also has its set of labels, in the upper half.
+	plain     *renumbering
+	labelled  map[uint64]uint32
 	labelSets map[string]uint32
 	size      int
 	cpuNanos  int64
@@ -21,15 +24,19 @@ type RollUp struct {
 // NewRollUp returns the sum of one body.
 func (t *Table) NewRollUp(first *Body) *RollUp {
 	r := &RollUp{
-		t: t, index: map[uint64]int32{}, labelSets: map[string]uint32{},
+		t: t, plain: &renumbering{}, labelled: map[uint64]uint32{}, labelSets: map[string]uint32{},
 		sum: Body{time: first.time, header: bytes.Clone(first.header), columns: first.columns},
 	}
+	if n := len(t.spare); n > 0 {
+		r.plain, t.spare = t.spare[n-1], t.spare[:n-1]
+	}
+	r.plain.reset(t.stacks.len())
 	r.Add(first)
 	return r
 }
 
-// Header returns bytes that are equal in bodies that can be added up.
-func (p *Body) Header() []byte { return p.header }
+// Takes reports whether a body has the same header, and so can be added.
+func (r *RollUp) Takes(p *Body) bool { return bytes.Equal(r.sum.header, p.header) }
 
 // cpuNanos sums the last sample type, which in a CPU profile is its CPU time.
 func (p *Body) cpuNanos() (total int64) {
@@ -48,32 +55,41 @@ func (p *Body) Cores() float64 { return float64(p.cpuNanos()) / float64(max(p.du
 // Cores returns the mean CPU use that the sum shows.
 func (r *RollUp) Cores() float64 { return float64(r.cpuNanos) / float64(max(r.sum.duration, 1)) }
 
-// Add adds a body that has the same header. The sum starts with its earliest
+// Add adds a body that the sum takes. The sum starts with its earliest
 // body, and lasts as long as all of them together.
 func (r *RollUp) Add(p *Body) {
 	r.sum.time = min(r.sum.time, p.time)
 	r.sum.duration += p.duration
 	r.cpuNanos += p.cpuNanos()
+	r.plain.grow(r.t.stacks.len())
 	for _, s := range p.samples {
-		key := uint64(r.labelSet(s))<<32 | uint64(s.stack)
-		i, ok := r.index[key]
-		if !ok {
-			r.index[key] = int32(len(r.sum.samples))
-			s.values = append([]int64(nil), s.values...)
-			r.sum.samples = append(r.sum.samples, s)
+		i := int(r.place(s))
+		if i == len(r.sum.samples) {
+			r.sum.samples, r.values = append(r.sum.samples, sample{stack: s.stack, labels: s.labels}), append(r.values, s.values...)
 			r.size += 2*len(r.t.stacks.at(s.stack)) + 8*len(s.values) + 24*len(s.labels)
 			continue
 		}
 		for column, v := range s.values {
-			r.sum.samples[i].values[column] += v
+			r.values[i*p.columns+column] += v
 		}
 	}
 }
 
-func (r *RollUp) labelSet(s sample) uint32 {
+// place returns the index of a sample in the sum, which for a new one is the next.
+func (r *RollUp) place(s sample) uint32 {
+	next := uint32(len(r.sum.samples))
 	if len(s.labels) == 0 {
-		return 0
+		return r.plain.indexOr(s.stack, next)
 	}
+	key := uint64(r.labelSet(s))<<32 | uint64(s.stack)
+	if i, ok := r.labelled[key]; ok {
+		return i
+	}
+	r.labelled[key] = next
+	return next
+}
+
+func (r *RollUp) labelSet(s sample) uint32 {
 	var key wire.Buffer
 	for _, l := range s.labels {
 		key.Uint(uint64(l.Key))
@@ -92,5 +108,11 @@ func (r *RollUp) labelSet(s sample) uint32 {
 // Size estimates the bytes that the sum's samples take in pprof's format.
 func (r *RollUp) Size() int { return r.size }
 
-// Sum returns the sum, for Expand.
-func (r *RollUp) Sum() *Body { return &r.sum }
+// Finish returns the sum. Nothing may be added afterwards.
+func (r *RollUp) Finish() *Body {
+	r.t.spare, r.plain = append(r.t.spare, r.plain), nil
+	for i := range r.sum.samples {
+		r.sum.samples[i].values = r.values[i*r.sum.columns:][:r.sum.columns]
+	}
+	return &r.sum
+}

@@ -30,7 +30,12 @@ type Table struct {
 	lastAddress []uint64
 	bytes       int
 
+	// This is memory that one profile after another is handled in.
+	parsed   Body
+	values   []int64
 	expander expander
+	// spare are the indexes of roll-ups that have ended.
+	spare []*renumbering
 }
 
 // NewTable returns an empty table.
