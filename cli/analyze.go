@@ -11,6 +11,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/report/text"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 func newAnalyze(a *app) *cobra.Command {
@@ -74,7 +75,7 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	c, err := load(ctx, src, src.Read)
+	c, err := load(ctx, src, nil)
 	if err != nil {
 		return err
 	}
@@ -97,22 +98,18 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 	return o.gate.check(r.Verdict)
 }
 
-// reader is a source's Read, or a stage after it.
-type reader = func(context.Context, source.Emit) error
-
-// analyze runs the analysis on the records of src, as read passes them on.
-func analyze(ctx context.Context, src *source.Source, read reader) (*report.Report, *report.Detail, error) {
-	c, err := load(ctx, src, read)
-	if err != nil {
-		return nil, nil, err
-	}
-	r, detail := analysis.Run(c)
-	return r, detail, ctx.Err()
-}
-
-func load(ctx context.Context, src *source.Source, read reader) (*capture.Capture, error) {
+// load gathers the records of src. It also hands them to emit, unless that is nil.
+func load(ctx context.Context, src *source.Source, emit source.Emit) (*capture.Capture, error) {
 	builder := capture.NewBuilder()
-	if err := read(ctx, builder.Add); err != nil {
+	err := src.Read(ctx, func(r *churnv1.Record) error {
+		if emit != nil {
+			if err := emit(r); err != nil {
+				return err
+			}
+		}
+		return builder.Add(r)
+	})
+	if err != nil {
 		return nil, err
 	}
 	c := builder.Capture()

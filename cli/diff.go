@@ -11,6 +11,7 @@ import (
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
 	"github.com/churnctl/churnctl/internal/analysis"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/files/mask"
 	"github.com/churnctl/churnctl/internal/report/compare"
 	"github.com/churnctl/churnctl/internal/report/export"
@@ -83,12 +84,14 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	for _, i := range order {
 		var masking mask.Result
-		src, read := sources[i], sources[i].Read
+		var c *capture.Capture
+		src := sources[i]
 		if o.out != "" {
 			// The graph names findings, and is made to be shared.
-			read = masked(src, read, mask.Options{ForDiff: true}, &masking)
+			c, masking, err = loadMasked(ctx, src, mask.Options{ForDiff: true}, nil)
+		} else {
+			c, err = load(ctx, src, nil)
 		}
-		c, err := load(ctx, src, read)
 		if err != nil {
 			return fmt.Errorf("%s: %w", [...]string{"BEFORE", "AFTER"}[i], err)
 		}

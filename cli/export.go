@@ -15,13 +15,14 @@ import (
 
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
+	"github.com/churnctl/churnctl/internal/analysis"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/files/bundle"
 	"github.com/churnctl/churnctl/internal/files/mask"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/report/export"
 	"github.com/churnctl/churnctl/internal/report/safetext"
 	"github.com/churnctl/churnctl/internal/version"
-	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // GitHub takes a .zip as an attachment, and not a .churn.
@@ -179,27 +180,27 @@ func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
 	return o.gate.check(r.Verdict)
 }
 
-// read returns the source's records as they may be shown.
-func (o *exportOptions) read(src *source.Source) reader {
-	if !o.masks() {
-		return src.Read
+// analyze runs the analysis on the source's records as they may be shown. It also hands those to emit, unless that is nil.
+func (o *exportOptions) analyze(ctx context.Context, src *source.Source, emit source.Emit) (*report.Report, *report.Detail, error) {
+	var c *capture.Capture
+	var err error
+	if o.masks() {
+		c, o.kept, err = loadMasked(ctx, src, o.maskOptions, emit)
+	} else {
+		c, err = load(ctx, src, emit)
 	}
-	return masked(src, src.Read, o.maskOptions, &o.kept)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, detail := analysis.Run(c)
+	return r, detail, ctx.Err()
 }
 
 func (o *exportOptions) writeBundle(ctx context.Context, src *source.Source) (r *report.Report, written []string, err error) {
 	src.Resolution, src.Discard = source.Exact, !o.masks()
 	err = atomicfile.Write(o.out, o.perm(), func(w io.Writer) error {
 		b := bundle.NewWriter(w, bundle.Manifest{Tool: "churnctl " + version.String(), Masked: o.masks(), Anonymized: o.anonymize})
-		r, _, err = analyze(ctx, src, func(ctx context.Context, emit source.Emit) error {
-			return o.read(src)(ctx, func(record *churnv1.Record) error {
-				if err := b.Add(record); err != nil {
-					return err
-				}
-				return emit(record)
-			})
-		})
-		if err != nil {
+		if r, _, err = o.analyze(ctx, src, b.Add); err != nil {
 			return err
 		}
 		return b.Close()
@@ -213,11 +214,11 @@ func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (
 	if kind != export.HTML && kind != export.Markdown && !bool(o.gate) && o.output == formatText {
 		src.Resolution = source.Whole
 	}
-	r, detail, err := analyze(ctx, src, o.read(src))
+	r, detail, err := o.analyze(ctx, src, nil)
 	if err == nil && src.Blurred() && !o.raw && len(r.Findings) > 0 {
 		// So does a trigger, or ten minutes of a loop would be charged the whole day's CPU.
 		src.Resolution = source.Exact
-		r, detail, err = analyze(ctx, src, o.read(src))
+		r, detail, err = o.analyze(ctx, src, nil)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -7,22 +7,20 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/cli/internal/source"
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/files/mask"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
-// masked returns a reader of a source's records as the public may see them. It leaves what it kept in result.
-func masked(src *source.Source, read reader, o mask.Options, result *mask.Result) reader {
-	return func(ctx context.Context, emit source.Emit) error {
-		o.Narrowed, o.Namespace = src.Narrowed(), src.WholeNamespace()
-		m := mask.New(o, emit)
-		if err := read(ctx, m.Add); err != nil {
-			return err
-		}
-		err := m.Close()
-		*result = m.Result()
-		return err
+// loadMasked is load for the public's eyes. It also hands the masked records to emit, unless that is nil.
+func loadMasked(ctx context.Context, src *source.Source, o mask.Options, emit source.Emit) (*capture.Capture, mask.Result, error) {
+	o.Narrowed, o.Namespace = src.Narrowed(), src.WholeNamespace()
+	m := mask.New(o, emit)
+	if err := src.Read(ctx, m.Add); err != nil {
+		return nil, mask.Result{}, err
 	}
+	err := m.Close()
+	return m.Capture(), m.Result(), err
 }
 
 // keptLines tell the user what an export gives away, so that they need not read it.

@@ -26,7 +26,10 @@ func Causes() []report.Cause { return cause.All() }
 
 // Run analyses a capture. It may add stacks to the capture's table.
 func Run(c *capture.Capture) (*report.Report, *report.Detail) {
-	a := &analysis{capture: c, index: code.NewIndex(c.Stacks, parked(c)), objects: inventory.New(c.Objects)}
+	if c.Code == nil {
+		c.Code = code.NewIndex(c.Stacks, parked(c))
+	}
+	a := &analysis{capture: c, index: c.Code, objects: inventory.New(c.Objects)}
 	a.examine()
 	unshown := a.focus()
 	r := &report.Report{Schema: report.Schema, Cluster: c.Cluster, Window: window(c.Span())}

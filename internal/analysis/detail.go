@@ -20,6 +20,7 @@ func (a *analysis) detail() *report.Detail {
 		for part := range owners {
 			names[part] = p.PartName(part)
 		}
+		d.Samples = slices.Grow(d.Samples, len(p.Split.Samples))
 		for _, s := range p.Split.Samples {
 			d.Samples = append(d.Samples, report.Sample{Process: i, Finding: owners[s.Part], Part: names[s.Part], Stack: s.Stack, Whole: s.Whole, Nanos: s.Nanos})
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -85,19 +86,27 @@ func (a *analysis) versions(p *measure.Process) map[string]string {
 	for _, v := range p.Meter.Values("go_info", "version") {
 		versions["go"] = v
 	}
-	files := map[string]bool{}
-	samples := p.Split.Samples[:min(len(p.Split.Samples), 2000)]
-	for _, s := range samples {
-		for _, f := range a.Code.Frames(s.Stack) {
-			files[f.File] = true
+	frames := map[stacks.FrameID]bool{}
+	note := func(id stacks.ID) {
+		for id != 0 {
+			var frame stacks.FrameID
+			id, frame = a.Code.Pop(id)
+			frames[frame] = true
 		}
+	}
+	// The libraries are in most stacks, so a few from all over the profile show them.
+	const enough = 500
+	for i := 0; i < len(p.Split.Samples); i += len(p.Split.Samples)/enough + 1 {
+		note(p.Split.Samples[i].Stack)
 	}
 	for _, profile := range p.Goroutines[:min(1, len(p.Goroutines))] {
 		for _, s := range profile.V.Samples {
-			for _, f := range a.Code.Frames(s.Stack) {
-				files[f.File] = true
-			}
+			note(s.Stack)
 		}
+	}
+	files := map[string]bool{}
+	for frame := range frames {
+		files[a.Code.Frame(frame).File] = true
 	}
 	for file := range files {
 		if m := moduleVersion.FindStringSubmatch(file); m != nil {

@@ -28,9 +28,12 @@ type Builder struct {
 }
 
 // NewBuilder returns an empty builder.
-func NewBuilder() *Builder {
+func NewBuilder() *Builder { return NewBuilderOn(stacks.NewTable()) }
+
+// NewBuilderOn returns an empty builder whose stacks go into a table that others may use too.
+func NewBuilderOn(table *stacks.Table) *Builder {
 	return &Builder{
-		c:         Capture{Stacks: stacks.NewTable()},
+		c:         Capture{Stacks: table},
 		processes: map[processKey]*Process{},
 		objects:   map[objectKey]Timed[*churnv1.Object]{},
 		series:    seriesPool{},
@@ -40,7 +43,10 @@ func NewBuilder() *Builder {
 
 // Add takes one record and keeps it. A record that cannot be decoded becomes a
 // gap; the only error is a record from a second cluster.
-func (b *Builder) Add(r *churnv1.Record) error {
+func (b *Builder) Add(r *churnv1.Record) error { return b.AddDecoded(r, nil) }
+
+// AddDecoded is Add for a record whose profile is in the builder's table already, unless decoded is nil.
+func (b *Builder) AddDecoded(r *churnv1.Record, decoded *stacks.Profile) error {
 	if name := r.GetCluster(); name != "" && name != b.c.Cluster {
 		if b.c.Cluster != "" {
 			return fmt.Errorf("the records come from two clusters, %q and %q: pick one with --cluster-name", b.c.Cluster, name)
@@ -51,7 +57,7 @@ func (b *Builder) Add(r *churnv1.Record) error {
 	var err error
 	switch s := r.GetSignal().(type) {
 	case *churnv1.Record_Profile:
-		err = b.addProfile(b.process(r), at, s.Profile)
+		err = b.addProfile(b.process(r), at, s.Profile, decoded)
 	case *churnv1.Record_Trace:
 		err = b.addTrace(b.process(r), at, s.Trace)
 	case *churnv1.Record_Metrics:
@@ -111,10 +117,11 @@ func (b *Builder) addObject(at int64, o *churnv1.Object) {
 	}
 }
 
-func (b *Builder) addProfile(p *Process, at int64, in *churnv1.Profile) error {
-	profile, err := b.c.Stacks.AddProfile(in.GetPprof())
-	if err != nil {
-		return err
+func (b *Builder) addProfile(p *Process, at int64, in *churnv1.Profile, profile *stacks.Profile) (err error) {
+	if profile == nil {
+		if profile, err = b.c.Stacks.AddProfile(in.GetPprof()); err != nil {
+			return err
+		}
 	}
 	at = cmp.Or(at, profile.Start)
 	switch in.GetKind() {

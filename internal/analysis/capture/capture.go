@@ -4,6 +4,7 @@ package capture
 import (
 	"time"
 
+	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/summary"
 	"github.com/churnctl/churnctl/internal/extract/stacks"
@@ -21,8 +22,10 @@ type Capture struct {
 	// Subjects are the objects that the user asked about. They narrow it too, and a loop in one is a finding, whoever writes it.
 	Subjects []inventory.Key
 	// Focus is what the report is to lead with.
-	Focus     Focus
-	Stacks    *stacks.Table
+	Focus  Focus
+	Stacks *stacks.Table
+	// Code is what the analysis has learnt of the stacks. Another capture of the same profiles may take it over.
+	Code      *code.Index
 	Processes []*Process
 	Changes   []Timed[*churnv1.Change]
 	Audit     []Timed[*churnv1.AuditEvent]

@@ -7,13 +7,16 @@ import (
 // Index answers questions about a table's stacks, and remembers the answers.
 type Index struct {
 	*stacks.Table
-	traits map[stacks.FrameID]traits
-	// facts has a depth of zero where it is not known yet.
-	facts []facts
+	// traits are by frame, and zero where they are not known yet.
+	traits []traits
+	// facts has a depth of zero where it is not known yet. It is in pages, since the table grows all the time.
+	facts []*[factsInPage]facts
 	sites map[stacks.ID]Site
 	// workers are the functions that were seen waiting on a work queue.
 	workers map[string]bool
 }
+
+const factsInPage = 1 << 12
 
 // facts sums up a stack. They follow from its caller's facts and its last frame.
 type facts struct {
@@ -29,7 +32,7 @@ type facts struct {
 // NewIndex returns an index. parked are stacks from goroutine profiles, which
 // show the queue workers of controllers that follow no naming convention.
 func NewIndex(t *stacks.Table, parked []stacks.ID) *Index {
-	x := &Index{Table: t, traits: map[stacks.FrameID]traits{}, sites: map[stacks.ID]Site{}, workers: map[string]bool{}}
+	x := &Index{Table: t, sites: map[stacks.ID]Site{}, workers: map[string]bool{}}
 	seen := map[stacks.ID]bool{}
 	for _, id := range parked {
 		for ; id != 0 && !seen[id]; id, _ = t.Pop(id) {
@@ -100,11 +103,12 @@ func (x *Index) factsOf(id stacks.ID) facts {
 	if id == 0 {
 		return facts{}
 	}
-	if int(id) >= len(x.facts) {
-		x.facts = append(x.facts, make([]facts, x.Len()-len(x.facts))...)
+	for int(id/factsInPage) >= len(x.facts) {
+		x.facts = append(x.facts, new([factsInPage]facts))
 	}
-	if x.facts[id].depth > 0 {
-		return x.facts[id]
+	known := &x.facts[id/factsInPage][id%factsInPage]
+	if known.depth > 0 {
+		return *known
 	}
 	caller, frame := x.Pop(id)
 	f := x.factsOf(caller)
@@ -121,6 +125,6 @@ func (x *Index) factsOf(id stacks.ID) facts {
 		}
 	}
 	f.seen |= t
-	x.facts[id] = f
+	*known = f
 	return f
 }

@@ -32,6 +32,8 @@ const (
 	electing    // waiting to become the leader
 	syncing     // waiting for the informers' first lists
 	elided      // stands for the unknown middle of a cut stack
+	examined    // set on every frame whose traits are known
+	settingUp   // the first of setups; the others take the bits after it
 )
 
 // workerName is how client-go's sample controller, and most that copied it, name the worker's step.
@@ -41,10 +43,10 @@ var workerName = regexp.MustCompile(`(?i)^(processNext|process\w*Work_?Item)`)
 var reconcileName = regexp.MustCompile(`(?i:reconcil)|^[sS]ync([A-Z]|$)`)
 
 func (x *Index) traitsOf(id stacks.FrameID) traits {
-	t, ok := x.traits[id]
-	if ok {
-		return t
+	if int(id) < len(x.traits) && x.traits[id] != 0 {
+		return x.traits[id]
 	}
+	var t traits
 	name := x.Frame(id).Function
 	switch {
 	case name == ellipsis:
@@ -60,8 +62,9 @@ func (x *Index) traitsOf(id stacks.FrameID) traits {
 	default:
 		t = plumbingTraits(name)
 	}
-	x.traits[id] = t
-	return t
+	x.traits = append(x.traits, make([]traits, max(0, int(id)+1-len(x.traits)))...)
+	x.traits[id] = t | examined | setupTraits(name)
+	return x.traits[id]
 }
 
 func plumbingTraits(name string) traits {

@@ -22,18 +22,20 @@ type Step struct {
 // StepOf returns the innermost function that has a share of the samples' weight. It prefers the
 // operator's own module to those it depends on, since the maintainer can change that.
 func (x *Index) StepOf(samples []stacks.Sample, share float64) (Step, bool) {
-	weights, total := x.inclusive(samples)
+	tree := x.Tree(samples)
+	heaviest, enough := tree.Heaviest(0), share*float64(tree.Weight)
+	weights := x.inclusive(tree, heaviest)
 	var step Step
-	for _, n := range x.Tree(samples).Heaviest(0) {
-		if float64(weights[n.Function]) < share*float64(total) {
+	for _, n := range heaviest {
+		if float64(weights[n.Function]) < enough {
 			continue
 		}
-		at := x.Observed(n)
+		at, weight := x.observed(n)
 		recurs := step.Stack != 0 && x.Calls(step.Stack, n.Function)
 		if step.Stack == 0 || !recurs && (!x.inDependency(at) || x.inDependency(step.Stack)) {
 			_, frame := x.Pop(at)
 			isReconciler := x.traitsOf(frame)&(working|reconciling) != 0 || at == x.Entry(samples[0].Stack)
-			oneLine := float64(n.observed[at]) >= share*float64(total)
+			oneLine := float64(weight) >= enough
 			step = Step{Stack: at, Weight: weights[n.Function], Distinct: oneLine || !isReconciler}
 		}
 	}
@@ -45,20 +47,34 @@ func (x *Index) StepOf(samples []stacks.Sample, share float64) (Step, bool) {
 	return step, true
 }
 
-// inclusive weighs each own function with all that it calls.
-func (x *Index) inclusive(samples []stacks.Sample) (weights map[string]int64, total int64) {
-	weights = map[string]int64{}
-	counted := map[string]int{}
-	for i, s := range samples {
-		total += s.Value
-		for id := x.Own(s.Stack); id != 0; id, _ = x.Pop(id) {
-			if name := x.Last(id).Function; counted[name] != i+1 {
-				counted[name] = i + 1
-				weights[name] += s.Value
+// inclusive weighs the functions of some nodes with all that they call, from whichever callers.
+func (x *Index) inclusive(tree *Node, nodes []*Node) map[string]int64 {
+	type tally struct {
+		weight int64
+		// last is the branch that was counted last, from 1, so that a recursion counts once.
+		last int
+	}
+	byFunction, byFrame := map[string]*tally{}, map[stacks.FrameID]*tally{}
+	for _, n := range nodes {
+		byFunction[n.Function] = &tally{}
+	}
+	for i, b := range tree.branches {
+		for _, frame := range b.frames {
+			t, met := byFrame[frame]
+			if !met {
+				t = byFunction[x.Frame(frame).Function]
+				byFrame[frame] = t
+			}
+			if t != nil && t.last != i+1 {
+				t.weight, t.last = t.weight+b.weight, i+1
 			}
 		}
 	}
-	return weights, total
+	weights := map[string]int64{}
+	for function, t := range byFunction {
+		weights[function] = t.weight
+	}
+	return weights
 }
 
 // Calls reports whether one of the operator's own functions is on a stack.
@@ -106,9 +122,9 @@ func (x *Index) SetupIn(samples []stacks.Sample, share float64) (Setup, bool) {
 	weights := make([]int64, len(setups))
 	for _, s := range samples {
 		total += s.Value
-		frames := x.Frames(s.Stack)
-		for i, setup := range setups {
-			if slices.ContainsFunc(frames, setup.includes) {
+		seen := x.factsOf(s.Stack).seen
+		for i := range setups {
+			if seen&(settingUp<<i) != 0 {
 				weights[i] += s.Value
 				break
 			}
@@ -118,6 +134,11 @@ func (x *Index) SetupIn(samples []stacks.Sample, share float64) (Setup, bool) {
 	return setups[most], total > 0 && float64(weights[most]) >= share*float64(total)
 }
 
-func (s Setup) includes(f stacks.Frame) bool {
-	return slices.ContainsFunc(s.functions, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
+func setupTraits(function string) (t traits) {
+	for i, setup := range setups {
+		if slices.ContainsFunc(setup.functions, func(prefix string) bool { return strings.HasPrefix(function, prefix) }) {
+			t |= settingUp << i
+		}
+	}
+	return t
 }

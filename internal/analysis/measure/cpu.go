@@ -2,7 +2,6 @@ package measure
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -42,22 +41,28 @@ func (p *Process) PartOf(id stacks.ID) code.Part { return p.code.PartOf(p.creato
 func (p *Process) splitCPU() {
 	x := p.code
 	cpu := CPU{byPart: map[code.Part]int64{}}
-	nanos := map[stacks.ID]int64{}
+	var sums stacks.Sums
 	for _, profile := range p.CPU {
 		cpu.Profiled += profile.V.Duration
+		sums.Expect(len(profile.V.Samples))
 		for _, s := range profile.V.Samples {
-			nanos[s.Stack] += s.Value
+			sums.Add(s.Stack, s.Value)
 		}
 	}
 	for _, t := range p.Traces {
 		if len(p.CPU) == 0 && len(t.V.GetSamples()) > 0 {
 			cpu.Profiled, cpu.FromTrace = cpu.Profiled+t.V.Duration(), true
 			for _, s := range t.V.GetSamples() {
-				nanos[t.V.IDs[s.GetStack()]] += sampleNanos
+				sums.Add(t.V.IDs[s.GetStack()], sampleNanos)
 			}
 		}
 	}
-	ids := slices.Sorted(maps.Keys(nanos))
+	samples := sums.Take()
+	slices.SortFunc(samples, func(a, b stacks.Sample) int { return cmp.Compare(a.Stack, b.Stack) })
+	ids := make([]stacks.ID, len(samples))
+	for i, s := range samples {
+		ids[i] = s.Stack
+	}
 	var deeper []stacks.ID
 	for _, profile := range slices.Concat(p.Heaps[max(0, len(p.Heaps)-1):], p.Goroutines[:min(len(p.Goroutines), snapshotsRead)]) {
 		for _, s := range profile.V.Samples {
@@ -66,8 +71,9 @@ func (p *Process) splitCPU() {
 	}
 	whole := x.Graft(ids, deeper)
 	p.creators = x.Creators(slices.Concat(deeper, ids))
-	for _, id := range ids {
-		s := Sample{Stack: id, Whole: p.creators.Adopt(cmp.Or(whole[id], id)), Nanos: nanos[id]}
+	cpu.Samples = slices.Grow(cpu.Samples, len(ids))
+	for i, id := range ids {
+		s := Sample{Stack: id, Whole: p.creators.Adopt(cmp.Or(whole[id], id)), Nanos: samples[i].Value}
 		s.Part = x.PartOf(s.Whole)
 		cpu.Samples = append(cpu.Samples, s)
 		cpu.byPart[s.Part] += s.Nanos
@@ -105,7 +111,7 @@ func (c CPU) Work() []code.Part {
 
 // In returns the whole stacks of some parts.
 func (c CPU) In(parts ...code.Part) []stacks.Sample {
-	var samples []stacks.Sample
+	samples := make([]stacks.Sample, 0, len(c.Samples))
 	for _, s := range c.Samples {
 		if slices.Contains(parts, s.Part) {
 			samples = append(samples, stacks.Sample{Stack: s.Whole, Value: s.Nanos})

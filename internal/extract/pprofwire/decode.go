@@ -112,7 +112,10 @@ func (d *Decoder) reserve() {
 	for _, raw := range d.rawSamples {
 		size += len(raw)
 	}
-	d.stacks = slices.Grow(d.stacks, min(size, maxFrames))
+	// Half of the room may stay unused, and make does not touch it.
+	if size = min(size, maxFrames); size > cap(d.stacks) {
+		d.stacks = make([]uint32, 0, size+size/4)
+	}
 	d.p.Samples = slices.Grow(d.p.Samples, len(d.rawSamples))
 }
 

@@ -30,8 +30,8 @@ type Profile struct {
 	// Start is in Unix nanoseconds of the process's own clock, or zero.
 	Start    int64
 	Duration time.Duration
-	// Binary is the base name of the first mapping's file, or empty.
-	Binary string
+	// File is the first mapping's, or empty, and Binary its base name.
+	File, Binary string
 	// Samples holds each stack once.
 	Samples []Sample
 	// InUse holds a heap profile's live bytes.
@@ -52,6 +52,7 @@ func (t *Table) AddProfile(data []byte) (*Profile, error) {
 	out := &Profile{Start: p.TimeNanos, Duration: time.Duration(p.DurationNanos)}
 	if len(p.Mappings) > 0 {
 		file := p.Strings[p.Mappings[0].File]
+		out.File = t.internString(file)
 		out.Binary = t.internString(file[bytes.LastIndexAny(file, `/\`)+1:])
 	}
 	value, inUse := len(p.SampleTypes)-1, -1
@@ -67,19 +68,12 @@ func (t *Table) AddProfile(data []byte) (*Profile, error) {
 		}
 	}
 	l.reset(p)
+	t.expect(len(p.Samples), len(p.Locations), len(p.Strings))
 	for _, s := range p.Samples {
-		var id ID
-		for _, location := range slices.Backward(s.Locations) {
-			if l.locations[location] == nil {
-				l.internLocation(t, p, location)
-			}
-			for _, frame := range l.locations[location] {
-				id = t.Push(id, frame)
-			}
-		}
-		l.samples.add(id, s.Values[value])
+		id := l.internStack(t, p, s.Locations)
+		l.samples.Add(id, s.Values[value])
 		if inUse >= 0 && s.Values[inUse] > 0 {
-			l.inUse.add(id, s.Values[inUse])
+			l.inUse.Add(id, s.Values[inUse])
 		}
 		for _, label := range s.Labels {
 			if label.Num != 0 && p.Is(label.Key, "time") {
@@ -88,7 +82,7 @@ func (t *Table) AddProfile(data []byte) (*Profile, error) {
 			}
 		}
 	}
-	out.Samples, out.InUse = l.samples.take(), l.inUse.take()
+	out.Samples, out.InUse = l.samples.Take(), l.inUse.Take()
 	return out, nil
 }
 
@@ -99,7 +93,15 @@ type loader struct {
 	locations      [][]FrameID
 	frames         []FrameID
 	strings        []string
-	samples, inUse sums
+	samples, inUse Sums
+	// path is the last sample's stack, outermost first.
+	path []step
+}
+
+// step is a location, and the stack that ends in it.
+type step struct {
+	location uint32
+	stack    ID
 }
 
 var loaders = sync.Pool{New: func() any { return new(loader) }}
@@ -107,7 +109,28 @@ var loaders = sync.Pool{New: func() any { return new(loader) }}
 func (l *loader) reset(p *pprofwire.Profile) {
 	l.locations = append(l.locations[:0], make([][]FrameID, len(p.Locations))...)
 	l.strings = append(l.strings[:0], make([]string, len(p.Strings))...)
-	l.frames = l.frames[:0]
+	l.frames, l.path = l.frames[:0], l.path[:0]
+	l.samples.Expect(len(p.Samples))
+}
+
+// internStack looks up only the frames in which a stack differs from the last. A server sorts them so that those are few.
+func (l *loader) internStack(t *Table, p *pprofwire.Profile, locations []uint32) (id ID) {
+	shared, last := 0, len(locations)-1
+	for ; shared < min(len(l.path), len(locations)) && l.path[shared].location == locations[last-shared]; shared++ {
+		id = l.path[shared].stack
+	}
+	l.path = l.path[:shared]
+	for i := last - shared; i >= 0; i-- {
+		location := locations[i]
+		if l.locations[location] == nil {
+			l.internLocation(t, p, location)
+		}
+		for _, frame := range l.locations[location] {
+			id = t.Push(id, frame)
+		}
+		l.path = append(l.path, step{location, id})
+	}
+	return id
 }
 
 func (l *loader) internLocation(t *Table, p *pprofwire.Profile, index uint32) {
@@ -133,29 +156,3 @@ func (l *loader) internLocation(t *Table, p *pprofwire.Profile, index uint32) {
 }
 
 func hex(address uint64) string { return "0x" + strconv.FormatUint(address, 16) }
-
-// sums adds up values by stack, in the order in which the stacks first appear.
-type sums struct {
-	list  []Sample
-	index map[ID]int32
-}
-
-func (s *sums) add(id ID, value int64) {
-	if i, ok := s.index[id]; ok {
-		s.list[i].Value += value
-		return
-	}
-	if s.index == nil {
-		s.index = map[ID]int32{}
-	}
-	s.index[id] = int32(len(s.list))
-	s.list = append(s.list, Sample{id, value})
-}
-
-// take returns the sums and starts anew.
-func (s *sums) take() []Sample {
-	list := append([]Sample(nil), s.list...)
-	s.list = s.list[:0]
-	clear(s.index)
-	return list
-}

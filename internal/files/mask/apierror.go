@@ -4,14 +4,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // template is a piece of text that Kubernetes or its libraries write. Its literal parts are kept,
 // and each of its groups is masked as the group's name says.
 type template struct {
 	// anchor is in every match, in lower case. It spares most texts the regular expression.
-	anchor  string
-	pattern *regexp.Regexp
+	anchor string
+	// pattern is compiled when it is needed, since all of them would slow every start of the program.
+	pattern func() *regexp.Regexp
 }
 
 var placeholders = strings.NewReplacer(
@@ -31,7 +33,7 @@ var placeholders = strings.NewReplacer(
 // around makes a template of an anchor with patterns before and after it.
 func around(before, anchor, after string) template {
 	pattern := placeholders.Replace(before) + `(?i:` + regexp.QuoteMeta(anchor) + `)` + placeholders.Replace(after)
-	return template{strings.ToLower(anchor), regexp.MustCompile(pattern)}
+	return template{strings.ToLower(anchor), sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
 }
 
 func phrases(texts ...string) (all []template) {

@@ -3,6 +3,7 @@ package mask
 import (
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/churnctl/churnctl/internal/analysis"
 	"github.com/churnctl/churnctl/internal/extract/sample"
 	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -62,6 +64,24 @@ func survives(t *testing.T, records []*churnv1.Record) string {
 		}
 	}
 	return want
+}
+
+// A document is made from the masker's own capture, and must show no more than the bundle does.
+func TestTheCaptureIsThatOfTheMaskedRecords(t *testing.T) {
+	damaged := &churnv1.Record{Signal: &churnv1.Record_Profile{Profile: &churnv1.Profile{Pprof: []byte("no profile")}}}
+	records := append(example(t), damaged)
+	for _, o := range []Options{{}, {Anonymize: true}} {
+		m := New(o, nil)
+		for _, r := range records {
+			must(t, m.Add(r))
+		}
+		must(t, m.Close())
+		got, gotDetail := analysis.Run(m.Capture())
+		want, wantDetail := analyze(t, maskAll(t, records, o))
+		if !reflect.DeepEqual(got, want) || len(gotDetail.Samples) != len(wantDetail.Samples) {
+			t.Errorf("with %+v:\n%+v\nwant:\n%+v", o, got, want)
+		}
+	}
 }
 
 func TestTheDiagnosisOfTheExampleSurvives(t *testing.T) {

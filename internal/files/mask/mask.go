@@ -13,6 +13,8 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis"
 	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -39,6 +41,11 @@ type Masker struct {
 	builder  *capture.Builder
 	profiles profiles
 	held     []*churnv1.Record
+	// decoded has the profiles of the held records. Masking keeps stacks, so both captures share them.
+	decoded decodedProfiles
+	stacks  *stacks.Table
+	code    *code.Index
+	masked  *capture.Builder
 	// anonymous says that the input was anonymized before.
 	anonymous bool
 	// unknown counts the records whose signal is of a later release.
@@ -46,13 +53,21 @@ type Masker struct {
 	result  Result
 }
 
-// New returns a masker that hands its records to emit.
+type decodedProfiles map[*churnv1.Record]*stacks.Profile
+
+// New returns a masker that hands its records to emit. A caller who needs only
+// Capture passes nil, which spares it the encoding of profiles.
 func New(o Options, emit func(*churnv1.Record) error) *Masker {
-	return &Masker{options: o, emit: emit, builder: capture.NewBuilder()}
+	table := stacks.NewTable()
+	return &Masker{
+		options: o, emit: emit, decoded: decodedProfiles{},
+		stacks: table, builder: capture.NewBuilderOn(table), masked: capture.NewBuilderOn(table),
+	}
 }
 
 // Add takes one record. It does not change it.
 func (m *Masker) Add(r *churnv1.Record) error {
+	pprof := r.GetProfile().GetPprof()
 	r, err := knownPart(r)
 	switch {
 	case err != nil:
@@ -64,18 +79,26 @@ func (m *Masker) Add(r *churnv1.Record) error {
 		m.anonymous = m.anonymous || isAnonymizedNote(r.GetGap().GetReason())
 		return nil
 	}
-	if err := m.builder.Add(r); err != nil {
-		return err
-	}
 	if p := r.GetProfile(); p != nil {
-		p.Pprof = m.profiles.compress(p.GetPprof())
+		// One that cannot be decoded stays without content, and becomes a gap in each capture.
+		if m.decoded[r], err = m.stacks.AddProfile(pprof); err == nil && m.emit != nil {
+			p.Pprof = m.profiles.compress(pprof)
+		}
 	}
 	m.held = append(m.held, r)
-	return nil
+	return m.builder.AddDecoded(r, m.decoded[r])
 }
 
-// knownPart copies a record without the fields of later releases, which this one cannot mask.
+// knownPart copies a record without the fields of later releases, which this one cannot mask,
+// and without a profile's content.
 func knownPart(r *churnv1.Record) (*churnv1.Record, error) {
+	if p := r.GetProfile(); p != nil {
+		head := &churnv1.Profile{Kind: p.GetKind(), Source: p.GetSource(), MergedCount: p.GetMergedCount()}
+		r = &churnv1.Record{
+			Cluster: r.GetCluster(), TimeUnixNano: r.GetTimeUnixNano(), Target: r.GetTarget(),
+			Signal: &churnv1.Record_Profile{Profile: head},
+		}
+	}
 	data, err := proto.Marshal(r)
 	if err != nil {
 		return nil, fmt.Errorf("mask a record: %w", err)
@@ -89,17 +112,19 @@ func (m *Masker) Close() error {
 	c := m.builder.Capture()
 	c.Narrowed, c.Namespace = m.options.Narrowed, m.options.Namespace
 	source, _ := analysis.Run(c)
-	w := newRewriter(m.options, source, m.held, &m.profiles)
-	m.builder = nil
+	w := newRewriter(m.options, source, m.held, m.decoded, &m.profiles)
+	m.builder, m.code = nil, c.Code
 
 	for i, held := range m.held {
 		// The analysis makes records share their equal parts, and each must be masked once.
 		r := proto.CloneOf(held)
 		m.held[i] = nil
-		if err := w.record(r); err != nil {
+		decoded := m.decoded[held]
+		delete(m.decoded, held)
+		if err := w.record(r); err != nil || r.GetProfile() != nil && decoded == nil {
 			r = gap(churnv1.Gap_STAGE_READ, 1, "a damaged record was left out, since it could not be masked")
 		}
-		if err := m.emit(r); err != nil {
+		if err := m.pass(r, w.decoded(decoded)); err != nil {
 			return err
 		}
 	}
@@ -114,11 +139,29 @@ func (m *Masker) Close() error {
 		notes = append(notes, gap(churnv1.Gap_STAGE_MASK, 0, note))
 	}
 	for _, r := range notes {
-		if err := m.emit(r); err != nil {
+		if err := m.pass(r, nil); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// pass takes a masked record, with its profile if it has one.
+func (m *Masker) pass(r *churnv1.Record, decoded *stacks.Profile) error {
+	if m.emit != nil {
+		if err := m.emit(r); err != nil {
+			return err
+		}
+	}
+	return m.masked.AddDecoded(r, decoded)
+}
+
+// Capture returns what the masked records add up to. It may be called once, after Close.
+func (m *Masker) Capture() *capture.Capture {
+	c := m.masked.Capture()
+	c.Code = m.code
+	c.Narrowed, c.Namespace = m.options.Narrowed, m.options.Namespace
+	return c
 }
 
 // Result says what was kept. It is valid after Close.

@@ -156,7 +156,7 @@ func bare() *rewriter {
 		change := &churnv1.Change{Object: ref}
 		records = append(records, &churnv1.Record{Signal: &churnv1.Record_Change{Change: change}})
 	}
-	return newRewriter(Options{}, r, records, &profiles{})
+	return newRewriter(Options{}, r, records, nil, &profiles{})
 }
 
 func TestErrorsKeepTheirStructure(t *testing.T) {
@@ -306,4 +306,12 @@ func FuzzChange(f *testing.F) {
 			t.Errorf("%q, %q or %q cannot be written to a bundle", masked, value, message)
 		}
 	})
+}
+
+func TestEveryTemplateCompiles(t *testing.T) {
+	for _, template := range slices.Concat(apiErrors, limitNotes, scrapeNotes) {
+		if template.pattern().MatchString("") {
+			t.Errorf("the template of %q matches an empty text", template.anchor)
+		}
+	}
 }

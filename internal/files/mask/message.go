@@ -35,8 +35,8 @@ func (w *rewriter) structured(s string, templates []template, number func(string
 	lower := strings.ToLower(s)
 	for _, t := range templates {
 		if strings.Contains(lower, t.anchor) {
-			for _, at := range t.pattern.FindAllStringSubmatchIndex(s, -1) {
-				matches = append(matches, match{t.pattern.SubexpNames(), at})
+			for _, at := range t.pattern().FindAllStringSubmatchIndex(s, -1) {
+				matches = append(matches, match{t.pattern().SubexpNames(), at})
 			}
 		}
 	}

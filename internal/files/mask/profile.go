@@ -7,6 +7,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // profiles is the memory that one profile after another is handled in.
@@ -31,20 +32,22 @@ func (p *profiles) compress(pprof []byte) []byte {
 	return bytes.Clone(buf.Bytes())
 }
 
-// binary returns the name of a profile's program, or "".
-func (p *profiles) binary(pprof []byte) string {
-	decoded, err := p.decoder.Decode(pprof)
-	if err != nil {
-		return ""
-	}
-	return binaryOf(decoded)
-}
-
 func binaryOf(p *pprofwire.Profile) string {
 	if len(p.Mappings) == 0 {
 		return ""
 	}
 	return programOf(string(p.Strings[p.Mappings[0].File]))
+}
+
+// decoded is profile for one that is in a table of stacks, which holds only what that keeps. It accepts nil.
+func (w *rewriter) decoded(p *stacks.Profile) *stacks.Profile {
+	if p == nil {
+		return nil
+	}
+	binary := w.manager(programOf(p.File))
+	return &stacks.Profile{
+		Start: p.Start, Duration: p.Duration, File: binary, Binary: binary, Samples: p.Samples, InUse: p.InUse, Timed: p.Timed,
+	}
 }
 
 // profileWords are the types and units of samples, and the label with which the sampler times them.

@@ -104,7 +104,9 @@ func (w *rewriter) record(r *churnv1.Record) (err error) {
 	case *churnv1.Record_Object:
 		s.Object.Json, err = w.object(s.Object, r.GetTimeUnixNano())
 	case *churnv1.Record_Profile:
-		s.Profile.Pprof, err = w.profile(s.Profile.GetPprof())
+		if pprof := s.Profile.GetPprof(); pprof != nil {
+			s.Profile.Pprof, err = w.profile(pprof)
+		}
 	case *churnv1.Record_Change:
 		w.fieldChanges(s.Change, r.GetTimeUnixNano())
 	case *churnv1.Record_Gap:

@@ -36,7 +36,7 @@ type rewriter struct {
 	texts map[string]string
 }
 
-func newRewriter(o Options, r *report.Report, records []*churnv1.Record, p *profiles) *rewriter {
+func newRewriter(o Options, r *report.Report, records []*churnv1.Record, decoded decodedProfiles, p *profiles) *rewriter {
 	w := &rewriter{
 		anonymize: o.Anonymize, reveal: o.Reveal, scope: scopeOf(r, records, o.ForDiff), profiles: p,
 		kept: set{}, managers: set{}, images: set{}, fields: set{}, types: set{}, controllers: set{}, words: set{},
@@ -46,7 +46,7 @@ func newRewriter(o Options, r *report.Report, records []*churnv1.Record, p *prof
 	for _, p := range r.Processes {
 		w.captured[objectKey{"Pod", p.Namespace, p.Pod}] = true
 	}
-	w.keepOperators(records)
+	w.keepOperators(records, decoded)
 	w.keepFindings(r.Findings)
 	for _, record := range records {
 		w.survey(record)
@@ -70,7 +70,7 @@ func newRewriter(o Options, r *report.Report, records []*churnv1.Record, p *prof
 }
 
 // keepOperators keeps what a maintainer knows an operator by, even in an anonymized export.
-func (w *rewriter) keepOperators(records []*churnv1.Record) {
+func (w *rewriter) keepOperators(records []*churnv1.Record, decoded decodedProfiles) {
 	for _, p := range w.scope.operators {
 		_, workload, _ := strings.Cut(p.Workload, "/")
 		w.kept.add(p.Pod, p.Container, workload, p.ImageDigest)
@@ -87,9 +87,9 @@ func (w *rewriter) keepOperators(records []*churnv1.Record) {
 	for _, r := range records {
 		t := r.GetTarget()
 		id := path.Join(t.GetNamespace(), t.GetPod(), t.GetContainer()) + "/"
-		if r.GetProfile() != nil && !seen[id] && w.isOperator(t.GetNamespace(), t.GetPod()) {
+		if decoded[r] != nil && !seen[id] && w.isOperator(t.GetNamespace(), t.GetPod()) {
 			seen.add(id)
-			w.words.add(wordsOf(w.profiles.binary(r.GetProfile().GetPprof()))...)
+			w.words.add(wordsOf(programOf(decoded[r].File))...)
 		}
 	}
 }

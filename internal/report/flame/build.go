@@ -77,21 +77,24 @@ type builder struct {
 	*Tree
 	table   *stacks.Table
 	origins origins
-	// placed holds, by ID, where each stack was last hung.
-	placed []position
+	// path holds where each caller of the last stack was hung, outermost first. The next stack mostly starts alike.
+	path []position
+	// unplaced is room for the rest of a stack, innermost first.
+	unplaced []stacks.ID
 }
 
-// position is where a stack starts and ends, and how many frames of the root cause it has passed.
+// position is where a stack ends, and how many frames of the root cause it has passed.
 type position struct {
-	top, node *Node
-	passed    int
+	stack  stacks.ID
+	node   *Node
+	passed int
 }
 
 // astray stands in for the count of a stack that has left the root-cause path.
 const astray = -1
 
 func newBuilder(d *report.Detail) *builder {
-	return &builder{Tree: newTree(), table: d.Stacks, origins: origins{}, placed: make([]position, d.Stacks.Len())}
+	return &builder{Tree: newTree(), table: d.Stacks}
 }
 
 func (b *builder) trigger(r *report.Report, s report.Sample) *Node {
@@ -111,14 +114,28 @@ func (n *Node) add(nanos int64, perNano float64) {
 // sought in order but not side by side. Lines count: a helper that seven sites
 // call is marked under the guilty one alone.
 func (b *builder) place(top *Node, f *report.Finding, stack stacks.ID) position {
-	if stack == 0 {
-		return position{top: top, node: top}
+	if len(b.path) == 0 || b.path[0].node != top {
+		b.path = append(b.path[:0], position{node: top})
 	}
-	if at := b.placed[stack]; at.top == top {
-		return at
+	// A caller's ID is lower than its callee's, so the two stacks meet where neither is higher.
+	b.unplaced = b.unplaced[:0]
+	for last := b.path[len(b.path)-1].stack; last != stack; last = b.path[len(b.path)-1].stack {
+		if last > stack {
+			b.path = b.path[:len(b.path)-1]
+		} else {
+			b.unplaced = append(b.unplaced, stack)
+			stack, _ = b.table.Pop(stack)
+		}
 	}
-	caller, id := b.table.Pop(stack)
-	at := b.place(top, f, caller)
+	for _, id := range slices.Backward(b.unplaced) {
+		b.path = append(b.path, b.hang(b.path[len(b.path)-1], f, id))
+	}
+	return b.path[len(b.path)-1]
+}
+
+// hang returns the position of a stack, given its caller's.
+func (b *builder) hang(at position, f *report.Finding, stack stacks.ID) position {
+	_, id := b.table.Pop(stack)
 	frame, kind := b.origins.of(b.table, id)
 	step := 0
 	switch {
@@ -136,8 +153,7 @@ func (b *builder) place(top *Node, f *report.Finding, stack stacks.ID) position 
 			at.passed = astray
 		}
 	}
-	at.node = b.child(at.node, frame, kind, step)
-	b.placed[stack] = at
+	at.stack, at.node = stack, b.child(at.node, frame, kind, step)
 	return at
 }
 

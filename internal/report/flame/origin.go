@@ -30,15 +30,16 @@ func origin(f stacks.Frame) Kind {
 	return Own
 }
 
-// origins remembers the origin of each frame of one table.
-type origins map[stacks.FrameID]Kind
+// origins remembers the origin of each frame of one table. It is Group where that is not known yet.
+type origins []Kind
 
-func (o origins) of(table *stacks.Table, id stacks.FrameID) (stacks.Frame, Kind) {
+func (o *origins) of(table *stacks.Table, id stacks.FrameID) (stacks.Frame, Kind) {
 	f := table.Frame(id)
-	kind, ok := o[id]
-	if !ok {
-		kind = origin(f)
-		o[id] = kind
+	if missing := int(id) + 1 - len(*o); missing > 0 {
+		*o = append(*o, make([]Kind, missing)...)
 	}
-	return f, kind
+	if (*o)[id] == Group {
+		(*o)[id] = origin(f)
+	}
+	return f, (*o)[id]
 }

@@ -2,6 +2,7 @@ package symbols
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
@@ -51,6 +52,15 @@ type expander struct {
 
 	frames []uint32
 	lines  []pprofwire.Line
+	// last is the last stack, and steps has the root and then its frames.
+	last  []byte
+	steps []step
+}
+
+// step is a frame: its node in the table, its location in the profile, and where its rank ends in the stack.
+type step struct {
+	node, location uint32
+	end            int
 }
 
 func (e *expander) reset(t *Table) {
@@ -60,32 +70,38 @@ func (e *expander) reset(t *Table) {
 	e.functions.reset(len(t.functions))
 	e.locations.reset(len(t.locations))
 	e.frames, e.lines = e.frames[:0], e.lines[:0]
+	e.last, e.steps = nil, append(e.steps[:0], step{})
 	e.string(0)
 }
 
+// stack returns a stack's locations, innermost first. It follows only the calls that the last stack lacks.
 func (e *expander) stack(path []byte) ([]uint32, error) {
-	first := len(e.frames)
-	var node, rank, shift uint32
-	for _, b := range path {
-		rank |= uint32(b&0x7f) << shift
-		if b >= 0x80 {
-			shift += 7
-			continue
-		}
-		callees := e.t.callees[node]
-		if uint64(rank) >= uint64(len(callees)) {
+	shared := 0
+	for shared < min(len(path), len(e.last)) && path[shared] == e.last[shared] {
+		shared++
+	}
+	for e.steps[len(e.steps)-1].end > shared {
+		e.steps = e.steps[:len(e.steps)-1]
+	}
+	e.last = path
+	for at := e.steps[len(e.steps)-1]; at.end < len(path); e.steps = append(e.steps, at) {
+		rank, n := binary.Uvarint(path[at.end:])
+		callees := e.t.callees[at.node]
+		if n <= 0 || rank >= uint64(len(callees)) {
 			return nil, wire.ErrMalformed
 		}
-		node, rank, shift = callees[rank], 0, 0
-		index, fresh := e.locations.index(node - 1)
+		index, fresh := e.locations.index(callees[rank] - 1)
+		at = step{callees[rank], index, at.end + n}
 		if fresh {
-			if err := e.location(e.t.locations[node-1]); err != nil {
+			if err := e.location(e.t.locations[at.node-1]); err != nil {
 				return nil, err
 			}
 		}
-		e.frames = append(e.frames, index)
 	}
-	slices.Reverse(e.frames[first:])
+	first := len(e.frames)
+	for i := len(e.steps) - 1; i > 0; i-- {
+		e.frames = append(e.frames, e.steps[i].location)
+	}
 	return e.frames[first:], nil
 }
 

@@ -31,6 +31,7 @@ func (t *Table) NewRollUp(first *Body) *RollUp {
 		r.plain, t.spare = t.spare[n-1], t.spare[:n-1]
 	}
 	r.plain.reset(t.stacks.len())
+	r.sum.samples, r.values = make([]sample, 0, len(first.samples)), make([]int64, 0, len(first.samples)*first.columns)
 	r.Add(first)
 	return r
 }

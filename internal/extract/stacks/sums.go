@@ -1,0 +1,33 @@
+package stacks
+
+// Sums adds up values by stack, in the order in which the stacks first appear. The zero value is empty.
+type Sums struct {
+	list  []Sample
+	index map[ID]int32
+}
+
+// Expect makes room for that many stacks, if none was ever added.
+func (s *Sums) Expect(stacks int) {
+	if s.index == nil {
+		s.list, s.index = make([]Sample, 0, stacks), make(map[ID]int32, stacks)
+	}
+}
+
+// Add adds to a stack's value.
+func (s *Sums) Add(id ID, value int64) {
+	if i, ok := s.index[id]; ok {
+		s.list[i].Value += value
+		return
+	}
+	s.Expect(0)
+	s.index[id] = int32(len(s.list))
+	s.list = append(s.list, Sample{id, value})
+}
+
+// Take returns the sums and starts anew.
+func (s *Sums) Take() []Sample {
+	list := append([]Sample(nil), s.list...)
+	s.list = s.list[:0]
+	clear(s.index)
+	return list
+}
