@@ -28,6 +28,9 @@ type Options struct {
 	APIServerArgs []string
 	// NoCgroups enforces CPU limits with signals even where a cgroup can be made.
 	NoCgroups bool
+	// Real starts a whole control plane and no stand-in, for a kubelet that the
+	// caller runs. The caller must have a network of its own, with RealHost in it.
+	Real bool
 }
 
 // Cluster is a running control plane. Its methods may be called concurrently.
@@ -72,7 +75,13 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 			c.Stop()
 		}
 	}()
-	for _, step := range []func(context.Context) error{c.claimNetwork, c.makeAdmin, c.startEtcd, c.StartAPIServer, c.startNodes} {
+	type step = func(context.Context) error
+	steps := []step{c.claimNetwork, c.makeAdmin, c.startEtcd, c.StartAPIServer, c.startNodes, c.offerStorage}
+	if options.Real {
+		c.host = RealHost
+		steps = []step{c.makeAdmin, c.startEtcd, c.StartAPIServer, c.startRealControllers}
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -139,7 +148,8 @@ func (c *Cluster) makeAdmin(context.Context) (err error) {
 	if c.ca, err = newAuthority(); err != nil {
 		return err
 	}
-	pair, err := c.ca.issue(pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}}, c.host)
+	pair, err := c.ca.issue(pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}},
+		c.host, realAPIService, "kubernetes.default.svc")
 	if err != nil {
 		return err
 	}
@@ -154,6 +164,10 @@ func (c *Cluster) makeAdmin(context.Context) (err error) {
 			return err
 		}
 	}
+	return c.makeClients()
+}
+
+func (c *Cluster) makeClients() (err error) {
 	own := c.Config()
 	own.UserAgent, own.WarningHandler = fieldManager, rest.NoWarnings{}
 	if c.Client, err = kubernetes.NewForConfig(own); err != nil {
@@ -163,4 +177,10 @@ func (c *Cluster) makeAdmin(context.Context) (err error) {
 		return err
 	}
 	return writeKubeconfig(c.Kubeconfig(), c.admin, "default")
+}
+
+// offerStorage makes the default StorageClass that most clusters have. Nothing provisions for it.
+func (c *Cluster) offerStorage(ctx context.Context) error {
+	return c.Apply(ctx, "", `{"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "provisioner": "lab.churnctl.example/none",
+		"metadata": {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}}`)
 }

@@ -55,20 +55,24 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 	args := []string{
 		"--etcd-servers=" + c.etcdURL(),
 		"--bind-address=" + c.host, "--advertise-address=" + c.host, "--secure-port=" + strconv.Itoa(apiPort),
-		// An Endpoints object may not hold a loopback address.
-		"--endpoint-reconciler-type=none",
-		"--service-cluster-ip-range=" + c.serviceRange(),
 		"--tls-cert-file=" + c.path("tls.crt"), "--tls-private-key-file=" + c.path("tls.key"),
 		"--client-ca-file=" + c.path("ca.crt"),
-		"--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + c.path("tls.key"), "--service-account-signing-key-file=" + c.path("tls.key"),
-		"--egress-selector-config-file=" + c.path("egress.yaml"),
-		"--kubelet-preferred-address-types=ExternalIP", "--kubelet-certificate-authority=" + c.path("ca.crt"),
+		"--kubelet-certificate-authority=" + c.path("ca.crt"),
 		"--kubelet-client-certificate=" + c.path("tls.crt"), "--kubelet-client-key=" + c.path("tls.key"),
-		// Both wait for controllers that may not be running.
-		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 		"--allow-privileged",
+	}
+	if c.options.Real {
+		args = append(args, "--service-cluster-ip-range="+RealServices, "--kubelet-preferred-address-types=InternalIP",
+			"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction")
+	} else {
+		args = append(args, "--service-cluster-ip-range="+c.serviceRange(), "--kubelet-preferred-address-types=ExternalIP",
+			"--authorization-mode=RBAC", "--egress-selector-config-file="+c.path("egress.yaml"),
+			// An Endpoints object may not hold a loopback address.
+			"--endpoint-reconciler-type=none",
+			// Both wait for controllers that may not be running.
+			"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
 	}
 	if c.options.Audit {
 		args = append(args, "--audit-policy-file="+c.path("audit.yaml"), "--audit-log-path="+c.AuditLog(), "--audit-log-maxsize=1000")
@@ -131,15 +135,20 @@ func (c *Cluster) StartControllerManager(ctx context.Context) (*Process, error) 
 }
 
 func (c *Cluster) run(name string, args ...string) (*Process, error) {
+	return c.runProgram(filepath.Join(c.bin, name), args...)
+}
+
+func (c *Cluster) runProgram(path string, args ...string) (*Process, error) {
+	name := filepath.Base(path)
 	log, err := os.OpenFile(c.path(name+".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	cmd := exec.Command(filepath.Join(c.bin, name), args...)
+	cmd := exec.Command(path, args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	// No proxy settings and no in-cluster configuration. The rest trades memory for CPU.
-	cmd.Env = []string{"GOGC=400", "ETCD_UNSUPPORTED_ARCH=arm64"}
+	cmd.Env = []string{"GOGC=400", "ETCD_UNSUPPORTED_ARCH=arm64", "PATH=" + os.Getenv("PATH")}
 	p, err := StartProcess(cmd)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)

@@ -6,5 +6,7 @@
 // counters, and enforces CPU limits. Node, pod and Service addresses are all in
 // 127.0.0.0/8. Every child process dies with the process that started it.
 //
+// With [Options.Real] there is no stand-in, and pods are left to the real kubelet of lab/node.
+//
 // The package works on Linux only.
 package cluster

@@ -39,6 +39,9 @@ func (c *Cluster) Deploy(ctx context.Context, w Workload) ([]*Pod, error) {
 	if err := c.createServiceAccount(ctx, w.Namespace, w.Template.Spec.ServiceAccountName); err != nil {
 		return nil, err
 	}
+	if c.options.Real {
+		return c.deployReal(ctx, w)
+	}
 	owners, err := c.createOwners(ctx, &w)
 	if err != nil {
 		return nil, fmt.Errorf("create %s %s/%s: %w", w.Kind, w.Namespace, w.Name, err)
