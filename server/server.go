@@ -77,7 +77,7 @@ func (o config) run(ctx context.Context) (err error) {
 	}
 	db, err := bolt.Open(o.DataDir, bolt.Options{MaxAge: o.Retention, MaxBytes: o.RetentionBytes, Logger: o.Logger})
 	if err != nil {
-		return err
+		return explainUnwritable(o.DataDir, err)
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	return o.serve(ctx, db)

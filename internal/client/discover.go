@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,14 +25,17 @@ import (
 
 // What the Helm chart promises.
 const (
-	serverLabels   = "app.kubernetes.io/name=churnctl,app.kubernetes.io/component=server"
-	usualNamespace = "churnctl"
+	ServerLabels   = "app.kubernetes.io/name=churnctl,app.kubernetes.io/component=server"
+	UsualNamespace = "churnctl"
 	caSuffix       = "-ca"
 	caKey          = "ca.crt"
 )
 
 // ErrNoServer means that Discover found no Service of a churn-server.
 var ErrNoServer = errors.New("no churn-server was found")
+
+// ErrNotReady means that the chart is installed, and its server does not run.
+var ErrNotReady = errors.New("the chart's server is not ready")
 
 // Discover finds the chart's server in a namespace, or in the chart's usual one
 // if that is empty, and returns options that reach it by port-forward as the
@@ -46,11 +51,7 @@ func Discover(ctx context.Context, config *rest.Config, namespace string) (Optio
 	if err := kube.Ping(ctx, cluster, config); err != nil {
 		return Options{}, err
 	}
-	service, err := findService(ctx, cluster, cmp.Or(namespace, usualNamespace))
-	if err != nil {
-		return Options{}, err
-	}
-	roots, err := authority(ctx, cluster, service)
+	service, err := findService(ctx, cluster, cmp.Or(namespace, UsualNamespace))
 	if err != nil {
 		return Options{}, err
 	}
@@ -64,10 +65,16 @@ func Discover(ctx context.Context, config *rest.Config, namespace string) (Optio
 	}
 	// Trying it now gives a better message than gRPC would, and leaves no proof behind in vain.
 	conn, err := dial(ctx, "")
-	if err != nil {
+	if errors.Is(err, ErrNotReady) {
+		return Options{}, err
+	} else if err != nil {
 		return Options{}, fmt.Errorf("reach churn-server in namespace %s: %w", service.Namespace, err)
 	}
 	conn.Close()
+	roots, err := authority(ctx, cluster, service)
+	if err != nil {
+		return Options{}, err
+	}
 	proof, err := prove(ctx, cluster, config.Host)
 	if err != nil {
 		return Options{}, err
@@ -89,8 +96,8 @@ func askFor(err error, right string) error {
 }
 
 func findService(ctx context.Context, cluster kube.Client, namespace string) (*corev1.Service, error) {
-	services, err := cluster.CoreV1().Services(namespace).List(ctx, metav1.ListOptions{LabelSelector: serverLabels})
-	if apierrors.IsForbidden(err) && namespace == usualNamespace {
+	services, err := cluster.CoreV1().Services(namespace).List(ctx, metav1.ListOptions{LabelSelector: ServerLabels})
+	if apierrors.IsForbidden(err) && namespace == UsualNamespace {
 		return nil, fmt.Errorf("%w: you may not list services in %s; ask to be one of the chart's readers, "+
 			"name the chart's namespace with --server-namespace, or pass --server and a token", ErrNoServer, namespace)
 	}
@@ -133,15 +140,29 @@ func readyPod(ctx context.Context, cluster kube.Client, service *corev1.Service)
 		return "", 0, askFor(err, "list pods "+kube.Scope(service.Namespace).String())
 	}
 	for _, pod := range pods.Items {
-		for _, condition := range pod.Status.Conditions {
-			port := targetPort(service.Spec.Ports[0], &pod)
-			ready := condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
-			if ready && pod.DeletionTimestamp == nil && port != 0 {
-				return pod.Name, int(port), nil
-			}
+		if port := targetPort(service.Spec.Ports[0], &pod); kube.IsReady(&pod) && port != 0 {
+			return pod.Name, int(port), nil
 		}
 	}
-	return "", 0, fmt.Errorf("no ready pod serves the Service %s: see kubectl -n %s get pods", service.Name, service.Namespace)
+	return "", 0, fmt.Errorf("%w: %s", ErrNotReady, whyNoPodIsReady(service, pods.Items))
+}
+
+// aboutVolumes matches the scheduler's words for a claim that is missing or unbound.
+var aboutVolumes = regexp.MustCompile(`(?i)persistent ?volume`)
+
+// whyNoPodIsReady reads only the pods, since the chart's readers may read neither events nor claims.
+func whyNoPodIsReady(service *corev1.Service, pods []corev1.Pod) string {
+	if len(pods) == 0 {
+		return fmt.Sprintf("it has no pod; kubectl -n %s describe deploy,replicaset -l %s says whether it is scaled down or refused",
+			service.Namespace, labels.FormatLabels(service.Spec.Selector))
+	}
+	newest := slices.MaxFunc(pods, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	why := kube.WhyNotReady(&newest)
+	if aboutVolumes.MatchString(kube.Unschedulable(&newest)) {
+		why += "; its claim needs a volume: set the chart's server.persistence.storageClass to a class that provisions one, " +
+			"or server.persistence.enabled=false for a history that ends with the pod"
+	}
+	return why
 }
 
 func targetPort(port corev1.ServicePort, pod *corev1.Pod) int32 {

@@ -38,10 +38,13 @@ func (s *Source) Targets(ctx context.Context, probe bool) (*churnv1.ListTargetsR
 		}
 		remote := &Source{flags: f, arguments: s.arguments, history: &history{}}
 		reply, err := remote.listTargets(ctx)
-		if err == nil {
+		switch {
+		case err == nil:
 			return reply, nil
-		}
-		if !errors.Is(err, client.ErrNoServer) {
+		case errors.Is(err, client.ErrNotReady):
+			// A probe would look as if those pods were being recorded.
+			return nil, fmt.Errorf("%w\nTo probe the operators from here meanwhile, pass --live", err)
+		case !errors.Is(err, client.ErrNoServer):
 			f.env.Progress(fmt.Sprintf("Probing from here, without the chart's server: %v", err))
 		}
 	}

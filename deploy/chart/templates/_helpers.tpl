@@ -127,6 +127,7 @@ spec:
 name: {{ last . }}
 image: {{ include "churnctl.image" $ | quote }}
 imagePullPolicy: {{ $.Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
 resources: {{ toJson (get $.Values (last .)).resources }}
 securityContext:
   allowPrivilegeEscalation: false

@@ -1,4 +1,5 @@
 {{- $agent := list $ "agent" -}}
+{{- include "churnctl.checkSampler" $ -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -8,6 +9,11 @@ spec:
     matchLabels:
       {{- include "churnctl.selector" $agent | nindent 6 }}
   updateStrategy:
-    rollingUpdate: {maxUnavailable: 10%}
+    {{- if .Values.agent.sampler }}
+    # A policy that Helm cannot see may refuse these pods, so an old one goes only when its successor is ready.
+    rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}
+    {{- else }}
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
+    {{- end }}
   template:
     {{- include "churnctl.agentPod" $agent | nindent 4 }}
