@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/churnctl/churnctl/internal/client"
@@ -24,7 +25,7 @@ func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup --out FILE",
 		Short: "Copy a running server's database, and verify the copy",
-		Long:  "The copy holds the records, incidents, evidence and silences, and no credentials.\nTo restore it, name it " + bolt.FileName + " in an empty data folder.",
+		Long:  "The copy holds the records, incidents, evidence and silences, and no credentials.\nchurn-server restore brings it back.",
 		Example: `  # The Helm chart's server, found through the kubeconfig
   churn-server backup --out churn-backup.db
 
@@ -65,17 +66,26 @@ func discover(ctx context.Context, given client.Options, kubeconfig, namespace s
 	if given.Insecure || cmp.Or(given.CAFile, given.ServerName, given.TokenFile, given.CertFile, given.KeyFile) != "" {
 		return given, errors.New("credentials for churn-server go with --server: add --server HOST:PORT, or drop them to use the kubeconfig")
 	}
+	config, err := loadKubeconfig(kubeconfig, "--server HOST:PORT")
+	if err != nil {
+		return given, err
+	}
+	return client.Discover(ctx, config, namespace)
+}
+
+// loadKubeconfig reads the file, or else kubectl's. Its error offers the flag that needs no cluster.
+func loadKubeconfig(path, otherFlag string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = kubeconfig
+	rules.ExplicitPath = path
 	file, err := rules.Load()
 	if err != nil {
-		return given, fmt.Errorf("read the kubeconfig: %w", err)
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
 	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
 	if err != nil {
-		return given, fmt.Errorf("no server was named and no cluster is configured: pass --server HOST:PORT or --kubeconfig FILE (%w)", err)
+		return nil, fmt.Errorf("no server was named and no cluster is configured: pass %s or --kubeconfig FILE (%w)", otherFlag, err)
 	}
-	return client.Discover(ctx, config, namespace)
+	return config, nil
 }
 
 // backUp gives the file its name only once it is whole and checked.

@@ -55,7 +55,7 @@ a certificate authority and tokens into DIR/credentials.`,
 	})
 	cmd.CompletionOptions.HiddenDefaultCmd = true
 	f.add(cmd.Flags())
-	cmd.AddCommand(checkCommand(), backupCommand())
+	cmd.AddCommand(checkCommand(), backupCommand(), restoreCommand())
 	return cmd
 }
 

@@ -83,13 +83,13 @@ func TestBackupRestoresAndCheckRefusesDamage(t *testing.T) {
 	s := start(t, analysing(config{Insecure: true}))
 	check(upload(s.dial(""), scraped(time.Now(), "shop", "shop:1"), change(time.Now(), "shop", "basket"), bulky("big", 3<<20)))
 	s.awaitIncidents("", 1)
-	restored := t.TempDir()
-	file := filepath.Join(restored, bolt.FileName)
+	file, restored := filepath.Join(t.TempDir(), "backup.db"), filepath.Join(t.TempDir(), "new")
 	backup := []string{"backup", "--server", s.address, "--insecure", "--out", file}
 	must(run(backup...))
 	if out, err := run(backup...); err == nil || !strings.Contains(out, "exists") {
 		t.Errorf("a second backup to the same name: %q", out)
 	}
+	must(run("restore", file, "--data", restored))
 	if out := must(run("check", restored)); !strings.Contains(out, "is sound") {
 		t.Errorf("check says %q", out)
 	}
@@ -99,6 +99,18 @@ func TestBackupRestoresAndCheckRefusesDamage(t *testing.T) {
 	cut := writeFile(t, string(must(os.ReadFile(file))[:1<<20]))
 	if out, err := run("check", cut); err == nil {
 		t.Errorf("a cut backup passes: %q", out)
+	}
+	for args, advice := range map[string]string{
+		"":                                "name one backup",
+		"-":                               "must be a file",
+		restored:                          "is a folder",
+		cut + " --data " + restored:       "nothing is restored",
+		file + " --data " + s.DataDir:     "in use",
+		file + " --data d --kubeconfig k": "pass one kind",
+	} {
+		if out, err := run(strings.Fields("restore " + args)...); err == nil || !strings.Contains(out, advice) {
+			t.Errorf("restore %s: got %q, want %q", args, out, advice)
+		}
 	}
 	conn := start(t, config{DataDir: restored, Insecure: true}).dial("")
 	if records, incidents := must(query(conn, nil)), listIncidents(conn); len(records) != 3 || len(incidents) != 1 {

@@ -236,8 +236,6 @@ func (in *installation) leastPrivilege(t *testing.T) {
 			t.Errorf("%v is allowed", denied)
 		}
 	}
-	// The namespace admits only restricted pods.
-	in.kubectl(t, "", "apply", "--dry-run=server", "-f", "../../deploy/volume-shell.yaml")
 	for _, component := range []string{"agent", "watcher", "server"} {
 		if spec := in.Template(t, component).Spec; spec.SecurityContext.RunAsUser != nil || spec.Containers[0].SecurityContext.RunAsUser != nil {
 			t.Errorf("the %s has a fixed UID", component)

@@ -47,6 +47,7 @@ var rows = []row{
 
 	{match: `^churn-server --data`, stays: true, want: `msg=serving`},
 	{match: `^churn-server backup`, then: `churn-server check $OUT`, want: `is sound`},
+	{match: `^churn-server restore .*--data restored`, then: `churn-server check restored`, want: `is sound`},
 	{match: `^churn-server check`, want: `is sound`},
 	{match: `(?s)^grpcurl .*ListIncidents`, want: `^\{\s*\}\n$`},
 	{match: `^kubectl create (serviceaccount|rolebinding|clusterrolebinding)`, want: `created`},
@@ -85,12 +86,12 @@ var healthyRows = []row{
 
 // notRun gives the reason for each kind of command that is only checked for its spelling.
 var notRun = map[string]string{
-	`^go run \./deploy/release`:                               "it compiles for every system; its own test makes this one's release",
-	`^kubectl (scale|wait|apply|cp|exec|delete) -n churnctl `: "a restore needs a real node",
-	`^kubectl patch secret|server\.tls\.existingSecret=`:      "it would cut off the other pages; e2e/chart runs it",
-	`^(kubectl|oc) debug `:                                    "it needs a real node; e2e/sampler plays one for kubectl",
-	`^go run \./bench|--since 25h`:                            "it is a benchmark, which takes minutes and a quiet machine",
-	`^\.ci/run|^(\w+=\S+ )*go test `:                          "it would run this test, or repeat one that CI runs",
-	`^go run \./lab .*-trimpath`:                              "it compiles every dependency again, which takes minutes",
-	`^(buf|golangci-lint) `:                                   "it changes the tree, or repeats a step of CI",
+	`^go run \./deploy/release`:                          "it compiles for every system; its own test makes this one's release",
+	`^churn-server restore \S+$`:                         "it needs a real node; e2e/node runs it",
+	`^kubectl patch secret|server\.tls\.existingSecret=`: "it would cut off the other pages; e2e/chart runs it",
+	`^(kubectl|oc) debug `:                               "it needs a real node; e2e/node runs kubectl's",
+	`^go run \./bench|--since 25h`:                       "it is a benchmark, which takes minutes and a quiet machine",
+	`^\.ci/run|^(\w+=\S+ )*go test `:                     "it would run this test, or repeat one that CI runs",
+	`^go run \./lab .*-trimpath`:                         "it compiles every dependency again, which takes minutes",
+	`^(buf|golangci-lint) `:                              "it changes the tree, or repeats a step of CI",
 }

@@ -1,0 +1,82 @@
+package bolt
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/iotest"
+)
+
+func TestRestoreReplacesADatabaseOnlyWithASoundOne(t *testing.T) {
+	f := newFixture(t, Options{})
+	early, late := noise(seeded(1), epoch, "p", 200_000), noise(seeded(2), epoch+1, "p", 1000)
+	f.add(early)
+	var copied bytes.Buffer
+	must(t, f.Backup(&copied))
+	backup := copied.Bytes()
+	f.add(late)
+
+	if _, err := Restore(f.dir, bytes.NewReader(backup)); !errors.Is(err, errLocked) {
+		t.Errorf("under a running server: %v", err)
+	}
+	must(t, f.Close())
+	for name, bad := range map[string]io.Reader{
+		"empty":      strings.NewReader(""),
+		"other file": strings.NewReader(strings.Repeat("text ", 10_000)),
+		"cut short":  bytes.NewReader(backup[:len(backup)/2]),
+		"broken off": io.MultiReader(bytes.NewReader(backup), iotest.ErrReader(io.ErrUnexpectedEOF)),
+	} {
+		_, err := Restore(f.dir, bad)
+		if left, _ := os.ReadDir(f.dir); err == nil || len(left) != 1 {
+			t.Errorf("%s: got %v, and the folder holds %v", name, err, left)
+		}
+	}
+	f.open()
+	f.expect(nil, early, late)
+	must(t, f.Close())
+
+	if replaced, err := Restore(f.dir, bytes.NewReader(backup)); !replaced || err != nil {
+		t.Fatalf("got %v, %v", replaced, err)
+	}
+	f.open()
+	f.expect(nil, early)
+	must(t, f.Close())
+
+	// What was replaced can be restored in turn, even over a damaged database.
+	must(t, os.WriteFile(filepath.Join(f.dir, FileName), []byte("damaged"), 0o600))
+	kept, err := os.Open(filepath.Join(f.dir, ReplacedName))
+	must(t, err)
+	defer kept.Close()
+	_, err = Restore(f.dir, kept)
+	must(t, err)
+	f.open()
+	f.expect(nil, early, late)
+}
+
+// crowdedDisk takes one byte of each write while a file exists.
+type crowdedDisk struct {
+	written []byte
+	crowd   string
+}
+
+func (d *crowdedDisk) Write(p []byte) (int, error) {
+	if _, err := os.Stat(d.crowd); err == nil {
+		d.written = append(d.written, p[0])
+		return 1, syscall.ENOSPC
+	}
+	d.written = append(d.written, p...)
+	return len(p), nil
+}
+
+func TestAnEarlierRestoresRemainsMakeRoom(t *testing.T) {
+	disk := &crowdedDisk{crowd: filepath.Join(t.TempDir(), ReplacedName)}
+	must(t, os.WriteFile(disk.crowd, nil, 0o600))
+	if n, err := (roomMaker{disk, disk.crowd}).Write([]byte("backup")); n != 6 || err != nil || string(disk.written) != "backup" {
+		t.Errorf("wrote %q, and got %d, %v", disk.written, n, err)
+	}
+}
