@@ -17,7 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-const cgroupRoot = "/sys/fs/cgroup"
+const (
+	cgroupRoot = "/sys/fs/cgroup"
+	// cgroupPrefix and the keeper's process ID name the node's cgroups.
+	cgroupPrefix = "churn-lab-node-"
+)
 
 // cgroup is a place in one hierarchy of cgroup v1.
 type cgroup struct {

@@ -184,7 +184,9 @@ func startKubelet(ctx context.Context, c *cluster.Cluster) error {
 }
 
 func startProxy(ctx context.Context, c *cluster.Cluster) error {
-	hasRules := func(ctx context.Context) error { return run(ctx, "iptables", "--table=nat", "--list-rules", "KUBE-SERVICES") }
+	hasRules := func(ctx context.Context) error {
+		return run(ctx, "iptables", "--table=nat", "--list-rules", "KUBE-SERVICES")
+	}
 	return c.StartDaemon(ctx, hasRules, "kube-proxy", "--kubeconfig="+c.Kubeconfig(),
 		// Replies then come back through the node, so the bridge needs no br_netfilter.
 		"--masquerade-all",

@@ -102,7 +102,7 @@ func keep() (err error) {
 	if err != nil {
 		return err
 	}
-	name := fmt.Sprint("churn-lab-node-", os.Getpid())
+	name := fmt.Sprint(cgroupPrefix, os.Getpid())
 	defer func() {
 		if failure := groups.removeChildren(name); failure != nil {
 			err = fmt.Errorf("remove the node's cgroups: %w", failure)
