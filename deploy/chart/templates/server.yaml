@@ -8,7 +8,7 @@
 {{- if and $persistent (not $values.persistence.existingClaim) $volume (ge (include "churnctl.mebibytes" $values.retentionSize | int64) $volume) -}}
 {{- fail "server.retentionSize must be less than server.persistence.size, or the volume fills before old records make room." -}}
 {{- end -}}
-{{- if $values.persistence.enabled }}{{ include "churnctl.checkClaim" (list $ ($values.persistence.existingClaim | default $name)) }}{{ end -}}
+{{- if $persistent }}{{ include "churnctl.checkClaim" (list $ ($values.persistence.existingClaim | default $name)) }}{{ end -}}
 apiVersion: v1
 kind: Service
 metadata:
