@@ -40,6 +40,9 @@ func Capture(ctx context.Context, o CaptureOptions) error {
 		return fmt.Errorf("--wait %s is negative: give a time such as 2h", o.Wait)
 	}
 	l, err := newLive(ctx, o)
+	if err == nil {
+		err = l.reachLocal(ctx)
+	}
 	var chosen *choice
 	if err == nil {
 		chosen, err = l.choose(ctx)

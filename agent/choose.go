@@ -42,6 +42,11 @@ func (l *live) choose(ctx context.Context) (*choice, error) {
 	ctx, cancel := context.WithTimeout(ctx, chooseTimeout)
 	defer cancel()
 	c := &choice{}
+	if l.local != nil {
+		if c.targets = append(c.targets, l.local); !l.namesPods() {
+			return c, nil
+		}
+	}
 	asked, err := l.asked(ctx, c)
 	if err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 	"github.com/churnctl/churnctl/agent/internal/watch"
 	"github.com/churnctl/churnctl/internal/client"
 	"github.com/churnctl/churnctl/internal/extract/redact"
+	"github.com/churnctl/churnctl/internal/setting"
 	"github.com/churnctl/churnctl/internal/version"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -67,10 +68,11 @@ func runDaemon(ctx context.Context, o *daemonOptions, logger *slog.Logger) error
 		}
 		defer stop()
 	}
-	d.shipper, err = ship.New(conn, ship.Options{
-		SpoolDir: o.spoolDir, MaxBytes: o.spoolSize.Value(), Cluster: o.cluster, Agent: d.describe, Logger: logger,
-	})
-	if err != nil {
+	shipping := ship.Options{SpoolDir: o.spoolDir, MaxBytes: o.spoolSize.Value(), Cluster: o.cluster, Agent: d.describe, Logger: logger}
+	if !o.has(scrapeRole) {
+		shipping.Component = setting.Watcher
+	}
+	if d.shipper, err = ship.New(conn, shipping); err != nil {
 		return err
 	}
 	d.health.registry.MustRegister(d.shipper.Metrics()...)

@@ -92,6 +92,23 @@ func TestDaemonFindsItsNodesOperatorsAndBurstsOnce(t *testing.T) {
 	})
 }
 
+func TestDaemonTellsTheServerOfADeletedPod(t *testing.T) {
+	t.Parallel()
+	const ns = "deleted"
+	pod := deploy(t, onNode("node-1", operator(ns, "shop", "--leader-elect")))[0]
+	s := newStore(t)
+	startDaemon(t, s, "--namespaces", ns, "--roles", "scrape")
+	await := func(what string, gone bool) {
+		eventually(t, what, func() bool {
+			list := must(churnv1.NewQueryServiceClient(s.conn).ListTargets(t.Context(), &churnv1.ListTargetsRequest{}))(t).GetTargets()
+			return len(list) == 1 && list[0].GetStatus() != nil && list[0].GetStatus().GetGone() == gone
+		})
+	}
+	await("the target", false)
+	check(t, pod.Delete(t.Context()))
+	await("its mark", true)
+}
+
 func TestDaemonShowsPodsOnlyTheMetricsToken(t *testing.T) {
 	t.Parallel()
 	const ns = "guarded"

@@ -28,6 +28,7 @@ type live struct {
 	scope       kube.Scope
 	workloads   []kube.Workload
 	selector    labels.Selector
+	local       *target.Target
 	credentials *reach.Credentials
 	redactor    *redact.Redactor
 	progress    sync.Mutex
@@ -48,6 +49,9 @@ func newLive(ctx context.Context, o CaptureOptions) (*live, error) {
 	var err error
 	if l.selector, err = labels.Parse(o.Selector); err != nil {
 		return nil, fmt.Errorf("%q is not a label selector such as app=NAME: %w", o.Selector, err)
+	}
+	if l.local, err = o.Local.target(); err != nil {
+		return nil, err
 	}
 	var tokens reach.Tokens
 	if o.MetricsTokenFile != "" {
@@ -79,7 +83,10 @@ func (o CaptureOptions) check() error {
 }
 
 // surveys reports whether the user named nothing but a scope.
-func (l *live) surveys() bool { return len(l.workloads)+len(l.Objects) == 0 && l.selector.Empty() }
+func (l *live) surveys() bool { return !l.namesPods() && len(l.Objects) == 0 && l.local == nil }
+
+// namesPods reports whether the user chose pods, by workload or by label.
+func (l *live) namesPods() bool { return len(l.workloads) > 0 || !l.selector.Empty() }
 
 // follows reports whether the capture may add pods. A selector says that every pod must match it.
 func (l *live) follows() bool { return l.Follow != nil && l.selector.Empty() }

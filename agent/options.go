@@ -23,10 +23,12 @@ type CaptureOptions struct {
 	// Namespace is the scope. Empty means all namespaces.
 	Namespace string
 	// Workloads are spelled as for kubectl: "deploy/NAME", "sts/NAME", or a
-	// pod's bare name. With none, and no Objects, every operator in scope is captured.
+	// pod's bare name. With none, and no Objects or Local, every operator in scope is captured.
 	Workloads []string
 	// Objects are asked about beside the workloads. They lead to pods only through Follow.
 	Objects []kube.Object
+	// Local is captured beside them.
+	Local Local
 	// Selector is a label selector that every captured pod must match.
 	Selector string
 

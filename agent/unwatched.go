@@ -6,12 +6,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/churnctl/churnctl/internal/setting"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
-)
-
-const (
-	grantAdvice = "Grant the watching agent list and watch on them, or name them in its `--withheld-groups`."
-	capAdvice   = "Raise the watching agent's `--max-watches`, or withhold the groups that you can do without."
 )
 
 // noteUnwatched keeps, for the heartbeat, the API groups that the watch leaves out.
@@ -25,6 +21,8 @@ func (d *daemon) noteUnwatched(forbidden, capped []string) {
 			})
 		}
 	}
+	grantAdvice := "Grant the watching agent list and watch on them, or name them in " + setting.Watcher.Name("--withheld-groups") + "."
+	capAdvice := "Raise " + setting.Watcher.Name("--max-watches") + ", or withhold the groups that you can do without."
 	add("forbidden", cmp.Or(d.forbiddenAdvice, grantAdvice), forbidden)
 	add("capped", capAdvice, capped)
 	if before := d.watchState.Swap(now); proto.Equal(before, now) {

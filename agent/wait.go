@@ -97,7 +97,7 @@ func (l *live) awaitChanges(ctx context.Context, c *choice, begun context.Cancel
 		case ref == nil:
 		case l.names(ref):
 			hot = heat.repeats(at, ref) >= hotRepeats
-		case len(c.pods) > 0:
+		case len(c.targets) > 0:
 			hot = (len(groups) == 0 || slices.Contains(groups, ref.GetGroup())) && heat.add(at, ref)
 		case l.surveys():
 			hot = (l.scope == "" || l.Namespace == ref.GetNamespace()) && heat.add(at, ref)

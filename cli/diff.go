@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/churnctl/churnctl/agent"
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
 	"github.com/churnctl/churnctl/internal/analysis"
@@ -41,7 +42,8 @@ Each side is a file, a folder, a bundle or a workload, or a part of a server's h
   [WORKLOAD]@VERSION   the last time that an image with this tag or digest ran,
                        up to a day of it unless --since says otherwise.
 
-Without --server, the chart's server is found through the kubeconfig.`,
+With --pprof-url, --metrics-url or --log-file, AFTER is that local process, and is
+left out. Without --server, the chart's server is found through the kubeconfig.`,
 		Example: `  # Prove a fix: a bundle from before, against the cluster now
   churnctl diff before.churn -n olm deploy/olm-operator
 
@@ -51,7 +53,7 @@ Without --server, the chart's server is found through the kubeconfig.`,
   # Two versions, and the last hour against the same hour yesterday
   churnctl diff -n olm deploy/olm-operator@v0.17.0 deploy/olm-operator@v0.18.0
   churnctl diff -n olm @25h..24h @1h..`,
-		Args: wantArgs(2, 2),
+		Args: wantArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
 	}
 	cmd.Flags().StringVar(&o.out, "out", "", "also write the differential flame graph to this .svg or .html `file`")
@@ -63,9 +65,12 @@ Without --server, the chart's server is found through the kubeconfig.`,
 }
 
 func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
-	sources, err := o.flags.ResolvePair(args[0], args[1])
+	sources, err := o.flags.ResolvePair(args)
 	if err != nil {
 		return err
+	}
+	if len(args) == 1 {
+		args = append(args, agent.LocalProcess)
 	}
 	kind, known := export.FormatOf(o.out)
 	if o.out != "" {

@@ -84,6 +84,7 @@ type target struct {
 	Node      string    `json:"node"`
 	Image     string    `json:"image"`
 	Leader    bool      `json:"leader"`
+	Deleted   bool      `json:"deleted,omitempty"`
 	LastSeen  time.Time `json:"lastSeen,omitzero"`
 	Scrapes   []scrape  `json:"scrapes"`
 }
@@ -117,6 +118,7 @@ func targetListOf(reply *churnv1.ListTargetsResponse) targetList {
 			Cluster: state.GetCluster(), Namespace: t.GetNamespace(), Pod: t.GetPod(), Container: t.GetContainer(),
 			Workload: t.GetWorkload(), Node: t.GetNode(), Image: t.GetImage(),
 			Leader: state.GetStatus().GetLeader(), LastSeen: utc(state.GetLastSeenUnixNano()),
+			Deleted: state.GetStatus().GetGone() && t.GetNamespace() != "",
 		}
 		for _, s := range state.GetStatus().GetScrapes() {
 			signal := strings.ToLower(strings.TrimPrefix(s.GetSignal().String(), "SIGNAL_"))
@@ -196,6 +198,10 @@ func (t target) row() []string {
 			cpuSource = s.Source
 		}
 	}
+	if t.Deleted {
+		// It is one word, for scripts that cut the columns.
+		leader, failing = "", []string{"(deleted)"}
+	}
 	return []string{
 		cell(t.Namespace), cell(t.Pod), cell(t.Container), cell(leader), timeCell(last), cell(cpuSource),
 		cell(strings.Join(working, ",")), cell(strings.Join(failing, ",")),
@@ -212,10 +218,10 @@ func (t target) problems() []string {
 			failures = append(failures, s)
 		}
 	}
-	if len(failures) == 0 {
+	if len(failures) == 0 || t.Deleted {
 		return nil
 	}
-	lines := []string{"", strings.TrimSpace(t.Namespace + "/" + t.Pod + " " + t.Container)}
+	lines := []string{"", phrase.Join(" ", phrase.Join("/", t.Namespace, t.Pod), t.Container)}
 	for _, f := range failures {
 		lines = append(lines, "  "+f.Signal+": "+f.Error)
 		if f.Advice != "" {

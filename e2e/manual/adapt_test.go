@@ -36,6 +36,7 @@ func (w *world) adapt(text string) string {
 	replace(`@v[\d.]+`, "@v1.0.0")
 	replace(`@\d+h\.\.\d+h`, "@1h..1s")
 
+	replace(`(-url (?:http://)?)(?:localhost)?:`, "${1}"+w.operator+":")
 	replace(`HOST/metrics`, w.operator+":8080/metrics")
 	replace(`HOST/debug/pprof/(\w+)(\?seconds=\d+)?`, w.operator+":6060/debug/pprof/$1?seconds=1")
 	// Go has one profiler, which the agent's burst or another page's capture may hold.
@@ -51,7 +52,7 @@ func (w *world) adapt(text string) string {
 		replace(`--server \S+`, "--server "+w.server+" --server-ca-file "+w.credentials+"/ca.crt --server-token-file "+w.credentials+"/admin.token")
 	}
 
-	if matches(`^churnctl (analyze|top|export|record|diff) (-o |.*(-n|-A)\b)`, text) && !matches(`--since|--incident|--server|@`, text) {
+	if matches(`^churnctl (analyze|top|export|record|diff) (-o |.*(-n|-A|-url)\b)`, text) && !matches(`--since|--incident|--server|@`, text) {
 		replace(` --duration \S+`, "")
 		replace(`^churnctl \w+`, "$0 --duration "+capture)
 	}

@@ -65,6 +65,7 @@ func newWorld(t *testing.T) *world {
 	for _, name := range []string{"capture", "before", "main", "live", "sampled"} {
 		w.keep(t, root+"/examples/unstable-order.churn", name+".churn")
 	}
+	must(t, os.WriteFile(filepath.Join(w.files, "operator.log"), nil, 0o600))
 	return w
 }
 

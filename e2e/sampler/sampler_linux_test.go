@@ -41,8 +41,8 @@ func TestThroughAgentAndServer(t *testing.T) {
 			})
 			eventually(t, func() error {
 				out, err := launch(t, "churnctl", append([]string{"targets"}, query...)...).wait()
-				if !strings.Contains(string(out), "the node's sampler") {
-					return fmt.Errorf("targets does not name the source (%w):\n%s", err, out)
+				if !strings.Contains(string(out), "the node's sampler") || strings.Contains(string(out), "pprof") {
+					return fmt.Errorf("targets does not name the sampler alone (%w):\n%s", err, out)
 				}
 				return nil
 			})

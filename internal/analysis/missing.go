@@ -21,6 +21,9 @@ import (
 func (a *analysis) missing(r *report.Report) []string {
 	var needs []need
 	for _, p := range a.Accounts {
+		if p.Deleted() {
+			continue // Nothing more can be had of it.
+		}
 		verdict, _ := a.judge(p)
 		needs = append(needs, a.missingFrom(p, verdict)...)
 	}
@@ -128,8 +131,9 @@ func (a *analysis) missingFrom(books *account.Account, verdict report.Verdict) [
 		return append(needs, need{p: p, what: "The line of code", advice: advice})
 	case p.Split.Profiled == 0 && len(p.Whole.CPU) > 0:
 		lack(cpu, "A further CPU profile", "those given have no length, or a restart parts them from the other signals.")
-	case p.Split.Profiled == 0 && servesPprof(p):
-		lack(cpu, "A CPU profile", "pprof answers, but none was taken in this period. Widen `--since`, or capture live.")
+	case p.Split.Profiled == 0 && canBeProfiled(p):
+		advice := "it can be profiled, but none was taken in this period. Widen `--since`, or ask again in a minute."
+		needs = append(needs, need{p: p, what: "A CPU profile", advice: advice})
 	case p.Split.Profiled == 0:
 		advice := "turn pprof on to get the call path (in controller-runtime, `PprofBindAddress`, often behind " +
 			"`--pprof-bind-address`). That restarts the pod, which may hide the fault."
@@ -180,15 +184,10 @@ func missingMetrics(p *measure.Process) (what, advice string) {
 	return "The counters of CPU and reconciles", "its scrapes have neither `process_cpu_seconds_total` nor a work queue's."
 }
 
-// servesPprof reports whether the collector's latest status has pprof answering, and no CPU profile refused.
-func servesPprof(p *measure.Process) (serves bool) {
-	for _, status := range p.Statuses[max(0, len(p.Statuses)-1):] {
-		for _, s := range status.V.GetScrapes() {
-			if s.GetSignal() == churnv1.TargetStatus_SIGNAL_CPU && s.GetError() != "" {
-				return false
-			}
-			serves = serves || s.GetError() == "" && strings.HasPrefix(s.GetSource(), "pprof")
-		}
-	}
-	return serves
+// canBeProfiled reports whether the collector's latest status has no complaint about CPU profiles, by pprof or the sampler.
+func canBeProfiled(p *measure.Process) bool {
+	n := len(p.Statuses)
+	return n > 0 && !slices.ContainsFunc(p.Statuses[n-1].V.GetScrapes(), func(s *churnv1.TargetStatus_Scrape) bool {
+		return s.GetSignal() == churnv1.TargetStatus_SIGNAL_CPU && s.GetError() != ""
+	})
 }

@@ -58,3 +58,31 @@ func TestAdviceDoesNotAskForWhatWasGiven(t *testing.T) {
 		}
 	}
 }
+
+func TestAdviceOnProfilesFollowsTheCollectorsStatus(t *testing.T) {
+	cpu := func(source, failure, advice string) []*churnv1.TargetStatus_Scrape {
+		return []*churnv1.TargetStatus_Scrape{{Signal: churnv1.TargetStatus_SIGNAL_CPU, Source: source, Error: failure, Advice: advice}}
+	}
+	absent := cpu("pprof", "no pprof found", "Set agent.sampler=true.")
+	for name, c := range map[string]struct {
+		status      *churnv1.TargetStatus
+		want, never string
+	}{
+		"no sampler":          {&churnv1.TargetStatus{Scrapes: absent}, "agent.sampler=true", "PprofBindAddress"},
+		"a sampler that runs": {&churnv1.TargetStatus{Scrapes: cpu("the node's sampler", "", "")}, "none was taken", "pprof"},
+		"a deleted pod":       {&churnv1.TargetStatus{Scrapes: absent, Gone: true}, "", "sampl"},
+	} {
+		w := sim.New(t)
+		p := plain(w, 0.5)
+		p.Target.Node = "node"
+		records := slices.DeleteFunc(w.All(), noPprof)
+		status := &churnv1.Record{TimeUnixNano: records[0].GetTimeUnixNano(), Target: p.Target, Signal: &churnv1.Record_Status{Status: c.status}}
+		r := analyse(t, append(records, status))
+		if said := strings.Join(r.Missing, "\n"); !strings.Contains(said, c.want) || strings.Contains(said, c.never) {
+			t.Errorf("%s: want %q and not %q in:\n%s", name, c.want, c.never, said)
+		}
+		if r.Processes[0].Deleted != c.status.GetGone() {
+			t.Errorf("%s: deleted is %t", name, r.Processes[0].Deleted)
+		}
+	}
+}

@@ -32,5 +32,5 @@ func oneShot(p *measure.Process) []string {
 	command := fmt.Sprintf(`kubectl debug %s -q --attach --profile=sysadmin --custom=<(echo '{"securityContext":{"runAsUser":0}}') --image=CHURNCTL_IMAGE -- %s | churnctl record - --out sampled.churn`,
 		safetext.Shell("node/"+t.GetNode()), safetext.Shell(slices.Concat(sample, []string{"--out", "-"})...))
 	return []string{"The call path without a restart: while `churnctl record` runs, sample the pod from its node with `" + command + "`, and give both files to `churnctl analyze`. " +
-		"CHURNCTL_IMAGE stands for an image that you build; see docs/operations.md."}
+		"CHURNCTL_IMAGE is the image that the chart runs, or one that you make; see docs/release.md."}
 }

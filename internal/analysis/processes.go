@@ -30,7 +30,7 @@ func (a *analysis) processes() []report.Process {
 	for _, p := range a.Accounts {
 		out := report.Process{
 			Namespace: p.Target.GetNamespace(), Pod: p.Target.GetPod(), Container: p.Pod.Container, Workload: p.Pod.WorkloadName(),
-			Image: p.Pod.Image, ImageDigest: p.Pod.Digest, Leader: p.Pod.Leader, Window: window(p.Whole.Span()),
+			Image: p.Pod.Image, ImageDigest: p.Pod.Digest, Leader: p.Pod.Leader, Deleted: p.Deleted(), Window: window(p.Whole.Span()),
 			Cores: p.Cores.Min, WastedCores: wasted[p], LimitCores: p.Pod.LimitCores, PassesPerSecond: p.ReconcileRate(),
 			Controllers: controllers(p), UnexplainedCores: max(0, min(p.CPU.Unexplained, p.Cores.Min-wasted[p])),
 			Versions: a.versions(p.Process), Signals: signals(p.Whole),

@@ -161,6 +161,7 @@ type Process struct {
 	Image       string  `json:"image,omitempty"`
 	ImageDigest string  `json:"imageDigest,omitempty"`
 	Leader      bool    `json:"leader,omitempty"`
+	Deleted     bool    `json:"deleted,omitempty"`
 	Verdict     Verdict `json:"verdict"`
 	// Window runs from its first signal to its last.
 	Window Window `json:"window,omitzero"`

@@ -168,6 +168,7 @@ func (f *fleet) scrape(ctx context.Context, s *scrape.Scraper) {
 	default:
 	}
 	s.Run(ctx, f.Schedule)
+	s.ReportIfDeleted(context.WithoutCancel(ctx))
 }
 
 // targetPods returns the pods that are being scraped, and the hints.

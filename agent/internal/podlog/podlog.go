@@ -1,5 +1,5 @@
-// Package podlog follows a container's log through the API server, and keeps
-// only what links a line to a reconcile or a request.
+// Package podlog follows a container's log through the API server, or a local
+// process's in its file, and keeps only what links a line to a reconcile or a request.
 package podlog
 
 import (
@@ -40,7 +40,7 @@ func Follow(ctx context.Context, c kube.Client, t *target.Target, r *redact.Reda
 	stream, err := c.CoreV1().Pods(t.Pod.Namespace).GetLogs(t.Pod.Name, options).Stream(ctx)
 	if err == nil {
 		defer stream.Close()
-		err = reduce(stream, logs.NewParser(r, time.Now()), emit)
+		err = reduce(stream, logs.NewParser(r, time.Now()).Line, emit)
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -57,7 +57,7 @@ func Head(ctx context.Context, c kube.Client, t *target.Target) (string, error) 
 	return string(head[:bytes.LastIndexByte(head, '\n')+1]), err
 }
 
-func reduce(stream io.Reader, parser *logs.Parser, emit func(time.Time, *churnv1.Logs)) error {
+func reduce(stream io.Reader, parse func(line string) *churnv1.LogLine, emit func(time.Time, *churnv1.Logs)) error {
 	var lines []*churnv1.LogLine
 	var first time.Time
 	flush := func() {
@@ -84,7 +84,7 @@ func reduce(stream io.Reader, parser *logs.Parser, emit func(time.Time, *churnv1
 		if inLong = long; rest {
 			continue
 		}
-		if line := parser.Line(string(text)); line != nil {
+		if line := parse(string(text)); line != nil {
 			if len(lines) == 0 {
 				first = time.Now()
 			}

@@ -14,7 +14,7 @@ import (
 const failure = `{"level":"error","msg":"Reconciler error","controller":"widget","name":"w","error":"boom"}`
 
 func count(text string) (lines int, err error) {
-	err = reduce(strings.NewReader(text), logs.NewParser(redact.Random(), time.Now()), func(_ time.Time, l *churnv1.Logs) { lines += len(l.GetLines()) })
+	err = reduce(strings.NewReader(text), logs.NewParser(redact.Random(), time.Now()).Line, func(_ time.Time, l *churnv1.Logs) { lines += len(l.GetLines()) })
 	return lines, err
 }
 

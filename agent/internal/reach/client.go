@@ -1,8 +1,9 @@
-// Package reach makes HTTP requests to one pod, and to nothing else: it
-// follows no redirect, uses no proxy, and takes no host from its caller.
+// Package reach makes HTTP requests to one pod, or to a local process at the address
+// that the user gave. It follows no redirect, uses no proxy, and takes no host from a pod.
 package reach
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +13,12 @@ import (
 	"net/netip"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/churnctl/churnctl/agent/internal/target"
 	"github.com/churnctl/churnctl/internal/kube"
 	"github.com/churnctl/churnctl/internal/version"
 )
@@ -42,6 +43,8 @@ type Routes struct {
 
 // Endpoint is a port of the pod, and how to talk to it.
 type Endpoint struct {
+	// Host is a local process's.
+	Host      string
 	Port      int
 	TLS       bool
 	Forwarded bool
@@ -51,6 +54,9 @@ type Endpoint struct {
 
 func (e Endpoint) String() string {
 	s := "port " + strconv.Itoa(e.Port)
+	if e.Host != "" {
+		s += " of " + e.Host
+	}
 	if e.TLS {
 		s += " (HTTPS)"
 	}
@@ -62,9 +68,9 @@ func (e Endpoint) String() string {
 
 // Client talks to one pod. It is safe for concurrent use.
 type Client struct {
-	pod               *corev1.Pod
-	routes            Routes
-	direct, forwarded *http.Transport
+	pod                      *corev1.Pod
+	routes                   Routes
+	direct, forwarded, local *http.Transport
 }
 
 // NewClient returns a client for a pod.
@@ -72,8 +78,9 @@ func NewClient(pod *corev1.Pod, routes Routes) *Client {
 	namespace, name, ip := pod.Namespace, pod.Name, pod.Status.PodIP
 	return &Client{
 		pod: pod, routes: routes,
-		direct: routes.transport(func(ctx context.Context, port int) (net.Conn, error) { return dialIP(ctx, ip, port) }),
-		forwarded: routes.transport(func(ctx context.Context, port int) (net.Conn, error) {
+		local:  routes.transport(dial),
+		direct: routes.transport(func(ctx context.Context, _ string, port int) (net.Conn, error) { return dialIP(ctx, ip, port) }),
+		forwarded: routes.transport(func(ctx context.Context, _ string, port int) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, forwardTimeout)
 			defer cancel()
 			conn, err := kube.DialPod(ctx, routes.Forward, namespace, name, port)
@@ -96,11 +103,24 @@ func dialIP(ctx context.Context, ip string, port int) (net.Conn, error) {
 	if err != nil {
 		return nil, &Failure{Kind: Broken, Err: err}
 	}
-	conn, err := (&net.Dialer{Timeout: directTimeout}).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, uint16(port)).String())
+	return dial(ctx, addr.String(), port)
+}
+
+func dial(ctx context.Context, host string, port int) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: directTimeout}).DialContext(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 	if err != nil {
 		return nil, dialFailure(err)
 	}
 	return conn, nil
+}
+
+// IsClosed reports whether nothing listens on a local process's port.
+func IsClosed(ctx context.Context, port target.Port) bool {
+	conn, err := dial(ctx, port.Host, port.Number)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, errClosed)
 }
 
 func podAddress(ip string) (netip.Addr, error) {
@@ -111,14 +131,15 @@ func podAddress(ip string) (netip.Addr, error) {
 	return addr, nil
 }
 
-func (r Routes) transport(dial func(context.Context, int) (net.Conn, error)) *http.Transport {
+func (r Routes) transport(dial func(ctx context.Context, host string, port int) (net.Conn, error)) *http.Transport {
 	return &http.Transport{
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			port, err := strconv.Atoi(address[strings.LastIndexByte(address, ':')+1:])
+			host, number, _ := net.SplitHostPort(address)
+			port, err := strconv.Atoi(number)
 			if err != nil {
 				return nil, err
 			}
-			return dial(ctx, port)
+			return dial(ctx, host, port)
 		},
 		TLSClientConfig:     r.Credentials.tlsConfig(),
 		TLSHandshakeTimeout: forwardTimeout,
@@ -132,7 +153,7 @@ func (r Routes) transport(dial func(context.Context, int) (net.Conn, error)) *ht
 
 // Get returns the body of a 200 reply. Any other outcome is a *Failure.
 func (c *Client) Get(ctx context.Context, e Endpoint, path, query string) (io.ReadCloser, error) {
-	u := url.URL{Scheme: "http", Host: "localhost:" + strconv.Itoa(e.Port), Path: path, RawQuery: query}
+	u := url.URL{Scheme: "http", Host: net.JoinHostPort(cmp.Or(e.Host, "localhost"), strconv.Itoa(e.Port)), Path: path, RawQuery: query}
 	if e.TLS {
 		u.Scheme = "https"
 	}
@@ -152,6 +173,8 @@ func (c *Client) Get(ctx context.Context, e Endpoint, path, query string) (io.Re
 	transport := c.direct
 	if e.Forwarded {
 		transport = c.forwarded
+	} else if e.Host != "" {
+		transport = c.local
 	}
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
@@ -166,6 +189,7 @@ func (c *Client) Get(ctx context.Context, e Endpoint, path, query string) (io.Re
 
 // Close drops the connections that are not in use.
 func (c *Client) Close() {
+	c.local.CloseIdleConnections()
 	c.direct.CloseIdleConnections()
 	c.forwarded.CloseIdleConnections()
 }

@@ -83,8 +83,11 @@ func Classify(e Endpoint, err error) *Failure {
 
 var errClosed = errors.New("nothing listens there")
 
+// windowsRefused is WSAECONNREFUSED, which Go does not take for ECONNREFUSED.
+const windowsRefused = syscall.Errno(10061)
+
 func dialFailure(err error) *Failure {
-	if errors.Is(err, syscall.ECONNREFUSED) {
+	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused) {
 		return &Failure{Kind: Closed, Err: errClosed}
 	}
 	return &Failure{Kind: Blocked, Err: err}

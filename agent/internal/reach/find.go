@@ -50,6 +50,9 @@ func (f *Failure) rank() int {
 }
 
 func (c *Client) tryPort(ctx context.Context, port target.Port, token bool, probe Probe) (e Endpoint, f *Failure) {
+	if port.Host != "" {
+		return c.tryRoute(ctx, port, false, token, probe)
+	}
 	if c.routes.Direct {
 		e, f = c.tryRoute(ctx, port, false, token, probe)
 		if f == nil || c.routes.Forward == nil || f.Kind != Closed && f.Kind != Blocked {
@@ -72,7 +75,7 @@ func (c *Client) tryRoute(ctx context.Context, port target.Port, forwarded, toke
 		}
 		return nil
 	}
-	e := Endpoint{Port: port.Number, TLS: port.TLS, Forwarded: forwarded}
+	e := Endpoint{Host: port.Host, Port: port.Number, TLS: port.TLS, Forwarded: forwarded}
 	f := try(e)
 	if f != nil && f.Kind == Broken {
 		other := e

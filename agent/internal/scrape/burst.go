@@ -95,18 +95,30 @@ func (s *Scraper) scatterGoroutines(ctx context.Context, start time.Time, d time
 	}
 }
 
+func (s *Scraper) emitLogs(at time.Time, lines *churnv1.Logs) {
+	s.emit(at, &churnv1.Record{Signal: &churnv1.Record_Logs{Logs: lines}})
+}
+
+// unlessFlood passes on the error that ended a log, unless it is only the log's size.
+func (s *Scraper) unlessFlood(err error) error {
+	if errors.Is(err, podlog.ErrTooMuch) {
+		s.gap(time.Now(), Problem{Reason: "the process logs so much that only the first part was read"})
+		return nil
+	}
+	return err
+}
+
 func (s *Scraper) followLogs(ctx context.Context) {
+	if s.Target.IsLocal {
+		s.followLogFile(ctx)
+		return
+	}
 	if s.o.Logs == nil {
 		return
 	}
 	start := time.Now()
-	err := podlog.Follow(ctx, s.o.Logs, s.Target, s.o.Redactor, func(at time.Time, lines *churnv1.Logs) {
-		s.emit(at, &churnv1.Record{Signal: &churnv1.Record_Logs{Logs: lines}})
-	})
 	var p Problem
-	switch {
-	case errors.Is(err, podlog.ErrTooMuch):
-		s.gap(time.Now(), Problem{Reason: "the container logs so much that only the first part was read"})
+	switch err := s.unlessFlood(podlog.Follow(ctx, s.o.Logs, s.Target, s.o.Redactor, s.emitLogs)); {
 	case apierrors.IsForbidden(err):
 		p = Problem{"reading the pod's log is forbidden", "Ask for get on `pods/log` in namespace " + s.Target.Pod.Namespace + "."}
 	case err != nil:

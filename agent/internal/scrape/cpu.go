@@ -84,7 +84,7 @@ func (s *Scraper) sample(ctx context.Context, d time.Duration, burst bool) bool 
 		}
 		s.note(cpuSignal, at, s.o.Sampler.String(), Problem{})
 	case ctx.Err() == nil:
-		s.note(cpuSignal, at, s.o.Sampler.String(), Problem{"the target serves no pprof, and sampling it failed: " + s.quote(err), enablePprof})
+		s.note(cpuSignal, at, s.o.Sampler.String(), Problem{"the target serves no pprof, and sampling it failed: " + s.quote(err), s.enable("pprof")})
 	}
 	return err == nil
 }
@@ -106,7 +106,7 @@ func (s *Scraper) setTaken(taken bool) {
 func (s *Scraper) takenProblem() Problem {
 	const reason = "another collector holds the process's one CPU profiler"
 	if s.o.NoTrace {
-		return Problem{reason, "Leave out `--no-trace`: an execution trace holds the other collector's CPU samples."}
+		return Problem{reason, "Do without " + s.setting("--no-trace") + ": an execution trace holds the other collector's CPU samples."}
 	}
 	return Problem{reason + ", so CPU samples come from execution traces", "For whole profiles, pause that collector for this pod."}
 }

@@ -66,7 +66,7 @@ func (s *Scraper) emitMetrics(at time.Time, series []*churnv1.Metrics_Series) {
 // is throttled, and its CPU use if it has no counter of its own.
 func (s *Scraper) scrapeUsage(ctx context.Context) {
 	limited, blind := s.Target.CPULimit() > 0, !s.meter.countsCPU()
-	if s.o.Usage == nil || !limited && !blind {
+	if s.o.Usage == nil || s.Target.IsLocal || !limited && !blind {
 		return
 	}
 	if blind {
@@ -102,7 +102,8 @@ func (s *Scraper) scrapeUsage(ctx context.Context) {
 func (s *Scraper) explainUsage(err error) Problem {
 	p := Problem{Reason: "throttling is judged from CPU use alone, because the node's cAdvisor counters could not be read: " + s.quote(err)}
 	if p.Advice = "They take get on `nodes/proxy`."; !s.live() {
-		p.Advice = "They take get on `nodes` for the agent, and get on `nodes/metrics` for its `--kubelet-service-account`."
+		p.Advice = "They take get on `nodes` for the agent, and an account that may get `nodes/metrics`: see " +
+			s.setting("--kubelet-service-account") + "."
 	}
 	return p
 }

@@ -33,7 +33,7 @@ var (
 
 // fetchProfile returns a profile's bytes as the target sent them.
 func (s *Scraper) fetchProfile(ctx context.Context, e reach.Endpoint, name, query string) ([]byte, error) {
-	body, err := s.client.Get(ctx, e, "/debug/pprof/"+name, query)
+	body, err := s.client.Get(ctx, e, s.Target.PprofPage(name), query)
 	if err != nil {
 		return nil, err
 	}

@@ -125,6 +125,9 @@ func (r *run) trace(ctx context.Context, p piece) {
 func (r *run) finish(start time.Time) Problem {
 	r.digests.Wait()
 	if r.died.Reason != "" {
+		if r.now.deleted || r.Target.IsLocal {
+			r.markGone()
+		}
 		r.blame(start, r.died)
 		r.gap(time.Now(), r.died)
 	}

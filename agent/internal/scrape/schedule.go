@@ -71,10 +71,15 @@ func (s *Scraper) runProfiles(ctx context.Context, schedule Schedule, busy <-cha
 	routine := time.NewTimer(rand.N(schedule.Profile))
 	defer routine.Stop()
 	var cooled time.Time
+	// Only a profile shows whether the sampler works for this target.
+	trySampler := sync.OnceFunc(func() { routine.Reset(rand.N(min(schedule.Metrics, schedule.Profile))) })
 	for {
 		var again <-chan time.Time
 		if s.findPprof(ctx).Reason != "" {
 			again = time.After(schedule.Metrics)
+			if s.o.Sampler != nil {
+				trySampler()
+			}
 		}
 		s.Report(schedule.Status)
 		var died Problem

@@ -355,8 +355,10 @@ func TestTheSamplerStandsInOnlyForAbsentPprof(t *testing.T) {
 			if s := r.status.scrapes[cpuSignal]; r.count(isCPU) != 1 || !strings.HasPrefix(s.GetSource(), c.want) || s.GetError() != "" {
 				t.Errorf("%d profiles, status %v", r.count(isCPU), s)
 			}
-			if c.pages == nil {
-				r.wantFailure(t, goroutineSignal, "nothing listens")
+			for _, s := range r.status.scrapes {
+				if strings.Contains(s.GetError()+s.GetAdvice(), "pprof") {
+					t.Errorf("it has a profile, and still speaks of pprof: %v", s)
+				}
 			}
 		})
 	}

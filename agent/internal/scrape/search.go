@@ -103,8 +103,9 @@ func (s *Scraper) findPprof(ctx context.Context) Problem {
 	if e, ok := s.pprof.result(); ok {
 		source = pprofSource(e)
 	}
-	s.note(goroutineSignal, at, source, p)
+	// Where the sampler stands in, the lack of pprof is no problem, unless the sampler fails too.
 	if p.Reason == "" || s.o.Sampler == nil {
+		s.note(goroutineSignal, at, source, p)
 		s.note(cpuSignal, at, source, p)
 	}
 	return p

@@ -26,6 +26,7 @@ type board struct {
 	scrapes         [logsSignal + 1]*churnv1.TargetStatus_Scrape
 	leader          bool
 	permittedWriter bool
+	gone            bool
 	// changed says that more than a time has moved since the last report.
 	changed  bool
 	reported time.Time
@@ -71,6 +72,12 @@ func (s *Scraper) SetPermittedWriter(permitted bool) {
 	s.status.permittedWriter = permitted
 }
 
+func (s *Scraper) markGone() {
+	s.status.mu.Lock()
+	defer s.status.mu.Unlock()
+	s.status.gone, s.status.changed = true, true
+}
+
 // Report emits the target's status if it has changed, or was last emitted at least maxAge ago.
 func (s *Scraper) Report(maxAge time.Duration) {
 	b := &s.status
@@ -80,7 +87,7 @@ func (s *Scraper) Report(maxAge time.Duration) {
 		return
 	}
 	b.changed, b.reported = false, time.Now()
-	status := &churnv1.TargetStatus{Leader: b.leader, PermittedWriter: b.permittedWriter}
+	status := &churnv1.TargetStatus{Leader: b.leader, PermittedWriter: b.permittedWriter, Gone: b.gone}
 	for _, scrape := range b.scrapes {
 		if scrape != nil {
 			status.Scrapes = append(status.Scrapes, proto.CloneOf(scrape))

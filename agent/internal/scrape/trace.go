@@ -50,7 +50,7 @@ func (s *Scraper) fetchTrace(ctx context.Context, e reach.Endpoint, d time.Durat
 	raw := rawTrace{at: time.Now(), endpoint: e}
 	ctx, cancel := context.WithTimeout(ctx, d+patience)
 	defer cancel()
-	body, err := s.client.Get(ctx, e, "/debug/pprof/trace", "seconds="+strconv.FormatFloat(d.Seconds(), 'f', 2, 64))
+	body, err := s.client.Get(ctx, e, s.Target.PprofPage("trace"), "seconds="+strconv.FormatFloat(d.Seconds(), 'f', 2, 64))
 	if raw.err = err; err != nil {
 		return raw
 	}
@@ -90,7 +90,7 @@ func (s *Scraper) digest(raw rawTrace, interrupted bool) {
 func (s *Scraper) explainTrace(raw rawTrace, err error) Problem {
 	switch {
 	case len(raw.data) == maxTrace:
-		return Problem{fmt.Sprintf("the trace passed %d MiB before any of it was whole", maxTrace>>20), "Profiles stand in for it; `--no-trace` spares the pod the attempt."}
+		return Problem{fmt.Sprintf("the trace passed %d MiB before any of it was whole", maxTrace>>20), "Profiles stand in for it; " + s.setting("--no-trace") + " spares the pod the attempt."}
 	case raw.err != nil:
 		f := reach.Classify(raw.endpoint, raw.err)
 		if f.Kind == reach.InUse {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/spool"
 	"github.com/churnctl/churnctl/internal/client/protocol"
+	"github.com/churnctl/churnctl/internal/setting"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -42,8 +43,10 @@ type Options struct {
 	// Cluster is put on the records that name none.
 	Cluster string
 	// Agent describes the sender, if it is a daemon. The server then corrects its clock and misses its spool.
-	Agent  func() *churnv1.Agent
-	Logger *slog.Logger
+	Agent func() *churnv1.Agent
+	// Component is whose settings its advice names: the agent's by default.
+	Component setting.Component
+	Logger    *slog.Logger
 }
 
 // Shipper sends records in the order of their addition. It is safe for concurrent use.

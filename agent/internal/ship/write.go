@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/spool"
 	"github.com/churnctl/churnctl/internal/client/protocol"
+	"github.com/churnctl/churnctl/internal/setting"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -79,7 +81,7 @@ func (s *Shipper) write() {
 func (s *Shipper) overflowed(b spool.Batch, err error) {
 	how, advice := lostToDisk, "Free space on the agent's spool volume, and check that the agent reaches the server."
 	if errors.Is(err, spool.ErrFull) {
-		how, advice = lostToFullSpool, "Check that the agent reaches the server, or raise --spool-size."
+		how, advice = lostToFullSpool, "Check that the agent reaches the server, or raise "+cmp.Or(s.options.Component, setting.Agent).Name("--spool-size")+"."
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -9,9 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Port is a place where a signal may be served. It has no host: a target is
-// only ever reached at its pod's address.
+// Port is a place where a signal may be served.
 type Port struct {
+	// Host is set only by [Local], from the user's own words. A pod is only ever reached at its address.
+	Host   string
 	Number int
 	// TLS says to try HTTPS first.
 	TLS bool

@@ -3,6 +3,7 @@
 package target
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +19,7 @@ const (
 	metricsAnnotation = "churnctl.io/metrics-port"
 )
 
-// Target is one container.
+// Target is one container, or a local process.
 type Target struct {
 	Pod       *corev1.Pod
 	Container *corev1.Container
@@ -28,10 +29,18 @@ type Target struct {
 	// PprofMayBeAnnounced says that the container's log may add to Pprof. It may not where a person fixed
 	// the port, nor on the host's network, where an undeclared port may be another program's.
 	PprofMayBeAnnounced bool
-	// MetricsPath is a path, never a URL.
-	MetricsPath string
+	// MetricsPath is a path, never a URL. So is PprofPath, which is empty for Go's usual one.
+	MetricsPath, PprofPath string
 	// BadAnnotation says which of our annotations was ignored, and why.
 	BadAnnotation string
+	// IsLocal marks a process outside the cluster, whose Pod has only a name. It may have a LogFile.
+	IsLocal bool
+	LogFile string
+}
+
+// PprofPage returns the path of one of pprof's pages, such as "profile".
+func (t *Target) PprofPage(name string) string {
+	return cmp.Or(t.PprofPath, "/debug/pprof") + "/" + name
 }
 
 // Overrides are ports that the user named. Zero means none.
@@ -56,6 +65,9 @@ func Of(pod *corev1.Pod, o Overrides) []*Target {
 
 // String names the target, with its container if the pod has several.
 func (t *Target) String() string {
+	if t.IsLocal {
+		return t.Pod.Name
+	}
 	name := t.Pod.Namespace + "/" + t.Pod.Name
 	if len(t.Pod.Spec.Containers) > 1 {
 		name += "/" + t.Container.Name
@@ -65,6 +77,9 @@ func (t *Target) String() string {
 
 // Proto returns the target as records carry it.
 func (t *Target) Proto() *churnv1.Target {
+	if t.IsLocal {
+		return &churnv1.Target{Pod: t.Pod.Name}
+	}
 	return &churnv1.Target{
 		Namespace: t.Pod.Namespace, Pod: t.Pod.Name, Container: t.Container.Name,
 		Workload: t.Workload.String(), Node: t.Pod.Spec.NodeName, Image: t.Container.Image,

@@ -40,6 +40,9 @@ const (
 	Kubeconfig Group = "Kubeconfig"
 )
 
+// localFlags name an operator that runs as a local process.
+var localFlags = []string{"pprof-url", "metrics-url", "log-file"}
+
 const groupAnnotation = "churnctl.io/group"
 
 // GroupOf returns a flag's group, or "" for a command's own flag.
@@ -56,7 +59,8 @@ type Flags struct {
 	allNamespaces bool
 	selector      string
 
-	live agent.CaptureOptions
+	live  agent.CaptureOptions
+	local agent.Local
 
 	server          client.Options
 	serverNamespace string
@@ -99,6 +103,9 @@ func (f *Flags) addLive(set *pflag.FlagSet) {
 	set.BoolVar(&f.live.NoTrace, "no-trace", false, "take no execution trace")
 	set.IntVar(&f.live.PprofPort, "pprof-port", 0, "the pod's pprof `port` (default: found in its spec)")
 	set.IntVar(&f.live.MetricsPort, "metrics-port", 0, "the pod's metrics `port` (default: found in its spec)")
+	set.StringVar(&f.local.PprofURL, "pprof-url", "", "`URL` of the pprof of an operator that runs as a local process, such as http://localhost:6060")
+	set.StringVar(&f.local.MetricsURL, "metrics-url", "", "`URL` of that process's metrics, such as http://localhost:8080/metrics")
+	set.StringVar(&f.local.LogFile, "log-file", "", "`file` to which that process logs")
 	set.StringVar(&f.live.MetricsTokenFile, "metrics-token-file", "", "`file` with a token for guarded metrics; yours is never sent to a pod")
 	set.StringVar(&f.live.ScrapeCertFile, "scrape-cert-file", "", "`file` with a client certificate for pods that ask for one")
 	set.StringVar(&f.live.ScrapeKeyFile, "scrape-key-file", "", "`file` with the key of --scrape-cert-file")
@@ -142,7 +149,7 @@ func (f *Flags) firstGiven(names ...string) string {
 // validate checks the values that need no source to be judged.
 func (f *Flags) validate() error {
 	// An empty value is a script's unset variable, and would widen the scope or change the source.
-	for _, name := range []string{"namespace", "selector", "server", "server-namespace", "since", "until", "incident", "cluster-name"} {
+	for _, name := range append([]string{"namespace", "selector", "server", "server-namespace", "since", "until", "incident", "cluster-name"}, localFlags...) {
 		if f.set.Changed(name) && strings.TrimSpace(f.set.Lookup(name).Value.String()) == "" {
 			return fmt.Errorf("--%s is empty: give it a value, or drop it", name)
 		}

@@ -44,6 +44,9 @@ func (s *Source) findSubjects(ctx context.Context, o *agent.CaptureOptions) (err
 	for _, w := range s.workloads {
 		s.subjects = append(s.subjects, inventory.Key{Kind: w.Kind, Namespace: o.Namespace, Name: w.Name})
 	}
+	if s.local.Given() {
+		s.subjects = append(s.subjects, inventory.Key{Kind: "Pod", Name: agent.LocalProcess})
+	}
 	return nil
 }
 

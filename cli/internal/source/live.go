@@ -94,7 +94,7 @@ func (s *Source) captureOptions() (agent.CaptureOptions, error) {
 	if f.allNamespaces {
 		o.Namespace = ""
 	}
-	o.Selector, o.Workloads = f.selector, s.workloadWords()
+	o.Selector, o.Workloads, o.Local = f.selector, s.workloadWords(), s.local
 	o.Progress = f.env.Progress
 	return o, nil
 }
@@ -106,6 +106,8 @@ func (s *Source) label(o agent.CaptureOptions) string {
 		return s.workloads[0].Name
 	case len(s.objects) > 0:
 		return s.objects[0].Name
+	case s.local.Given():
+		return agent.LocalProcess
 	case o.Namespace == "":
 		return "all"
 	}

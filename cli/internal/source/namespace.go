@@ -13,7 +13,7 @@ import (
 // WholeNamespace returns the namespace that the user asked a server or a cluster about without choosing pods in it, or "".
 // A loop of its objects is then part of the answer whoever writes them, as it is among that namespace's incidents.
 func (s *Source) WholeNamespace() string {
-	if !s.isServer() && !s.live || len(s.workloads)+len(s.objects) > 0 || s.flags.selector != "" {
+	if !s.isServer() && !s.live || s.namesSubjects() || s.flags.selector != "" {
 		return ""
 	}
 	return s.flags.Namespace()

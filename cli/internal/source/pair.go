@@ -5,20 +5,29 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/churnctl/churnctl/agent"
 )
 
 // ResolvePair is Resolve for the two sides of a comparison. A side may also be
 // [WORKLOAD]@FROM..TO or [WORKLOAD]@VERSION: a part of a server's history.
-func (f *Flags) ResolvePair(before, after string) ([2]*Source, error) {
+// If the flags name a local process, it is the second side, and there is one argument.
+func (f *Flags) ResolvePair(args []string) ([2]*Source, error) {
 	var pair [2]*Source
-	if err := f.validate(); err != nil {
+	switch err := f.validate(); {
+	case err != nil:
 		return pair, err
-	}
-	if before == "-" && after == "-" {
+	case f.local.Given() && len(args) != 1:
+		return pair, fmt.Errorf("--%s makes the local process AFTER: name only BEFORE", f.firstGiven(localFlags...))
+	case f.local.Given():
+		pair[1] = &Source{flags: f, live: true, local: f.local}
+	case len(args) != 2:
+		return pair, errors.New("AFTER is missing: write `churnctl diff BEFORE AFTER`, or name a local process with --pprof-url")
+	case args[0] == "-" && args[1] == "-":
 		return pair, errors.New("standard input can be read only once: save one side to a file")
 	}
 	bounded := false
-	for i, arg := range []string{before, after} {
+	for i, arg := range args {
 		s, err := f.parseSide(arg)
 		if err != nil {
 			return pair, err
@@ -35,7 +44,7 @@ func (f *Flags) parseSide(arg string) (*Source, error) {
 	name, part, found := strings.Cut(arg, "@")
 	workload, isWorkload := workloadOf(name)
 	if !found || name != "" && !isWorkload {
-		return f.parse([]string{arg})
+		return f.parse([]string{arg}, agent.Local{})
 	}
 	if _, err := os.Lstat(arg); err == nil {
 		return nil, fmt.Errorf("%s is both a path and a part of a server's history: write ./%[1]s for the path", arg)

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
+	"github.com/churnctl/churnctl/agent"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/files"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -31,6 +34,8 @@ type Source struct {
 	kept     string
 	// everyCluster says that --cluster-name does not narrow the files.
 	everyCluster bool
+	// local is the process that is captured beside the cluster, if any.
+	local agent.Local
 }
 
 // Resolve decides what the arguments and flags name, and refuses a flag that
@@ -39,7 +44,7 @@ func (f *Flags) Resolve(args []string) (*Source, error) {
 	if err := f.validate(); err != nil {
 		return nil, err
 	}
-	s, err := f.parse(args)
+	s, err := f.parse(args, f.local)
 	if err != nil {
 		return nil, err
 	}
@@ -56,20 +61,23 @@ func (f *Flags) Files(paths []string) (*Source, error) {
 	return &Source{flags: f, arguments: arguments{paths: paths}, everyCluster: true}, f.validate()
 }
 
-func (f *Flags) parse(args []string) (*Source, error) {
+func (f *Flags) parse(args []string, local agent.Local) (*Source, error) {
 	named, err := classify(args, f.Namespace() != "" || f.allNamespaces)
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{flags: f, arguments: named}
+	s := &Source{flags: f, arguments: named, local: local}
+	namesPods, podPort := len(s.workloads)+len(s.objects) > 0 || f.selector != "", f.firstGiven("pprof-port", "metrics-port")
 	switch {
 	case len(s.objects) > 0 && f.namesServer():
 		return nil, fmt.Errorf("%s: no such file or folder, and a server's history is read by workload: "+
 			"name one, or see what changed with `churnctl top --by object`", s.objects[0])
 	case len(s.objects) > 0 && f.selector != "":
 		return nil, fmt.Errorf("-l chooses pods, and %s leads to its own writers: pass one of them", s.objects[0])
+	case local.Given() && !namesPods && podPort != "":
+		return nil, fmt.Errorf("--%s is for a pod, and none is named: put a local process's port in its URL", podPort)
 	case len(s.paths) > 0:
-		s.live = len(s.workloads)+len(s.objects) > 0
+		s.live = s.namesSubjects()
 	case f.namesServer():
 		s.history, err = f.newHistory()
 	default:
@@ -118,8 +126,11 @@ func (s *Source) isServer() bool { return s.history != nil }
 
 // Narrowed tells whether the user asked about some pods or objects only.
 func (s *Source) Narrowed() bool {
-	return len(s.workloads)+len(s.objects) > 0 || s.flags.Namespace() != "" || s.flags.selector != ""
+	return s.namesSubjects() || s.flags.Namespace() != "" || s.flags.selector != ""
 }
+
+// namesSubjects tells whether the user named a workload, an object or a local process.
+func (s *Source) namesSubjects() bool { return len(s.workloads)+len(s.objects) > 0 || s.local.Given() }
 
 // Paths returns the files and folders that are read.
 func (s *Source) Paths() []string { return s.paths }
@@ -193,7 +204,13 @@ func (s *Source) Public(anonymous bool) []string {
 	if s.history != nil {
 		return append(out, s.history.words()...)
 	}
-	return append(out, words(s.flags.given(Live), "metrics-token-file", "scrape-cert-file", "scrape-key-file")...)
+	for _, flag := range s.flags.given(Live) {
+		if placeholder, _ := pflag.UnquoteUsage(flag); slices.Contains(localFlags, flag.Name) {
+			out = append(out, "--"+flag.Name, strings.ToUpper(placeholder))
+		}
+	}
+	private := append([]string{"metrics-token-file", "scrape-cert-file", "scrape-key-file"}, localFlags...)
+	return append(out, words(s.flags.given(Live), private...)...)
 }
 
 func (s *Source) workloadWords() []string {

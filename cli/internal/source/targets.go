@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -126,7 +127,7 @@ func targetsIn(ctx context.Context, read func(context.Context, Emit) error) (*ch
 		proto.Merge(state.Target, r.GetTarget())
 		state.LastSeenUnixNano = max(state.LastSeenUnixNano, at)
 		if status := r.GetStatus(); status != nil && at >= statusAt[state] {
-			state.Status.Leader, statusAt[state] = status.GetLeader(), at
+			state.Status.Leader, state.Status.Gone, statusAt[state] = status.GetLeader(), status.GetGone(), at
 		}
 		for _, scrape := range r.GetStatus().GetScrapes() {
 			noteScrape(state.Status, scrape)
@@ -141,6 +142,9 @@ func targetsIn(ctx context.Context, read func(context.Context, Emit) error) (*ch
 		return nil
 	})
 	targets := slices.Concat(slices.Collect(maps.Values(states))...)
+	for _, state := range targets {
+		dropNeedlessFailures(state.Status)
+	}
 	slices.SortFunc(targets, func(a, b *churnv1.TargetState) int {
 		x, y := keyOf(a.GetCluster(), a.GetTarget()), keyOf(b.GetCluster(), b.GetTarget())
 		return slices.Compare(x[:], y[:])
@@ -164,6 +168,18 @@ func noteScrape(status *churnv1.TargetStatus, scrape *churnv1.TargetStatus_Scrap
 		status.Scrapes = slices.Insert(status.Scrapes, i, scrape)
 	} else if old := status.Scrapes[i]; cmp.Or(cmp.Compare(told(scrape), told(old)), cmp.Compare(scrape.GetTimeUnixNano(), old.GetTimeUnixNano())) >= 0 {
 		status.Scrapes[i] = scrape
+	}
+}
+
+// dropNeedlessFailures leaves out the lack of pprof where the sampler has stood in.
+func dropNeedlessFailures(status *churnv1.TargetStatus) {
+	sampled := func(s *churnv1.TargetStatus_Scrape) bool {
+		return s.GetSource() == protocol.SamplerSource && s.GetError() == ""
+	}
+	if slices.ContainsFunc(status.Scrapes, sampled) {
+		status.Scrapes = slices.DeleteFunc(status.Scrapes, func(s *churnv1.TargetStatus_Scrape) bool {
+			return s.GetError() != "" && strings.HasPrefix(s.GetSource(), "pprof")
+		})
 	}
 }
 

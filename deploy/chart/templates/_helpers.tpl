@@ -138,6 +138,8 @@ securityContext:
   capabilities: {drop: [ALL]}
   {{- end }}
 env:
+  # Advice then names the chart's values, and not flags.
+  - {name: CHURNCTL_CHART, value: {{ $.Chart.Version | quote }}}
   - name: GOMEMLIMIT
     valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
   - name: NODE_NAME

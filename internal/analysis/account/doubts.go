@@ -83,6 +83,8 @@ func (a *Account) doubtLife() {
 		a.doubt("was restarted during the capture (%s)", a.Pod.ExitReason)
 	case a.Restarted:
 		a.doubt("was restarted during the capture")
+	case a.Exited():
+		a.doubt("ended during the capture")
 	case a.Interrupted && a.Life.Seconds() < threshold.Glimpse && window.End-a.Life.End > a.Life.End-a.Life.Start:
 		a.doubt("gave signals for only the first seconds of the capture")
 	}

@@ -149,6 +149,17 @@ func (p *Process) Name() string {
 	return strings.TrimPrefix(p.Target.GetNamespace()+"/"+p.Target.GetPod(), "/")
 }
 
+// Deleted reports whether its pod is known to be deleted.
+func (p *Process) Deleted() bool { return p.isGone() && p.Target.GetNamespace() != "" }
+
+// Exited reports whether it was a local process that has ended. Unlike a pod's deletion, that may be a crash.
+func (p *Process) Exited() bool { return p.isGone() && p.Target.GetNamespace() == "" }
+
+func (p *Process) isGone() bool {
+	n := len(p.Whole.Statuses)
+	return n > 0 && p.Whole.Statuses[n-1].V.GetGone()
+}
+
 // Glimpsed reports whether the CPU was measured just once, which cannot tell a state from a burst.
 func (p *Process) Glimpsed() bool {
 	return len(p.Usage) < 3 && len(p.CPU) < 2 && (len(p.Usage) == 0 || p.Usage[0].At == 0)

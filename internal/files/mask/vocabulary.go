@@ -31,7 +31,7 @@ var (
 	// standardNames are Kubernetes' own namespaces, objects, accounts and field managers.
 	standardNames = setOf(`default kubernetes kube-system kube-public kube-node-lease kube-root-ca.crt
 		kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet leader-election shared-informers
-		before-first-apply Go-http-client OpenAPI-Generator
+		local-process before-first-apply Go-http-client OpenAPI-Generator
 		attachdetach-controller certificate-controller clusterrole-aggregation-controller cronjob-controller
 		daemon-set-controller deployment-controller disruption-controller endpoint-controller endpointslice-controller
 		endpointslicemirroring-controller generic-garbage-collector horizontal-pod-autoscaler job-controller

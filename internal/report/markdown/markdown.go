@@ -88,10 +88,7 @@ func (d *document) environment(r *report.Report) {
 		d.markup("## Environment")
 	}
 	for _, p := range first(r.Processes, d.items) {
-		role := string(p.Verdict)
-		if p.Leader {
-			role += ", leader"
-		}
+		role := phrase.Join(", ", string(p.Verdict), phrase.Mark(p))
 		d.markup(d.code(phrase.Process(p, r.Processes)) + " " + d.prose("("+role+")"))
 		d.facts(
 			[2]string{"Image", d.code(p.Image)},

@@ -152,6 +152,25 @@ func Process(p report.Process, all []report.Process) string {
 	return name
 }
 
+// Mark is the word that goes beside a process's name, or "".
+func Mark(p report.Process) string {
+	switch {
+	case p.Deleted:
+		return "deleted"
+	case p.Leader:
+		return "leader"
+	}
+	return ""
+}
+
+// Marked is Process with its Mark.
+func Marked(p report.Process, all []report.Process) string {
+	if mark := Mark(p); mark != "" {
+		return Process(p, all) + " (" + mark + ")"
+	}
+	return Process(p, all)
+}
+
 // ProcessOf returns the captured process that a finding is about.
 func ProcessOf(r *report.Report, f report.Finding) (report.Process, bool) {
 	for _, p := range r.Processes {

@@ -187,10 +187,7 @@ func (p *page) pods() {
 	}
 	p.label = "Pods"
 	for _, proc := range shown(p, all, limit) {
-		name := phrase.Process(proc, all)
-		if proc.Leader {
-			name += " (leader)"
-		}
+		name := phrase.Marked(proc, all)
 		p.wrap(plain, phrase.Join(": ", name, phrase.Join(", ", string(proc.Verdict), phrase.Use(proc))))
 		if p.Verbose {
 			p.wrap(faint, phrase.Join(" ", proc.Image, proc.ImageDigest))

@@ -56,17 +56,14 @@ func (p *page) rankOperators(rows int) {
 	r := p.report
 	var pods []entry
 	for _, proc := range r.Processes {
-		var wasted, leader string
+		var wasted string
 		if proc.WastedCores > 0 || proc.Cores > 0 && proc.Verdict == report.Healthy {
 			wasted = phrase.CoreCount(proc.WastedCores)
-		}
-		if proc.Leader {
-			leader = " (leader)"
 		}
 		causes := strings.Join(proc.Causes, ", ")
 		pods = append(pods, entry{[]string{
 			wasted, known(proc.Cores, phrase.CoreCount), known(proc.PassesPerSecond, phrase.Rate), string(proc.Verdict),
-			phrase.Process(proc, r.Processes) + leader, causes,
+			phrase.Marked(proc, r.Processes), causes,
 		}, causes})
 	}
 	p.ranking([]string{"WASTED", "CORES", "RECONCILES/S", "VERDICT", "POD", "CAUSE"}, 5, pods, rows, "No process was captured.")

@@ -662,8 +662,10 @@ type TargetStatus struct {
 	Leader bool `protobuf:"varint,2,opt,name=leader,proto3" json:"leader,omitempty"`
 	// Whether a live capture followed a writer to this pod, and found that the roles of its service account allow those writes.
 	PermittedWriter bool `protobuf:"varint,3,opt,name=permitted_writer,json=permittedWriter,proto3" json:"permitted_writer,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Whether this is the last status: the pod was deleted, or the local process ended.
+	Gone          bool `protobuf:"varint,4,opt,name=gone,proto3" json:"gone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TargetStatus) Reset() {
@@ -713,6 +715,13 @@ func (x *TargetStatus) GetLeader() bool {
 func (x *TargetStatus) GetPermittedWriter() bool {
 	if x != nil {
 		return x.PermittedWriter
+	}
+	return false
+}
+
+func (x *TargetStatus) GetGone() bool {
+	if x != nil {
+		return x.Gone
 	}
 	return false
 }
@@ -1197,11 +1206,12 @@ const file_churnctl_v1_process_proto_rawDesc = "" +
 	"KIND_ERROR\x10\x03\x12\x11\n" +
 	"\rKIND_CONFLICT\x10\x04\x12\x12\n" +
 	"\x0eKIND_THROTTLED\x10\x05\x12\x12\n" +
-	"\x0eKIND_ADMISSION\x10\x06J\x04\b\v\x10\f\"\xcf\x03\n" +
+	"\x0eKIND_ADMISSION\x10\x06J\x04\b\v\x10\f\"\xe3\x03\n" +
 	"\fTargetStatus\x12:\n" +
 	"\ascrapes\x18\x01 \x03(\v2 .churnctl.v1.TargetStatus.ScrapeR\ascrapes\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\bR\x06leader\x12)\n" +
-	"\x10permitted_writer\x18\x03 \x01(\bR\x0fpermittedWriter\x1a\xae\x01\n" +
+	"\x10permitted_writer\x18\x03 \x01(\bR\x0fpermittedWriter\x12\x12\n" +
+	"\x04gone\x18\x04 \x01(\bR\x04gone\x1a\xae\x01\n" +
 	"\x06Scrape\x128\n" +
 	"\x06signal\x18\x01 \x01(\x0e2 .churnctl.v1.TargetStatus.SignalR\x06signal\x12$\n" +
 	"\x0etime_unix_nano\x18\x02 \x01(\x03R\ftimeUnixNano\x12\x16\n" +

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/churnctl/churnctl/internal/setting"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
 	"github.com/churnctl/churnctl/server/internal/fault"
@@ -124,8 +125,8 @@ func (h *History) checkPeriod(req *churnv1.QueryRequest) error {
 	since = slices.MaxFunc([]time.Time{since, stats.Oldest}, time.Time.Compare)
 	until = slices.MinFunc([]time.Time{until, stats.Newest}, time.Time.Compare)
 	if until.Sub(since) > h.MaxSpan {
-		return status.Errorf(codes.OutOfRange, "the query spans the records from %s to %s, and the limit is %s: narrow it with --since and --until, or raise the server's --max-query-span",
-			stamp(since), stamp(until), h.MaxSpan)
+		return status.Errorf(codes.OutOfRange, "the query spans the records from %s to %s, and the limit is %s: narrow it with --since and --until, or raise %s",
+			stamp(since), stamp(until), h.MaxSpan, setting.Server.Name("--max-query-span"))
 	}
 	return nil
 }
@@ -228,7 +229,7 @@ func Status(err error) error {
 	case errors.Is(err, incident.ErrGone):
 		return status.Error(codes.NotFound, err.Error())
 	case errors.Is(err, storage.ErrFull):
-		return status.Errorf(codes.ResourceExhausted, "%v; enlarge the server's volume, or set its --retention-size below what the volume holds", err)
+		return status.Errorf(codes.ResourceExhausted, "%v; enlarge the server's volume, or set %s below what the volume holds", err, setting.Server.Name("--retention-size"))
 	case errors.Is(err, storage.ErrDamaged):
 		return status.Errorf(codes.DataLoss, "%v; stop the server and run churn-server check", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/setting"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/blob"
 	"github.com/churnctl/churnctl/storage"
@@ -23,7 +24,8 @@ const (
 )
 
 // ErrGone means that an incident or its evidence is not kept any more.
-var ErrGone = errors.New("the server no longer keeps that: see its --incident-retention and --retention-size")
+var ErrGone = errors.New("the server no longer keeps that: see " +
+	setting.Server.Name("--incident-retention") + " and " + setting.Server.Name("--retention-size"))
 
 // evidenceInfo describes the window that an incident keeps. It is stored.
 type evidenceInfo struct {

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/churnctl/churnctl/internal/setting"
 )
 
 const (
@@ -65,7 +67,8 @@ func (q *Quota) Begin(caller string) (end func(), err error) {
 		return nil, status.Errorf(codes.ResourceExhausted, "%q already has %d requests in progress: wait for one to end", caller, maxActive)
 	}
 	if !a.requests.Allow() {
-		return nil, status.Errorf(codes.ResourceExhausted, "%q is over the limit of %g requests a second: wait and try again, or raise the server's --max-request-rate", caller, q.requestRate)
+		return nil, status.Errorf(codes.ResourceExhausted, "%q is over the limit of %g requests a second: wait and try again, or raise %s",
+			caller, q.requestRate, setting.Server.Name("--max-request-rate"))
 	}
 	a.active++
 	return func() {
@@ -86,7 +89,8 @@ func (q *Quota) Pace(ctx context.Context, caller string, bytes int) error {
 	q.mu.Unlock()
 	for ; bytes > 0; bytes -= limit.Burst() {
 		if limit.WaitN(ctx, min(bytes, limit.Burst())) != nil {
-			return status.Errorf(codes.ResourceExhausted, "%q is over the limit of %d bytes a second: allow more time, or raise the server's --max-ingest-rate", caller, q.byteRate)
+			return status.Errorf(codes.ResourceExhausted, "%q is over the limit of %d bytes a second: allow more time, or raise %s",
+				caller, q.byteRate, setting.Server.Name("--max-ingest-rate"))
 		}
 	}
 	return nil
