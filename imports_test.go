@@ -44,7 +44,7 @@ var rules = []rule{
 	{
 		why:   "The lab, controller-runtime and the tests' libraries are in no shipped binary.",
 		from:  []string{"cmd"},
-		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "github.com/google/go-cmp", "go.uber.org/goleak", "github.com/google/go-containerregistry", "internal/testutil", "lab", "bench", "e2e"},
+		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "github.com/google/go-cmp", "go.uber.org/goleak", "github.com/google/go-containerregistry", "internal/testutil", "storage/storagetest", "storage/fleet/fleettest", "lab", "bench", "e2e"},
 	},
 	{
 		why:   "The agent collects and ships, and neither stores nor analyses.",
@@ -55,6 +55,11 @@ var rules = []rule{
 		why:   "The store knows nothing of what writes or reads it.",
 		from:  []string{"storage"},
 		never: []string{"github.com/spf13/cobra", "k8s.io/client-go", "agent", "server", "cli", "internal/analysis", "internal/report/export"},
+	},
+	{
+		why:   "The fleet's drivers are linked only into `churn-server`.",
+		from:  []string{"cmd/churnctl", "cmd/churn-agent"},
+		never: []string{"storage/fleet", "github.com/aws", "github.com/jackc"},
 	},
 	{
 		why:   "The server knows nothing of the agent or the CLI.",

@@ -87,7 +87,7 @@ func cmdProfiles(ts *testscript.TestScript, _ bool, args []string) {
 // serve runs a server with its data in ./data, and sets $SERVER.
 func cmdServe(ts *testscript.TestScript, _ bool, _ []string) {
 	log, logger := io.Pipe()
-	cmd := server.Command()
+	cmd := server.Command(nil)
 	cmd.SetArgs([]string{"--data", ts.MkAbs("data"), "--listen", "127.0.0.1:0", "--insecure", "--analysis-period", "1s", "--retention", "0", "--max-query-span", "0", "--max-request-rate", "0"})
 	cmd.SetErr(logger)
 	ctx, stop := context.WithCancel(context.Background())

@@ -22,8 +22,9 @@ type serveFlags struct {
 }
 
 // Command returns churn-server's command line. It runs until its context ends.
-func Command() *cobra.Command {
+func Command(connect Connector) *cobra.Command {
 	var f serveFlags
+	f.Fleet.connect = connect
 	cmd := &cobra.Command{
 		Use:   "churn-server --data DIR",
 		Short: "Store what churn-agents collect, and find the incidents in it",
@@ -32,7 +33,10 @@ keeps the incidents that it finds. One port serves the gRPC API, the web pages,
 /metrics and /healthz.
 
 TLS and authentication are on. Unless you bring your own, the first start puts
-a certificate authority and tokens into DIR/credentials.`,
+a certificate authority and tokens into DIR/credentials.
+
+With --bucket and --database in place of --data, it is one of any number of
+replicas that share a store.`,
 		Example: `  # Serve with generated credentials, then read from it
   churn-server --data /var/lib/churn
   churnctl incidents --server localhost:7443 \
@@ -55,13 +59,14 @@ a certificate authority and tokens into DIR/credentials.`,
 	})
 	cmd.CompletionOptions.HiddenDefaultCmd = true
 	f.add(cmd.Flags())
-	cmd.AddCommand(checkCommand(), backupCommand(), restoreCommand())
+	cmd.AddCommand(checkCommand(connect), backupCommand(), restoreCommand())
 	return cmd
 }
 
 func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVar(&f.DataDir, "data", "", "`folder` for the database")
+	f.Fleet.add(flags)
 	flags.StringVar(&f.listen, "listen", ":"+protocol.DefaultPort, "`address` to serve on")
 	flags.BoolVar(&f.Insecure, "insecure", false, "turn off TLS and authentication")
 	flags.StringVar(&f.CertFile, "tls-cert-file", "", "`file` with the server's certificate (default: a generated one)")
@@ -103,6 +108,9 @@ func (f *serveFlags) start(cmd *cobra.Command) (err error) {
 		if f.Kubernetes, err = rest.InClusterConfig(); err != nil {
 			return fmt.Errorf("--kubernetes found no pod's credentials (%w): outside a cluster, pass --kubeconfig", err)
 		}
+	}
+	if f.Fleet.given() && !cmd.Flags().Changed("retention-size") {
+		f.RetentionBytes = 0
 	}
 	if err := f.check(); err != nil {
 		return err

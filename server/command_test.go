@@ -15,7 +15,7 @@ import (
 
 func run(args ...string) (string, error) {
 	var out strings.Builder
-	cmd := Command()
+	cmd := Command(nil)
 	cmd.SetArgs(args)
 	cmd.SetOut(&out)
 	cmd.SetErr(&out)
@@ -29,7 +29,7 @@ func run(args ...string) (string, error) {
 func TestCommandServesAndSaysWhereItsCredentialsAre(t *testing.T) {
 	dir, log := t.TempDir(), must(os.Create(filepath.Join(t.TempDir(), "log")))
 	defer log.Close()
-	cmd := Command()
+	cmd := Command(nil)
 	cmd.SetArgs([]string{"--data", dir, "--listen", "127.0.0.1:0", "--retention", "2d", "--retention-size", "1GiB"})
 	cmd.SetErr(log)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -20,7 +20,7 @@ import (
 	"github.com/churnctl/churnctl/storage/bolt"
 )
 
-func TestCompatFlags(t *testing.T) { compat.Names(t, "flags-churn-server", compat.Flags(Command())) }
+func TestCompatFlags(t *testing.T) { compat.Names(t, "flags-churn-server", compat.Flags(Command(nil))) }
 
 func TestCompatDatabase(t *testing.T) {
 	dir, version := t.TempDir(), 0

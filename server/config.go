@@ -1,9 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -20,6 +22,9 @@ type config struct {
 	Listener net.Listener
 	Logger   *slog.Logger
 	Insecure bool
+
+	// Fleet, if it is given, takes the place of DataDir.
+	Fleet fleetFlags
 
 	// CertFile and KeyFile hold the server's certificate. Without them one is
 	// generated for this machine's names and for Names.
@@ -58,10 +63,17 @@ type config struct {
 }
 
 func (o config) check() error {
+	if o.Fleet.given() {
+		if err := cmp.Or(o.Fleet.check(), o.checkFleet()); err != nil {
+			return err
+		}
+	}
 	secured := o.CertFile+o.KeyFile+o.TokenFile+o.ClientCAFile != "" || o.Kubernetes != nil || len(o.Names) > 0
 	switch {
-	case o.DataDir == "":
-		return errors.New("no data folder was named: pass --data DIR")
+	case o.DataDir == "" && !o.Fleet.given():
+		return errors.New("no data folder was named: pass --data DIR, or --bucket and --database for a fleet")
+	case strings.Contains(o.DataDir, "://"):
+		return errors.New("--data names a folder: pass an address with --bucket or --database")
 	case o.Insecure && secured:
 		return errors.New("--insecure turns off TLS and authentication, and other flags configure them: drop one or the other")
 	case (o.CertFile == "") != (o.KeyFile == ""):

@@ -28,7 +28,7 @@ type ownCluster struct {
 
 func (o config) ownCluster(store storage.Blobs, known *history.History) (*ownCluster, error) {
 	own := &ownCluster{store: store, clusters: known.Store.Clusters, log: o.Logger, name: o.ClusterName, settled: true}
-	if o.ClusterName != "" {
+	if o.ClusterName != "" || o.Fleet.given() {
 		return own, nil
 	}
 	name, err := blob.Get(store, ownCollection, ownKey)

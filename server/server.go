@@ -75,12 +75,23 @@ func (o config) run(ctx context.Context) (err error) {
 	if err := o.check(); err != nil {
 		return err
 	}
-	db, err := bolt.Open(o.DataDir, bolt.Options{MaxAge: o.Retention, MaxBytes: o.RetentionBytes, Logger: o.Logger})
+	db, err := o.open(ctx)
 	if err != nil {
-		return explainUnwritable(o.DataDir, err)
+		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	return o.serve(ctx, db)
+}
+
+func (o config) open(ctx context.Context) (storage.Store, error) {
+	if o.Fleet.given() {
+		return o.Fleet.connect(ctx, FleetOptions{Bucket: o.Fleet.Bucket, Database: o.Fleet.Database, Retention: o.Retention, Logger: o.Logger})
+	}
+	db, err := bolt.Open(o.DataDir, bolt.Options{MaxAge: o.Retention, MaxBytes: o.RetentionBytes, Logger: o.Logger})
+	if err != nil {
+		return nil, explainUnwritable(o.DataDir, err)
+	}
+	return db, nil
 }
 
 func (o config) serve(ctx context.Context, db storage.Store) error {
@@ -108,6 +119,9 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 		Period: o.AnalysisPeriod, Window: o.AnalysisWindow, Retention: o.Retention, Log: o.Logger,
 	}
 	metrics := newRegistry(known)
+	if fleet, ok := db.(Fleet); ok {
+		metrics.MustRegister(fleet)
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	rpc := api.New(ctx, api.Config{
@@ -132,7 +146,7 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 		metrics.MustRegister(monitor)
 		group.Go(func() error { monitor.Run(ctx); return nil })
 	}
-	o.Logger.Info("serving", "address", o.Listener.Addr().String(), "insecure", o.Insecure, "data", o.DataDir, "version", version.String())
+	o.Logger.Info("serving", "address", o.Listener.Addr().String(), "insecure", o.Insecure, "data", cmp.Or(o.DataDir, o.Fleet.Bucket), "version", version.String())
 
 	<-ctx.Done()
 	o.stop(rpc, pages)

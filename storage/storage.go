@@ -26,10 +26,11 @@ type Store interface {
 // of later releases included. A profile comes back with the same samples,
 // stacks, lines, addresses and labels, though not as the same bytes.
 type Records interface {
-	// Append stores a batch durably and whole, unless its sequence number is at or
-	// below the last that its sender has stored. It does not keep or change the request.
+	// Append stores batches in order, each durably and whole, unless its sequence
+	// number is at or below the last that its sender has stored. After an error,
+	// the first ones may be stored. It does not keep or change the requests.
 	// The same commit sets the marks of [MarksOf].
-	Append(*churnv1.IngestRequest) error
+	Append(...*churnv1.IngestRequest) error
 
 	// Query passes to emit, in no promised order, the records whose time or
 	// duration overlaps the request's period, both ends included. With them come
@@ -40,7 +41,7 @@ type Records interface {
 	//     has other records in it,
 	//   - a gap, if the size limit has taken records of the period.
 	//
-	// The signals that the request leaves out are not read. One sender's changes come in the order sent.
+	// The signals that the request leaves out are not read. One sender's changes of one hour come in the order sent.
 	// A change that two agents reported comes once. Records that are appended
 	// meanwhile may or may not be among them. A slow emit holds up nobody.
 	Query(ctx context.Context, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error

@@ -14,7 +14,16 @@ import (
 const groupBytes = 4 << 20
 
 // Append implements [storage.Records].
-func (s *Store) Append(req *churnv1.IngestRequest) error {
+func (s *Store) Append(reqs ...*churnv1.IngestRequest) error {
+	for _, req := range reqs {
+		if err := s.append(req); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) append(req *churnv1.IngestRequest) error {
 	if err := codec.CheckBatch(req); err != nil {
 		return err
 	}

@@ -137,3 +137,32 @@ func testAChangeFromTwoAgentsIsStoredOnce(t *testing.T, f *fixture) {
 	f.add(better)
 	f.expect(nil, a, better, nameless, nameless, deleted, elsewhere)
 }
+
+func testSeveralBatchesAtOnce(t *testing.T, f *fixture) {
+	var batches []*churnv1.IngestRequest
+	var want []*churnv1.Record
+	for i := range 6 {
+		want = append(want, Change(epoch, "u", fmt.Sprint(i), 0), Object(epoch, fmt.Sprint(i)))
+		batches = append(batches, &churnv1.IngestRequest{Sender: "agent", Sequence: uint64(i + 1), Records: want[2*i:]})
+	}
+	must(t, f.Append(batches[:3]...))
+	must(t, f.Append(batches[1], batches[2], batches[3], batches[3], batches[4], batches[5]))
+	for range 2 {
+		f.expect(nil, want...)
+		for i, r := range f.query(&churnv1.QueryRequest{Signals: []string{"change"}}) {
+			if version := r.GetChange().GetResourceVersion(); version != fmt.Sprint(i) {
+				t.Errorf("change %d has the version %s", i, version)
+			}
+		}
+		f.reopen()
+	}
+}
+
+func testAChangeIsInOneOfTwoWindows(_ *testing.T, f *fixture) {
+	const meta, full = churnv1.Change_DETAIL_METADATA, churnv1.Change_DETAIL_FULL
+	first, better := Change(epoch-second, "a", "1", full), Change(epoch+second, "b", "1", full)
+	f.add(first, Change(epoch-second, "b", "1", meta))
+	f.add(Change(epoch+second, "a", "1", full), better)
+	f.expect(During(epoch-minute, epoch), first)
+	f.expect(During(epoch, epoch+minute), better)
+}

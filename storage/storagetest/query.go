@@ -94,3 +94,13 @@ func testAQueryStops(t *testing.T, f *fixture) {
 		}
 	}
 }
+
+func testClustersAreListed(t *testing.T, f *fixture) {
+	want := []string{"", "B", "a", "a\x00é"}
+	for _, cluster := range slices.Backward(want) {
+		f.add(changeIn(cluster, 0), changeIn(cluster, 90))
+	}
+	if got, err := f.Clusters(); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v, want %q", got, err, want)
+	}
+}

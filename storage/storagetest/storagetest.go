@@ -50,6 +50,12 @@ var tests = map[string]func(*testing.T, *fixture){
 	"PartsAreReplacedAndSelected":            testPartsAreReplacedAndSelected,
 	"DerivedValuesGoWithTheirRecords":        testDerivedValuesGoWithTheirRecords,
 	"SignalsAreSelected":                     testSignalsAreSelected,
+	"UpdatesOfABlobAreAtomic":                testUpdatesOfABlobAreAtomic,
+	"ALeaseHasOneHolder":                     testALeaseHasOneHolder,
+	"ALeaseThatRanOutFencesItsHolder":        testALeaseThatRanOutFencesItsHolder,
+	"SeveralBatchesAtOnce":                   testSeveralBatchesAtOnce,
+	"ClustersAreListed":                      testClustersAreListed,
+	"AChangeIsInOneOfTwoWindows":             testAChangeIsInOneOfTwoWindows,
 	"Blobs":                                  testBlobs,
 }
 

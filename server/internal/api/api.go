@@ -27,7 +27,7 @@ import (
 
 // Store is the part of the database that is used here and not through history.
 type Store interface {
-	Append(*churnv1.IngestRequest) error
+	Append(...*churnv1.IngestRequest) error
 	Backup(io.Writer) error
 }
 

@@ -228,6 +228,8 @@ func Status(err error) error {
 		return status.Error(codes.InvalidArgument, err.Error())
 	case errors.Is(err, incident.ErrGone):
 		return status.Error(codes.NotFound, err.Error())
+	case errors.Is(err, storage.ErrUnavailable):
+		return status.Error(codes.Unavailable, err.Error())
 	case errors.Is(err, storage.ErrFull):
 		return status.Errorf(codes.ResourceExhausted, "%v; enlarge the server's volume, or set %s below what the volume holds", err, setting.Server.Name("--retention-size"))
 	case errors.Is(err, storage.ErrDamaged):

@@ -12,6 +12,24 @@ import (
 // Expand returns a body in pprof's format, not compressed, with only the symbols that it uses.
 // Samples whose stacks start alike follow one another, which spares their reader most of its work.
 func (t *Table) Expand(body *Body) ([]byte, error) {
+	p, err := t.expand(body)
+	if err != nil {
+		return nil, err
+	}
+	size := 2*len(t.expander.frames) + 16*len(p.Samples) + 32*len(p.Locations) + 16*len(p.Functions) + 80*len(p.Strings)
+	return p.Append(make([]byte, 0, size)), nil
+}
+
+// Unpack returns what Pack was given, so that it can be packed for another table. It is valid until the table's next use.
+func (t *Table) Unpack(data []byte, base int64) (*pprofwire.Profile, error) {
+	body, err := t.Parse(data, base)
+	if err != nil {
+		return nil, err
+	}
+	return t.expand(body)
+}
+
+func (t *Table) expand(body *Body) (*pprofwire.Profile, error) {
 	e := &t.expander
 	e.reset(t)
 	p := &e.out
@@ -39,8 +57,7 @@ func (t *Table) Expand(body *Body) ([]byte, error) {
 		}
 		p.Samples = append(p.Samples, out)
 	}
-	size = 2*len(e.frames) + 16*len(p.Samples) + 32*len(p.Locations) + 16*len(p.Functions) + 80*len(p.Strings)
-	return p.Append(make([]byte, 0, size)), nil
+	return p, nil
 }
 
 // expander translates the table's indexes into one profile's, as they are first used.
