@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -21,19 +20,15 @@ import (
 const agentPackage = "./cmd/churn-agent"
 
 func init() {
-	register(row{"agent-quiet", 50, agentQuiet})
-	register(row{"agent-scrape", 51, agentScrape})
+	registerOnInputs("agent-quiet", 50, agentQuiet)
+	registerOnInputs("agent-scrape", 51, agentScrape)
 }
 
 // agentQuiet runs the default schedule. Routine profiles start at random moments, so
 // any span holds its share; the two slow chores are brought forward into the span.
-func agentQuiet(ctx context.Context, e *env) ([]result, error) {
+func agentQuiet(ctx context.Context, e *env, in *inputs) ([]result, error) {
 	const targets = 10
-	cpu, err := e.replies("incidents/operator-controller-quiet/capture/*/cpu-*")
-	if err != nil {
-		return nil, err
-	}
-	m, err := e.scrapeReplay(ctx, targets, cpu, scale(e, 45*time.Second, 15*time.Second),
+	m, err := e.scrapeReplay(ctx, targets, in.quiet.serving(in.quiet.cpu), scale(e, 45*time.Second, 15*time.Second),
 		"--discovery-interval", "40s", "--context-interval", "40s")
 	if err != nil {
 		return nil, err
@@ -47,15 +42,11 @@ func agentQuiet(ctx context.Context, e *env) ([]result, error) {
 
 // agentScrape takes a CPU and a goroutine profile of each target about every
 // second, and counts only the first. A tenth of the targets shows how the cost grows.
-func agentScrape(ctx context.Context, e *env) ([]result, error) {
+func agentScrape(ctx context.Context, e *env, in *inputs) ([]result, error) {
 	const targets = 120
-	series, err := e.series()
-	if err != nil {
-		return nil, err
-	}
 	scrape := func(targets int) (scraping, error) {
 		defer e.cleanUp()
-		return e.scrapeReplay(ctx, targets, series, scale(e, 15*time.Second, 4*time.Second), "--profile-interval", "1s", "--profile-duration", "1s")
+		return e.scrapeReplay(ctx, targets, in.quiet.serving(in.series), scale(e, 15*time.Second, 4*time.Second), "--profile-interval", "1s", "--profile-duration", "1s")
 	}
 	tenth, err := scrape(targets / 10)
 	if err != nil {
@@ -80,13 +71,9 @@ type scraping struct {
 	profiles, scrapes int
 }
 
-// scrapeReplay measures an agent on a real API server, whose pods replay a real operator's replies.
-func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span time.Duration, args ...string) (m scraping, err error) {
-	handler, err := e.replay(cpu)
-	if err == nil {
-		_, err = e.binary(ctx, agentPackage)
-	}
-	if err != nil {
+// scrapeReplay measures an agent on a real API server, whose pods all answer through one handler.
+func (e *env) scrapeReplay(ctx context.Context, targets int, handler http.Handler, span time.Duration, args ...string) (m scraping, err error) {
+	if _, err := e.binary(ctx, agentPackage); err != nil {
 		return m, err
 	}
 	c, err := cluster.Start(ctx, cluster.Options{})
@@ -94,20 +81,8 @@ func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span 
 		return m, err
 	}
 	e.onCleanup(c.Stop)
-	w := cluster.Workload{Namespace: "bench", Name: "operator", Replicas: targets}
-	w.Template.Spec.Containers = []corev1.Container{{Name: "manager", Image: "example.com/operator", Args: []string{"--leader-elect", "--metrics-bind-address=:8080"}}}
-	pods, err := c.Deploy(ctx, w)
-	if err != nil {
+	if _, err := e.deployServing(ctx, c, "operator", targets, handler); err != nil {
 		return m, err
-	}
-	replaying := &http.Server{Handler: handler}
-	e.onCleanup(func() { replaying.Close() })
-	for _, pod := range pods {
-		listener, err := net.Listen("tcp", pod.Address(8080))
-		if err != nil {
-			return m, err
-		}
-		go func() { _ = replaying.Serve(listener) }()
 	}
 	s, agent, err := e.startScraper(ctx, c, args...)
 	if err != nil {
@@ -153,6 +128,31 @@ func (e *env) scrapeReplay(ctx context.Context, targets int, cpu [][]byte, span 
 	return m, err
 }
 
+// deployServing starts an operator's pods, which have a handler in place of a process. The result deletes them.
+func (e *env) deployServing(ctx context.Context, c *cluster.Cluster, name string, replicas int, handler http.Handler) (func() error, error) {
+	w := cluster.Workload{Namespace: "bench", Name: name, Replicas: replicas}
+	w.Template.Spec.Containers = []corev1.Container{{Name: "manager", Image: "example.com/" + name, Args: []string{"--leader-elect", "--metrics-bind-address=:8080"}}}
+	pods, err := c.Deploy(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	serving := &http.Server{Handler: handler}
+	e.onCleanup(func() { serving.Close() })
+	for _, pod := range pods {
+		listener, err := net.Listen("tcp", pod.Address(8080))
+		if err != nil {
+			return nil, err
+		}
+		go func() { _ = serving.Serve(listener) }()
+	}
+	return func() (err error) {
+		for _, pod := range pods {
+			err = errors.Join(err, pod.Delete(ctx))
+		}
+		return errors.Join(err, serving.Close())
+	}, nil
+}
+
 // startScraper runs a server, and an agent for the first node with its spool on disk.
 func (e *env) startScraper(ctx context.Context, c *cluster.Cluster, args ...string) (*server, *proc.Process, error) {
 	s, err := e.startServer(ctx, "--max-ingest-rate", "0", "--analysis-period", "0")
@@ -190,42 +190,22 @@ func pause(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-func (e *env) replies(pattern string) (replies [][]byte, err error) {
-	paths, err := e.recorded(pattern)
-	for _, path := range paths {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		replies = append(replies, data)
-	}
-	return replies, err
+// serving replies with some CPU profiles, and with the quiet operator's metrics and goroutine profiles.
+func (q quietOperator) serving(cpu [][]byte) *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", inTurn(q.metrics))
+	mux.Handle("/debug/pprof/goroutine", inTurn(q.goroutines...))
+	mux.Handle("/debug/pprof/profile", inTurn(cpu...))
+	return mux
 }
 
-// replay serves the CPU profiles, and a quiet operator's metrics and goroutine profiles.
-func (e *env) replay(cpu [][]byte) (http.Handler, error) {
-	const quiet = "incidents/operator-controller-quiet/capture/*/"
-	goroutines, err := e.replies(quiet + "goroutine-*")
-	if err != nil {
-		return nil, err
-	}
-	pages, err := e.replies(quiet + "metrics-*")
-	if err != nil {
-		return nil, err
-	}
-	page, err := gunzip(pages[0])
-	inTurn := func(replies ...[]byte) http.HandlerFunc {
-		var next atomic.Int64
-		return func(w http.ResponseWriter, r *http.Request) {
-			seconds, _ := strconv.Atoi(r.FormValue("seconds"))
-			if pause(r.Context(), time.Duration(seconds)*time.Second) == nil {
-				_, _ = w.Write(replies[next.Add(1)%int64(len(replies))])
-			}
+// inTurn gives one reply after another, each after as many seconds as were asked for.
+func inTurn(replies ...[]byte) http.HandlerFunc {
+	var next atomic.Int64
+	return func(w http.ResponseWriter, r *http.Request) {
+		seconds, _ := strconv.ParseFloat(r.FormValue("seconds"), 64)
+		if pause(r.Context(), time.Duration(seconds*float64(time.Second))) == nil {
+			_, _ = w.Write(replies[next.Add(1)%int64(len(replies))])
 		}
 	}
-	mux := http.NewServeMux()
-	mux.Handle("/metrics", inTurn(page))
-	mux.Handle("/debug/pprof/goroutine", inTurn(goroutines...))
-	mux.Handle("/debug/pprof/profile", inTurn(cpu...))
-	return mux, err
 }

@@ -7,16 +7,60 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/churnctl/churnctl/bench/internal/proc"
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 func init() {
-	register(row{"day-flame", 20, flameOfADay})
-	register(row{"day-analyze", 21, analyzeADay})
+	registerOnInputs("day-flame", 20, flameOfADay)
+	registerOnInputs("day-analyze", 21, analyzeADay)
+}
+
+// day lays a series out as one pod's files, one a minute, ending a minute
+// ago. It returns the folder and the files. Only each profile's time changes.
+func (e *env) day(series [][]byte) (dir string, paths []string, err error) {
+	if dir, err = e.tempDir("day"); err != nil {
+		return "", nil, err
+	}
+	pod := filepath.Join(dir, "olm-operator-777f7658b5-mkxq8")
+	if err := os.Mkdir(pod, 0o700); err != nil {
+		return "", nil, err
+	}
+	count := scale(e, 1440, 150)
+	first := time.Now().Add(-time.Duration(count) * time.Minute).Truncate(time.Second).UTC()
+	for i := range count {
+		at := first.Add(time.Duration(i) * time.Minute)
+		paths = append(paths, filepath.Join(pod, at.Format("cpu-20060102T150405Z.pb.gz")))
+		profile, err := gunzip(series[i%len(series)])
+		if err == nil {
+			err = os.WriteFile(paths[i], gzipped(withTime(profile, at)), 0o600)
+		}
+		if err != nil {
+			return "", nil, err
+		}
+	}
+	return dir, paths, nil
+}
+
+func withTime(profile []byte, at time.Time) []byte {
+	const timeField = 9
+	field := protowire.AppendVarint(protowire.AppendTag(nil, timeField, protowire.VarintType), uint64(at.UnixNano()))
+	for offset := 0; ; {
+		number, _, n := protowire.ConsumeField(profile[offset:])
+		if n < 0 {
+			return slices.Concat(profile, field)
+		}
+		if number == timeField {
+			return slices.Concat(profile[:offset], field, profile[offset+n:])
+		}
+		offset += n
+	}
 }
 
 // pprof measures Go's own pprof. It is run directly, so that the go command's start does not count against it.
@@ -29,8 +73,8 @@ func (e *env) pprof(ctx context.Context, args ...string) (proc.Usage, error) {
 	return u, err
 }
 
-func flameOfADay(ctx context.Context, e *env) ([]result, error) {
-	dir, paths, err := e.day()
+func flameOfADay(ctx context.Context, e *env, in *inputs) ([]result, error) {
+	dir, paths, err := e.day(in.series)
 	if err != nil {
 		return nil, err
 	}
@@ -76,9 +120,9 @@ func flameOfADay(ctx context.Context, e *env) ([]result, error) {
 	totals := map[bool]string{true: "equal totals", false: "OTHER totals"}[equal]
 	speed := theirs.Wall.Seconds() / ours.Wall.Seconds()
 	return []result{{
-		measure: fmt.Sprintf("Flame graph of %d profiles from the server", len(paths)), target: "10 times as fast as pprof, equal totals",
+		measure: fmt.Sprintf("Flame graph of %d profiles from the server", len(paths)), target: "30 times as fast as pprof, equal totals",
 		got:    fmt.Sprintf("%s (%s of CPU with the server's), %.1f times, %s", seconds(ours.Wall), seconds(ours.CPU), speed, totals),
-		beside: fmt.Sprintf("pprof -proto: %s (%s of CPU)", seconds(theirs.Wall), seconds(theirs.CPU)), met: speed >= 10 && equal,
+		beside: fmt.Sprintf("pprof -proto: %s (%s of CPU)", seconds(theirs.Wall), seconds(theirs.CPU)), met: speed >= 30 && equal,
 	}}, err
 }
 
@@ -103,8 +147,8 @@ func equalTotals(a, b string) (bool, error) {
 	return len(totals[0]) > 0 && maps.Equal(totals[0], totals[1]), nil
 }
 
-func analyzeADay(ctx context.Context, e *env) ([]result, error) {
-	dir, paths, err := e.day()
+func analyzeADay(ctx context.Context, e *env, in *inputs) ([]result, error) {
+	dir, paths, err := e.day(in.series)
 	if err != nil {
 		return nil, err
 	}

@@ -10,17 +10,13 @@ import (
 	"github.com/churnctl/churnctl/bench/internal/synth"
 )
 
-func init() { register(row{"ingest", 40, ingest}) }
+func init() { registerOnInputs("ingest", 40, ingest) }
 
 // ingest has ten agents send the series, a profile a batch. Each round goes to a
 // new workload, so the server is never sent a profile that it has the stacks of.
-func ingest(ctx context.Context, e *env) ([]result, error) {
+func ingest(ctx context.Context, e *env, in *inputs) ([]result, error) {
 	const agents = 10
-	rounds := scale(e, 3, 1)
-	series, err := e.series()
-	if err != nil {
-		return nil, err
-	}
+	rounds, series := scale(e, 3, 1), in.series
 	s, err := e.startServer(ctx, "--max-ingest-rate", "0", "--analysis-period", "0")
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ func main() {
 	flag.BoolVar(&e.keep, "keep", false, "keep the inputs and binaries, to profile with")
 	skip := flag.String("skip", "", "`rows` to leave out, with commas between them")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [flags] [ROW...]\n\nA row is named in full, or by its first words. Without any, all run.")
+		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [flags] [ROW...]\n\nA row is named in full, by its first words, or as made or recorded. Without any, all run.")
 		flag.PrintDefaults()
 		fmt.Fprintln(os.Stderr, "\nRows:", strings.Join(rowNames(), " "))
 	}

@@ -28,7 +28,7 @@ var rows []row
 
 func register(r row) {
 	rows = append(rows, r)
-	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.order, b.order) })
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.name, b.name)) })
 }
 
 func rowNames() (names []string) {
@@ -38,7 +38,11 @@ func rowNames() (names []string) {
 	return names
 }
 
-func (r row) named(name string) bool { return r.name == name || strings.HasPrefix(r.name, name+"-") }
+// named reports whether name is the row's, or its first words, or the last word that tells its inputs.
+func (r row) named(name string) bool {
+	isSource := name == madeInputs || name == recordedInputs
+	return strings.HasPrefix(r.name+"-", name+"-") || isSource && strings.HasSuffix(r.name, "-"+name)
+}
 
 func pick(names, skip []string) ([]row, error) {
 	for _, name := range slices.Concat(names, skip) {

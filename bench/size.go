@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -20,8 +19,8 @@ import (
 )
 
 func init() {
-	register(row{"size-profiles", 10, sizeOfProfiles})
-	register(row{"size-changes", 11, sizeOfChanges})
+	registerOnInputs("size-profiles", 10, sizeOfProfiles)
+	registerOnInputs("size-changes", 11, sizeOfChanges)
 }
 
 // stored sends batches to a new server, and returns its database's disk blocks while it runs.
@@ -51,11 +50,8 @@ func sizeResult(measure string, size, source, share int64, of string) []result {
 	}}
 }
 
-func sizeOfProfiles(ctx context.Context, e *env) ([]result, error) {
-	series, err := e.series()
-	if err != nil {
-		return nil, err
-	}
+func sizeOfProfiles(ctx context.Context, e *env, in *inputs) ([]result, error) {
+	series := in.series
 	var batches [][]*churnv1.Record
 	var source int64
 	sent := map[int64][]byte{}
@@ -78,25 +74,14 @@ func sizeOfProfiles(ctx context.Context, e *env) ([]result, error) {
 	return sizeResult(fmt.Sprintf("Database for %d profiles", len(series)), size, source, 8, ".pb.gz files"), err
 }
 
-func sizeOfChanges(ctx context.Context, e *env) ([]result, error) {
-	paths, err := e.recorded("incidents/olm-status-order/capture/watch.jsonl.gz")
-	if err != nil {
-		return nil, err
-	}
-	data, err := os.ReadFile(paths[0])
-	if err == nil {
-		data, err = gunzip(data)
-	}
-	if err != nil {
-		return nil, err
-	}
+func sizeOfChanges(ctx context.Context, e *env, in *inputs) ([]result, error) {
 	since := time.Now().Add(-time.Hour)
 	tracker := objdiff.NewTracker(redact.Random(), 64<<20)
 	var batches [][]*churnv1.Record
 	var first time.Time
 	var source int64
 	count := 0
-	for line := range bytes.Lines(data) {
+	for line := range bytes.Lines(in.watch) {
 		var event struct {
 			Time   time.Time
 			Object json.RawMessage
@@ -108,7 +93,7 @@ func sizeOfChanges(ctx context.Context, e *env) ([]result, error) {
 		if err != nil {
 			return nil, err
 		}
-		if change.GetObject().GetKind() != "Operator" {
+		if change.GetObject().GetKind() != in.loopingKind {
 			continue
 		}
 		if first.IsZero() {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/churnctl/churnctl/bench/internal/proc"
 	"github.com/churnctl/churnctl/bench/internal/replay"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -20,31 +21,40 @@ func init() {
 	}})
 }
 
+// startWatcher runs a replaying API server and an agent, and returns when that watches it.
+func (e *env) startWatcher(ctx context.Context, s *server, load replay.Load, args ...string) (*replay.Server, *proc.Process, error) {
+	dir, err := e.tempDir("watch")
+	if err != nil {
+		return nil, nil, err
+	}
+	api, kubeconfig := replay.Start(load), filepath.Join(dir, "kubeconfig")
+	e.onCleanup(api.Close)
+	if err := api.WriteKubeconfig(kubeconfig); err != nil {
+		return nil, nil, err
+	}
+	agent, err := e.start(ctx, agentPackage, append(args, "--roles", "watch", "--kubeconfig", kubeconfig, "--lease-namespace", "default",
+		"--server", s.address, "--insecure", "--spool-dir", filepath.Join(dir, "spool"))...)
+	if err != nil {
+		return nil, nil, err
+	}
+	select {
+	case <-api.Watched():
+	case <-agent.Done():
+		return nil, nil, fmt.Errorf("the agent ended: %s", agent.Output())
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+	return api, agent, nil
+}
+
 func watching(ctx context.Context, e *env, what string, load replay.Load) ([]result, error) {
 	s, err := e.startServer(ctx, "--analysis-period", "0")
 	if err != nil {
 		return nil, err
 	}
-	dir, err := e.tempDir("watch")
+	api, agent, err := e.startWatcher(ctx, s, load)
 	if err != nil {
 		return nil, err
-	}
-	api, kubeconfig := replay.Start(load), filepath.Join(dir, "kubeconfig")
-	e.onCleanup(api.Close)
-	if err := api.WriteKubeconfig(kubeconfig); err != nil {
-		return nil, err
-	}
-	agent, err := e.start(ctx, agentPackage, "--roles", "watch", "--kubeconfig", kubeconfig, "--lease-namespace", "default",
-		"--server", s.address, "--insecure", "--spool-dir", filepath.Join(dir, "spool"))
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case <-api.Watched():
-	case <-agent.Done():
-		return nil, fmt.Errorf("the agent ended: %s", agent.Output())
-	case <-ctx.Done():
-		return nil, ctx.Err()
 	}
 	before, err := agent.Usage()
 	if err != nil {

@@ -25,7 +25,11 @@ const firstVersion = 1000
 
 // Load is a history of changes, a millisecond apart. Every twentieth is to one
 // looping object, and the rest fall at random.
-type Load struct{ Objects, Resources, Changes int }
+type Load struct {
+	Objects, Resources, Changes int
+	// Passing says that with each change one of the objects goes for good, and a new one comes.
+	Passing bool
+}
 
 // Server plays a load once.
 type Server struct {
@@ -124,7 +128,11 @@ func (s *Server) objectOf(change int) int {
 	}
 	x := uint64(change) * 0x9e3779b97f4a7c15
 	x = (x ^ x>>31) * 0xbf58476d1ce4e5b9
-	return int((x ^ x>>29) % uint64(s.Objects))
+	object := int((x ^ x>>29) % uint64(s.Objects))
+	if s.Passing {
+		object += change
+	}
+	return object
 }
 
 func (s *Server) read(w http.ResponseWriter, r *http.Request) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/trace"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -99,6 +100,21 @@ func WriteTrace(path string, wakeups int) error {
 		}()
 		for range work {
 		}
+		return nil
+	})
+}
+
+// WriteYAMLList writes a Widget of that many bytes, nearly all of them in one list, and a small ConfigMap after it.
+// In the lines of an item, %d stands for its number.
+func WriteYAMLList(path string, size int, item string) error {
+	const head = "apiVersion: %s\nkind: %s\nmetadata:\n  name: a\n  namespace: default\n"
+	return writeFile(path, func(w io.Writer) error {
+		fmt.Fprintf(w, head+"status:\n  parts:\n", "example.com/v1", "Widget")
+		for i := 0; size > 0; i++ {
+			n, _ := io.WriteString(w, strings.ReplaceAll(item, "%d", strconv.Itoa(i)))
+			size -= max(n, 1)
+		}
+		fmt.Fprintf(w, "---\n"+head, "v1", "ConfigMap")
 		return nil
 	})
 }
