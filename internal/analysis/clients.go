@@ -39,7 +39,7 @@ func (a *analysis) clients() []report.Client {
 	for _, o := range a.History.Objects {
 		for _, shape := range slices.SortedFunc(maps.Keys(o.Writes), summary.Shape.Compare) {
 			if name := a.writerOf(o, shape.Writer); name != (clientName{}) && o.Timed {
-				c, rate := client(name), float64(o.Writes[shape].Count)/seconds
+				c, rate := client(name), o.Scale()*float64(o.Writes[shape].Count)/seconds
 				c.ChangesPerSecond, c.BytesPerSecond = c.ChangesPerSecond+rate, c.BytesPerSecond+rate*float64(o.Bytes)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
@@ -47,10 +48,8 @@ func (a *analysis) missingWriter() (lines []string) {
 	}
 	lacksManagers := func(n *graph.Node) bool {
 		// If any object of the kind has managers, then kubectl was asked for them.
-		hasThem := func(c capture.Timed[*churnv1.Change]) bool {
-			return len(c.V.GetManagers()) > 0 && c.V.GetObject().GetKind() == n.Members[0].Kind
-		}
-		return len(n.Members[0].Managers) == 0 && !slices.ContainsFunc(a.capture.Changes, hasThem)
+		hasThem := func(o *changes.Object) bool { return len(o.Managers) > 0 && o.Kind == n.Members[0].Kind }
+		return !slices.ContainsFunc(a.History.Objects, hasThem)
 	}
 	if slices.ContainsFunc(a.Loops(), lacksManagers) {
 		lines = append(lines, "The objects' managedFields, which name the writer. "+

@@ -6,42 +6,60 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis/cause"
+	"github.com/churnctl/churnctl/internal/analysis/summary"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// sliceLength is short enough that a ten-minute loop fills one slice wherever it starts.
-const sliceLength = 5 * time.Minute
+// SliceLength is short enough that a ten-minute loop fills one slice wherever it starts.
+const SliceLength = 5 * time.Minute
 
 // examine keeps the books of the whole capture, and finds its findings. Averages over hours would
 // hide a short fault, so a long capture is judged a slice at a time, and each finding is told from
 // the slice that shows it best.
 func (a *analysis) examine() {
-	if a.capture.Span().Seconds() <= 3*sliceLength.Seconds() {
+	if a.capture.Overview == nil && a.capture.Span().Seconds() <= 3*SliceLength.Seconds() {
 		a.Books, a.findings = a.keepBooks(a.capture, a.capture.Summarize())
 		return
 	}
 	var all []*cause.Finding
-	whole, doubts := a.capture.Undated().Summarize(), map[*churnv1.Target][]string{}
-	for _, part := range a.capture.Slices(sliceLength) {
+	whole, doubts := summary.Summary{}, map[*churnv1.Target][]string{}
+	for _, part := range a.capture.Slices(SliceLength) {
 		s := part.Summarize()
 		whole.Merge(s)
 		books, found := a.keepBooks(part, s)
 		all = mergeFindings(all, found)
 		for _, p := range books.Accounts {
 			// A sliver at the edge of a capture shows too little to doubt anything by.
-			if len(p.Doubts) > 0 && p.IsMeasured() && p.Coverage.Watched && p.Life.Seconds() >= sliceLength.Seconds()/2 {
+			if len(p.Doubts) > 0 && p.IsMeasured() && p.Coverage.Watched && p.Life.Seconds() >= SliceLength.Seconds()/2 {
 				doubts[p.Target] = append(doubts[p.Target], p.Doubts[0]+", from "+window(p.Life).Start.Format(time.DateTime)+" UTC")
 			}
 		}
 	}
 	// Signals that lie far apart, as loose files may, show only together.
-	if a.Books, a.findings = a.keepBooks(a.capture, whole); len(all) > 0 {
+	if a.Books, a.findings = a.keepBooks(a.capture.Whole(whole)); len(all) > 0 {
 		a.findings = rerank(withoutUnlinked(all))
 	}
 	for _, p := range a.Accounts {
 		p.Doubts = append(p.Doubts, doubts[p.Target][:min(1, len(doubts[p.Target]))]...)
+		if at, found := a.unexamined(p.Target); found {
+			p.Doubts = append(p.Doubts, "was not examined from "+at+" UTC, when it did something else than in the times that were: ask for a shorter period")
+		}
 	}
+}
+
+// unexamined returns the first time that stood out for a process, and that a server had no room to send.
+func (a *analysis) unexamined(t *churnv1.Target) (string, bool) {
+	if a.capture.Overview == nil {
+		return "", false
+	}
+	for _, s := range a.capture.Overview.Unexamined {
+		isOwn := s.Target.GetNamespace() == t.GetNamespace() && s.Target.GetPod() == t.GetPod()
+		if isOwn || s.Target == nil && !a.Narrowed {
+			return window(s.Span).Start.Format(time.DateTime), true
+		}
+	}
+	return "", false
 }
 
 func mergeFindings(all, later []*cause.Finding) []*cause.Finding {

@@ -2,16 +2,14 @@ package analysis
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/account"
-	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
-	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/report"
-	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 // maxPoints bounds a timeline's series.
@@ -31,24 +29,13 @@ func (a *analysis) timeline(f *cause.Finding) report.Timeline {
 			t.Reconciles = rates(p.Controllers[i].Reconciles)
 		}
 	}
-	var times []int64
-	add := func(changes []capture.Timed[*churnv1.Change]) {
-		for _, c := range changes {
-			if c.At != 0 && (f != nil || !a.History.Get(inventory.KeyOf(c.V.GetObject())).IsBookkeeping()) {
-				times = append(times, c.At)
-			}
-		}
+	objects := a.History.Objects
+	if f != nil {
+		objects = slices.Collect(maps.Keys(a.objectsOf(f)))
 	}
-	if f == nil {
-		add(a.capture.Changes)
-	}
-	for o := range a.objectsOf(f) {
-		if o != nil {
-			add(a.capture.ChangesOf(o.Key))
-		}
-	}
-	slices.Sort(times)
-	t.Changes = a.binned(times)
+	t.Changes = a.binned(slices.DeleteFunc(slices.Clone(objects), func(o *changes.Object) bool {
+		return o == nil || !o.Timed || f == nil && o.IsBookkeeping()
+	}))
 	return t
 }
 
@@ -98,12 +85,11 @@ func profiled(p *measure.Process) []report.Point {
 	return points
 }
 
-func (a *analysis) binned(times []int64) []report.Point {
-	if len(times) == 0 {
+func (a *analysis) binned(objects []*changes.Object) []report.Point {
+	if len(objects) == 0 {
 		return nil
 	}
 	start, end := a.History.Window.Start, a.History.Window.End
-	start, end = min(cmp.Or(start, times[0]), times[0]), max(end, times[len(times)-1])
 	// About forty bins, of a second or more, with the remainder spread among them.
 	bins := min(max((end-start)/1e9, 1), 40)
 	width := (end-start)/bins + 1
@@ -111,8 +97,12 @@ func (a *analysis) binned(times []int64) []report.Point {
 	for i := range points {
 		points[i].Window = report.Between(start+int64(i)*width, start+int64(i+1)*width)
 	}
-	for _, at := range times {
-		points[(at-start)/width].Value += 1e9 / float64(max(width, 1e9))
+	slices.SortFunc(objects, func(x, y *changes.Object) int { return x.Compare(y.Key) })
+	for _, o := range objects {
+		for _, e := range o.Events {
+			bin := min(max((e.At-start)/width, 0), bins-1)
+			points[bin].Value += o.Scale() * float64(1+e.Skipped) * 1e9 / float64(max(width, 1e9))
+		}
 	}
 	return points
 }

@@ -48,7 +48,7 @@ func Writers(c *capture.Capture) (writers []Writer) {
 		}
 		for _, side := range n.Sides() {
 			w := Writer{
-				Object: c.ChangesOf(n.Members[0].Key)[0].V.GetObject(), Subresource: side.Steps[0].Subresource(),
+				Object: n.Members[0].Ref, Subresource: side.Steps[0].Subresource(),
 				Verbs: verbsOf(side), Manager: side.Writer, Wanted: wanted,
 			}
 			if w.Manager == "" {

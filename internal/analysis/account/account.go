@@ -142,7 +142,7 @@ func (a *Account) countChanges() {
 // ownShare returns a process's share of a flow that it writes in, which is half of a fight.
 func ownShare(e *graph.Wake, p *measure.Process) float64 {
 	if w := e.WriterIn(p); w != nil && len(e.Sides()) > 1 {
-		return float64(len(w.Side.Steps)) / float64(len(e.Steps()))
+		return w.Side.Share
 	}
 	return 1
 }

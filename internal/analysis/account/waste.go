@@ -182,7 +182,7 @@ func (a *Account) admitting() *Symptom {
 	for _, e := range a.Ledgers[0].wakes {
 		for _, m := range e.Members {
 			if e.Class == graph.News && !m.IsBookkeeping() && admits(m.Object) {
-				real += e.Rate * float64(m.Changes) / float64(e.Count)
+				real += e.Rate * float64(m.Weighted()) / float64(e.Count)
 			}
 		}
 	}

@@ -72,6 +72,10 @@ func (b *Builder) AddDecoded(r *churnv1.Record, decoded *stacks.Profile) error {
 		}
 	case *churnv1.Record_Change:
 		push(&b.c.Changes, at, b.refs.share(s.Change))
+	case *churnv1.Record_Summary:
+		err = b.addSummary(at, s.Summary)
+	case *churnv1.Record_Stretch:
+		b.addStretch(r)
 	case *churnv1.Record_Audit:
 		push(&b.c.Audit, at, s.Audit)
 	case *churnv1.Record_Coverage:
@@ -126,7 +130,11 @@ func (b *Builder) addProfile(p *Process, at int64, in *churnv1.Profile, profile 
 	at = cmp.Or(at, profile.Start)
 	switch in.GetKind() {
 	case churnv1.Profile_KIND_CPU:
-		push(&p.CPU, at, profile)
+		if in.GetMergedCount() > 0 {
+			push(&p.merged, at, profile)
+		} else {
+			push(&p.CPU, at, profile)
+		}
 		p.Sampled = p.Sampled || in.GetSource() == churnv1.Profile_SOURCE_PERF
 	case churnv1.Profile_KIND_GOROUTINE:
 		push(&p.Goroutines, at, profile)
@@ -164,7 +172,11 @@ func (b *Builder) Capture() *Capture {
 	for _, key := range slices.SortedFunc(maps.Keys(b.processes), func(a, b processKey) int {
 		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.pod, b.pod), cmp.Compare(a.container, b.container))
 	}) {
-		b.c.Processes = append(b.c.Processes, b.processes[key])
+		p := b.processes[key]
+		if b.c.Overview == nil {
+			p.CPU, p.merged = append(p.CPU, p.merged...), nil
+		}
+		b.c.Processes = append(b.c.Processes, p)
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(b.objects), func(a, b objectKey) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.group, b.group), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
@@ -181,7 +193,7 @@ func (b *Builder) Capture() *Capture {
 	b.c.Subjects = slices.Compact(b.c.Subjects)
 	b.c.routeNodeMetrics()
 	b.c.order()
-	if len(b.c.Changes)+len(b.c.Coverage) == 0 {
+	if len(b.c.Changes)+len(b.c.Summaries)+len(b.c.Coverage) == 0 {
 		b.c.Changes = auditedChanges(b.c.Audit)
 	}
 	return &b.c

@@ -28,13 +28,14 @@ type Capture struct {
 	Code      *code.Index
 	Processes []*Process
 	Changes   []Timed[*churnv1.Change]
+	// Summaries stand for the dated changes, if a server sent those. Overview is set if the period was long.
+	Summaries []Timed[summary.Summary]
+	Overview  *Overview
 	Audit     []Timed[*churnv1.AuditEvent]
 	Coverage  []Timed[*churnv1.Coverage]
 	Gaps      []Gap
 	// Objects holds the latest version of each object, by kind, namespace and name.
 	Objects []*churnv1.Object
-
-	byObject map[inventory.Key][]Timed[*churnv1.Change]
 }
 
 // Focus is an incident whose evidence the capture is, or a workload. The zero value is neither.
@@ -42,27 +43,6 @@ type Focus struct {
 	Incident *churnv1.Incident
 	// Workload is spelled "Deployment/NAME", or "Pod/NAME" for a pod that has none.
 	Namespace, Workload string
-}
-
-// Summarize returns the summary of the changes.
-func (c *Capture) Summarize() summary.Summary {
-	s := summary.Summary{}
-	for _, change := range c.Changes {
-		s.Add(change.At, change.V)
-	}
-	return s
-}
-
-// ChangesOf returns the changes of one object, in order.
-func (c *Capture) ChangesOf(key inventory.Key) []Timed[*churnv1.Change] {
-	if c.byObject == nil {
-		c.byObject = map[inventory.Key][]Timed[*churnv1.Change]{}
-		for _, change := range c.Changes {
-			of := inventory.KeyOf(change.V.GetObject())
-			c.byObject[of] = append(c.byObject[of], change)
-		}
-	}
-	return c.byObject[key]
 }
 
 // Timed is a signal with its record's time, in Unix nanoseconds or zero.
@@ -90,6 +70,9 @@ type Process struct {
 	Metrics    []Timed[*churnv1.Metrics]
 	Logs       []*churnv1.LogLine
 	Statuses   []Timed[*churnv1.TargetStatus]
+
+	// merged holds the sums of CPU profiles that go with an overview.
+	merged []Timed[*stacks.Profile]
 }
 
 // Trace is a trace digest whose stacks are in the capture's table.

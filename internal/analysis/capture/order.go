@@ -11,6 +11,7 @@ import (
 func (c *Capture) order() {
 	for _, p := range c.Processes {
 		byTime(p.CPU)
+		byTime(p.merged)
 		byTime(p.Goroutines)
 		byTime(p.Heaps)
 		byTime(p.Traces)
@@ -18,6 +19,11 @@ func (c *Capture) order() {
 		byTime(p.Statuses)
 		slices.SortStableFunc(p.Logs, func(a, b *churnv1.LogLine) int { return cmp.Compare(a.GetTimeUnixNano(), b.GetTimeUnixNano()) })
 	}
+	if o := c.Overview; o != nil {
+		slices.SortFunc(o.Examined, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
+		slices.SortStableFunc(o.Unexamined, func(a, b Stretch) int { return cmp.Compare(a.Start, b.Start) })
+	}
+	byTime(c.Summaries)
 	byTime(c.Audit)
 	byTime(c.Coverage)
 	slices.SortFunc(c.Gaps, func(a, b Gap) int {

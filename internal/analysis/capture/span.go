@@ -68,6 +68,14 @@ func (c *Capture) Span() Span {
 		s.Add(coverage.At, coverage.V.GetEndUnixNano())
 	}
 	addAll(&s, c.Changes)
+	for _, part := range c.Summaries {
+		changes := part.V.Tally()
+		s.Add(changes.First, changes.Last)
+	}
+	if c.Overview != nil {
+		changes := c.Overview.Changes.Tally()
+		s.Add(changes.First, changes.Last)
+	}
 	// An audit log dates a watch from when it was opened, which may be long before.
 	if s.Start == 0 {
 		addAll(&s, c.Audit)
@@ -76,9 +84,20 @@ func (c *Capture) Span() Span {
 }
 
 // Slices cuts a capture into periods of that length, and returns those that
-// hold changes, metrics or logs. They share the capture's stacks, objects and targets.
+// hold changes, metrics or logs, or else the stretches that a server chose. They share the capture's stacks, objects and targets.
 func (c *Capture) Slices(length time.Duration) []*Capture {
+	var parts []*Capture
+	if c.Overview != nil {
+		for _, s := range c.Overview.Examined {
+			parts = append(parts, c.slice(s))
+		}
+		return parts
+	}
 	start := c.Span().Start
+	if len(c.Summaries) > 0 {
+		// A minute's summary cannot be cut.
+		start = time.Unix(0, start).Truncate(time.Minute).UnixNano()
+	}
 	used := map[int64]bool{}
 	use := func(at int64) {
 		if at >= start {
@@ -88,6 +107,9 @@ func (c *Capture) Slices(length time.Duration) []*Capture {
 	for _, change := range c.Changes {
 		use(change.At)
 	}
+	for _, part := range c.Summaries {
+		use(part.At)
+	}
 	for _, p := range c.Processes {
 		for _, m := range p.Metrics {
 			use(m.At)
@@ -96,20 +118,16 @@ func (c *Capture) Slices(length time.Duration) []*Capture {
 			use(line.GetTimeUnixNano())
 		}
 	}
-	var parts []*Capture
 	for _, i := range slices.Sorted(maps.Keys(used)) {
 		parts = append(parts, c.slice(Span{start + i*int64(length), start + (i+1)*int64(length)}))
 	}
 	return parts
 }
 
-// Undated returns the changes that have no time, and so are in no slice.
-func (c *Capture) Undated() *Capture { return &Capture{Changes: within(c.Changes, Span{End: 1})} }
-
 func (c *Capture) slice(s Span) *Capture {
 	part := &Capture{
 		Cluster: c.Cluster, Narrowed: c.Narrowed, Namespace: c.Namespace, Subjects: c.Subjects,
-		Stacks: c.Stacks, Objects: c.Objects, Changes: within(c.Changes, s), Audit: within(c.Audit, s),
+		Stacks: c.Stacks, Objects: c.Objects, Changes: within(c.Changes, s), Summaries: within(c.Summaries, s), Audit: within(c.Audit, s),
 	}
 	for _, coverage := range c.Coverage {
 		if v := coverage.V; coverage.At < s.End && v.GetEndUnixNano() > s.Start {

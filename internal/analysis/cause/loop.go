@@ -3,6 +3,7 @@ package cause
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -64,11 +65,12 @@ func (f *Finding) describeChanges(n *graph.Node) {
 			}
 		}
 		identities = append(identities, identityOf(twin))
+		f.MoreObjects += twin.Unlisted()
 	}
 	f.Identity, f.ChangesPerSecond, f.Window = slices.Min(identities), n.TotalRate(), report.Between(n.First, n.Last)
 	for _, step := range n.Steps() {
 		if field := step.Field; step.Object == n.Members[0].Object && field != nil {
-			f.Change = &report.Change{Field: field.GetPath(), Before: field.GetBefore().GetText(), After: field.GetAfter().GetText()}
+			f.Change = &report.Change{Field: step.Path, Before: field.First.Before, After: field.First.After}
 			break
 		}
 	}
@@ -113,7 +115,7 @@ func counts(n *graph.Node) (inLoop, all int) {
 		inLoop += twin.Count - twin.NotCompared()
 		for _, m := range twin.Members {
 			for _, s := range m.Streams {
-				all += s.Count - s.NotCompared
+				all += int(math.Round(m.Scale() * float64(s.Count-s.NotCompared)))
 			}
 		}
 	}
@@ -143,8 +145,12 @@ func (f *Finding) support(n *graph.Node) {
 		f.evidence("each write brings on the next: %s", n.Why)
 	}
 	f.supportWriter(n)
+	if n.Unlisted() > 0 {
+		f.atMost(report.Medium)
+		f.evidence("the objects are too many for a summary, so %d stand for the rest", len(n.Members))
+	}
 	// The first change of an object never has a version to be compared with.
-	if missed := n.NotCompared(); missed > 2*len(n.Members) {
+	if missed := n.NotCompared(); missed > 2*n.Size() {
 		f.evidence("%d more changes were not compared, and are counted as the same", missed)
 	}
 	for _, victim := range f.Symptom.Victims {

@@ -34,7 +34,7 @@ var recreateLoop = label{
 		for _, side := range n.Sides() {
 			switch side.Type() {
 			case churnv1.Change_TYPE_ADDED:
-				creations += len(side.Steps)
+				creations += side.Count
 			case churnv1.Change_TYPE_MODIFIED:
 				editor = side.Writer
 			default:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/summary"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -28,11 +29,14 @@ var unstableOrder = label{
 			f.Fix = fmt.Sprintf("Sort what goes into %s on a complete key, and skip the write when nothing changed.", n.Fields[0])
 		}
 		inLoop, all := counts(n)
-		field := n.Steps()[max(0, slices.IndexFunc(n.Steps(), func(s changes.Step) bool { return s.Field != nil }))].Field
-		switch before, after := field.GetBefore(), field.GetAfter(); {
-		case after.GetItemCount() > 0:
-			f.evidence("%d of %d changes hold the same %d items in a new order", inLoop, all, after.GetItemCount())
-		case before.GetUnorderedHash() == after.GetUnorderedHash():
+		var example summary.Example
+		if i := slices.IndexFunc(n.Steps(), func(s changes.Step) bool { return s.Field != nil }); i >= 0 {
+			example = n.Steps()[i].Field.First
+		}
+		switch {
+		case example.Items > 0:
+			f.evidence("%d of %d changes hold the same %d items in a new order", inLoop, all, example.Items)
+		case example.SameItems:
 			f.evidence("%d of %d changes hold the same words in a new order", inLoop, all)
 		default:
 			f.atMost(report.Medium)

@@ -38,19 +38,20 @@ func objectsPhrase(lead string, objects []report.Object) string {
 // subject names a loop's objects: "ConfigMap a/b", or "57 Notebook objects".
 func subject(n *graph.Node) string {
 	var kinds []string
-	objects := map[*changes.Object]bool{}
+	objects, unlisted := map[*changes.Object]bool{}, 0
 	for _, twin := range n.WithTwins() {
 		if !slices.Contains(kinds, twin.Kind()) {
 			kinds = append(kinds, twin.Kind())
 		}
+		unlisted += twin.Unlisted()
 		for _, m := range twin.Members {
 			objects[m.Object] = true
 		}
 	}
-	if len(objects) == 1 {
+	if len(objects)+unlisted == 1 {
 		return n.Members[0].String()
 	}
-	return fmt.Sprintf("%d %s objects", len(objects), prose.List(kinds))
+	return fmt.Sprintf("%d %s objects", len(objects)+unlisted, prose.List(kinds))
 }
 
 // writer names who writes a loop.

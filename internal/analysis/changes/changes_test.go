@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/testutil/sim"
@@ -14,7 +13,7 @@ import (
 
 func historyOf(w *sim.World) *changes.History {
 	c := w.Capture()
-	return changes.New(c.Summarize(), c.ChangesOf, inventory.New(c.Objects), c.Span())
+	return changes.New(c.Summarize(), inventory.New(c.Objects), c.Span())
 }
 
 // flowsOf returns the flows of one kind, the busiest first.
@@ -141,24 +140,6 @@ func TestEveryChangeIsInOneStream(t *testing.T) {
 				t.Errorf("%d changes of %s are in no stream", left, object)
 			}
 		}
-	}
-}
-
-// A long window costs what its summary costs.
-func TestHistoryReadsNoSingleChange(t *testing.T) {
-	w := sim.New(t)
-	w.Every(5, func(i int, at float64) { w.Write(at, "Widget/a", fmt.Sprint("m", i%2), sim.Fields{"spec.x": i % 2}) })
-	c, reads := w.Capture(), 0
-	h := changes.New(c.Summarize(), func(key inventory.Key) []capture.Timed[*churnv1.Change] {
-		reads++
-		return c.ChangesOf(key)
-	}, inventory.New(nil), c.Span())
-	f := changes.Group(h, h.Streams, func(*changes.Stream) bool { return true })[0]
-	if managers := f.Managers(); reads > 0 || len(managers) != 2 {
-		t.Errorf("%d reads to find the managers %v", reads, managers)
-	}
-	if sides := f.Sides(); reads != 1 || len(sides) != 2 {
-		t.Errorf("%d reads to find %d sides, want one to find two", reads, len(sides))
 	}
 }
 

@@ -33,7 +33,7 @@ func (h *History) link() {
 		if s.Path == "" {
 			continue
 		}
-		sumsUp := s.InStatus() || s.Role == convention.Derived && !s.InContent()
+		sumsUp := s.sumsUp()
 		s.follow(o.Streams, func(u *Stream) bool {
 			// Somebody's note on an object, such as its revision, rather follows from an edit than asks for one.
 			editedByOthers := u.InContent() && (u.Path == "" || !shareWriter(u, s))
@@ -58,6 +58,11 @@ func (s *Stream) follow(streams []*Stream, may func(*Stream) bool) {
 	}
 }
 
+// sumsUp reports whether the field may only tell what happens to the object and its children.
+func (s *Stream) sumsUp() bool {
+	return s.Path != "" && (s.InStatus() || s.Role == convention.Derived && !s.InContent())
+}
+
 // isInput reports whether the changes give the object's controller something to do.
 func (s *Stream) isInput() bool {
 	return !s.InStatus() && (s.Role == convention.Ordinary || s.Role == convention.Derived && s.InContent())
@@ -78,6 +83,9 @@ func (s *Stream) judge() {
 		return
 	}
 	causes := 0
+	if s.sumsUp() {
+		causes = s.Object.Others.ChildChanges
+	}
 	for _, u := range s.Upstream {
 		if u.judge(); u.bringsNewsTo(s) {
 			causes += u.Count

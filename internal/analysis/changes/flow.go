@@ -13,6 +13,7 @@ import (
 // Flow is streams of one kind, field and writers. A loop can be spread so thin over many objects
 // that it only shows in their sum.
 type Flow struct {
+	// Tally includes the changes that the members count for in a sample.
 	summary.Tally
 	Pattern Pattern
 	Role    convention.Role
@@ -32,6 +33,9 @@ type Member struct {
 	*Object
 	Changes int
 }
+
+// Weighted returns the member's changes with those that it counts for in a sample.
+func (m Member) Weighted() int { return m.weigh(m.Changes) }
 
 // Group gathers like streams into flows, the busiest first. Those for which apart differs stay apart.
 func Group[K comparable](h *History, streams []*Stream, apart func(*Stream) K) []*Flow {
@@ -68,7 +72,7 @@ func (h *History) Flow(streams []*Stream) *Flow {
 	f := &Flow{Pattern: streams[0].Pattern, Role: streams[0].Role, Streams: streams, history: h}
 	counts := map[*Object]int{}
 	for _, s := range streams {
-		f.Tally = f.Plus(s.Tally)
+		f.Tally = f.Plus(summary.Tally{Count: s.Weighted(), First: s.First, Last: s.Last})
 		counts[s.Object] += s.Count
 	}
 	for o, n := range counts {
@@ -92,9 +96,9 @@ func (f *Flow) fields() []string {
 	// Riders are the fields that move along with the one that defines the flow.
 	exact, riders := map[string]int{}, map[string]int{}
 	for _, s := range f.Streams {
-		for _, shape := range s.shapes {
-			for _, path := range shape.Paths() {
-				exact[path] += s.Object.Writes[shape].Count
+		for _, w := range s.writes {
+			for _, path := range w.Paths() {
+				exact[path] += s.Object.weigh(w.Count)
 			}
 		}
 	}
@@ -131,15 +135,31 @@ func (f *Flow) Renamed() bool { return f.Streams[0].Renamed }
 // Timed reports whether the changes have the times of their arrival.
 func (f *Flow) Timed() bool { return f.Members[0].Timed }
 
-// Managers returns the known field managers that define the flow, in order. It reads no single change.
+// Managers returns the known field managers that define the flow, in order.
 func (f *Flow) Managers() []string { return named(f.Streams[0].Writers) }
 
 // NotCompared counts the changes whose fields are unknown.
 func (f *Flow) NotCompared() (n int) {
 	for _, s := range f.Streams {
-		n += s.NotCompared
+		n += s.Object.weigh(s.NotCompared)
 	}
 	return n
+}
+
+// Unlisted counts the objects that a sample leaves out, and the members count for.
+func (f *Flow) Unlisted() (n int) {
+	for _, m := range f.Members {
+		n += m.Others.Objects
+	}
+	return n
+}
+
+// Size counts the flow's objects, the unlisted ones too.
+func (f *Flow) Size() int { return len(f.Members) + f.Unlisted() }
+
+// IsPartial reports whether the summary lists only some of the flow's single changes.
+func (f *Flow) IsPartial() bool {
+	return slices.ContainsFunc(f.Members, func(m Member) bool { return m.IsPartial() })
 }
 
 // Objects returns the members' objects.

@@ -1,11 +1,11 @@
 // Package changes sorts the changes of objects into streams and flows, and finds which follow from
-// which. It works from a summary, reads single changes only for the flows that it is asked about,
-// and knows nothing of processes.
+// which. It works from a summary, and knows nothing of processes.
 package changes
 
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
@@ -18,9 +18,6 @@ import (
 // maxOwners bounds a walk up the owner references, which nothing keeps from forming a ring.
 const maxOwners = 8
 
-// Reader returns the single changes of one object, in order.
-type Reader func(inventory.Key) []capture.Timed[*churnv1.Change]
-
 // History is every change in a window.
 type History struct {
 	// Objects come in the order of their keys, and Streams in that of their objects.
@@ -28,10 +25,11 @@ type History struct {
 	Streams []*Stream
 	// Window runs from the start of the watch to its end. It is zero if nothing has a time.
 	Window capture.Span
+	// IsPartial says that the summary lists only some of the single changes.
+	IsPartial bool
 
 	byKey     map[inventory.Key]*Object
 	inventory *inventory.Inventory
-	read      Reader
 }
 
 // Object is one name, across re-creations. An owner that never changed has an empty summary.
@@ -45,10 +43,11 @@ type Object struct {
 }
 
 // New sorts out the changes of a summary. watched is when the watch ran, if that is known.
-func New(s summary.Summary, read Reader, inv *inventory.Inventory, watched capture.Span) *History {
-	h := &History{byKey: map[inventory.Key]*Object{}, inventory: inv, read: read, Window: watched}
+func New(s summary.Summary, inv *inventory.Inventory, watched capture.Span) *History {
+	h := &History{byKey: map[inventory.Key]*Object{}, inventory: inv, Window: watched}
 	for _, key := range slices.SortedFunc(maps.Keys(s), inventory.Key.Compare) {
 		h.object(key).Object = s[key]
+		h.IsPartial = h.IsPartial || s[key].IsPartial()
 		if s[key].Timed {
 			h.Window.Add(s[key].First, s[key].Last)
 		}
@@ -120,11 +119,14 @@ func (o *Object) IsBookkeeping() bool {
 	return role == convention.Heartbeat || role == convention.Report
 }
 
+// weigh adds to some of the object's changes those that they count for in a sample.
+func (o *Object) weigh(changes int) int { return int(math.Round(float64(changes) * o.Scale())) }
+
 // tally adds up the object's changes of one type.
 func (o *Object) tally(kind churnv1.Change_Type) (sum summary.Tally, writer string) {
 	for shape, t := range o.Writes {
 		if shape.Type == kind {
-			sum, writer = sum.Plus(t), max(writer, shape.Writer)
+			sum, writer = sum.Plus(t.Tally), max(writer, shape.Writer)
 		}
 	}
 	return sum, writer

@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -17,6 +18,29 @@ type siblings struct {
 	creations summary.Tally
 	// lives holds how many seconds each lived, of those that were deleted.
 	lives []float64
+	// cohort is that of their kind.
+	cohort *cohort
+}
+
+// cohort counts the objects of one kind in one namespace that came and went. A sample
+// may have one's creation and lack its deletion, so only these sums tell how many survive.
+type cohort struct {
+	created, deleted int
+	isSampled        bool
+}
+
+func (h *History) cohorts() map[[2]string]*cohort {
+	all := map[[2]string]*cohort{}
+	for _, o := range h.Objects {
+		key := [2]string{o.Kind, o.Namespace}
+		c := cmp.Or(all[key], &cohort{})
+		created, _ := o.tally(churnv1.Change_TYPE_ADDED)
+		deleted, _ := o.tally(churnv1.Change_TYPE_DELETED)
+		c.created, c.deleted = c.created+o.weigh(created.Count), c.deleted+o.weigh(deleted.Count)
+		c.isSampled = c.isSampled || deleted.Count > 0 && o.Others.Objects > 0
+		all[key] = c
+	}
+	return all
 }
 
 // lifecycles returns a stream for each object that is re-created, or is one of too many children.
@@ -26,6 +50,7 @@ func (h *History) lifecycles() map[*Object]*Stream {
 		owner                    *Object
 	}
 	streams, families := map[*Object]*Stream{}, map[key]*siblings{}
+	cohorts := h.cohorts()
 	for _, o := range h.Objects {
 		created, creator := o.tally(churnv1.Change_TYPE_ADDED)
 		if created.Count == 0 || o.IsBookkeeping() {
@@ -37,7 +62,7 @@ func (h *History) lifecycles() map[*Object]*Stream {
 		}
 		k := key{o.Kind, creator, o.Namespace, o.Owner}
 		if families[k] == nil {
-			families[k] = &siblings{creator: creator}
+			families[k] = &siblings{creator: creator, cohort: cohorts[[2]string{o.Kind, o.Namespace}]}
 		}
 		families[k].add(o, created)
 	}
@@ -69,6 +94,9 @@ func (h *History) patternOfSiblings(s *siblings) (Pattern, bool) {
 		return 0, false
 	}
 	mostSurvive := 2*len(s.lives) < len(s.objects)
+	if s.cohort.isSampled {
+		mostSurvive = mostSurvive && 2*s.cohort.deleted < s.cohort.created
+	}
 	many := len(s.objects) >= threshold.Children
 	switch {
 	case many && mostSurvive && !s.areNumbered() && !h.bounds(owner, len(s.objects)):

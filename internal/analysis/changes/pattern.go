@@ -3,6 +3,7 @@ package changes
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/summary"
@@ -100,6 +101,9 @@ var listItem = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]|\[(?:[^\]"]|"(?:[^"\\]|
 
 // General returns a path with [*] for each list item.
 func General(path string) string {
+	if !strings.Contains(path, "[") {
+		return path
+	}
 	return listItem.ReplaceAllStringFunc(path, func(item string) string {
 		if item[1] == '"' {
 			return item

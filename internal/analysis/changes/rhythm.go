@@ -58,13 +58,14 @@ func (f *Flow) stays() [][]float64 {
 	type held struct {
 		object *Object
 		path   string
-		value  uint64
+		value  uint32
 	}
 	var all [][]float64
 	index, last := map[held]int{}, map[*Object]Step{}
 	for _, step := range f.Steps() {
-		if before, ok := last[step.Object]; ok && before.Field != nil && step.Object.Timed {
-			key := held{step.Object, before.path, before.Field.GetAfter().GetTimelessHash()}
+		before, ok := last[step.Object]
+		if isNext := ok && before.skipped == 0; isNext && before.Field != nil && step.Object.Timed {
+			key := held{step.Object, before.Path, before.Value}
 			if _, ok := index[key]; !ok {
 				index[key], all = len(all), append(all, nil)
 			}

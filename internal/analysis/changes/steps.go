@@ -2,7 +2,9 @@ package changes
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"sort"
 
 	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/summary"
@@ -12,62 +14,86 @@ import (
 
 // Step is one change, seen through the field that defines its flow.
 type Step struct {
-	*churnv1.Change
-	Object *Object
-	At     int64
+	*Edit
+	At int64
+	// Value is a hash of the field's new value, or zero if it has none.
+	Value uint32
+	// skipped counts the like changes after it that the summary does not list.
+	skipped uint32
+}
+
+// Edit is what the steps of one write have in common.
+type Edit struct {
+	Object   *Object
+	Type     churnv1.Change_Type
+	Managers []*churnv1.Manager
 	// Field is nil for a creation, a deletion, and a change that was not compared.
-	Field *churnv1.FieldChange
+	Field *summary.Field
+	Path  string
 	// Writer is empty when managedFields do not tell, as after a removal.
 	Writer string
 
-	path string
+	// index is the field's among the write's paths.
+	index int
 }
+
+// weight returns how many changes the step counts for.
+func (s Step) weight() float64 { return float64(1+s.skipped) * s.Object.Scale() }
 
 // Side is the steps of one writer with one sort of request.
 type Side struct {
 	Writer string
 	Steps  []Step
+	// Count includes the changes that the summary does not list, and Share is their part of all sides'.
+	Count int
+	Share float64
+
+	times []int64
 }
 
-// Steps reads the flow's single changes, in order.
+// Steps returns the single changes that the summary lists of the flow, in order.
 func (f *Flow) Steps() []Step {
 	if f.steps != nil {
 		return f.steps
 	}
 	for _, s := range f.Streams {
-		belongs := map[summary.Shape]bool{}
-		for _, shape := range s.shapes {
-			belongs[shape] = true
+		edits := map[*summary.Write]*Edit{}
+		for _, w := range s.writes {
+			edits[w] = s.editOf(w)
 		}
-		for _, c := range f.history.read(s.Object.Key) {
-			shape := summary.ShapeOf(c.V)
-			if !belongs[shape] {
+		for _, e := range s.Object.Events {
+			step := Step{Edit: edits[e.Write], At: e.At, skipped: uint32(e.Skipped)}
+			if step.Edit == nil {
 				continue
 			}
-			step := Step{Change: c.V, Object: s.Object, At: summary.TimeOf(c.At, c.V), Writer: shape.Writer, path: s.Path}
-			if step.find(s) {
-				f.steps = append(f.steps, step)
+			if step.Field != nil {
+				step.Value = e.Values[step.index]
 			}
+			f.steps = append(f.steps, step)
 		}
 	}
 	slices.SortStableFunc(f.steps, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
 	return f.steps
 }
 
-// find sets the step's field, and reports whether the step tells anything of the stream.
-func (step *Step) find(s *Stream) bool {
-	if step.GetType() != churnv1.Change_TYPE_MODIFIED {
-		return true
+// editOf returns nil for a write that tells nothing of the stream.
+func (s *Stream) editOf(w *summary.Write) *Edit {
+	e := &Edit{Object: s.Object, Type: w.Type, Managers: w.Managers, Path: s.Path, Writer: w.Writer}
+	if w.Type != churnv1.Change_TYPE_MODIFIED {
+		return e
 	}
-	for _, f := range step.GetFields() {
+	for i, path := range w.Paths() {
 		// Of a re-created object, the edits count that may be why it is deleted.
-		if f.GetPath() == s.Path || s.Pattern == Recreate && !convention.IsLifecycle(f.GetPath()) {
-			step.Field, step.path, step.Writer = f, f.GetPath(), summary.WriterOfField(step.Change, f)
-			return true
+		if path == s.Path || s.Pattern == Recreate && !convention.IsLifecycle(path) {
+			e.Field, e.Path, e.Writer, e.index = s.Object.Fields[path], path, w.WriterAt(i), i
+			return e
 		}
 	}
 	// A fight's uncompared changes cannot be given to a side.
-	return s.Pattern != Recreate && len(s.Writers) == 1 && step.Writer == s.Writers[0] || s.Pattern >= Once
+	if s.Pattern != Recreate && len(s.Writers) == 1 && e.Writer == s.Writers[0] || s.Pattern >= Once {
+		return e
+	}
+	return nil
 }
 
 // Sides splits the steps by writer and type of event, leaving out visitors. The largest comes first.
@@ -77,18 +103,38 @@ func (f *Flow) Sides() []Side {
 	}
 	var sides []Side
 	for _, step := range f.Steps() {
-		i := slices.IndexFunc(sides, func(s Side) bool { return s.Writer == step.Writer && s.Type() == step.GetType() })
+		i := slices.IndexFunc(sides, func(s Side) bool { return s.Writer == step.Writer && s.Type() == step.Type })
 		if i < 0 {
 			i, sides = len(sides), append(sides, Side{Writer: step.Writer})
 		}
 		sides[i].Steps = append(sides[i].Steps, step)
 	}
-	slices.SortStableFunc(sides, func(a, b Side) int {
-		return cmp.Or(cmp.Compare(len(b.Steps), len(a.Steps)), cmp.Compare(a.Writer, b.Writer))
-	})
-	visits := threshold.Party * float64(len(sides[0].Steps))
-	f.sides = slices.DeleteFunc(sides, func(s Side) bool { return float64(len(s.Steps)) < visits })
+	all := countOf(f.Steps())
+	for i := range sides {
+		s := &sides[i]
+		s.Count, s.times = countOf(s.Steps), s.TimesOf(nil)
+		s.Share = float64(s.Count) / float64(all)
+	}
+	slices.SortStableFunc(sides, func(a, b Side) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Writer, b.Writer)) })
+	f.sides = slices.DeleteFunc(sides, func(s Side) bool { return float64(s.Count) < threshold.Party*float64(sides[0].Count) })
 	return f.sides
+}
+
+func countOf(steps []Step) int {
+	var sum float64
+	for _, step := range steps {
+		sum += step.weight()
+	}
+	return int(math.Round(sum))
+}
+
+// CountBetween counts the side's events that arrived from one moment up to another.
+func (s Side) CountBetween(from, to int64) int {
+	if len(s.times) == 0 {
+		return 0
+	}
+	index := func(at int64) int { return sort.Search(len(s.Steps), func(i int) bool { return s.Steps[i].At >= at }) }
+	return countOf(s.Steps[index(from):index(max(from, to))])
 }
 
 // Writers returns the sides' known managers, in order.
@@ -104,13 +150,13 @@ func (f *Flow) Writers() []string {
 func (f *Flow) OtherManagers() []string { return otherManagers(f.Objects(), f.Writers(), f.InStatus()) }
 
 // Times returns when the flow's events arrived, in order.
-func (f *Flow) Times() []int64 { return Side{Steps: f.Steps()}.Times() }
+func (f *Flow) Times() []int64 { return Side{Steps: f.Steps()}.TimesOf(nil) }
 
 // Type returns the type of the side's events.
-func (s Side) Type() churnv1.Change_Type { return s.Steps[0].GetType() }
+func (s Side) Type() churnv1.Change_Type { return s.Steps[0].Type }
 
-// Times returns when the side's events arrived, of those where that is known.
-func (s Side) Times() []int64 { return s.TimesOf(nil) }
+// Times returns when the side's events arrived, of those where that is known. The caller must not change them.
+func (s Side) Times() []int64 { return s.times }
 
 // TimesOf returns the same for one object, or for all if that is nil.
 func (s Side) TimesOf(o *Object) []int64 {
@@ -124,15 +170,15 @@ func (s Side) TimesOf(o *Object) []int64 {
 }
 
 // InStatus reports whether the step changes the status.
-func (s Step) InStatus() bool { return convention.IsStatus(s.path) }
+func (s Step) InStatus() bool { return convention.IsStatus(s.Path) }
 
 // Subresource returns "status" or "scale" if the step was written through that, or else nothing.
 func (s Step) Subresource() string {
-	for _, m := range s.GetManagers() {
+	for _, m := range s.Managers {
 		switch name := m.GetSubresource(); {
 		case name == "status" && s.InStatus():
 			return name
-		case name == "scale" && m.GetName() == s.Writer && convention.CountsChildren(s.path):
+		case name == "scale" && m.GetName() == s.Writer && convention.CountsChildren(s.Path):
 			return name
 		}
 	}
@@ -142,7 +188,7 @@ func (s Step) Subresource() string {
 // Applied reports whether a step's writer uses server-side apply only.
 func (s Step) Applied() bool {
 	uses := func(apply bool) bool {
-		return slices.ContainsFunc(s.GetManagers(), func(m *churnv1.Manager) bool {
+		return slices.ContainsFunc(s.Managers, func(m *churnv1.Manager) bool {
 			return m.GetName() == s.Writer && m.GetApply() == apply
 		})
 	}

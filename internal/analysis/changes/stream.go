@@ -29,8 +29,8 @@ type Stream struct {
 	Upstream []*Stream
 	Fed      Fed
 
-	// shapes are those of the object's writes that belong to the stream.
-	shapes []summary.Shape
+	// writes are those of the object that belong to the stream.
+	writes []*summary.Write
 	// judged says that Fed is set, or being worked out.
 	judged bool
 }
@@ -41,6 +41,9 @@ const (
 	// The part of an object that an uncompared change lies in, as far as its generation tells.
 	someContent, someStatus = "spec", "status"
 )
+
+// Weighted returns the stream's changes with those that it counts for in a sample.
+func (s *Stream) Weighted() int { return s.Object.weigh(s.Count) }
 
 // InStatus reports whether the stream's field lies in the status.
 func (s *Stream) InStatus() bool { return convention.IsStatus(s.Path) }
@@ -116,7 +119,7 @@ func (o *Object) assign(shape summary.Shape, s *Stream) {
 	if !slices.Contains(o.Streams, s) {
 		o.Streams = append(o.Streams, s)
 	}
-	s.shapes, s.Tally = append(s.shapes, shape), s.Plus(o.Writes[shape])
+	s.writes, s.Tally = append(s.writes, o.Writes[shape]), s.Plus(o.Writes[shape].Tally)
 }
 
 // claim is a field's right to define the writes that it is in. The lowest wins.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/match"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
 )
@@ -30,13 +31,27 @@ func (g *Graph) isOutpaced(n *Node, suspects []*Node) bool {
 	})
 }
 
-// timesOf returns when some flows' events arrived, in order. It reads none if they are far too few for some answers.
-func timesOf(flows []*changes.Flow, answers int) (times []int64) {
-	count := 0
+// mayAnswerUnlisted reports whether single changes that the summary does not list could show a flow to answer somebody else's.
+func (g *Graph) mayAnswerUnlisted(n *Node, suspects []*Node) bool {
+	wakes := n.Writer.Process.Wakes
+	mayFollowFaster := n.Pattern == changes.Drift || wakes[code.ByMappedWatch]+wakes[code.ByHandler] > 0
+	return slices.ContainsFunc(g.unrelatedNews(n, suspects), func(news []*changes.Flow) bool {
+		causes, all, busiest := float64(countOf(news)), float64(n.Count), float64(n.Members[0].Changes)
+		fits := match.InStep(causes, all) || match.InStep(causes, busiest) || mayFollowFaster && causes > busiest
+		return fits && (n.IsPartial() || slices.ContainsFunc(news, (*changes.Flow).IsPartial))
+	})
+}
+
+func countOf(flows []*changes.Flow) (count int) {
 	for _, f := range flows {
 		count += f.Count
 	}
-	if float64(count) < threshold.Most*float64(answers) {
+	return count
+}
+
+// timesOf returns when some flows' events arrived, in order. It reads none if they are far too few for some answers.
+func timesOf(flows []*changes.Flow, answers int) (times []int64) {
+	if float64(countOf(flows)) < threshold.Most*float64(answers) {
 		return nil
 	}
 	for _, f := range flows {
@@ -115,18 +130,18 @@ func outpaces(causes, answers []int64) bool {
 
 // passesOn reports whether most of a flow's values are copies of what the news brought just before.
 func passesOn(f *changes.Flow, news []*changes.Flow) bool {
-	brought := map[uint64][]int64{}
+	brought := map[uint32][]int64{}
 	for _, source := range news {
 		for _, step := range source.Steps() {
-			if after := step.Field.GetAfter(); after != nil {
-				brought[after.GetHash()] = append(brought[after.GetHash()], step.At)
+			if step.Value != 0 {
+				brought[step.Value] = append(brought[step.Value], step.At)
 			}
 		}
 	}
 	copies := 0
 	for _, step := range f.Steps() {
 		justBefore := func(at int64) bool { return at <= step.At && step.At-at < threshold.Settling*1e9 }
-		if slices.ContainsFunc(brought[step.Field.GetAfter().GetHash()], justBefore) {
+		if slices.ContainsFunc(brought[step.Value], justBefore) {
 			copies++
 		}
 	}

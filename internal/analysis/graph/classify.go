@@ -17,10 +17,11 @@ func (g *Graph) classify(n *Node, suspects []*Node) (Class, string) {
 	if n.InContent() && n.Pattern != changes.Clock && n.Pattern != changes.Reorder {
 		harmless = News
 	}
+	mayAnswer := n.Writer != nil && (n.Pattern >= changes.Clock || n.Renamed())
 	switch {
 	case cycle.closed == no:
 		return harmless, ""
-	case n.Writer != nil && (n.Pattern >= changes.Clock || n.Renamed()) && g.answersAnother(n, suspects):
+	case mayAnswer && g.answersAnother(n, suspects):
 		return News, ""
 	case !n.Persists(g.endOf(n)) && n.Count >= threshold.LongRun && n.Seconds() >= threshold.Settling:
 		return Doubtful, fmt.Sprintf("it looped for %.0f s and then stopped", n.Seconds())
@@ -32,6 +33,8 @@ func (g *Graph) classify(n *Node, suspects []*Node) (Class, string) {
 		return Doubtful, "real changes account for only a part of that"
 	case n.Writer != nil && n.BringsContent() && len(n.Writer.Process.Traces) == 0 && g.isOutpaced(n, suspects):
 		return Doubtful, "only a trace can tell whether it answers the faster changes of other objects"
+	case mayAnswer && g.History.IsPartial && g.mayAnswerUnlisted(n, suspects):
+		return Doubtful, "it may answer the changes of other objects, which are too many to be listed"
 	case g.mayFollowUnseenOwner(n):
 		return Doubtful, "the " + n.Members[0].OwnerKind() + " that may ask for it was not watched"
 	case g.mayFollowUnseenChildren(n):

@@ -96,7 +96,7 @@ func (g *Graph) unownedNews(n *Node) (count float64) {
 	for _, s := range g.History.Streams {
 		concerns := kind == "" || s.Object.Kind == kind || p.Mentions(s.Object.Key) > 0
 		if concerns && isNewsFor(p, s) && s.Object.Kind != n.Kind() {
-			count += float64(s.Count)
+			count += float64(s.Weighted())
 		}
 	}
 	return count

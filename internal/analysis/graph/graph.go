@@ -85,7 +85,7 @@ const WebhookCalls = "apiserver_admission_webhook_admission_duration_seconds_cou
 func New(c *capture.Capture, s summary.Summary, x *code.Index, inv *inventory.Inventory) *Graph {
 	g := &Graph{
 		Matcher: &match.Matcher{Code: x, Audit: measure.NewAudit(c.Audit)}, Inventory: inv, Narrowed: c.Narrowed || len(c.Subjects) > 0,
-		History: changes.New(s, c.ChangesOf, inv, measure.WatchSpan(c)), Coverage: measure.CoverageOf(c, capture.Span{}),
+		History: changes.New(s, inv, measure.WatchSpan(c)), Coverage: measure.CoverageOf(c, capture.Span{}),
 		answered: map[question]bool{}, Namespace: c.Namespace, Subjects: c.Subjects,
 	}
 	for _, p := range c.Processes {
@@ -124,7 +124,7 @@ func (g *Graph) knownKinds() []string {
 	return slices.Compact(slices.Sorted(slices.Values(kinds)))
 }
 
-// suspects returns the flows that repeat with too little news to feed them. Only their single changes are read.
+// suspects returns the flows that repeat with too little news to feed them.
 func (g *Graph) suspects() (nodes []*Node) {
 	unfed := slices.DeleteFunc(slices.Clone(g.History.Streams), func(s *changes.Stream) bool {
 		return !s.Repeats() || s.Fed == changes.FullyFed
@@ -216,8 +216,8 @@ func (g *Graph) RateFor(p *measure.Process, n *Node) float64 {
 // Describe says in a few words what keeps changing.
 func (n *Node) Describe() string {
 	what := n.Members[0].String()
-	if len(n.Members) > 1 {
-		what = fmt.Sprintf("%d %s objects", len(n.Members), n.Kind())
+	if n.Size() > 1 {
+		what = fmt.Sprintf("%d %s objects", n.Size(), n.Kind())
 	}
 	details := n.Fields[:min(2, len(n.Fields))]
 	if managers := n.Managers(); len(managers) > 0 {

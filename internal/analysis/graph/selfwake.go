@@ -34,7 +34,7 @@ func byQueue(n *Node) cycle {
 	p, c, period := w.Process, w.Controller, n.Period()
 	perChange := c.Rate() / n.Rate()
 	// The more of its reconciles are for other objects, the less its workers' time says of these.
-	busy := max(c.Busy, c.BusyWith(len(n.Members))*min(1, 2/perChange))
+	busy := max(c.Busy, c.BusyWith(n.Size())*min(1, 2/perChange))
 	onlyTimers := c.OnTimer() && period >= threshold.RoundTrip && seesTimers(w) && p.EventWakes() == 0 && c.Depth.Mean() < 1
 	asksToReturn := c.Requeues+c.Errors.Rate() >= threshold.Most*c.Rate()
 	switch {
@@ -105,7 +105,7 @@ func seesTimers(w *match.Writer) bool {
 
 // hearsItself reports whether the trace shows a wake-up by an event for most of the writes.
 func hearsItself(w *match.Writer) bool {
-	return float64(w.Process.EventWakes()) > threshold.Most*float64(w.Process.TracedEvents(w.Side.Times()))
+	return float64(w.Process.EventWakes()) > threshold.Most*float64(w.TracedEvents())
 }
 
 // isTimeout reports whether a worker's rest between reconciles, in seconds, is what a RequeueAfter would give it.

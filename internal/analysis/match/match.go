@@ -81,6 +81,14 @@ func (w *Writer) Named() bool { return !w.stranger || w.Correlated() }
 // Firm reports whether more than one sort of evidence holds the match.
 func (w *Writer) Firm() bool { return w.points >= conclusive }
 
+// TracedEvents counts those of the side's events that fall in the process's traces if the clocks agree.
+func (w *Writer) TracedEvents() (n int) {
+	for _, t := range w.Process.Traces {
+		n += w.Side.CountBetween(t.At, t.At+t.V.GetDurationNano())
+	}
+	return n
+}
+
 func (w *Writer) add(points int, by measure.Witness, why string) {
 	w.points += points
 	if points > 0 {

@@ -22,7 +22,7 @@ func find(w *sim.World, audit ...*churnv1.Record) ([]match.Matched, *code.Index)
 	for _, p := range c.Processes {
 		m.Processes = append(m.Processes, measure.NewProcess(m.Code, inv, c, p))
 	}
-	h := changes.New(c.Summarize(), c.ChangesOf, inv, c.Span())
+	h := changes.New(c.Summarize(), inv, c.Span())
 	return m.Find(h, changes.Group(h, h.Streams, func(*changes.Stream) bool { return true })[0]), m.Code
 }
 

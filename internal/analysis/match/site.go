@@ -79,11 +79,11 @@ func canWrite(site *measure.Site, side changes.Side) bool {
 	if !site.Writes() || site.Verb != code.Unknown && !slices.Contains(verbsOf(side), site.Verb) {
 		return false
 	}
-	if site.Resource != "" && site.Resource != step.GetObject().GetResource() && !inventory.IsResourceOf(site.Resource, step.Object.Kind) {
+	if site.Resource != "" && site.Resource != step.Object.Ref.GetResource() && !inventory.IsResourceOf(site.Resource, step.Object.Kind) {
 		return false
 	}
 	// Without managedFields, nothing tells whether the kind has a status subresource.
-	mayBeStatus := len(step.GetManagers()) == 0 && step.InStatus()
+	mayBeStatus := len(step.Managers) == 0 && step.InStatus()
 	return site.Reach.Reaches(step.Subresource()) || mayBeStatus && site.Reach.Reaches("status")
 }
 
@@ -96,7 +96,7 @@ func (w *Writer) weighLine(x *code.Index, f *changes.Flow) {
 	if known := slices.DeleteFunc(slices.Clone(traced), func(s *measure.Site) bool { return s.Verb == code.Unknown }); len(known) > 0 {
 		traced = known
 	}
-	expected := p.TracedEvents(events)
+	expected := w.TracedEvents()
 	if len(traced) == 0 {
 		w.Line = bySamples(x, p, likeliest(p, sites, f), events)
 		switch {

@@ -45,7 +45,7 @@ func (m *Matcher) weigh(f *changes.Flow, side changes.Side, p *measure.Process) 
 
 // writesAsOften reports whether a trace has a line that makes about one such write for each of the side's events.
 func (w *Writer) writesAsOften() bool {
-	events := float64(w.Process.TracedEvents(w.Side.Times()))
+	events := float64(w.TracedEvents())
 	return slices.ContainsFunc(w.Process.Sites, func(s *measure.Site) bool {
 		return s.Calls >= enoughEvents && canWrite(s, w.Side) && InStep(float64(s.Calls), events)
 	})
@@ -53,7 +53,7 @@ func (w *Writer) writesAsOften() bool {
 
 // CanKeepUp reports whether a process sends enough writes, and uses enough CPU, to be a side of a flow.
 func CanKeepUp(p *measure.Process, f *changes.Flow, side changes.Side) bool {
-	rate := f.Rate() * float64(len(side.Steps)) / float64(f.Count)
+	rate := f.Rate() * float64(side.Count) / float64(f.Count)
 	if f.TakesTurnsWithItself() {
 		rate /= 2 // Two writers may share the name.
 	}
@@ -71,11 +71,11 @@ func Sent(p *measure.Process, side changes.Side) measure.Series {
 
 func verbsOf(side changes.Side) []code.Verb {
 	switch step := side.Steps[0]; {
-	case step.GetType() == churnv1.Change_TYPE_DELETED:
+	case step.Type == churnv1.Change_TYPE_DELETED:
 		return []code.Verb{code.Delete}
 	case step.Applied():
 		return []code.Verb{code.Patch}
-	case step.GetType() == churnv1.Change_TYPE_ADDED:
+	case step.Type == churnv1.Change_TYPE_ADDED:
 		return []code.Verb{code.Post}
 	}
 	return measure.Updates
@@ -171,7 +171,7 @@ func (w *Writer) weighConcern(m *Matcher, f *changes.Flow) {
 func (w *Writer) keepsStep(f *changes.Flow) bool {
 	return Sent(w.Process, w.Side).Rate() >= (1-threshold.InStep)*f.Rate() &&
 		slices.ContainsFunc(w.Process.Controllers, func(c *measure.Controller) bool {
-			return c.BusyWith(len(f.Members)) >= threshold.Occupied && InStep(c.Rate(), f.Rate())
+			return c.BusyWith(f.Size()) >= threshold.Occupied && InStep(c.Rate(), f.Rate())
 		})
 }
 
@@ -219,7 +219,7 @@ func (w *Writer) weighAudit(f *changes.Flow, audit *measure.Audit) {
 			foreign += r.Succeeded - r.Repeats
 		}
 	}
-	expected := min(float64(len(w.Side.Steps)), f.Rate()*audit.Seconds()/2)
+	expected := min(float64(w.Side.Count), f.Rate()*audit.Seconds()/2)
 	switch {
 	case own > 0 && float64(own) >= threshold.Most*expected:
 		w.add(telling, measure.AuditLog, fmt.Sprintf("the audit log has %d such writes by its service account", own))

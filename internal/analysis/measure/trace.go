@@ -72,14 +72,6 @@ func (p *Process) EventWakes() (n int) {
 	return n
 }
 
-// TracedEvents counts those of some events, given in order, that fall in the traces if the clocks agree.
-func (p *Process) TracedEvents(events []int64) (n int) {
-	for _, t := range p.Traces {
-		n += len(timing.Between(events, t.At, t.At+t.V.GetDurationNano()))
-	}
-	return n
-}
-
 // WaitsForRateLimiter reports whether its requests spend most of their time in the client's own rate limiter.
 func (p *Process) WaitsForRateLimiter() bool {
 	var throttled, sent int64

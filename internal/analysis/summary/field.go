@@ -27,11 +27,21 @@ type Field struct {
 	Gained, Lost int64
 	// Writers come in the order of their first changes. A map would double the size of a summary.
 	Writers []Writer
-	// Latest is the last value, for people to read.
+	// First is the first change, and Latest the last value.
+	First  Example
 	Latest string
 
-	// head and tail hold the first and the last changes, which is all that a merge needs to join two periods.
+	// head and tail hold the first and the last changes. With lastWriter, that is all that a merge needs to join two periods.
 	head, tail []step
+	lastWriter string
+}
+
+// Example is a change for people to read.
+type Example struct {
+	Before, After string
+	// Items is the length of a list, and SameItems says that only the order of its items or words changed.
+	Items     int
+	SameItems bool
 }
 
 // Writer counts a field manager's changes. Its name is empty for those that left no mark.
@@ -49,15 +59,17 @@ func (f *Field) addWriter(w Writer) {
 }
 
 type step struct {
-	before, after uint64
-	writer        string
+	before, after uint32
 	// counted says that the change is a clock's, or already among the returns.
 	counted bool
 }
 
+// hashOf shortens a value's hash. It is only held against a few others.
+func hashOf(v *churnv1.Value) uint32 { return uint32(v.GetTimelessHash() ^ v.GetTimelessHash()>>32) }
+
 func (f *Field) add(at int64, c *churnv1.FieldChange, writer string) {
 	before, after := c.GetBefore(), c.GetAfter()
-	s := step{before: before.GetTimelessHash(), after: after.GetTimelessHash(), writer: writer}
+	s := step{before: hashOf(before), after: hashOf(after)}
 	sameItems := before != nil && before.GetUnorderedHash() == after.GetUnorderedHash()
 	switch {
 	case isClock(at, before, after):
@@ -73,9 +85,13 @@ func (f *Field) add(at int64, c *churnv1.FieldChange, writer string) {
 		f.Advances++
 	}
 	f.addNumber(before.GetText(), after.GetText())
+	if f.Changes == 0 {
+		f.First = Example{before.GetText(), after.GetText(), int(after.GetItemCount()), sameItems}
+	}
 	f.Changes++
 	f.addWriter(Writer{writer, 1})
 	f.Latest = after.GetText()
+	f.turn(writer, writer)
 	f.join([]step{s}, []step{s})
 }
 
@@ -99,6 +115,9 @@ func (f *Field) addNumber(before, after string) {
 }
 
 func (f *Field) merge(later *Field) {
+	if f.Changes == 0 {
+		f.First = later.First
+	}
 	f.Changes += later.Changes
 	f.Reorders += later.Reorders
 	f.Clocks += later.Clocks
@@ -115,16 +134,20 @@ func (f *Field) merge(later *Field) {
 	for _, w := range later.Writers {
 		f.addWriter(w)
 	}
+	f.turn(later.Writers[0].Name, later.lastWriter)
 	f.join(later.head, later.tail)
 }
 
-// join counts the returns and the turn that only show across the border to a later period.
-func (f *Field) join(head, tail []step) {
-	if n := len(f.tail); n > 0 {
-		if was, is := f.tail[n-1].writer, head[0].writer; was != is && was != "" && is != "" {
-			f.Turns++
-		}
+// turn counts the turn that only shows across the border to a later period, which has a first and a last writer.
+func (f *Field) turn(first, last string) {
+	if f.lastWriter != first && f.lastWriter != "" && first != "" {
+		f.Turns++
 	}
+	f.lastWriter = last
+}
+
+// join counts the returns that only show across the border to a later period.
+func (f *Field) join(head, tail []step) {
 	for i, s := range head {
 		remembered := f.tail[max(0, len(f.tail)-(memory-i)):]
 		if !s.counted && slices.ContainsFunc(remembered, func(old step) bool { return old.before == s.after }) {
@@ -145,7 +168,7 @@ func (f *Field) join(head, tail []step) {
 // IsShuffled reports whether the recent values follow one another in no fixed order. It takes three values.
 // Desired states that take turns have a fixed order.
 func (f *Field) IsShuffled() bool {
-	next := map[uint64]uint64{}
+	next := map[uint32]uint32{}
 	for _, s := range f.tail {
 		if was, ok := next[s.before]; ok && was != s.after && was != s.before && s.after != s.before {
 			return true

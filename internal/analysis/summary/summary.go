@@ -1,12 +1,12 @@
-// Package summary counts the changes of a period, in a form that merges.
+// Package summary counts the changes of a period, in a form that merges. The analysis knows changes in no other form.
 //
-// The summaries of two adjacent periods, merged in order, equal the summary of both. A summary
-// grows with the objects and fields that change, and not with how often they do.
+// The summaries of two adjacent periods, merged in order, equal the summary of both. [Sample] and
+// [Trim] bound a summary's size, whatever the rate of changes.
 package summary
 
 import (
 	"cmp"
-	"strings"
+	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/extract/timestamp"
@@ -52,49 +52,38 @@ type Object struct {
 	FirstGeneration, LastGeneration int64
 	// Bytes is the size of the latest version that was seen whole, or zero.
 	Bytes  int
-	Writes map[Shape]Tally
+	Writes map[Shape]*Write
 	Fields map[string]*Field
+	// Events come in order.
+	Events []Event
+	Others Others
 
 	firstUID string
 }
 
-// Shape is what changes have in common when the same code makes them.
-type Shape struct {
-	Type   churnv1.Change_Type
-	Writer string
-	// Compared says that the whole object was compared with its previous version.
-	Compared bool
-	paths    string
+// Event is a single change.
+type Event struct {
+	At    int64
+	Write *Write
+	// Skipped counts the later changes of the same write that are not listed.
+	Skipped int
+	// Values has a hash of the new value for each of a modification's paths. It ignores times, and is zero for no value.
+	Values []uint32
 }
 
-// ShapeOf returns a change's shape.
-func ShapeOf(c *churnv1.Change) Shape {
-	s := Shape{Type: c.GetType(), Writer: WriterOfChange(c), Compared: c.GetDetail() == churnv1.Change_DETAIL_FULL}
-	paths := make([]string, len(c.GetFields()))
-	for i, f := range c.GetFields() {
-		paths[i] = f.GetPath()
-	}
-	s.paths = strings.Join(paths, "\x00")
-	return s
+// Others is what a sample leaves out, and an object counts for.
+type Others struct {
+	// Objects are like this one, and made so many Changes.
+	Objects, Changes int
+	// ChildChanges are those of its own children.
+	ChildChanges int
 }
 
-// Paths returns the fields that differ.
-func (s Shape) Paths() []string {
-	if s.paths == "" {
-		return nil
-	}
-	return strings.Split(s.paths, "\x00")
-}
+// IsPartial reports whether the events are only some of the changes that the object counts for.
+func (o *Object) IsPartial() bool { return o.Others.Changes > 0 || len(o.Events) < o.Count }
 
-// Compare orders shapes.
-func (s Shape) Compare(o Shape) int {
-	if order := cmp.Or(cmp.Compare(s.Type, o.Type), cmp.Compare(s.paths, o.paths), cmp.Compare(s.Writer, o.Writer)); order != 0 {
-		return order
-	}
-	// The changes that were not compared come first, so that a few blank ones do not lend them a pattern.
-	rank := map[bool]int{true: 1}
-	return rank[s.Compared] - rank[o.Compared]
-}
+// Scale returns how many changes each of the object's own counts for.
+func (o *Object) Scale() float64 { return 1 + float64(o.Others.Changes)/float64(max(o.Count, 1)) }
 
 // TimeOf returns when a change was made: its arrival or, if that is zero, the latest time in its managedFields.
 // Plain kubectl output has neither, and then a time that the change itself wrote tells its pace.
@@ -127,26 +116,70 @@ func (s Summary) Add(arrival int64, c *churnv1.Change) {
 		Lives: 1, firstUID: c.GetObject().GetUid(), FirstGeneration: c.GetGeneration(), LastGeneration: c.GetGeneration(),
 		Bytes: int(c.GetSizeBytes()),
 	})
-	shape := ShapeOf(c)
-	o.Writes[shape] = o.Writes[shape].Plus(one)
-	if c.GetType() == churnv1.Change_TYPE_MODIFIED {
-		for _, f := range c.GetFields() {
-			o.field(f.GetPath()).add(at, f, WriterOfField(c, f))
+	e := Event{At: at, Write: o.count(&Write{Shape: ShapeOf(c), Tally: one, Managers: c.GetManagers()})}
+	if c.GetType() == churnv1.Change_TYPE_MODIFIED && len(c.GetFields()) > 0 {
+		e.Values = make([]uint32, len(c.GetFields()))
+		for i, f := range c.GetFields() {
+			e.Values[i] = hashOf(f.GetAfter())
+			o.field(pathOf(f)).add(at, f, WriterOfField(c, f))
 		}
 	}
+	o.Events = append(o.Events, e)
 }
 
 // Merge adds the summary of the period that follows. It keeps no part of later that it would change.
 func (s Summary) Merge(later Summary) {
 	for key, next := range later {
 		o := s.extend(key, next)
-		for shape, tally := range next.Writes {
-			o.Writes[shape] = o.Writes[shape].Plus(tally)
+		own := make(map[*Write]*Write, len(next.Writes))
+		for _, w := range next.Writes {
+			own[w] = o.count(w)
+		}
+		for _, e := range next.Events {
+			e.Write = own[e.Write]
+			o.Events = append(o.Events, e)
 		}
 		for path, f := range next.Fields {
 			o.field(path).merge(f)
 		}
 	}
+}
+
+// Refine replaces the events of some periods with those of a more detailed summary of them.
+func (s Summary) Refine(detail Summary, isInside func(at int64) bool) {
+	for key, detailed := range detail {
+		o := s[key]
+		if o == nil {
+			continue
+		}
+		o.Events = slices.DeleteFunc(o.Events, func(e Event) bool { return isInside(e.At) })
+		for _, e := range detailed.Events {
+			if e.Write = o.Writes[e.Write.Shape]; e.Write != nil {
+				o.Events = append(o.Events, e)
+			}
+		}
+		slices.SortStableFunc(o.Events, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
+	}
+}
+
+// Tally adds up all changes, those that a sample leaves out too.
+func (s Summary) Tally() (sum Tally) {
+	for _, o := range s {
+		sum = sum.Plus(o.Tally)
+		sum.Count += o.Others.Changes
+	}
+	return sum
+}
+
+// count adds a later period's write to the object's own, and returns that.
+func (o *Object) count(later *Write) *Write {
+	w := o.Writes[later.Shape]
+	if w == nil {
+		w = &Write{Shape: later.Shape, Managers: later.Managers}
+		o.Writes[w.Shape] = w
+	}
+	w.Tally = w.Plus(later.Tally)
+	return w
 }
 
 // extend takes in what a later period says of an object as a whole.
@@ -156,7 +189,7 @@ func (s Summary) extend(key inventory.Key, next *Object) *Object {
 	case o == nil:
 		o = &Object{
 			Timed: true, firstUID: next.firstUID, FirstGeneration: next.FirstGeneration,
-			Writes: map[Shape]Tally{}, Fields: map[string]*Field{},
+			Writes: map[Shape]*Write{}, Fields: map[string]*Field{},
 		}
 		s[key] = o
 	case o.Ref.GetUid() == next.firstUID:
@@ -165,6 +198,10 @@ func (s Summary) extend(key inventory.Key, next *Object) *Object {
 	o.Tally, o.Lives, o.Timed = o.Plus(next.Tally), o.Lives+next.Lives, o.Timed && next.Timed
 	o.Ref, o.Owner, o.Managers, o.LastGeneration = next.Ref, next.Owner, next.Managers, next.LastGeneration
 	o.Bytes = cmp.Or(next.Bytes, o.Bytes)
+	// The objects that were left out are mostly the same from one period to the next.
+	o.Others.Objects = max(o.Others.Objects, next.Others.Objects)
+	o.Others.Changes += next.Others.Changes
+	o.Others.ChildChanges += next.Others.ChildChanges
 	return o
 }
 
