@@ -75,6 +75,7 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
+	src.Resolution = source.Summarized
 	c, err := load(ctx, src, nil)
 	if err != nil {
 		return err

@@ -59,7 +59,9 @@ type config struct {
 
 	// Tests replace the analysis, and the time that a stop waits for calls.
 	analyze incident.Analyzer
-	grace   time.Duration
+	// embedded leaves summaries until somebody reads them.
+	embedded bool
+	grace    time.Duration
 }
 
 func (o config) check() error {

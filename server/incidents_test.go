@@ -2,6 +2,8 @@ package server
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -24,8 +27,9 @@ func blameChanges(c *capture.Capture) (*report.Report, *report.Detail) {
 			Namespace: t.GetNamespace(), Pod: t.GetPod(), Workload: t.GetWorkload(),
 		}
 		var own bool
-		for _, change := range c.Changes {
-			o := change.V.GetObject()
+		changed := c.Summarize()
+		for _, key := range slices.SortedFunc(maps.Keys(changed), inventory.Key.Compare) {
+			o := changed[key].Ref
 			own = own || o.GetNamespace() == t.GetNamespace()
 			f.Objects = append(f.Objects, report.Object{Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()})
 			f.Summary += o.GetName() + " flips. "

@@ -22,8 +22,8 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis"
 	"github.com/churnctl/churnctl/internal/client/protocol"
 	"github.com/churnctl/churnctl/internal/version"
-	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/api"
+	"github.com/churnctl/churnctl/server/internal/digest"
 	"github.com/churnctl/churnctl/server/internal/history"
 	"github.com/churnctl/churnctl/server/internal/incident"
 	"github.com/churnctl/churnctl/server/internal/quota"
@@ -57,7 +57,7 @@ type Options struct {
 // and looks for no incidents; [Command] does those. It serves until ctx ends,
 // then lets calls finish for up to ten seconds and returns nil.
 func Run(ctx context.Context, o Options) error {
-	return config{DataDir: o.DataDir, Listener: o.Listener, Logger: o.Logger, Insecure: o.Insecure}.run(ctx)
+	return config{DataDir: o.DataDir, Listener: o.Listener, Logger: o.Logger, Insecure: o.Insecure, embedded: true}.run(ctx)
 }
 
 func (o config) run(ctx context.Context) (err error) {
@@ -98,7 +98,11 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 	if err := upgradeState(db); err != nil {
 		return err
 	}
-	known := &history.History{Store: db, Roster: roster.New(db), Ledger: incident.NewLedger(db), MaxSpan: o.MaxQuerySpan}
+	if err := incident.UpgradeLate(ctx, db, o.AnalysisWindow); err != nil {
+		return fmt.Errorf("load the list of late windows: %w", err)
+	}
+	summaries := digest.New(db)
+	known := &history.History{Store: db, Summaries: summaries, Roster: roster.New(db), Ledger: incident.NewLedger(db), MaxSpan: o.MaxQuerySpan}
 	host, _ := os.Hostname()
 	replica := host + "-" + rand.Text()
 	tlsConfig, err := o.tlsConfig(ctx)
@@ -115,7 +119,7 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 	}
 	limits := quota.New(o.MaxRequestRate, o.MaxIngestRate)
 	monitor := &incident.Monitor{
-		Store: db, Replica: replica, Query: db.Query, Analyze: o.analyze,
+		Store: db, Replica: replica, Summaries: summaries, Analyze: o.analyze,
 		Period: o.AnalysisPeriod, Window: o.AnalysisWindow, Retention: o.Retention, Log: o.Logger,
 	}
 	metrics := newRegistry(known)
@@ -127,10 +131,7 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 	rpc := api.New(ctx, api.Config{
 		Store: db, History: known, Guard: guard, Quota: limits, Metrics: metrics, Log: o.Logger,
 		MaxMessageBytes: int(min(o.MaxMessageBytes, math.MaxInt32)),
-		Stored: func(batch *churnv1.IngestRequest) {
-			known.Roster.Observe(batch)
-			monitor.Observe(batch)
-		},
+		Stored:          known.Roster.Observe,
 	})
 	pages := web.New(web.Config{
 		History: known, Guard: guard, Quota: limits, Metrics: metrics, Sessions: session.Sessions{Store: db},
@@ -142,6 +143,9 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 	group.Go(func() error { return unless(rpc.Serve(port.GRPC), grpc.ErrServerStopped) })
 	group.Go(func() error { return unless(pages.Serve(port.HTTP), http.ErrServerClosed) })
 	group.Go(func() error { o.tidy(ctx, db, known, replica); return nil })
+	if !o.embedded {
+		group.Go(func() error { summaries.Run(ctx, monitor.Mine, o.Logger); return nil })
+	}
 	if o.AnalysisPeriod > 0 {
 		metrics.MustRegister(monitor)
 		group.Go(func() error { monitor.Run(ctx); return nil })

@@ -128,6 +128,9 @@ func SignalOf(r *churnv1.Record) string {
 	return ""
 }
 
+// Snapshots stands, among the signals that a query leaves out, for the profiles that are not of CPU time.
+const Snapshots = "snapshot"
+
 // Wants reports whether a query selects the dated records of a signal, by its name.
 func Wants(req *churnv1.QueryRequest, signal string) bool {
 	listed := len(req.GetSignals()) == 0 || slices.Contains(req.GetSignals(), signal)

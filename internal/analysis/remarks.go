@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
+	"github.com/churnctl/churnctl/internal/analysis/prose"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -35,12 +37,34 @@ func (a *analysis) remarks(summary string) []string {
 	if a.Coverage.Assumed && a.Coverage.Everything {
 		lines = append(lines, "The watch file has Leases in it, so it is taken as a watch on everything but Secrets.")
 	}
+	lines = append(lines, a.shortcuts()...)
 	for _, g := range a.capture.Gaps {
 		if g.GetStage() == churnv1.Gap_STAGE_MASK || g.GetStage() == churnv1.Gap_STAGE_READ {
 			lines = append(lines, gapLine(g))
 		}
 	}
 	return distinct(lines)
+}
+
+// shortcuts says what a server's summaries left out.
+func (a *analysis) shortcuts() (lines []string) {
+	if o := a.capture.Overview; o != nil && len(o.Examined) > 0 {
+		line := fmt.Sprintf("The counts are of the whole period. Findings come from %d stretches of it, which stand for those that are like them.", len(o.Examined))
+		if len(o.Unexamined) > 0 {
+			line += fmt.Sprintf(" Others are like none of these, the first from %s UTC: ask for a shorter period.", window(o.Unexamined[0].Span).Start.Format(time.DateTime))
+		}
+		lines = append(lines, line)
+	}
+	var sampled []string
+	for _, o := range a.History.Objects {
+		if o.Others.Objects > 0 && !o.IsBookkeeping() && !slices.Contains(sampled, o.Kind) {
+			sampled = append(sampled, o.Kind)
+		}
+	}
+	if len(sampled) > 0 {
+		lines = append(lines, fmt.Sprintf("So many %s objects changed that a sample of them stands for the rest.", prose.List(sampled)))
+	}
+	return lines
 }
 
 // unreported names the flows that go nowhere, or may do, and are in no finding.

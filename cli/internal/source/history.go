@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,19 +23,21 @@ const (
 	longestScrape = time.Minute
 )
 
-// Resolution is how finely CPU profiles must be placed in time.
+// Resolution is how much of its records a server must send.
 type Resolution int
 
 const (
-	// Exact keeps every profile as it was taken. A verdict needs that.
+	// Exact keeps every profile as it was taken. An export needs that.
 	Exact Resolution = iota
 	// Whole lets the server sum the steady runs of a long period, which is enough for a flame graph.
 	Whole
+	// Summarized takes summaries for the changes, and all signals of only a part of a long period. That is enough for a report.
+	Summarized
 )
 
 // merge returns the length over which the server may merge the profiles of a period.
 func (r Resolution) merge(length time.Duration) time.Duration {
-	if r == Exact || length <= 2*time.Hour {
+	if r != Whole || length <= 2*time.Hour {
 		return 0
 	}
 	return math.MaxInt64 / 2
@@ -91,6 +94,7 @@ func (s *Source) readHistory(ctx context.Context, emit Emit) error {
 		SinceUnixNano: filter.Since, UntilUnixNano: filter.Until,
 		Cluster: filter.Cluster, Namespace: filter.Namespace, Workloads: filter.Workloads, Pods: filter.Pods,
 		MergeNano: int64(s.Resolution.merge(h.until.Sub(h.since))), MergeSteadyOnly: true,
+		Summarize: s.Resolution == Summarized,
 	}
 	h.merged = false
 	needsTarget := filter.Namespace != "" || len(s.workloads) > 0
@@ -102,9 +106,9 @@ func (s *Source) readHistory(ctx context.Context, emit Emit) error {
 		if t != nil && images != nil && !slices.Contains(images, t.GetImage()) {
 			return nil
 		}
-		changedHere := n.podsOptional && r.GetChange().GetObject().GetNamespace() == filter.Namespace
+		changedHere := n.podsOptional && cmp.Or(r.GetChange().GetObject().GetNamespace(), r.GetSummary().GetNamespace()) == filter.Namespace
 		found = found || t != nil || changedHere || !needsTarget && isEvidence(r)
-		h.merged = h.merged || r.GetProfile().GetMergedCount() > 0
+		h.merged = h.merged || s.Resolution == Whole && r.GetProfile().GetMergedCount() > 0
 		return n.add(r)
 	})
 	switch {
@@ -125,7 +129,8 @@ func (s *Source) readIncident(ctx context.Context, conn *grpc.ClientConn, emit E
 	}
 	n := s.flags.newNarrower(emit)
 	n.podsOptional = s.WholeNamespace() != ""
-	if err := client.Query(ctx, conn, &churnv1.QueryRequest{Incident: s.history.incident, Cluster: s.flags.cluster}, n.add); err != nil {
+	req := &churnv1.QueryRequest{Incident: s.history.incident, Cluster: s.flags.cluster, Summarize: s.Resolution == Summarized}
+	if err := client.Query(ctx, conn, req, n.add); err != nil {
 		return err
 	}
 	if err := s.lookUpIncident(ctx, conn); err != nil {

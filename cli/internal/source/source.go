@@ -21,7 +21,7 @@ type Emit = func(*churnv1.Record) error
 
 // Source is one thing to read: files, a live capture, both at once, or a server's history.
 type Source struct {
-	// Resolution is how far a server may merge the profiles of a long period.
+	// Resolution is how much of its records a server must send.
 	Resolution Resolution
 	// Discard says that a live capture need not be kept.
 	Discard bool

@@ -7,6 +7,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/match"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/analysis/timing"
 )
@@ -33,13 +34,25 @@ func (g *Graph) isOutpaced(n *Node, suspects []*Node) bool {
 
 // mayAnswerUnlisted reports whether single changes that the summary does not list could show a flow to answer somebody else's.
 func (g *Graph) mayAnswerUnlisted(n *Node, suspects []*Node) bool {
-	wakes := n.Writer.Process.Wakes
-	mayFollowFaster := n.Pattern == changes.Drift || wakes[code.ByMappedWatch]+wakes[code.ByHandler] > 0
+	p := n.Writer.Process
 	return slices.ContainsFunc(g.unrelatedNews(n, suspects), func(news []*changes.Flow) bool {
-		causes, all, busiest := float64(countOf(news)), float64(n.Count), float64(n.Members[0].Changes)
-		fits := match.InStep(causes, all) || match.InStep(causes, busiest) || mayFollowFaster && causes > busiest
-		return fits && (n.IsPartial() || slices.ContainsFunc(news, (*changes.Flow).IsPartial))
+		if !n.IsPartial() && !slices.ContainsFunc(news, (*changes.Flow).IsPartial) {
+			return false
+		}
+		causes, busiest := float64(countOf(news)), n.Members[0].Changes
+		if match.InStep(causes, float64(n.Count)) || match.InStep(causes, float64(busiest)) {
+			return true
+		}
+		// The listed changes of a faster flow still show a part of the copies, and of the wake-ups.
+		listed := timesOf(news, busiest)
+		copied := copies(n.Flow, news) * causes / float64(max(len(listed), 1))
+		return len(listed) > 0 && (copied >= threshold.Most || wakesByOthers(p) && g.WakesWith(listed, p))
 	})
+}
+
+// wakesByOthers reports whether a trace shows a watch on objects that the process does not own.
+func wakesByOthers(p *measure.Process) bool {
+	return p.Wakes[code.ByMappedWatch]+p.Wakes[code.ByHandler] > 0
 }
 
 func countOf(flows []*changes.Flow) (count int) {
@@ -94,11 +107,11 @@ func (g *Graph) answers(n *Node, news []*changes.Flow) bool {
 	if len(times) == 0 {
 		return false
 	}
-	if oneForOne(times, all) || oneForOne(times, busiest) || passesOn(n.Flow, news) {
+	if oneForOne(times, all) || oneForOne(times, busiest) || copies(n.Flow, news) >= threshold.Most {
 		return true
 	}
 	// A faster flow comes before every write by chance, so it must be seen to wake the process.
-	if !outpaces(times, busiest) || w.Process.Wakes[code.ByMappedWatch]+w.Process.Wakes[code.ByHandler] == 0 {
+	if !outpaces(times, busiest) || !wakesByOthers(w.Process) {
 		return false
 	}
 	return g.WakesWith(times, w.Process)
@@ -128,8 +141,11 @@ func outpaces(causes, answers []int64) bool {
 	return len(answers) >= 2*threshold.Repeats && caused >= threshold.NearlyAll*float64(len(answers)-1) && more
 }
 
-// passesOn reports whether most of a flow's values are copies of what the news brought just before.
-func passesOn(f *changes.Flow, news []*changes.Flow) bool {
+// copies returns the share of a flow's new values that the news brought just before.
+func copies(f *changes.Flow, news []*changes.Flow) float64 {
+	if f.Pattern != changes.Drift {
+		return 0
+	}
 	brought := map[uint32][]int64{}
 	for _, source := range news {
 		for _, step := range source.Steps() {
@@ -138,12 +154,12 @@ func passesOn(f *changes.Flow, news []*changes.Flow) bool {
 			}
 		}
 	}
-	copies := 0
+	copied := 0
 	for _, step := range f.Steps() {
 		justBefore := func(at int64) bool { return at <= step.At && step.At-at < threshold.Settling*1e9 }
 		if slices.ContainsFunc(brought[step.Value], justBefore) {
-			copies++
+			copied++
 		}
 	}
-	return f.Pattern == changes.Drift && float64(copies) >= threshold.Most*float64(len(f.Steps()))
+	return float64(copied) / float64(len(f.Steps()))
 }

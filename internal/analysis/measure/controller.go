@@ -81,6 +81,14 @@ func (p *Process) ReconcileRate() (rate float64) {
 }
 
 func (p *Process) findControllers() {
+	p.countControllers()
+	p.Unqueued = &Controller{Workers: 1}
+	p.assignParts()
+	p.measureUnqueued()
+}
+
+// countControllers finds those that the metrics show.
+func (p *Process) countControllers() {
 	const reconciles = "controller_runtime_reconcile_total"
 	runtime := p.Meter.Values(reconciles, "controller")
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(p.Meter.Values("workqueue_adds_total", "name"), runtime...)))) {
@@ -99,9 +107,6 @@ func (p *Process) findControllers() {
 	slices.SortStableFunc(p.Controllers, func(a, b *Controller) int {
 		return cmp.Or(cmp.Compare(b.Busy, a.Busy), cmp.Compare(b.Rate(), a.Rate()))
 	})
-	p.Unqueued = &Controller{Workers: 1}
-	p.assignParts()
-	p.measureUnqueued()
 }
 
 // queue reads the metrics of client-go's work queue.

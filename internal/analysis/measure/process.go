@@ -67,6 +67,15 @@ func NewProcess(x *code.Index, inv *inventory.Inventory, c *capture.Capture, who
 	return p
 }
 
+// Metered returns a process of which only the metrics are measured: its cores, its requests and its controllers' counts.
+func Metered(signals *capture.Process) *Process {
+	p := &Process{Process: signals, Whole: signals, Life: signals.Span(), Meter: signals.Metrics}
+	p.measureCores()
+	p.countRequests()
+	p.countControllers()
+	return p
+}
+
 // Unmeasured returns a process of which only the pod's spec is known. It has names and nothing else.
 func Unmeasured(pod inventory.Pod) *Process {
 	p := &Process{Process: &capture.Process{}, Pod: pod}

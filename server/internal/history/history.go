@@ -18,6 +18,7 @@ import (
 	"github.com/churnctl/churnctl/internal/setting"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
+	"github.com/churnctl/churnctl/server/internal/digest"
 	"github.com/churnctl/churnctl/server/internal/fault"
 	"github.com/churnctl/churnctl/server/internal/incident"
 	"github.com/churnctl/churnctl/server/internal/roster"
@@ -34,9 +35,10 @@ type Store interface {
 
 // History is all that the server knows.
 type History struct {
-	Store  Store
-	Roster *roster.Roster
-	Ledger *incident.Ledger
+	Store     Store
+	Summaries *digest.Keeper
+	Roster    *roster.Roster
+	Ledger    *incident.Ledger
 	// MaxSpan limits a query. Zero means no limit.
 	MaxSpan time.Duration
 }
@@ -69,9 +71,14 @@ func (h *History) Clusters(scope *auth.Scope) ([]string, error) {
 func (h *History) Query(ctx context.Context, scope *auth.Scope, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
 	filter := view.NewFilter(scope, emit)
 	var err error
-	if req.GetIncident() != "" {
+	switch {
+	case req.GetIncident() != "" && req.GetSummarize():
 		err = h.evidence(scope, req, filter.Add)
-	} else if err = cmp.Or(scope.Require(req.GetCluster(), req.GetNamespace()), h.checkPeriod(req)); err == nil {
+	case req.GetIncident() != "":
+		err = h.singleChanges(ctx, scope, req, filter.Add)
+	case req.GetSummarize():
+		err = h.eachCluster(scope, req, func(one digest.Request) error { return h.summarize(ctx, scope, one, filter.Add) })
+	default:
 		err = h.records(ctx, scope, req, filter.Add)
 	}
 	if err == nil {
@@ -82,6 +89,9 @@ func (h *History) Query(ctx context.Context, scope *auth.Scope, req *churnv1.Que
 
 // records reads only the reader's clusters, unless one of them has no name to select it by.
 func (h *History) records(ctx context.Context, scope *auth.Scope, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
+	if err := cmp.Or(scope.Require(req.GetCluster(), req.GetNamespace()), h.checkPeriod(req)); err != nil {
+		return err
+	}
 	if req.GetCluster() != "" || scope.Sees("") {
 		return h.Store.Query(ctx, req, emit)
 	}

@@ -3,6 +3,7 @@ package incident
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/churnctl/churnctl/internal/setting"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/blob"
+	"github.com/churnctl/churnctl/server/internal/digest"
 	"github.com/churnctl/churnctl/storage"
 )
 
@@ -21,6 +23,8 @@ const (
 	// maxEvidenceBytes is the most that one incident keeps, before compression.
 	maxEvidenceBytes = 32 << 20
 	maxOthersBytes   = maxEvidenceBytes / 4
+	// maxEvidenceFields is how many changed fields are kept as single changes, which an export needs. More are kept as summaries.
+	maxEvidenceFields = 100_000
 )
 
 // ErrGone means that an incident or its evidence is not kept any more.
@@ -65,6 +69,44 @@ func (b *book) wantsEvidence(s observation) bool {
 	noneKept, muchFuller := kept.End == 0, next.Span > 2*kept.Span
 	surer, asSure := next.Quality > kept.Quality, next.Quality == kept.Quality
 	return noneKept || surer || asSure && (later || muchFuller)
+}
+
+func (m *Monitor) keepEvidence(ctx context.Context, x *examination, s observation) (err error) {
+	if x.evidence == nil {
+		if x.evidence, err = m.gatherEvidence(ctx, x); err != nil {
+			return err
+		}
+	}
+	var records []*churnv1.Record
+	for _, r := range x.evidence {
+		// Coverage is narrowed for each incident.
+		if r.GetCoverage() != nil {
+			r = proto.CloneOf(r)
+		}
+		if s.onlyNamespace == "" || confine(r, s.onlyNamespace) {
+			records = append(records, r)
+		}
+	}
+	return x.book.keepEvidence(s, shorten(records, s.start+(s.end-s.start)/2, maxEvidenceBytes))
+}
+
+// gatherEvidence reads what any of a window's incidents may keep.
+func (m *Monitor) gatherEvidence(ctx context.Context, x *examination) ([]*churnv1.Record, error) {
+	changes, areFew, err := m.Summaries.Changes(ctx, x.request(), maxEvidenceFields)
+	if err != nil {
+		return nil, err
+	}
+	kept := newSelection(x.report)
+	_, err = m.read(ctx, x.window, func(r *churnv1.Record) error {
+		if r.GetSummary() == nil || !areFew {
+			kept.add(r)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return append(changes, kept.records()...), nil
 }
 
 func (b *book) keepEvidence(s observation, records []*churnv1.Record) error {
@@ -171,7 +213,7 @@ func shorten(records []*churnv1.Record, around int64, budget int) []*churnv1.Rec
 		if r.GetObject() != nil || r.GetCoverage() != nil || r.GetGap() != nil {
 			return -1
 		}
-		return max(r.GetTimeUnixNano()-around, around-r.GetTimeUnixNano())
+		return max(0, r.GetTimeUnixNano()-around, around-max(r.GetTimeUnixNano(), r.GetSummary().GetEndUnixNano()))
 	}
 	slices.SortStableFunc(records, func(a, b *churnv1.Record) int { return cmp.Compare(distance(a), distance(b)) })
 	fits := slices.IndexFunc(records, func(r *churnv1.Record) bool {
@@ -183,15 +225,5 @@ func shorten(records []*churnv1.Record, around int64, budget int) []*churnv1.Rec
 	}
 	// Coverage must not vouch for the time whose changes were cut.
 	reach := distance(records[fits])
-	return slices.DeleteFunc(records[:fits], func(r *churnv1.Record) bool { return !clampCoverage(r, around-reach, around+reach) })
-}
-
-// clampCoverage limits a coverage record to a period, and reports whether any is left.
-func clampCoverage(r *churnv1.Record, since, until int64) bool {
-	c := r.GetCoverage()
-	if c == nil {
-		return true
-	}
-	r.TimeUnixNano, c.EndUnixNano = max(r.GetTimeUnixNano(), since), min(c.GetEndUnixNano(), until)
-	return r.GetTimeUnixNano() <= c.GetEndUnixNano()
+	return slices.DeleteFunc(records[:fits], func(r *churnv1.Record) bool { return !digest.Clamp(r, around-reach, around+reach) })
 }

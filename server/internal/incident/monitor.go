@@ -11,19 +11,15 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"github.com/churnctl/churnctl/internal/analysis/summary"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/server/internal/digest"
 	"github.com/churnctl/churnctl/storage"
 )
 
-const (
-	// MaxChanges bounds the memory of one analysis.
-	MaxChanges = 200_000
-	// doubtWindows is how long an incident stays open while the data cannot tell.
-	doubtWindows = 3
-)
-
-var errCrowded = errors.New("the window holds too many changes")
+// doubtWindows is how long an incident stays open while the data cannot tell.
+const doubtWindows = 3
 
 // Analyzer is analysis.Run.
 type Analyzer func(*capture.Capture) (*report.Report, *report.Detail)
@@ -33,7 +29,7 @@ type Monitor struct {
 	Store storage.Store
 	// Replica names this process among those that share the store.
 	Replica        string
-	Query          func(context.Context, *churnv1.QueryRequest, func(*churnv1.Record) error) error
+	Summaries      *digest.Keeper
 	Analyze        Analyzer
 	Period, Window time.Duration
 	// Retention is the age beyond which late data is not analysed, since it is not kept. Zero means none.
@@ -43,6 +39,8 @@ type Monitor struct {
 	succeeded, took, failures, rounds atomic.Int64
 	// elsewhere has the clusters whose lease another replica held at the last try.
 	elsewhere sync.Map
+	// late has the late marks that each cluster had in its last round.
+	late sync.Map
 	// lastOpen stands in for the ledger while the store is away, so that alerts go on.
 	lastOpen atomic.Pointer[[]*churnv1.Incident]
 }
@@ -55,106 +53,98 @@ type window struct {
 	newest       bool
 }
 
-func (m *Monitor) examine(ctx context.Context, w window) error {
-	clusters, err := m.load(ctx, w)
-	if errors.Is(err, errCrowded) && w.until-w.since > int64(time.Second) {
-		return m.examineHalves(ctx, w)
-	}
+func (w window) request() digest.Request {
+	return digest.Request{Cluster: w.cluster, Span: capture.Span{Start: w.since, End: w.until}, Whole: true}
+}
+
+// examination is a window with what was found in it.
+type examination struct {
+	window
+	capture *capture.Capture
+	report  *report.Report
+	// lastSign is the latest time of which anything is known, and lastWatched the latest that a watch saw.
+	lastSign, lastWatched int64
+	// changes and evidence are filled when they are first needed.
+	changes  summary.Summary
+	evidence []*churnv1.Record
+}
+
+// examine analyses a window, and keeps its findings. It returns the window as its summaries cover it.
+func (m *Monitor) examine(ctx context.Context, w window) (window, error) {
+	x, err := m.load(ctx, w)
 	if err != nil {
-		return err
+		return w, err
 	}
 	lasting := map[string]bool{}
-	for cluster, c := range clusters {
-		r, _ := m.Analyze(c.builder.Capture())
-		// The evidence is read anew, and should not share the memory with this copy.
-		c.report, c.builder = r, nil
-		for i := range r.Findings {
-			observations, divideErr := m.divide(ctx, w, r, m.observe(w, cluster, r, &r.Findings[i]))
-			if divideErr != nil {
-				return errors.Join(err, divideErr)
-			}
-			for _, s := range observations {
-				lasting[s.finding.Fingerprint] = lasting[s.finding.Fingerprint] || s.lasting
-				err = errors.Join(err, m.record(ctx, w, r, s))
-			}
+	if x.lastSign != 0 {
+		x.report, _ = m.Analyze(x.capture)
+	}
+	var observations []observation
+	for i := range x.report.Findings {
+		for _, s := range m.divide(x, m.observe(x.window, x.report, &x.report.Findings[i])) {
+			lasting[s.finding.Fingerprint] = lasting[s.finding.Fingerprint] || s.lasting
+			observations, err = append(observations, s), errors.Join(err, m.record(x, s))
 		}
 	}
-	if !w.newest {
-		return err
+	// The evidence is read anew, and should not share the memory with this copy.
+	x.capture, x.changes = nil, nil
+	for _, s := range observations {
+		if x.book.wantsEvidence(s) {
+			err = errors.Join(err, m.keepEvidence(ctx, x, s))
+		}
 	}
-	ended, endErr := w.book.end(func(in *churnv1.Incident) bool {
+	if x.newest {
+		err = errors.Join(err, m.endOthers(x, lasting))
+	}
+	return x.window, err
+}
+
+// endOthers ends the open incidents that do not last, if the data can tell.
+func (m *Monitor) endOthers(x *examination, lasting map[string]bool) error {
+	ended, err := x.book.end(func(in *churnv1.Incident) bool {
 		if lasting[in.GetFingerprint()] {
 			return false
 		}
-		c := clusters[in.GetCluster()]
+		lastSign := x.lastSign
+		if in.GetPod() == "" {
+			lastSign = x.lastWatched
+		}
 		// When the data stops with the loop, it is the agent that has stopped.
-		dataStopped := c == nil || c.lastSignFor(in)-in.GetLastSeenUnixNano() < int64(m.Window/4)
-		return !dataStopped && !inDoubt(c.report, in) || w.until-in.GetLastSeenUnixNano() > doubtWindows*int64(m.Window)
+		dataStopped := lastSign-in.GetLastSeenUnixNano() < int64(m.Window/4)
+		return !dataStopped && !inDoubt(x.report, in) || x.until-in.GetLastSeenUnixNano() > doubtWindows*int64(m.Window)
 	})
 	for _, in := range ended {
 		m.Log.Info("incident ended", "fingerprint", in.GetFingerprint())
 	}
-	return errors.Join(err, endErr)
-}
-
-// examineHalves skips the first half of the newest window, which earlier rounds have seen.
-func (m *Monitor) examineHalves(ctx context.Context, w window) (err error) {
-	middle := w.since + (w.until-w.since)/2
-	if !w.newest {
-		err = m.examine(ctx, window{w.cluster, w.book, w.since, middle, false})
-	}
-	return errors.Join(err, m.examine(ctx, window{w.cluster, w.book, middle, w.until, w.newest}))
+	return err
 }
 
 // read leaves out records without a time: they come from imports, and would be in every window.
-func (m *Monitor) read(ctx context.Context, w window, emit func(*churnv1.Record) error) error {
-	return m.Query(ctx, &churnv1.QueryRequest{Cluster: w.cluster, SinceUnixNano: w.since, UntilUnixNano: w.until}, func(r *churnv1.Record) error {
-		if r.GetCluster() != w.cluster || r.GetTimeUnixNano() == 0 || !clampCoverage(r, w.since, w.until) {
+func (m *Monitor) read(ctx context.Context, w window, emit digest.Emit) (capture.Span, error) {
+	return m.Summaries.Read(ctx, w.request(), func(r *churnv1.Record) error {
+		if r.GetTimeUnixNano() == 0 {
 			return nil
 		}
 		return emit(r)
 	})
 }
 
-// clusterData is one cluster's part of a window.
-type clusterData struct {
-	builder *capture.Builder
-	report  *report.Report
-	// lastSign is the latest time of which anything is known, and lastWatched the latest that a watch saw.
-	lastSign, lastWatched int64
-}
-
-// lastSignFor returns the time of the newest data that could show an incident.
-func (c *clusterData) lastSignFor(in *churnv1.Incident) int64 {
-	if in.GetPod() == "" {
-		return c.lastWatched
-	}
-	return c.lastSign
-}
-
-func (m *Monitor) load(ctx context.Context, w window) (map[string]*clusterData, error) {
-	clusters, changes := map[string]*clusterData{}, 0
-	return clusters, m.read(ctx, w, func(r *churnv1.Record) error {
-		if r.GetChange() != nil {
-			if changes++; changes > MaxChanges {
-				return errCrowded
-			}
-		}
-		c := clusters[r.GetCluster()]
-		if c == nil {
-			c = &clusterData{builder: capture.NewBuilder()}
-			clusters[r.GetCluster()] = c
-		}
-		until := max(r.GetTimeUnixNano(), r.GetCoverage().GetEndUnixNano())
-		if c.lastSign = max(c.lastSign, until); r.GetChange() != nil || r.GetCoverage() != nil {
-			c.lastWatched = max(c.lastWatched, until)
-		}
-		return c.builder.Add(r)
+func (m *Monitor) load(ctx context.Context, w window) (*examination, error) {
+	x, b := &examination{window: w, report: &report.Report{}}, capture.NewBuilder()
+	span, err := m.read(ctx, w, func(r *churnv1.Record) error {
+		x.lastSign, x.lastWatched = max(x.lastSign, r.GetTimeUnixNano()), max(x.lastWatched, r.GetCoverage().GetEndUnixNano())
+		return b.Add(r)
 	})
+	x.since, x.until, x.capture = span.Start, span.End, b.Capture()
+	for _, part := range x.capture.Summaries {
+		x.lastWatched = max(x.lastWatched, part.V.Tally().Last)
+	}
+	x.lastSign = max(x.lastSign, x.lastWatched)
+	return x, err
 }
 
-func (m *Monitor) observe(w window, cluster string, r *report.Report, f *report.Finding) observation {
-	s := observation{cluster: cluster, finding: f, start: w.since, end: w.until}
+func (m *Monitor) observe(w window, r *report.Report, f *report.Finding) observation {
+	s := observation{cluster: w.cluster, finding: f, start: w.since, end: w.until}
 	for _, seen := range []report.Window{r.Window, f.Window} {
 		if !seen.End.IsZero() {
 			s.end = min(seen.End.UnixNano(), w.until)
@@ -176,29 +166,16 @@ func (m *Monitor) lasts(w window, lastSeen int64) bool {
 	return w.newest && w.until-lastSeen <= int64(m.Window/2)
 }
 
-func (m *Monitor) record(ctx context.Context, w window, r *report.Report, s observation) error {
+func (m *Monitor) record(x *examination, s observation) error {
 	f := s.finding
 	if f.Fingerprint == "" {
 		return fmt.Errorf("a finding of cause %q has no fingerprint", f.Cause)
 	}
-	opened, err := w.book.note(s, int64(m.Period))
+	opened, err := x.book.note(s, int64(m.Period))
 	if opened {
-		m.Log.Warn("incident began", "cluster", w.cluster, "fingerprint", f.Fingerprint, "cause", f.Cause, "namespace", f.Namespace, "workload", f.Workload, "cores", f.Cores)
+		m.Log.Warn("incident began", "cluster", x.cluster, "fingerprint", f.Fingerprint, "cause", f.Cause, "namespace", f.Namespace, "workload", f.Workload, "cores", f.Cores)
 	}
-	if err != nil || !w.book.wantsEvidence(s) {
-		return err
-	}
-	kept := newSelection(r)
-	err = m.read(ctx, w, func(record *churnv1.Record) error {
-		if record.GetCluster() == s.cluster && (s.onlyNamespace == "" || confine(record, s.onlyNamespace)) {
-			kept.add(record)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return w.book.keepEvidence(s, shorten(kept.records(), s.start+(s.end-s.start)/2, maxEvidenceBytes))
+	return err
 }
 
 // inDoubt tells whether a report without the finding may merely lack the data to show it.

@@ -1,7 +1,6 @@
 package incident
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +13,8 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/server/internal/blob"
+	"github.com/churnctl/churnctl/server/internal/digest"
 	"github.com/churnctl/churnctl/storage/bolt"
 )
 
@@ -23,10 +24,10 @@ func loopInChanges(c *capture.Capture) (*report.Report, *report.Detail) {
 	for _, p := range c.Processes {
 		r.Processes = append(r.Processes, report.Process{Namespace: "shop", Pod: "shop-0", Image: p.Target.GetImage(), Verdict: report.Healthy})
 	}
-	if n := len(c.Changes); n > 0 {
+	if all := c.Summarize().Tally(); all.Count > 0 {
 		r.Findings = []report.Finding{{
 			Fingerprint: "f0" + c.Cluster, Namespace: "shop", Pod: "shop-0", Confidence: report.Medium,
-			Window: report.Window{Start: time.Unix(0, c.Changes[0].At), End: time.Unix(0, c.Changes[n-1].At)},
+			Window: report.Window{Start: time.Unix(0, all.First), End: time.Unix(0, all.Last)},
 		}}
 	}
 	return r, nil
@@ -49,7 +50,7 @@ func newTimeline(t *testing.T) *timeline {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	m := &Monitor{Store: db, Query: db.Query, Analyze: loopInChanges, Period: time.Minute, Window: 10 * time.Minute, Log: slog.New(slog.DiscardHandler)}
+	m := &Monitor{Store: db, Summaries: digest.New(db), Analyze: loopInChanges, Period: time.Minute, Window: 10 * time.Minute, Log: slog.New(slog.DiscardHandler)}
 	l := &timeline{T: t, Monitor: m, Ledger: NewLedger(db), db: db, zero: time.Now().Add(-5 * time.Hour).Truncate(time.Hour)}
 	return l
 }
@@ -64,6 +65,9 @@ func (l *timeline) roundAt(now time.Time) error {
 	return l.pass(l.Context(), func() time.Time { return now })
 }
 
+// catchUp runs the round that notes late data, and the one that analyses it.
+func (l *timeline) catchUp() { l.check(errors.Join(l.roundAt(time.Now()), l.roundAt(time.Now()))) }
+
 func (l *timeline) list(req *churnv1.ListIncidentsRequest) []*churnv1.Incident {
 	incidents, err := l.Ledger.List(req)
 	l.check(err)
@@ -72,7 +76,7 @@ func (l *timeline) list(req *churnv1.ListIncidentsRequest) []*churnv1.Incident {
 
 func (l *timeline) at(minute int) time.Time { return l.zero.Add(time.Duration(minute) * time.Minute) }
 
-func (l *timeline) send(minute int, cluster, image string, looping bool) *churnv1.IngestRequest {
+func (l *timeline) send(minute int, cluster, image string, looping bool) {
 	l.sequence++
 	at := l.at(minute).UnixNano()
 	batch := &churnv1.IngestRequest{Sender: "agent", Sequence: l.sequence, Records: []*churnv1.Record{
@@ -82,7 +86,6 @@ func (l *timeline) send(minute int, cluster, image string, looping bool) *churnv
 		batch.Records = append(batch.Records, &churnv1.Record{Cluster: cluster, TimeUnixNano: at, Signal: &churnv1.Record_Change{Change: &churnv1.Change{}}})
 	}
 	l.check(l.db.Append(batch))
-	return batch
 }
 
 // until passes time. With no image, the agent is silent.
@@ -173,10 +176,10 @@ func TestSilenceOfTheAgentDoesNotEndAnIncidentAtOnce(t *testing.T) {
 func TestLateDataIsAnalysedInEachCluster(t *testing.T) {
 	l := newTimeline(t)
 	for minute := 5; minute <= 15; minute++ {
-		l.Observe(l.send(minute, "east", "v1", true))
-		l.Observe(l.send(minute, "west", "v1", minute < 8))
+		l.send(minute, "east", "v1", true)
+		l.send(minute, "west", "v1", minute < 8)
 	}
-	l.check(l.roundAt(time.Now().Add(time.Minute)))
+	l.catchUp()
 	l.expect("f0east 5-15: 5-15[v1]; f0west 5-7: 5-7[v1]")
 
 	inEast, inWest := l.list(nil)[0], l.list(nil)[1]
@@ -196,19 +199,48 @@ func TestLateDataIsAnalysedInEachCluster(t *testing.T) {
 	}
 }
 
-func TestACrowdedLateWindowIsAnalysedWhole(t *testing.T) {
+// The server was stopped, or a round took longer than a window.
+func TestMinutesInWhichNoRoundRanAreAnalysedOnce(t *testing.T) {
 	l := newTimeline(t)
-	for minute := 11; minute <= 19; minute++ {
-		l.Observe(l.send(minute, "", "v1", true))
+	l.until(2, "v1", false)
+	for l.minute < 45 {
+		l.minute++
+		l.send(l.minute, "", "v1", l.minute >= 11 && l.minute <= 23)
 	}
-	l.Query = func(ctx context.Context, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
-		if req.GetSinceUnixNano() == l.at(10).UnixNano() && req.GetUntilUnixNano() == l.at(20).UnixNano() {
-			return errCrowded
-		}
-		return l.db.Query(ctx, req, emit)
+	l.until(47, "v1", false)
+	l.expect("f0 11-23: 11-23[v1]")
+	analyses := 0
+	l.Analyze = func(c *capture.Capture) (*report.Report, *report.Detail) {
+		analyses++
+		return loopInChanges(c)
 	}
-	l.check(l.roundAt(time.Now().Add(time.Minute)))
-	l.expect("f0 11-19: 11-19[v1]")
+	if l.until(50, "v1", false); analyses != 3 {
+		t.Errorf("three rounds made %d analyses", analyses)
+	}
+}
+
+func TestALateWindowWaitsWhileItFills(t *testing.T) {
+	l := newTimeline(t)
+	for minute := 1; minute <= 3; minute++ {
+		l.send(minute, "", "v1", true)
+		l.check(l.roundAt(time.Now()))
+		l.expect("")
+	}
+	l.check(l.roundAt(time.Now()))
+	l.expect("f0 1-3: 1-3[v1]")
+}
+
+func TestTheReleasesLateWindowsAreAnalysed(t *testing.T) {
+	l := newTimeline(t)
+	l.send(5, "", "v1", true)
+	l.send(25, "", "v1", true)
+	// The migration leaves no marks for the analysis.
+	marks, err := l.unanalysed(t.Context(), "")
+	l.check(errors.Join(err, l.settle(t.Context(), window{until: time.Now().UnixNano()}, marks)))
+	l.check(blob.Put(l.db, "late", "windows", fmt.Appendf(nil, "[%d]", l.at(20).UnixNano())))
+	l.check(UpgradeLate(t.Context(), l.db, l.Window))
+	l.catchUp()
+	l.expect("f0 25-25: 25-25[v1]")
 }
 
 func TestOtherPodsMetricsDoNotCrowdOutTheEvidence(t *testing.T) {
@@ -249,8 +281,8 @@ func TestShortenedEvidenceClaimsNoMoreThanItHolds(t *testing.T) {
 func TestDataIsAnalysedHoweverLateItComes(t *testing.T) {
 	l := newTimeline(t)
 	l.zero, l.Retention = l.zero.Add(-72*time.Hour), 7*24*time.Hour
-	l.Observe(l.send(5, "", "v1", true))
-	l.check(l.roundAt(time.Now().Add(time.Minute)))
+	l.send(5, "", "v1", true)
+	l.catchUp()
 	l.expect("f0 5-5: 5-5[v1]")
 }
 

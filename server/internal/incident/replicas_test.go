@@ -15,7 +15,7 @@ import (
 // replica returns a second monitor on the timeline's store.
 func (l *timeline) replica() *timeline {
 	other := *l
-	other.Monitor = &Monitor{Store: l.db, Replica: "other", Query: l.Query, Analyze: loopInChanges, Period: l.Period, Window: l.Window, Log: l.Log}
+	other.Monitor = &Monitor{Store: l.db, Replica: "other", Summaries: l.Summaries, Analyze: loopInChanges, Period: l.Period, Window: l.Window, Log: l.Log}
 	return &other
 }
 

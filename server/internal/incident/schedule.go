@@ -114,7 +114,13 @@ func (m *Monitor) round(ctx context.Context, cluster string, fenced storage.Blob
 	if err != nil {
 		return err
 	}
-	err = m.examineLate(ctx, cluster, book, now)
-	newest := window{cluster: cluster, book: book, since: now.Add(-m.Window).UnixNano(), until: now.UnixNano(), newest: true}
-	return errors.Join(err, m.examine(ctx, newest))
+	marks, err := m.unanalysed(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	newest, err := m.examine(ctx, window{cluster: cluster, book: book, since: now.Add(-m.Window).UnixNano(), until: now.UnixNano(), newest: true})
+	if mayPass(ctx, err) {
+		return err
+	}
+	return errors.Join(err, m.settle(ctx, newest, marks), m.examineLate(ctx, newest, marks, now))
 }

@@ -2,10 +2,10 @@ package incident
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
+	"github.com/churnctl/churnctl/internal/analysis/summary"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/report/phrase"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -26,16 +26,14 @@ func (m *member) weight() float64 { return float64(max(m.Changes, 1)) }
 
 // divide turns a finding into the observations of its incidents. Without a culprit
 // that is one for each namespace, unless an open incident knows the culprit.
-func (m *Monitor) divide(ctx context.Context, w window, r *report.Report, whole observation) ([]observation, error) {
+func (m *Monitor) divide(x *examination, whole observation) []observation {
+	w := x.window
 	if whole.finding.Pod != "" || whole.finding.Namespace != "" {
-		return []observation{whole}, nil
+		return []observation{whole}
 	}
-	members, err := m.members(ctx, w, r, whole)
-	if err != nil {
-		return nil, err
-	}
+	members := x.members(whole.finding)
 	if len(members) == 0 {
-		return []observation{w.book.place(whole, "")}, nil
+		return []observation{w.book.place(whole, "")}
 	}
 	byNamespace, total := map[string][]*member{}, 0.0
 	for _, o := range members {
@@ -65,7 +63,7 @@ func (m *Monitor) divide(ctx context.Context, w window, r *report.Report, whole 
 	for _, key := range slices.Sorted(maps.Keys(culprits)) {
 		observations = append(observations, attribute(part(byCulprit[key]), culprits[key]))
 	}
-	return observations, nil
+	return observations
 }
 
 // narrow returns the part of an observation that some of its members make.
@@ -91,12 +89,11 @@ func (m *Monitor) narrow(w window, s observation, own []*member, totalWeight flo
 }
 
 // members returns a finding's objects. If they may lie in several namespaces, it
-// reads their times from the window, and finds those that the report had no room for.
-func (m *Monitor) members(ctx context.Context, w window, r *report.Report, s observation) ([]*member, error) {
-	f := s.finding
+// takes their times from the summary, and finds those that the report had no room for.
+func (x *examination) members(f *report.Finding) []*member {
 	var listed []*member
 	known := map[objectKey]*member{}
-	for _, other := range r.Findings {
+	for _, other := range x.report.Findings {
 		for _, o := range other.Objects {
 			known[keyOf(o)] = &member{}
 		}
@@ -107,53 +104,44 @@ func (m *Monitor) members(ctx context.Context, w window, r *report.Report, s obs
 	}
 	elsewhere := func(o report.Object) bool { return o.Namespace != f.Objects[0].Namespace }
 	if f.MoreObjects == 0 && !slices.ContainsFunc(f.Objects, elsewhere) {
-		return listed, nil
+		return listed
 	}
-	unlisted := map[objectKey]*member{}
-	err := m.read(ctx, w, func(record *churnv1.Record) error {
-		change, ref := record.GetChange(), record.GetChange().GetObject()
-		if change == nil || record.GetCluster() != s.cluster {
-			return nil
-		}
-		key := objectKey{ref.GetKind(), ref.GetNamespace(), ref.GetName()}
-		o := known[key]
-		if o == nil {
-			i := slices.IndexFunc(f.Objects, func(model report.Object) bool { return resembles(change, model) })
-			if i < 0 {
-				return nil
-			}
-			if o = unlisted[key]; o == nil {
-				model := f.Objects[i]
+	if x.changes == nil {
+		x.changes = x.capture.Summarize()
+	}
+	var unlisted []*member
+	for key, changed := range x.changes {
+		o := known[objectKey(key)]
+		for i := 0; o == nil && i < len(f.Objects); i++ {
+			if model := f.Objects[i]; model.Kind == key.Kind && resembling(changed, model) > 0 {
 				o = &member{Object: report.Object{
 					APIVersion: model.APIVersion, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name,
-					Fields: model.Fields, Writers: model.Writers,
+					Fields: model.Fields, Writers: model.Writers, Changes: resembling(changed, model),
 				}}
-				unlisted[key] = o
+				unlisted = append(unlisted, o)
 			}
-			o.Changes++
 		}
-		at := record.GetTimeUnixNano()
-		o.first, o.last = min(cmp.Or(o.first, at), at), max(o.last, at)
-		return nil
-	})
-	busiest := slices.SortedFunc(maps.Values(unlisted), func(a, b *member) int {
+		if o != nil {
+			o.first, o.last = changed.First, changed.Last
+		}
+	}
+	slices.SortFunc(unlisted, func(a, b *member) int {
 		return cmp.Or(cmp.Compare(b.Changes, a.Changes), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return append(listed, busiest[:min(len(busiest), f.MoreObjects)]...), err
+	return append(listed, unlisted[:min(len(unlisted), f.MoreObjects)]...)
 }
 
-// resembles tells whether a change is of the sort that put an object in a finding.
-func resembles(c *churnv1.Change, model report.Object) bool {
-	if c.GetObject().GetKind() != model.Kind {
-		return false
+// resembling counts an object's changes that are of the sort that put another in a finding.
+func resembling(o *summary.Object, model report.Object) (count int) {
+	byWriter := func(m *churnv1.Manager) bool { return slices.Contains(model.Writers, m.GetName()) }
+	isListed := func(path string) bool { return slices.Contains(model.Fields, path) }
+	for _, w := range o.Writes {
+		isModified := w.Type == churnv1.Change_TYPE_MODIFIED
+		if isModified && slices.ContainsFunc(w.Paths(), isListed) || !isModified && slices.ContainsFunc(w.Managers, byWriter) {
+			count += w.Count
+		}
 	}
-	if c.GetType() != churnv1.Change_TYPE_MODIFIED {
-		byWriter := func(m *churnv1.Manager) bool { return slices.Contains(model.Writers, m.GetName()) }
-		return slices.ContainsFunc(c.GetManagers(), byWriter)
-	}
-	return slices.ContainsFunc(c.GetFields(), func(f *churnv1.FieldChange) bool {
-		return slices.Contains(model.Fields, f.GetPath())
-	})
+	return count
 }
 
 // place gives an observation without a culprit its namespace, and its incident's fingerprint there.
@@ -189,6 +177,6 @@ func confine(r *churnv1.Record, namespace string) bool {
 		c.Namespaces = []string{namespace}
 		return covered
 	}
-	own := cmp.Or(r.GetChange().GetObject(), r.GetAudit().GetObject()).GetNamespace()
+	own := cmp.Or(cmp.Or(r.GetChange().GetObject(), r.GetAudit().GetObject()).GetNamespace(), r.GetSummary().GetNamespace())
 	return own == "" || own == namespace
 }

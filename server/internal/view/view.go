@@ -58,6 +58,14 @@ func (f *clusterFilter) sees(namespace string) bool {
 	return true
 }
 
+func (f *clusterFilter) seesChanges(ref *churnv1.ObjectRef) bool {
+	if !f.sees(ref.GetNamespace()) {
+		return false
+	}
+	f.kinds[kind{ref.GetGroup(), ref.GetResource(), ref.GetKind()}] = true
+	return true
+}
+
 // narrow lists the signals one by one, so that a new one stays hidden until it is thought about.
 func (f *clusterFilter) narrow(r *churnv1.Record) bool {
 	if f.last == nil || r.GetTimeUnixNano() > f.last.GetTimeUnixNano() {
@@ -76,14 +84,17 @@ func (f *clusterFilter) narrow(r *churnv1.Record) bool {
 		})
 		return r.GetTarget() != nil && len(s.Logs.GetLines()) > 0
 	case *churnv1.Record_Change:
-		ref := s.Change.GetObject()
-		if !f.sees(ref.GetNamespace()) {
-			return false
-		}
-		f.kinds[kind{ref.GetGroup(), ref.GetResource(), ref.GetKind()}] = true
+		return f.seesChanges(s.Change.GetObject())
+	case *churnv1.Record_Summary:
+		s.Summary.Objects = slices.DeleteFunc(s.Summary.GetObjects(), func(o *churnv1.Summary_Object) bool { return !f.seesChanges(o.GetRef()) })
+		return f.sees(s.Summary.GetNamespace())
+	case *churnv1.Record_Stretch:
+		// Stretches are chosen by what the reader may see.
 		return true
 	case *churnv1.Record_Object:
 		return f.sees(s.Object.GetRef().GetNamespace())
+	case *churnv1.Record_Subject:
+		return f.sees(s.Subject.GetNamespace())
 	case *churnv1.Record_Audit:
 		return f.sees(s.Audit.GetObject().GetNamespace())
 	case *churnv1.Record_Gap:

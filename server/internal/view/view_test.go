@@ -52,6 +52,9 @@ func TestEverySignalStaysInItsNamespace(t *testing.T) {
 		"change":   `change{object{namespace:"NS" name:"mark"}}`,
 		"object":   `object{ref{namespace:"NS" name:"mark"}}`,
 		"audit":    `audit{object{namespace:"NS" name:"mark"}}`,
+		"summary":  `summary{namespace:"shop" objects{ref{namespace:"NS" name:"mark"}}}`,
+		"stretch":  `target{namespace:"NS" pod:"mark"} stretch{}`,
+		"subject":  `subject{namespace:"NS" name:"mark"}`,
 		"coverage": `coverage{namespaces:"NS" watched{kind:"mark"}}`,
 	}
 	signals := (&churnv1.Record{}).ProtoReflect().Descriptor().Oneofs().ByName("signal").Fields()

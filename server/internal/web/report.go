@@ -10,13 +10,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/report/export"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
 	"github.com/churnctl/churnctl/server/internal/history"
-	"github.com/churnctl/churnctl/server/internal/incident"
 )
 
 func (s *site) incidentReport(w http.ResponseWriter, r *http.Request, scope *auth.Scope) error {
@@ -60,23 +58,11 @@ func (s *site) analyse(r *http.Request, scope *auth.Scope, req *churnv1.QueryReq
 	case <-r.Context().Done():
 		return nil, history.Status(r.Context().Err())
 	}
-	builder, changes := capture.NewBuilder(), 0
-	err := s.History.Query(r.Context(), scope, req, func(record *churnv1.Record) error {
-		// To a query, no cluster means all of them. Records without a time are from imports.
-		if record.GetCluster() != req.GetCluster() || record.GetTimeUnixNano() == 0 {
-			return nil
-		}
-		if record.GetChange() != nil {
-			if changes++; changes > incident.MaxChanges {
-				return status.Error(codes.OutOfRange, "the period holds too many changes for a page: use churnctl export")
-			}
-		}
-		return builder.Add(record)
-	})
+	c, err := s.History.Capture(r.Context(), scope, req)
 	if err != nil {
 		return nil, err
 	}
-	found, detail := s.Analyze(builder.Capture())
+	found, detail := s.Analyze(c)
 	lead(found, detail, req.GetIncident())
 	page := &bytes.Buffer{}
 	return page, export.Write(page, export.HTML, found, detail, export.Options{})

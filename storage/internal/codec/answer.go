@@ -76,6 +76,8 @@ func (a *Answer) Entry(e Entry, s Stream, window Span, out *Profiles) error {
 	switch {
 	case err != nil:
 		return err
+	case s.Signal == ProfileSignal && r.GetProfile().GetKind() != churnv1.Profile_KIND_CPU && slices.Contains(a.req.GetWithoutSignals(), storage.Snapshots):
+		return nil
 	case !e.Overlaps(window):
 		a.before.add(s, e.Start, r)
 		return nil
