@@ -65,9 +65,10 @@ func (t *Table) encodeDelta(from marks, calls []call) []byte {
 	}
 
 	var delta wire.Buffer
-	for _, section := range []wire.Buffer{numbers, text, ranks} {
-		delta.Bytes(wire.Compress(nil, section))
-	}
+	// The numbers repeat too little to be worth a closer search.
+	delta.Bytes(wire.Compress(nil, numbers))
+	delta.Bytes(wire.CompressWell(nil, text))
+	delta.Bytes(wire.CompressWell(nil, ranks))
 	return delta
 }
 

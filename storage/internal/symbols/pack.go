@@ -162,7 +162,8 @@ func (in *packing) string(s pprofwire.String) pprofwire.String {
 
 func (in *packing) appendPath(path []byte, locations []uint32) []byte {
 	var node uint32
-	for _, l := range slices.Backward(locations) {
+	for i := len(locations) - 1; i >= 0; i-- {
+		l := locations[i]
 		if in.nodeOf[l] == 0 {
 			in.nodeOf[l] = in.location(in.p.Locations[l]) + 1
 		}

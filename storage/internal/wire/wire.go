@@ -110,16 +110,25 @@ func (r *Reader) Bytes() []byte { return r.Take(r.Uint()) }
 // The options are constant, so neither constructor can fail. Frames carry no
 // checksum because every stored value has one.
 var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
-			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true))
-		return e
-	})
+	encoder       = encoderAt(zstd.SpeedFastest)
+	closerEncoder = encoderAt(zstd.SpeedBetterCompression)
+
 	decoder = sync.OnceValue(func() *zstd.Decoder {
 		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxPlain))
 		return d
 	})
 )
+
+func encoderAt(level zstd.EncoderLevel) func() *zstd.Encoder {
+	return sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
+			zstd.WithEncoderLevel(level), zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true))
+		return e
+	})
+}
+
+// CompressWell is Compress for a few kilobytes that are written once and kept long.
+func CompressWell(dst, plain []byte) []byte { return closerEncoder().EncodeAll(plain, dst) }
 
 // Compress appends plain to dst as a zstd frame.
 func Compress(dst, plain []byte) []byte { return encoder().EncodeAll(plain, dst) }
