@@ -108,8 +108,14 @@ type Finding struct {
 	// Loop lists the steps by which the loop closes; the last leads back to the first.
 	Loop []string `json:"loop,omitempty"`
 
+	// Defects are the lines of the checkout that are wrong, the likeliest first. NoDefect says why a search found none.
+	Defects  []Defect `json:"defects,omitempty"`
+	NoDefect string   `json:"noDefect,omitempty"`
+
 	// RootCause is one observed stack, outermost first and without plumbing, or what equal Candidates share, or empty.
 	RootCause []stacks.Frame `json:"rootCause"`
+	// Helpers counts the frames at the end of RootCause that serve many writes, and so say little about this one.
+	Helpers int `json:"helperFrames,omitempty"`
 	// Call is the client method that RootCause ends in, such as "UpdateStatus".
 	Call string `json:"call,omitempty"`
 	// Basis says how RootCause was found: "24 calls and 25 events in a 4 s trace".

@@ -28,9 +28,13 @@ var libraries = []string{
 
 func isPlumbing(function string) bool {
 	pkg := stacks.Package(function)
-	top, _, _ := strings.Cut(pkg, "/")
 	// Assembly routines, compiler-made functions and bare addresses have no package.
-	if pkg == function || strings.HasPrefix(function, "type:") || slices.Contains(standard, top) {
+	return pkg == function || strings.HasPrefix(function, "type:") || IsLibrary(pkg)
+}
+
+// IsLibrary reports whether a package is part of what every operator is built on.
+func IsLibrary(pkg string) bool {
+	if top, _, _ := strings.Cut(pkg, "/"); slices.Contains(standard, top) {
 		return true
 	}
 	return isGeneratedClient(pkg) || slices.ContainsFunc(libraries, func(prefix string) bool { return strings.HasPrefix(pkg, prefix) })

@@ -1,0 +1,188 @@
+package defect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/churnctl/churnctl/internal/defect/flow"
+)
+
+func (s *search) fieldFight() []suspect {
+	writes := s.requests(flow.Request.Writes)
+	for _, subject := range s.subjects() {
+		nodes := slices.DeleteFunc(s.sent(subject, writes...), func(n *flow.Node) bool {
+			return n.Role == flow.Assigned && (isGuess(n) || !entersField(n, subject.Field) && !setsField(n, subject.Field) || s.isOtherObject(n, subject))
+		})
+		find := s.flips
+		if len(s.object.Writers) > 1 {
+			find = s.losses
+		}
+		if suspects := find(subject, nodes); len(suspects) > 0 {
+			return suspects
+		}
+	}
+	return nil
+}
+
+// entersField reports whether an assignment is to an object's field, or to a part of the object around that field.
+func entersField(n *flow.Node, field flow.Path) bool {
+	if n.Role != flow.Assigned || len(n.Path) > len(field) {
+		return false
+	}
+	outer := n.Next.Path
+	return len(outer) >= len(field) && outer[len(outer)-len(field):].Is(field)
+}
+
+// setsField reports whether an assignment is to the very field, wherever the struct or map that holds it is built.
+func setsField(n *flow.Node, field flow.Path) bool {
+	if n.Role != flow.Assigned || len(n.Path) > 0 || len(n.Next.Path) == 0 || len(field) == 0 {
+		return false
+	}
+	// Once the trail has left the field, as for the spec that it is copied from, a field of the same name is another.
+	for m := range n.Next.Onward() {
+		if len(m.Path) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// losses returns where the operator loses the value that another writer has set.
+func (s *search) losses(subject flow.Subject, nodes []*flow.Node) []suspect {
+	var overwrites, sets []suspect
+	for _, n := range nodes {
+		if n.Role != flow.Assigned || s.carriesLive(n, subject) {
+			continue
+		}
+		found, code := suspect{at: n.Point(), trail: n}, s.quote(n.Instr)
+		switch onLive := entersField(n, subject.Field) && s.isOnLive(n, subject); {
+		case onLive && len(n.Path) > 0 && replacesWhole(n):
+			found.reason = fmt.Sprintf("%s is replaced as a whole in the live object, and the other writer's %s is lost with it.", code, s.field())
+			found.fix = fmt.Sprintf("Set only the fields that the operator owns, or copy the live %s over before %s is replaced.", s.field(), code)
+			overwrites = append(overwrites, found)
+		case setsField(n, subject.Field):
+			found.reason = fmt.Sprintf("%s sets %s, whatever the other writer has put there.", code, s.field())
+			found.fix = fmt.Sprintf("Set %s only when the object is created, or keep the live value, unless the other writer is wrong to set it.", code)
+			if onLive {
+				overwrites = append(overwrites, found)
+			} else {
+				sets = append(sets, found)
+			}
+		}
+	}
+	if len(overwrites) > 0 {
+		return append(overwrites, sets...)
+	}
+	// Two rival values are the assignment's doing. A value that comes and goes, or a list, is lost for want of a merge.
+	if c := s.finding.Change; c != nil && c.Before != "" && c.After != "" && !strings.HasPrefix(c.After, "[") {
+		return append(sets, s.merges(subject, nodes)...)
+	}
+	return append(s.merges(subject, nodes), sets...)
+}
+
+// replacesWhole tells an assignment from a merge into a map, which loses nothing.
+func replacesWhole(n *flow.Node) bool {
+	_, stores := n.Instr.(*ssa.Store)
+	return stores || flow.CalleeOf(n.Instr).Starts("Set") || flow.CalleeOf(n.Instr).Is("DeepCopyInto")
+}
+
+// carriesLive reports whether an assignment hands on the live value of the field.
+func (s *search) carriesLive(n *flow.Node, subject flow.Subject) bool {
+	var starts []*flow.Node
+	for _, v := range n.Stored {
+		starts = append(starts, flow.Start(v, n.Path, n.Point()))
+	}
+	return readsField(s.graph.Trace(subject, starts...), subject.Field)
+}
+
+func readsField(nodes []*flow.Node, field flow.Path) bool {
+	return slices.ContainsFunc(nodes, func(n *flow.Node) bool { return isRead(n) && len(n.Path) > 0 && objectPath(n).Is(field) })
+}
+
+// isOnLive reports whether an assignment changes an object that was read from the API.
+func (s *search) isOnLive(n *flow.Node, subject flow.Subject) bool {
+	for m := range n.Next.Onward() {
+		if m.Role == flow.Assigned {
+			return false
+		}
+		// CreateOrUpdate reads the object, and then runs a closure on it.
+		if m.Next == nil && flow.RequestOf(m.Use).Verb == "Mutate" {
+			return slices.ContainsFunc(slices.Collect(n.Point().Outward()), func(p flow.Point) bool {
+				_, isClosure := p.Instr.(*ssa.MakeClosure)
+				return isClosure
+			})
+		}
+	}
+	return slices.ContainsFunc(s.sibling(n.Next, len(subject.Field), flow.Path{flow.Identity}), isRead)
+}
+
+// merges returns where a desired object is given the live one's resourceVersion, and not its value of the field.
+func (s *search) merges(subject flow.Subject, nodes []*flow.Node) (suspects []suspect) {
+	if readsField(nodes, subject.Field) {
+		return nil
+	}
+	version := flow.Subject{Kind: subject.Kind, Field: flow.ParsePath("resourceVersion")}
+	for _, n := range s.sent(version, s.requests(func(r flow.Request) bool { return r.Verb == "Update" })...) {
+		if entersField(n, version.Field) && s.carriesLive(n, version) {
+			suspects = append(suspects, suspect{
+				at: n.Point(), trail: n,
+				reason: fmt.Sprintf("The desired object takes over the live one's resourceVersion here, but not its %s, so the update drops what the other writer has set.", s.field()),
+				fix:    fmt.Sprintf("Carry %s over from the live object beside %s, or change the live object instead of replacing it.", s.field(), s.quote(n.Instr)),
+			})
+		}
+	}
+	return suspects
+}
+
+// flips returns where one program comes by two desired values for the field.
+func (s *search) flips(subject flow.Subject, nodes []*flow.Node) []suspect {
+	var rivals, shared []suspect
+	for _, n := range nodes {
+		found := suspect{at: n.Point(), trail: n}
+		if entersField(n, subject.Field) && len(n.Path) < len(subject.Field) && s.isSharedByTurns(n, subject) {
+			found.reason = fmt.Sprintf("%s differs in each turn of a loop while the object's name does not, so the turns overwrite each other's %s.", s.quote(n.Instr), s.field())
+			found.fix = fmt.Sprintf("Give each turn an object with a name of its own, or leave what differs out of %s.", s.quote(n.Instr))
+			shared = append(shared, found)
+		}
+		if setsField(n, subject.Field) && !s.carriesLive(n, subject) && s.mayStoreSeenValue(n) {
+			found.reason = fmt.Sprintf("%s is one of several places that set %s, each for a write of its own.", s.quote(n.Instr), s.field())
+			found.fix = fmt.Sprintf("Work out one value for %s, in place of %s and its rivals, and write it once.", s.field(), s.quote(n.Instr))
+			rivals = append(rivals, found)
+		}
+	}
+	differ := func(a suspect) bool { return a.at.Instr != rivals[0].at.Instr && writeOf(a.trail) != writeOf(rivals[0].trail) }
+	if len(shared) > 0 || !slices.ContainsFunc(rivals, differ) {
+		return shared
+	}
+	return rivals
+}
+
+func writeOf(trail *flow.Node) (write flow.Point) {
+	for n := range trail.Onward() {
+		write = flow.Point{Instr: n.Use, Frame: n.Frame}
+	}
+	return write
+}
+
+// isSharedByTurns reports whether a loop builds one object again and again, with another value of the field each time.
+func (s *search) isSharedByTurns(n *flow.Node, subject flow.Subject) bool {
+	for _, r := range repetitions(n.Point()) {
+		differs := func(field flow.Path) bool {
+			return slices.ContainsFunc(s.sibling(n.Next, len(subject.Field), field), r.isTurn)
+		}
+		if r.loop != nil && differs(subject.Field) {
+			return !differs(flow.ParsePath("name")) && !differs(flow.ParsePath("namespace"))
+		}
+	}
+	return false
+}
+
+func (s *search) mayStoreSeenValue(n *flow.Node) bool {
+	text, fixed := s.graph.Text(n.Stored[0], n.Frame)
+	c := s.finding.Change
+	// A masked value is no text that the code could spell.
+	return !fixed || c == nil || len(s.names) == 0 || text == c.Before || text == c.After
+}

@@ -1,0 +1,96 @@
+package defect
+
+import (
+	"fmt"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/churnctl/churnctl/internal/defect/flow"
+)
+
+// openWatches returns the reconciler's watches on the finding's kind that let every change through.
+func (s *search) openWatches() (suspects []suspect) {
+	kind := s.object.Kind
+	for _, at := range s.everyCall(func(call ssa.CallInstruction) bool { return isWatch(flow.CalleeOf(call)) && s.setsUpReconciler(call.Parent()) }) {
+		callee := flow.CalleeOf(at.Instr)
+		if callee.Starts("AddEventHandler") && !s.isOpenHandler(at) || !callee.Starts("AddEventHandler") && !s.isOpenWatch(at) {
+			continue
+		}
+		found := suspect{
+			at:     at,
+			reason: fmt.Sprintf("This watch on %s has no predicate, so each change of %s starts a reconcile.", kind, s.field()),
+			fix:    fmt.Sprintf("Let the watch on %s pass only changes of the fields that the reconcile reads, and not those of %s.", kind, s.field()),
+		}
+		if callee.Is("For") && strings.HasPrefix(s.field(), "status") {
+			found.repair = ignoreStatus
+		}
+		suspects = append(suspects, found)
+	}
+	return suspects
+}
+
+func isWatch(c flow.Callee) bool {
+	return c.In("controller-runtime/pkg/builder") && (c.Is("For", "Owns") || c.Starts("Watches")) ||
+		c.In("controller-runtime/pkg/controller") && c.Is("Watch") || c.Starts("AddEventHandler")
+}
+
+// isOpenWatch reports whether a watch of controller-runtime is on the kind, and has no filter of any sort.
+func (s *search) isOpenWatch(at flow.Point) (onKind bool) {
+	for call := range flow.All[ssa.CallInstruction](at.Frame.Func) {
+		if flow.CalleeOf(call).Is("WithEventFilter") {
+			return false
+		}
+	}
+	for _, n := range s.inputs(at, arguments(at)[1:]...) {
+		t := n.Value.Type()
+		if _, none := n.Value.(*ssa.Const); !none && (strings.HasSuffix(flow.TypePackage(t), "/predicate") || flow.TypeName(t) == "Predicates") {
+			return false
+		}
+		// A handler of the operator's own may filter.
+		if strings.HasSuffix(flow.TypePackage(t), "/handler") && strings.HasSuffix(flow.TypeName(t), "Funcs") {
+			return false
+		}
+		// An owner's type and the objects that a map function lists are not what is watched.
+		onKind = onKind || flow.KindOf(t) == s.object.Kind && !slices.ContainsFunc(slices.Collect(n.Onward()), isHandler)
+	}
+	return onKind
+}
+
+func isHandler(n *flow.Node) bool { return strings.HasSuffix(flow.TypePackage(n.Value.Type()), "/handler") }
+
+// isOpenHandler reports whether an informer of the kind gets a handler that never looks at the old object.
+func (s *search) isOpenHandler(at flow.Point) bool {
+	args := arguments(at)
+	if len(args) < 2 || flow.CalleeOf(args[0]).Receiver != s.object.Kind+"Informer" {
+		return false
+	}
+	field := flow.ParsePath("UpdateFunc")
+	for _, n := range s.graph.Trace(flow.Subject{}, flow.Start(args[1], field, at)) {
+		if setsField(n, field) {
+			return slices.ContainsFunc(s.graph.Functions(n.Stored[0], n.Frame), func(fn *ssa.Function) bool {
+				return len(fn.Params) >= 2 && len(*fn.Params[len(fn.Params)-2].Referrers()) == 0
+			})
+		}
+	}
+	return false
+}
+
+// setsUpReconciler reports whether a function handles a value of the type whose method the root-cause path starts in.
+func (s *search) setsUpReconciler(fn *ssa.Function) bool {
+	var reconciler types.Type
+	for f := s.main().frame; f != nil; f = f.Caller {
+		if receiver := f.Func.Signature.Recv(); receiver != nil && s.File(f.Func.Pos()).Own {
+			reconciler = receiver.Type()
+		}
+	}
+	is := func(v ssa.Value) bool {
+		return flow.TypeName(v.Type()) == flow.TypeName(reconciler) && flow.TypePackage(v.Type()) == flow.TypePackage(reconciler)
+	}
+	if reconciler == nil {
+		return false
+	}
+	return slices.ContainsFunc(fn.Params, func(p *ssa.Parameter) bool { return is(p) }) || slices.ContainsFunc(slices.Collect(flow.All[ssa.Value](fn)), is)
+}
