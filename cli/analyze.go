@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -15,7 +16,8 @@ import (
 )
 
 func newAnalyze(a *app) *cobra.Command {
-	return withReport(a, text.Report, &cobra.Command{
+	o := &reportOptions{render: text.Report}
+	cmd := withReport(a, o, &cobra.Command{
 		Use:     "analyze [SOURCE...]",
 		Aliases: []string{"analyse"},
 		Short:   "Name the root cause of an operator's wasted CPU",
@@ -29,6 +31,9 @@ it has. It is kept in your cache folder for at least 7 days, and the report says
 where. Files that are named beside a workload are analysed together with its capture.`,
 		Example: `  # One operator, live
   churnctl analyze -n olm deploy/olm-operator
+
+  # The same, down to the line that is wrong
+  churnctl analyze -n olm deploy/olm-operator --source ./operator-lifecycle-manager
 
   # A hot API server, and no suspect
   churnctl analyze -A
@@ -49,19 +54,21 @@ where. Files that are named beside a workload are analysed together with its cap
   # In a script
   churnctl analyze -n olm -l app=olm-operator -o json --exit-code`,
 	})
+	o.checkout.addFlag(a, cmd)
+	return cmd
 }
 
 // reportOptions are those of the commands that print one analysis.
 type reportOptions struct {
-	flags   *source.Flags
-	output  format
-	gate    gate
-	verbose bool
-	render  func(io.Writer, *report.Report, text.Options) error
+	flags    *source.Flags
+	output   format
+	gate     gate
+	verbose  bool
+	checkout checkout
+	render   func(io.Writer, *report.Report, text.Options) error
 }
 
-func withReport(a *app, render func(io.Writer, *report.Report, text.Options) error, cmd *cobra.Command) *cobra.Command {
-	o := &reportOptions{render: render}
+func withReport(a *app, o *reportOptions, cmd *cobra.Command) *cobra.Command {
 	o.output.addFlag(cmd)
 	o.gate.addFlag(cmd)
 	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show everything, however long it gets")
@@ -75,14 +82,17 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := o.checkout.check(); err != nil {
+		return err
+	}
 	src.Resolution = source.Summarized
 	c, err := load(ctx, src, nil)
 	if err != nil {
 		return err
 	}
 	c.Focus.Incident = src.Incident()
-	r, _ := analysis.Run(c)
-	if err := ctx.Err(); err != nil {
+	r, detail := analysis.Run(c)
+	if err := cmp.Or(ctx.Err(), o.checkout.search(ctx, r, detail, false)); err != nil {
 		return err
 	}
 	r.Capture = src.Kept()
@@ -91,6 +101,7 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 	} else {
 		options := a.textOptions()
 		options.Verbose, options.Source, options.CaptureNote = o.verbose, src.Again(), source.KeptNote
+		options.Checkout = o.checkout.dir
 		err = o.render(a.stdout, r, options)
 	}
 	if err != nil {

@@ -29,10 +29,11 @@ import (
 var bundleExtensions = []string{".churn", ".zip"}
 
 type exportOptions struct {
-	flags  *source.Flags
-	output format
-	gate   gate
-	out    string
+	flags    *source.Flags
+	output   format
+	gate     gate
+	out      string
+	checkout checkout
 
 	raw, anonymize, noMask bool
 	reveal                 []string
@@ -78,6 +79,7 @@ get stand-ins, which give the same diagnosis. The command prints the names that 
 	})
 	cmd.Flags().BoolVar(&o.raw, "raw", false, "plain stacks, without trigger and controller above them")
 	cmd.Flags().BoolVar(&o.noMask, "no-mask", false, "mask nothing but credentials, for your own eyes")
+	o.checkout.addFlag(a, cmd)
 	return cmd
 }
 
@@ -125,6 +127,8 @@ func (o *exportOptions) check(src *source.Source) error {
 		return fmt.Errorf("--out %s has no extension that picks a format: end it in one of %s", o.out, extensions)
 	case o.raw && o.isBundle():
 		return errors.New("--raw is for flame graphs and profiles, and does not apply to a bundle: drop it")
+	case o.checkout.dir != "" && (!known || kind != export.Markdown && kind != export.HTML):
+		return errors.New("--source adds the defect to a report, and this file holds none: end --out in .md or .html")
 	case o.noMask && o.anonymize:
 		return errors.New("--no-mask and --anonymize contradict each other: pass one of them")
 	case len(o.reveal) > 0 && !o.masks():
@@ -140,7 +144,7 @@ func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := o.check(src); err != nil {
+	if err := errors.Join(o.check(src), o.checkout.check()); err != nil {
 		return err
 	}
 	o.maskOptions = mask.Options{Anonymize: o.anonymize}
@@ -223,6 +227,9 @@ func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := o.checkout.search(ctx, r, detail, o.anonymize); err != nil {
+		return nil, nil, err
+	}
 	options := export.Options{Raw: o.raw, Command: o.publicCommand(src)}
 	write := func(path string, kind export.Format) error {
 		written = append(written, path)
@@ -250,6 +257,9 @@ func (o *exportOptions) publicCommand(src *source.Source) []string {
 	}
 	if o.anonymize {
 		command = append(command, "--anonymize")
+	}
+	if o.checkout.dir != "" {
+		command = append(command, "--source", "DIR")
 	}
 	if o.raw {
 		command = append(command, "--raw")

@@ -44,6 +44,9 @@ func keptLines(kept mask.Result, exported *report.Report, anonymized bool) []str
 	if !anonymized {
 		lines = append(lines, "--anonymize keeps only the operator's name and image. --reveal keeps more.")
 	}
+	if slices.ContainsFunc(exported.Findings, func(f report.Finding) bool { return len(f.Defects) > 0 }) {
+		lines = append(lines, "The file quotes lines of the checkout, which are not masked.")
+	}
 	if len(kept.Revealed) > 0 {
 		lines = append(lines, "What you revealed may hold credentials: read it before you post the file.")
 	}

@@ -37,7 +37,7 @@ processes, clients and churn.
 	render := func(w io.Writer, r *report.Report, o text.Options) error {
 		return text.Top(w, r, text.Ranking(by), o)
 	}
-	return withReport(a, render, cmd)
+	return withReport(a, &reportOptions{render: render}, cmd)
 }
 
 // ranking is the value of --by.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -122,6 +123,9 @@ func sparesTheInnocent(t testing.TB, r *report.Report) {
 
 func TestMatrix(t *testing.T) {
 	t.Parallel()
+	// The reports are searched together at the end, so that the source is loaded once.
+	var reports sync.Map
+	t.Cleanup(func() { expectDefects(t, &reports) })
 	for _, s := range scenario.All() {
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
@@ -134,6 +138,7 @@ func TestMatrix(t *testing.T) {
 					more(t, r)
 				}
 				expect(t, r, want...)
+				reports.Store(s.Name, r)
 				checkLaws(t, r.Capture)
 			}
 			if dir := os.Getenv("LAB_REPLAY"); dir != "" {

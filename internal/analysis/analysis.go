@@ -34,6 +34,7 @@ func Run(c *capture.Capture) (*report.Report, *report.Detail) {
 	unshown := a.focus()
 	r := &report.Report{Schema: report.Schema, Cluster: c.Cluster, Window: window(c.Span())}
 	for _, f := range a.findings {
+		f.Helpers = a.helpers(f)
 		r.Findings = append(r.Findings, f.Finding)
 	}
 	r.Processes, r.Churn, r.Clients = a.processes(), a.churn(), a.clients()

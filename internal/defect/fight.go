@@ -91,15 +91,25 @@ func replacesWhole(n *flow.Node) bool {
 
 // carriesLive reports whether an assignment hands on the live value of the field.
 func (s *search) carriesLive(n *flow.Node, subject flow.Subject) bool {
+	return len(s.carried(n, subject)) > 0
+}
+
+// carried returns the reads whose value of the field an assignment hands on.
+func (s *search) carried(n *flow.Node, subject flow.Subject) []ssa.Instruction {
 	var starts []*flow.Node
 	for _, v := range n.Stored {
 		starts = append(starts, flow.Start(v, n.Path, n.Point()))
 	}
-	return readsField(s.graph.Trace(subject, starts...), subject.Field)
+	return readsOf(s.graph.Trace(subject, starts...), subject.Field)
 }
 
-func readsField(nodes []*flow.Node, field flow.Path) bool {
-	return slices.ContainsFunc(nodes, func(n *flow.Node) bool { return isRead(n) && len(n.Path) > 0 && objectPath(n).Is(field) })
+func readsOf(nodes []*flow.Node, field flow.Path) (reads []ssa.Instruction) {
+	for _, n := range nodes {
+		if isRead(n) && len(n.Path) > 0 && objectPath(n).Is(field) {
+			reads = append(reads, n.Instr)
+		}
+	}
+	return reads
 }
 
 // isOnLive reports whether an assignment changes an object that was read from the API.
@@ -121,12 +131,10 @@ func (s *search) isOnLive(n *flow.Node, subject flow.Subject) bool {
 
 // merges returns where a desired object is given the live one's resourceVersion, and not its value of the field.
 func (s *search) merges(subject flow.Subject, nodes []*flow.Node) (suspects []suspect) {
-	if readsField(nodes, subject.Field) {
-		return nil
-	}
 	version := flow.Subject{Kind: subject.Kind, Field: flow.ParsePath("resourceVersion")}
+	kept := readsOf(nodes, subject.Field)
 	for _, n := range s.sent(version, s.requests(func(r flow.Request) bool { return r.Verb == "Update" })...) {
-		if entersField(n, version.Field) && s.carriesLive(n, version) {
+		if entersField(n, version.Field) && slices.ContainsFunc(s.carried(n, version), func(read ssa.Instruction) bool { return !slices.Contains(kept, read) }) {
 			suspects = append(suspects, suspect{
 				at: n.Point(), trail: n,
 				reason: fmt.Sprintf("The desired object takes over the live one's resourceVersion here, but not its %s, so the update drops what the other writer has set.", s.field()),
@@ -153,7 +161,9 @@ func (s *search) flips(subject flow.Subject, nodes []*flow.Node) []suspect {
 			rivals = append(rivals, found)
 		}
 	}
-	differ := func(a suspect) bool { return a.at.Instr != rivals[0].at.Instr && writeOf(a.trail) != writeOf(rivals[0].trail) }
+	differ := func(a suspect) bool {
+		return a.at.Instr != rivals[0].at.Instr && writeOf(a.trail) != writeOf(rivals[0].trail)
+	}
 	if len(shared) > 0 || !slices.ContainsFunc(rivals, differ) {
 		return shared
 	}
@@ -169,12 +179,15 @@ func writeOf(trail *flow.Node) (write flow.Point) {
 
 // isSharedByTurns reports whether a loop builds one object again and again, with another value of the field each time.
 func (s *search) isSharedByTurns(n *flow.Node, subject flow.Subject) bool {
-	for _, r := range repetitions(n.Point()) {
-		differs := func(field flow.Path) bool {
-			return slices.ContainsFunc(s.sibling(n.Next, len(subject.Field), field), r.isTurn)
-		}
-		if r.loop != nil && differs(subject.Field) {
-			return !differs(flow.ParsePath("name")) && !differs(flow.ParsePath("namespace"))
+	// An item of a list is another object in each turn.
+	if len(n.Next.Path) > len(subject.Field) {
+		return false
+	}
+	trace := func(field flow.Path) []*flow.Node { return s.sibling(n.Next, len(subject.Field), field) }
+	for _, r := range repetitions(n.Next.Point()) {
+		if r.loop != nil && slices.ContainsFunc(trace(subject.Field), r.isTurn) {
+			isNamespace := func(m *flow.Node) bool { return r.isTurn(m) && len(m.Path) == 0 }
+			return !r.differs(trace(flow.ParsePath("name"))) && !slices.ContainsFunc(trace(flow.ParsePath("namespace")), isNamespace)
 		}
 	}
 	return false

@@ -24,7 +24,11 @@ func (s *search) unstableOrder() []suspect {
 // disorders returns the maps and caches whose order reaches the nodes' start. A list that is built in a loop has the
 // order of what the loop runs over, so that is followed in turn.
 func (s *search) disorders(nodes []*flow.Node, where string) (suspects []suspect) {
-	followed := map[ssa.Value]bool{}
+	type list struct {
+		value ssa.Value
+		frame *flow.Frame
+	}
+	followed := map[list]bool{}
 	for ; len(nodes) > 0; nodes = nodes[1:] {
 		n := nodes[0]
 		if n.Sorted {
@@ -33,8 +37,8 @@ func (s *search) disorders(nodes []*flow.Node, where string) (suspects []suspect
 		for _, source := range s.orderSources(n) {
 			if found, ok := s.disorder(source, where); ok {
 				suspects = append(suspects, found)
-			} else if source != n && !followed[source.Value] && len(followed) < maxLists {
-				followed[source.Value] = true
+			} else if key := (list{source.Value, source.Frame}); source != n && !followed[key] && len(followed) < maxLists {
+				followed[key] = true
 				nodes = slices.Concat(nodes, s.graph.Trace(flow.Subject{}, source))
 			}
 		}

@@ -139,16 +139,3 @@ func declareAnew(s *source) []edit {
 	}
 	return nil
 }
-
-// ignoreStatus gives a builder's For or Owns the predicate that drops changes of status and metadata.
-func ignoreStatus(s *source) []edit {
-	call, ok := innermost[*ast.CallExpr](s.around)
-	if !ok || call.Ellipsis.IsValid() {
-		return nil
-	}
-	end := call.Args[len(call.Args)-1].End()
-	return []edit{{
-		from: end, to: end, text: ", builder.WithPredicates(predicate.GenerationChangedPredicate{})",
-		imports: []string{"sigs.k8s.io/controller-runtime/pkg/builder", "sigs.k8s.io/controller-runtime/pkg/predicate"},
-	}}
-}

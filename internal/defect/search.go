@@ -205,6 +205,8 @@ func (s *search) within(call ssa.CallInstruction, f *flow.Frame, wanted func(ssa
 	return flow.Point{}, false
 }
 
-func arguments(p flow.Point) []ssa.Value { return flow.Arguments(p.Instr.(ssa.CallInstruction).Common()) }
+func arguments(p flow.Point) []ssa.Value {
+	return flow.Arguments(p.Instr.(ssa.CallInstruction).Common())
+}
 
 func isRead(n *flow.Node) bool { return n.Role == flow.Read }

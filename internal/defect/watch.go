@@ -14,20 +14,18 @@ import (
 // openWatches returns the reconciler's watches on the finding's kind that let every change through.
 func (s *search) openWatches() (suspects []suspect) {
 	kind := s.object.Kind
-	for _, at := range s.everyCall(func(call ssa.CallInstruction) bool { return isWatch(flow.CalleeOf(call)) && s.setsUpReconciler(call.Parent()) }) {
+	for _, at := range s.everyCall(func(call ssa.CallInstruction) bool {
+		return isWatch(flow.CalleeOf(call)) && s.setsUpReconciler(call.Parent())
+	}) {
 		callee := flow.CalleeOf(at.Instr)
 		if callee.Starts("AddEventHandler") && !s.isOpenHandler(at) || !callee.Starts("AddEventHandler") && !s.isOpenWatch(at) {
 			continue
 		}
-		found := suspect{
+		suspects = append(suspects, suspect{
 			at:     at,
 			reason: fmt.Sprintf("This watch on %s has no predicate, so each change of %s starts a reconcile.", kind, s.field()),
 			fix:    fmt.Sprintf("Let the watch on %s pass only changes of the fields that the reconcile reads, and not those of %s.", kind, s.field()),
-		}
-		if callee.Is("For") && strings.HasPrefix(s.field(), "status") {
-			found.repair = ignoreStatus
-		}
-		suspects = append(suspects, found)
+		})
 	}
 	return suspects
 }
@@ -59,7 +57,9 @@ func (s *search) isOpenWatch(at flow.Point) (onKind bool) {
 	return onKind
 }
 
-func isHandler(n *flow.Node) bool { return strings.HasSuffix(flow.TypePackage(n.Value.Type()), "/handler") }
+func isHandler(n *flow.Node) bool {
+	return strings.HasSuffix(flow.TypePackage(n.Value.Type()), "/handler")
+}
 
 // isOpenHandler reports whether an informer of the kind gets a handler that never looks at the old object.
 func (s *search) isOpenHandler(at flow.Point) bool {

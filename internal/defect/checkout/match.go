@@ -79,7 +79,9 @@ func (c *Checkout) misfit(file string, f stacks.Frame, calls bool) string {
 	if syntax == nil || f.Line == 0 {
 		return ""
 	}
-	line := func(n ast.Node) (first, last int) { return c.fset.Position(n.Pos()).Line, c.fset.Position(n.End()).Line }
+	line := func(n ast.Node) (first, last int) {
+		return c.fset.Position(n.Pos()).Line, c.fset.Position(n.End()).Line
+	}
 	covers := func(n ast.Node) bool { first, last := line(n); return first <= f.Line && f.Line <= last }
 	names := strings.FieldsFunc(stacks.Short(f.Function), func(r rune) bool { return strings.ContainsRune(".()*[]-", r) })
 	has := "no function"

@@ -41,7 +41,9 @@ type File struct {
 	functions []*ssa.Function
 }
 
-func keyOf(importPath, file string) string { return importPath + "/" + path.Base(filepath.ToSlash(file)) }
+func keyOf(importPath, file string) string {
+	return importPath + "/" + path.Base(filepath.ToSlash(file))
+}
 
 // fileKey names a frame's file in a way that holds wherever the go command finds its package.
 func (c *Checkout) fileKey(f stacks.Frame) string {

@@ -154,7 +154,9 @@ func (g *Graph) part(call ssa.CallInstruction, f *Frame) (whole ssa.Value, at Pa
 	return nil, nil, false
 }
 
-func isBuilder(c Callee) bool { return strings.HasSuffix(c.Receiver, "ApplyConfiguration") && c.Starts("With") }
+func isBuilder(c Callee) bool {
+	return strings.HasSuffix(c.Receiver, "ApplyConfiguration") && c.Starts("With")
+}
 
 // Spread returns the values of a variadic argument, if they are written out at the call.
 func Spread(list ssa.Value) (values []ssa.Value) {

@@ -145,6 +145,7 @@ func fill(name string, page any) (template.HTML, error) {
 		"script":  func() template.JS { return template.JS(Script) },
 		"version": version.String,
 		"short":   stacks.Short, "place": phrase.Place, "site": phrase.Site, "fork": phrase.Fork, "subject": phrase.Subject,
+		"code": phrase.Code, "helper": phrase.Helper, "defect": phrase.Defect, "excerpt": excerptLines, "chain": phrase.Chain, "patch": patchLines,
 		"trigger": phrase.Trigger, "involvement": phrase.Involvement, "process": phrase.Process, "account": phrase.Account,
 		"cores": phrase.CoreCount, "delta": phrase.Delta, "rate": phrase.Rate, "percent": phrase.Percent,
 		"seconds": phrase.Seconds, "window": phrase.Window, "split": phrase.Split, "versions": phrase.Versions,

@@ -19,6 +19,7 @@ const sampleLines = 24
 func (d *document) finding(r *report.Report, f report.Finding, picture string) {
 	d.markup("## " + d.prose(f.Cause) + " in " + d.code(phrase.Subject(f)))
 	d.paragraph(f.Summary)
+	d.defects(f)
 	var source, loop string
 	if n := phrase.Source(r, f); n > 0 {
 		source = d.prose(r.Findings[n-1].Cause) + " in " + d.code(phrase.Subject(r.Findings[n-1]))
@@ -30,7 +31,7 @@ func (d *document) finding(r *report.Report, f report.Finding, picture string) {
 		[2]string{"Symptom", d.prose(symptom(f))},
 		[2]string{"A result of", source},
 		[2]string{"Trigger", d.trigger(f)},
-		[2]string{"Code", d.code(phrase.Site(f.RootCause, f.Call))},
+		[2]string{"Code", phrase.Join(" ", d.code(phrase.Code(f)), d.code(phrase.Helper(f)))},
 		[2]string{"Loop", d.prose(loop)},
 		[2]string{"Victims", d.prose(strings.Join(f.Victims, ", "))},
 		[2]string{"Confidence", d.prose(string(f.Confidence))},
@@ -59,6 +60,9 @@ func (d *document) finding(r *report.Report, f report.Finding, picture string) {
 	}
 	d.markup("### Fix")
 	d.paragraph(f.Fix)
+	if len(f.Defects) > 0 {
+		d.verbatim("diff", f.Defects[0].Diff)
+	}
 	if f.Mitigation != "" {
 		d.markup("**Until then:** " + d.prose(f.Mitigation))
 	}

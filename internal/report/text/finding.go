@@ -19,9 +19,11 @@ const (
 
 // finding writes the answer, then why it holds, then what to do.
 func (p *page) finding(f report.Finding) {
+	p.defects(f)
 	p.field("Cause", bold, phrase.Join(": ", fmt.Sprintf("%s (%s confidence)", f.Cause, f.Confidence), phrase.Cost(f)))
 	p.field("Trigger", plain, p.trigger(f))
-	p.field("Code", plain, phrase.Site(f.RootCause, f.Call))
+	p.field("Code", plain, phrase.Code(f))
+	p.wrap(plain, phrase.Helper(f))
 	if len(f.Objects) > 0 || len(f.RootCause) > 0 {
 		p.gap()
 	}
@@ -49,6 +51,7 @@ func (p *page) finding(f report.Finding) {
 
 	p.field("Fix", plain, f.Fix)
 	p.field("Now", plain, f.Mitigation)
+	p.repair(f)
 	if p.Verbose {
 		p.field("Seen", faint, phrase.Window(f.Window))
 		p.field("ID", faint, f.Fingerprint)

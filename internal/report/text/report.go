@@ -44,6 +44,8 @@ type page struct {
 	report *report.Report
 	// cut is set once something was left out.
 	cut bool
+	// quoted counts the lines of source and of its repair, for which nothing else has to make room.
+	quoted int
 }
 
 // Report writes the answer first and then as much support as fits one screen.
@@ -55,7 +57,7 @@ func Report(w io.Writer, r *report.Report, o Options) error {
 	var p *page
 	for _, l := range tries {
 		p = &page{screen: newScreen(o), limits: l, report: r}
-		if p.write(); len(p.lines) <= screenLines {
+		if p.write(); len(p.lines)-p.quoted <= screenLines {
 			break
 		}
 	}
@@ -171,7 +173,7 @@ func (p *page) furtherFindings() {
 		p.field(fmt.Sprintf("Also (%d)", i+2), bold, phrase.Join(", ", headline, source))
 		if p.others {
 			p.wrap(plain, f.Summary)
-			p.wrap(plain, phrase.Site(f.RootCause, f.Call))
+			p.wrap(plain, phrase.Culprit(f))
 		}
 	}
 	if len(rest) > p.findings {
@@ -225,6 +227,9 @@ func (p *page) next() {
 	p.label = "Next"
 	source := p.source(r)
 	if len(r.Findings) > 0 && len(source) > 0 {
+		if len(r.Findings[0].Defects) > 0 && p.Checkout != "" {
+			source = slices.Concat(source, []string{"--source", p.Checkout})
+		}
 		p.row(bold, p.command(slices.Concat([]string{"export"}, source, []string{"--out", "report.md"})...))
 	}
 	if p.cut {

@@ -18,6 +18,8 @@ type Options struct {
 	Verbose bool
 	// Source holds the arguments that name this capture again. It defaults to Report.Capture.
 	Source []string
+	// Checkout is the folder that was searched for defects, if any.
+	Checkout string
 	// CaptureNote says how long Report.Capture will last.
 	CaptureNote string
 	// Program is how the user calls this tool. It defaults to "churnctl".
