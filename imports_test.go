@@ -47,6 +47,11 @@ var rules = []rule{
 		never: []string{"sigs.k8s.io/controller-runtime", "github.com/chromedp", "github.com/rogpeppe/go-internal/testscript", "github.com/google/go-cmp", "go.uber.org/goleak", "github.com/google/go-containerregistry", "internal/testutil", "storage/storagetest", "storage/fleet/fleettest", "lab", "bench", "e2e"},
 	},
 	{
+		why:   "Only churnctl reads source code.",
+		from:  []string{"cmd/churn-agent", "cmd/churn-server"},
+		never: []string{"internal/defect", "golang.org/x/tools"},
+	},
+	{
 		why:   "The agent collects and ships, and neither stores nor analyses.",
 		from:  []string{"agent"},
 		never: []string{"go.etcd.io/bbolt", "server", "storage", "cli", "internal/analysis", "internal/report/export"},

@@ -26,6 +26,7 @@ func (w *world) adapt(text string) string {
 	replace(`^(churnctl .*) (KIND/NAME|configmap/\S+)`, "$1 app/shop")
 	replace(`^kubectl logs --`, "kubectl logs deploy/lab-operator --")
 	replace(` -l \S+`, " -l app=lab-operator")
+	replace(` --source \S+`, " --source "+w.root)
 	replace(`\bSOURCE\b`, "capture.churn")
 	replace(`\bCAUSE\b`, loop)
 	replace(`\b(FINGERPRINT|3f9a1c)\b`, w.fingerprint)

@@ -128,8 +128,7 @@ func (s *search) comparisons(request flow.Point) (found []comparison) {
 	}
 	for _, c := range w.found {
 		for _, n := range c.inputs {
-			kind := strings.TrimSuffix(flow.KindOf(n.Value.Type()), "List")
-			if isRead(n) && (kind == "" || s.object.Kind == "" || kind == s.object.Kind) {
+			if kind := kindRead(n); isRead(n) && (kind == "" || s.object.Kind == "" || kind == s.object.Kind) {
 				c.parts = append(c.parts, objectPath(n))
 			}
 		}

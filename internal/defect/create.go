@@ -47,7 +47,7 @@ func (s *search) runawayCreate() (suspects []suspect) {
 func (s *search) listsBefore(create flow.Point) (lists []flow.Point) {
 	for at := range create.Outward() {
 		for _, n := range s.inputs(at, flow.Guards(at.Instr.Block())...) {
-			if isRead(n) && flow.KindOf(n.Value.Type()) == s.object.Kind+"List" && !slices.Contains(lists, n.Point()) {
+			if isRead(n) && flow.RequestOf(n.Instr).Verb == "List" && kindRead(n) == s.object.Kind && !slices.Contains(lists, n.Point()) {
 				lists = append(lists, n.Point())
 			}
 		}

@@ -2,6 +2,7 @@ package defect
 
 import (
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -207,6 +208,15 @@ func (s *search) within(call ssa.CallInstruction, f *flow.Frame, wanted func(ssa
 
 func arguments(p flow.Point) []ssa.Value {
 	return flow.Arguments(p.Instr.(ssa.CallInstruction).Common())
+}
+
+// kindRead returns the kind that a read fetches, be it one object or a list, or nothing if its type does not tell.
+func kindRead(read *flow.Node) string {
+	v := read.Value
+	if boxed, ok := v.(*ssa.MakeInterface); ok {
+		v = boxed.X
+	}
+	return strings.TrimSuffix(flow.KindOf(v.Type()), "List")
 }
 
 func isRead(n *flow.Node) bool { return n.Role == flow.Read }

@@ -90,7 +90,7 @@ func (s *search) novelties(nodes []*flow.Node, field flow.Path, where string) ma
 		case isRead(n) && isVersion(objectPath(n), field):
 			add(counter, firstUse(n), "The version that %s reads reaches %s, and each write raises it.",
 				"Keep the version that %s reads out of %s. To tell that the content has changed, store a hash of it.")
-		case isRead(n) && objectPath(n).Is(field) && increment(n) != nil, n.Kept && isIncrement(n.Value) && n.Role == flow.Computed:
+		case isRead(n) && objectPath(n).Is(field) && increment(n) != nil, s.countsInMemory(n):
 			add(counter, increment(n), "%s counts up in each reconcile, and the count reaches %s.",
 				"Let %s count only when something else has changed, so that %s can come to rest.")
 		}
@@ -141,6 +141,15 @@ func isIncrement(v ssa.Value) bool {
 	_, fixed := sum.Y.(*ssa.Const)
 	_, loopIndex := sum.X.(*ssa.Phi)
 	return fixed && !loopIndex
+}
+
+// countsInMemory reports whether a node raises a variable that outlives the reconcile.
+func (s *search) countsInMemory(n *flow.Node) bool {
+	if n.Role != flow.Computed || !isIncrement(n.Value) {
+		return false
+	}
+	load, ok := n.Value.(*ssa.BinOp).X.(*ssa.UnOp)
+	return ok && isStoredBack(n.Value, load.X) && s.lasts(load.X, n.Frame)
 }
 
 func increment(from *flow.Node) *flow.Node {

@@ -47,6 +47,9 @@ type Node struct {
 	Vague bool
 	// Stored is what an assignment stores.
 	Stored []ssa.Value
+
+	// taken is where a map or a list was taken out of the value. What replaces it after that does not matter.
+	taken ssa.Instruction
 }
 
 // Point returns the node's instruction. A parameter or a constant has none.
@@ -81,8 +84,8 @@ type Subject struct {
 
 type nodeKey struct {
 	scanKey
-	instr, use ssa.Instruction
-	sorted     bool
+	instr, use, taken ssa.Instruction
+	sorted            bool
 }
 
 type tracer struct {
@@ -127,7 +130,7 @@ func (t *tracer) push(n *Node) {
 	if n.Value == nil || len(n.Path) > maxPath || n.Role == Computed && t.isOtherKind(n.Value, n.Path) {
 		return
 	}
-	if key := (nodeKey{scanKey{n.Value, n.Path.String(), n.Frame}, n.Instr, n.Use, n.Sorted}); !t.seen[key] && t.spend() {
+	if key := (nodeKey{scanKey{n.Value, n.Path.String(), n.Frame}, n.Instr, n.Use, n.taken, n.Sorted}); !t.seen[key] && t.spend() {
 		t.seen[key], t.nodes = true, append(t.nodes, n)
 	}
 }
@@ -139,7 +142,24 @@ func (t *tracer) from(n *Node, v ssa.Value, path Path) {
 	if at := n.Point().Instr; at != nil && v != nil && !isShared(v.Type()) {
 		use = at
 	}
-	t.across(n, v, path, Point{use, n.Frame})
+	t.push(&Node{Value: v, Path: path, Frame: n.Frame, Use: use, Next: n, Sorted: n.Sorted, Kept: n.Kept, taken: n.taken})
+}
+
+// take goes on at the value out of which an instruction takes the node's.
+func (t *tracer) take(n *Node, at ssa.Instruction, whole ssa.Value, path Path) {
+	next := &Node{Value: whole, Path: path, Frame: n.Frame, Use: at, Next: n, Sorted: n.Sorted, Kept: n.Kept}
+	if isShared(n.Value.Type()) {
+		next.Use = n.Use
+		if next.taken = n.taken; len(path) > len(n.Path) || isField(whole) {
+			next.taken = at
+		}
+	}
+	t.push(next)
+}
+
+func isField(v ssa.Value) bool {
+	_, ok := v.(*ssa.FieldAddr)
+	return ok
 }
 
 func (t *tracer) across(n *Node, v ssa.Value, path Path, at Point) {
@@ -157,12 +177,10 @@ func (t *tracer) visit(n *Node) {
 	// survives tells whether what a route leaves behind is still there at the use, and whether it has been sorted.
 	survives := func(route []ssa.Instruction) (ok, inOrder bool) {
 		for _, e := range effects {
-			if (e.replaces || e.role == sorted) && t.spend() && e.hides(route, n.Use) {
-				if e.replaces {
-					return false, false
-				}
-				inOrder = true
+			if e.replaces && t.spend() && n.isReplaced(route, e) {
+				return false, false
 			}
+			inOrder = inOrder || e.role == sorted && e.hides(route, n.Use)
 		}
 		return true, inOrder || n.Sorted
 	}
@@ -179,6 +197,14 @@ func (t *tracer) visit(n *Node) {
 		n.Sorted = inOrder
 		t.origin(n)
 	}
+}
+
+func (n *Node) isReplaced(route []ssa.Instruction, by effect) bool {
+	if n.taken == nil {
+		return by.hides(route, n.Use)
+	}
+	comesBefore := len(route) == 0 || Reaches(n.Frame.Func, route[0], n.taken, nil)
+	return comesBefore && by.hides(route, n.taken)
 }
 
 func (t *tracer) pushEffect(n *Node, e effect, inOrder, kept bool) {
@@ -203,12 +229,8 @@ func (t *tracer) derive(n *Node) bool {
 	case *ssa.Lookup:
 		t.from(n, v.X, t.keySteps(v.Index, n.Frame).Then(n.Path...))
 	case *ssa.UnOp:
-		use := n.Use
-		if v.Op == token.MUL && !isShared(v.Type()) {
-			use = v
-		}
 		if v.Op != token.ARROW {
-			t.across(n, v.X, n.Path, Point{use, n.Frame})
+			t.take(n, v, v.X, n.Path)
 		}
 	case *ssa.MakeInterface, *ssa.ChangeInterface, *ssa.ChangeType, *ssa.Convert, *ssa.TypeAssert, *ssa.Slice:
 		t.from(n, *v.(ssa.Instruction).Operands(nil)[0], n.Path)
@@ -312,11 +334,7 @@ func (t *tracer) returned(n *Node, call *ssa.Call, index int) {
 	}
 	c := CalleeOf(call)
 	if whole, at, ok := t.part(call, n.Frame); ok {
-		use := n.Use
-		if !isShared(n.Value.Type()) {
-			use = call
-		}
-		t.across(n, whole, at.Then(n.Path...), Point{use, n.Frame})
+		t.take(n, call, whole, at.Then(n.Path...))
 		return
 	}
 	if returnsSorted(c) {

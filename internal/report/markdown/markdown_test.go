@@ -50,12 +50,14 @@ var active = regexp.MustCompile(`[@#$]`)
 func TestGolden(t *testing.T) {
 	r, d := fixture.Loop()
 	golden.Check(t, "loop.md", write(t, r, d, "my report.svg"))
+	r, d = fixture.Searched()
+	golden.Check(t, "defect.md", write(t, r, d, ""))
 	r, d = fixture.Inconclusive()
 	golden.Check(t, "inconclusive.md", write(t, r, d, ""))
 }
 
 func TestHostileNamesAddNoElement(t *testing.T) {
-	r, d := fixture.Loop()
+	r, d := fixture.Searched()
 	r.Findings[1].Mitigation = "Wait."
 	want, _ := parse(write(t, r, d, "a.svg"))
 	fixture.Taint(r, d, fixture.Hostile)

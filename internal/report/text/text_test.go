@@ -24,10 +24,13 @@ func views(suffix string) map[string]view {
 		return compare.Side{Label: "capture" + suffix, Report: r, Detail: d}
 	}
 	loop, healthy, blind := side(fixture.Loop()), side(fixture.Healthy()), side(fixture.Inconclusive())
+	searched := side(fixture.Searched())
 	cause := report.Cause{Name: "busy-loop" + suffix, Title: "A goroutine spins" + suffix, Explanation: "It never waits." + suffix, Fix: "Block."}
 	return map[string]view{
 		"loop":         func(w io.Writer, o Options) error { return Report(w, loop.Report, o) },
 		"verbose":      func(w io.Writer, o Options) error { o.Verbose = true; return Report(w, loop.Report, o) },
+		"defect":       func(w io.Writer, o Options) error { return Report(w, searched.Report, o) },
+		"defects":      func(w io.Writer, o Options) error { o.Verbose = true; return Report(w, searched.Report, o) },
 		"healthy":      func(w io.Writer, o Options) error { return Report(w, healthy.Report, o) },
 		"inconclusive": func(w io.Writer, o Options) error { return Report(w, blind.Report, o) },
 		"top":          func(w io.Writer, o Options) error { return Top(w, loop.Report, ByOperator, o) },

@@ -1,0 +1,139 @@
+package operator
+
+import (
+	"maps"
+	"reflect"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+)
+
+func desiredDeployment() *appsv1.Deployment {
+	return &appsv1.Deployment{Spec: appsv1.DeploymentSpec{
+		Replicas: ptr.To[int32](1), // defect: applied-replicas
+	}}
+}
+
+func (r *reconciler) replacesSpec() {
+	desired, live := desiredDeployment(), &appsv1.Deployment{}
+	r.Get(ctx, key, live)
+	maps.Copy(live.Annotations, desired.Annotations)
+	if !reflect.DeepEqual(live.Spec, desired.Spec) { // defect: defaults
+		live.Spec = desired.Spec // defect: whole-spec
+		r.Update(ctx, live)      // at: whole-spec merged-annotations defaults
+	}
+}
+
+func (r *reconciler) keepsReplicas() {
+	desired, live := desiredDeployment(), &appsv1.Deployment{}
+	r.Get(ctx, key, live)
+	desired.Spec.Replicas = live.Spec.Replicas
+	if !equality.Semantic.DeepDerivative(desired.Spec, live.Spec) {
+		live.Spec = desired.Spec
+		r.Update(ctx, live) // at: kept-replicas derivative
+	}
+}
+
+func (r *reconciler) appliesReplicas() {
+	r.Patch(ctx, desiredDeployment(), client.Apply) // at: applied-replicas
+}
+
+func (r *reconciler) mutatesLabels(desired, live *appsv1.Deployment) {
+	controllerutil.CreateOrUpdate(ctx, r.Client, live, func() error { // at: mutate-labels mutate-defaults
+		live.Labels = desired.Labels // defect: mutate-labels
+		live.Spec = desired.Spec     // defect: mutate-defaults
+		return nil
+	})
+}
+
+func carryOver(desired, live client.Object) {
+	desired.SetResourceVersion(live.GetResourceVersion()) // defect: not-merged
+	desired.SetAnnotations(live.GetAnnotations())
+}
+
+func (r *reconciler) replacesObject() {
+	desired, live := desiredDeployment(), &appsv1.Deployment{}
+	r.Get(ctx, key, live)
+	carryOver(desired, live)
+	r.Update(ctx, desired) // at: not-merged carried-over
+}
+
+func shardConfig(name, shard string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Data:       map[string]string{"shard": shard}, // defect: shared-name
+	}
+}
+
+func (r *reconciler) shards(shards []string) {
+	for _, shard := range shards {
+		r.Update(ctx, shardConfig("app", shard))       // at: shared-name
+		r.Update(ctx, shardConfig("app"+shard, shard)) // at: own-names
+	}
+}
+
+func (r *reconciler) twoStates(pod *corev1.Pod) {
+	pod.Status.Reason = "Checking" // defect: two-states
+	r.Status().Update(ctx, pod)    // at: two-states one-state
+	pod.Status.Reason = "Ready"
+	r.Status().Update(ctx, pod) // also: two-states
+}
+
+func matches(live, desired *corev1.ServiceAccount) bool {
+	if !reflect.DeepEqual(live.OwnerReferences, desired.OwnerReferences) {
+		return false
+	}
+	return reflect.DeepEqual(live.Secrets, desired.Secrets) // defect: foreign-field
+}
+
+func (r *reconciler) recreates(desired *corev1.ServiceAccount) {
+	var live corev1.ServiceAccount
+	r.Get(ctx, key, &live)
+	stale := false
+	if !matches(&live, desired) {
+		stale = true
+	}
+	if stale {
+		r.Delete(ctx, &live)
+		r.Create(ctx, desired) // at: foreign-field
+	}
+}
+
+func (r *reconciler) recreatesByHash(settings map[string]string) {
+	var live corev1.Pod
+	r.Get(ctx, key, &live)
+	hash := ""
+	for _, value := range settings { // defect: unstable-hash
+		hash += value
+	}
+	if reflect.DeepEqual(live.Spec, corev1.PodSpec{}) {
+		r.passes = 0
+	}
+	if live.Annotations["hash"] != hash {
+		r.Delete(ctx, &live) // at: unstable-hash
+	}
+	if live.Status.Phase == corev1.PodFailed {
+		r.Delete(ctx, &live) // at: failed-pod
+	}
+}
+
+func (r *reconciler) unguarded() {
+	r.Update(ctx, desiredDeployment()) // at: unguarded; defect: unguarded
+}
+
+func (r *reconciler) creates() {
+	var pods corev1.PodList
+	r.List(ctx, &pods, client.MatchingLabels{"app": "web"}) // defect: wrong-selector
+	if len(pods.Items) == 0 {
+		r.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"name": "web"}}}) // at: wrong-selector
+		r.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": "web"}}})  // at: right-selector
+	}
+	name := "web-" + rand.String(5)                                       // defect: random-name
+	r.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}) // at: random-name
+}

@@ -1,0 +1,127 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+func (r *reconciler) polls(pod *corev1.Pod) (reconcile.Result, error) {
+	if err := r.Get(ctx, key, pod); err != nil { // at: no-unit fixed-retry
+		return reconcile.Result{RequeueAfter: time.Second}, nil // defect: fixed-retry
+	}
+	if pod.Spec.NodeName == "" {
+		return soon(), nil
+	}
+	return reconcile.Result{RequeueAfter: 10 * time.Minute}, nil
+}
+
+func soon() reconcile.Result {
+	return reconcile.Result{RequeueAfter: 30} // defect: no-unit
+}
+
+func (r *reconciler) rests(pod *corev1.Pod) (reconcile.Result, error) {
+	if err := r.Get(ctx, key, pod); err != nil { // at: long-period backs-off
+		return reconcile.Result{}, fmt.Errorf("cannot fetch the pod of the app: %w", err)
+	}
+	if pod.Spec.NodeName == "" {
+		return reconcile.Result{}, fmt.Errorf("pod %s has not been given a node", pod.Name) // defect: own-error
+	}
+	return reconcile.Result{RequeueAfter: time.Hour}, errors.New("pod")
+}
+
+type watcher struct{}
+
+func (*watcher) Reconcile(context.Context, reconcile.Request) (reconcile.Result, error) {
+	return reconcile.Result{}, nil // at: open-watch filtered-watch low-ceiling
+}
+
+func (w *watcher) setUp(b *builder.Builder) {
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](time.Millisecond, time.Second) // defect: low-ceiling
+	b.For(&corev1.Pod{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}). // defect: open-watch
+		WithOptions(controller.Options{RateLimiter: limiter}).
+		Complete(w)
+}
+
+func setUpAnother(b *builder.Builder, other reconcile.Reconciler) {
+	b.For(&corev1.Pod{}).Complete(other)
+}
+
+func (r *reconciler) spins(work chan int) {
+	for {
+		select { // at: default; defect: default
+		case n := <-work:
+			r.passes = n
+		default:
+		}
+	}
+}
+
+func (r *reconciler) naps(work chan int) {
+	for {
+		select { // at: default-with-sleep
+		case n := <-work:
+			r.passes = n
+		default:
+			time.Sleep(time.Second)
+		}
+	}
+}
+
+func (r *reconciler) staysAfterCancel(work chan int) {
+	for {
+		select { // at: done; defect: done
+		case <-ctx.Done():
+			break
+		case n := <-work:
+			r.passes = n
+		}
+	}
+}
+
+func (r *reconciler) dropsClosed() {
+	work := make(chan int)
+	close(work)
+	for {
+		select { // at: closed-and-dropped
+		case <-ctx.Done():
+			return
+		case n, open := <-work:
+			if !open {
+				work = nil
+				continue
+			}
+			r.passes = n
+		}
+	}
+}
+
+func (r *reconciler) readsClosed() {
+	watch, _ := r.typed.Watch(ctx, listAll)
+	for {
+		event, open := <-watch.ResultChan() // at: closed-watch; defect: closed-watch
+		if !open {
+			continue
+		}
+		r.pending = []string{string(event.Type)}
+	}
+}
+
+func (r *reconciler) sleeps(pod *corev1.Pod) {
+	time.Sleep(time.Second) // at: sleep; defect: sleep
+	r.Get(ctx, key, pod)    // at: no-sleep
+	r.Update(ctx, pod)      // at: sleep-before-read
+	r.Get(ctx, key, pod)
+	time.Sleep(time.Second) // defect: sleep-after-read
+	r.Update(ctx, pod)      // at: sleep-after-read
+}
