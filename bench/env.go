@@ -17,9 +17,11 @@ type env struct {
 	quick      bool
 	keep       bool
 	recordings string
-	dir        string
-	binaries   map[string]string
-	cleanups   []func()
+	// capture shows a fault of the operator whose source is in checkout.
+	capture, checkout string
+	dir               string
+	binaries          map[string]string
+	cleanups          []func()
 }
 
 // scale returns quick in a quick run, and else full.

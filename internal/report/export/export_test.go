@@ -36,7 +36,7 @@ func side(r *report.Report, d *report.Detail) compare.Side {
 }
 
 func hostile() compare.Side {
-	s := side(fixture.Loop())
+	s := side(fixture.Searched())
 	fixture.Taint(s.Report, s.Detail, fixture.Hostile)
 	s.Label += fixture.Hostile
 	return s
@@ -65,6 +65,7 @@ func TestGolden(t *testing.T) {
 	for _, format := range []Format{SVG, HTML, Folded, Speedscope} {
 		golden.Check(t, "loop"+string(format), withoutAssets(exported(format, loop, Options{})))
 	}
+	golden.Check(t, "defect.html", withoutAssets(exported(HTML, side(fixture.Searched()), Options{})))
 	golden.Check(t, "raw.folded", exported(Folded, loop, Options{Raw: true}))
 	golden.Check(t, "inconclusive.html", withoutAssets(exported(HTML, side(fixture.Inconclusive()), Options{})))
 	golden.Check(t, "diff.html", withoutAssets(compared(HTML, loop, healthy)))
@@ -186,7 +187,7 @@ func TestHostileNamesLeaveValidText(t *testing.T) {
 }
 
 func TestHugeProfileMakesAModestGraph(t *testing.T) {
-	s := side(fixture.Loop())
+	s := side(fixture.Searched())
 	for i := range 60000 {
 		fixture.Add(s.Detail, 0, "widget", fmt.Sprintf("shop.a%d shop.b%d", i%300, i/300), 1e-5*float64(1+i%7))
 	}

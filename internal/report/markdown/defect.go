@@ -11,7 +11,7 @@ import (
 
 // defects writes the line that is wrong, or why the search found none.
 func (d *document) defects(f report.Finding) {
-	if f.NoDefect != "" {
+	if len(f.Defects) == 0 && f.NoDefect != "" {
 		d.markup("**No defect was found.** " + d.prose(f.NoDefect))
 	}
 	for i, defect := range f.Defects {

@@ -12,9 +12,11 @@ import (
 // chainEnds is how many steps a long chain keeps at each end.
 const chainEnds = 3
 
+var diffLooks = map[byte]style{'-': red, '+': green, '@': faint, ' ': plain, '\\': faint}
+
 // defects writes the line that is wrong, or why the search found none.
 func (p *page) defects(f report.Finding) {
-	if f.NoDefect != "" {
+	if len(f.Defects) == 0 && f.NoDefect != "" {
 		p.field("Defect", yellow, "None found. "+f.NoDefect)
 	}
 	for i, d := range f.Defects {
@@ -57,7 +59,10 @@ func (p *page) repair(f report.Finding) {
 	}
 	p.gap()
 	for line := range strings.Lines(f.Defects[0].Diff) {
-		look := map[byte]style{'-': red, '+': green}[line[0]]
+		look, isDiff := diffLooks[line[0]]
+		if !isDiff {
+			line = " " + line // No text may pass for a line of the report.
+		}
 		pieces := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 		for i, piece := range pieces {
 			pieces[i] = p.paint(look, piece)
