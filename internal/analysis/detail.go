@@ -21,8 +21,12 @@ func (a *analysis) detail() *report.Detail {
 			names[part] = p.PartName(part)
 		}
 		d.Samples = slices.Grow(d.Samples, len(p.Split.Samples))
-		for _, s := range p.Split.Samples {
-			d.Samples = append(d.Samples, report.Sample{Process: i, Finding: owners[s.Part], Part: names[s.Part], Stack: s.Stack, Whole: s.Whole, Nanos: s.Nanos})
+		for _, run := range p.Split.Runs {
+			sample := report.Sample{Process: i, Finding: owners[run.Part], Part: names[run.Part]}
+			for _, s := range run.Samples {
+				sample.Stack, sample.Whole, sample.Nanos = s.Stack, s.Whole, s.Nanos
+				d.Samples = append(d.Samples, sample)
+			}
 		}
 	}
 	for _, f := range a.findings {

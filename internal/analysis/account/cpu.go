@@ -5,6 +5,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
 )
 
@@ -82,13 +83,15 @@ func (a *Account) chargeParts() {
 	a.CPU.Parts, a.CPU.Collected = map[code.Part]float64{}, map[code.Part]float64{}
 	allocated := map[code.Part]float64{}
 	var allocations float64
-	for _, s := range a.Split.Samples {
-		if s.Part.Kind == code.Scrape {
-			continue
+	for _, part := range a.Split.Parts() {
+		if part.Kind != code.Scrape {
+			a.CPU.Parts[part] = a.Cores.Min * a.Split.Share(part)
 		}
-		a.CPU.Parts[s.Part] += a.Cores.Min * a.Split.ShareOf(s.Nanos)
-		if a.graph.Code.Allocates(s.Stack) {
-			allocated[s.Part], allocations = allocated[s.Part]+float64(s.Nanos), allocations+float64(s.Nanos)
+	}
+	for _, run := range a.Split.Runs {
+		nanos := float64(run.Nanos(func(s measure.Sample) bool { return a.graph.Code.Allocates(s.Stack) }))
+		if nanos != 0 && run.Part.Kind != code.Scrape {
+			allocated[run.Part], allocations = allocated[run.Part]+nanos, allocations+nanos
 		}
 	}
 	if allocations == 0 || a.collectsRarely() {

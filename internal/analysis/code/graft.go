@@ -38,21 +38,22 @@ func (x *Index) Graft(ids, others []stacks.ID) map[stacks.ID]stacks.ID {
 		return nil
 	}
 	var at path
-	rootOf := func(id stacks.ID) string {
-		x.move(&at, id)
-		return x.Frame(at.frames[0]).Function
-	}
 	// A deep stack is whole all the same if it begins where shallow ones do, as the kernel's samples may.
 	roots := map[string]bool{}
 	for _, id := range ids {
-		if id != 0 && !isDeep(id) {
-			roots[rootOf(id)] = true
+		if id != 0 && !isDeep(id) && x.move(&at, id) == 0 {
+			roots[x.Frame(at.frames[0]).Function] = true
 		}
 	}
-	var cut, whole []stacks.ID
+	hasRoot := func(id stacks.ID) bool {
+		x.move(&at, id)
+		return roots[x.Frame(at.frames[0]).Function]
+	}
+	var cut []stacks.ID
+	whole := make([]stacks.ID, 0, len(ids)+len(others))
 	runs := joints{}
 	for _, id := range ids {
-		if isDeep(id) && !roots[rootOf(id)] {
+		if isDeep(id) && !hasRoot(id) {
 			cut = append(cut, id)
 			runs.insert(at.frames[:overlap])
 		} else {
@@ -63,7 +64,7 @@ func (x *Index) Graft(ids, others []stacks.ID) map[stacks.ID]stacks.ID {
 		return nil
 	}
 	for _, id := range others {
-		if id != 0 && roots[rootOf(id)] {
+		if id != 0 && hasRoot(id) {
 			whole = append(whole, id)
 		}
 	}

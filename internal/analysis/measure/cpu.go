@@ -23,13 +23,31 @@ type Sample struct {
 
 // CPU is a process's CPU samples.
 type CPU struct {
-	Samples  []Sample
+	Samples []Sample
+	// Runs divides the samples where the part changes, for whoever adds them up by part.
+	Runs     []Run
 	Profiled time.Duration
 	// FromTrace says that the samples come from traces, for want of a profile.
 	FromTrace bool
 	// Total leaves out the cost of being scraped.
 	Total  int64
 	byPart map[code.Part]int64
+}
+
+// Run is some samples of one part.
+type Run struct {
+	Part    code.Part
+	Samples []Sample
+}
+
+// Nanos returns the CPU time of those samples that meet a condition.
+func (r Run) Nanos(is func(Sample) bool) (nanos int64) {
+	for _, s := range r.Samples {
+		if is(s) {
+			nanos += s.Nanos
+		}
+	}
+	return nanos
 }
 
 // snapshotsRead bounds the goroutine profiles that are searched for whole stacks.
@@ -41,24 +59,21 @@ func (p *Process) PartOf(id stacks.ID) code.Part { return p.code.PartOf(p.creato
 func (p *Process) splitCPU() {
 	x := p.code
 	cpu := CPU{byPart: map[code.Part]int64{}}
-	var sums stacks.Sums
+	var lists [][]stacks.Sample
 	for _, profile := range p.CPU {
-		cpu.Profiled += profile.V.Duration
-		sums.Expect(len(profile.V.Samples))
-		for _, s := range profile.V.Samples {
-			sums.Add(s.Stack, s.Value)
-		}
+		cpu.Profiled, lists = cpu.Profiled+profile.V.Duration, append(lists, profile.V.Samples)
 	}
 	for _, t := range p.Traces {
 		if len(p.CPU) == 0 && len(t.V.GetSamples()) > 0 {
 			cpu.Profiled, cpu.FromTrace = cpu.Profiled+t.V.Duration(), true
+			var sums stacks.Sums
 			for _, s := range t.V.GetSamples() {
 				sums.Add(t.V.IDs[s.GetStack()], sampleNanos)
 			}
+			lists = append(lists, sums.Take())
 		}
 	}
-	samples := sums.Take()
-	slices.SortFunc(samples, func(a, b stacks.Sample) int { return cmp.Compare(a.Stack, b.Stack) })
+	samples := stacks.Merge(lists)
 	ids := make([]stacks.ID, len(samples))
 	for i, s := range samples {
 		ids[i] = s.Stack
@@ -76,12 +91,24 @@ func (p *Process) splitCPU() {
 		s := Sample{Stack: id, Whole: p.creators.Adopt(cmp.Or(whole[id], id)), Nanos: samples[i].Value}
 		s.Part = x.PartOf(s.Whole)
 		cpu.Samples = append(cpu.Samples, s)
-		cpu.byPart[s.Part] += s.Nanos
-		if s.Part.Kind != code.Scrape {
-			cpu.Total += s.Nanos
+	}
+	cpu.addUp()
+	p.Split = cpu
+}
+
+func (c *CPU) addUp() {
+	for start, end := 0, 0; start < len(c.Samples); start = end {
+		run := Run{Part: c.Samples[start].Part}
+		var nanos int64
+		for ; end < len(c.Samples) && c.Samples[end].Part == run.Part; end++ {
+			nanos += c.Samples[end].Nanos
+		}
+		run.Samples = c.Samples[start:end]
+		c.Runs = append(c.Runs, run)
+		if c.byPart[run.Part] += nanos; run.Part.Kind != code.Scrape {
+			c.Total += nanos
 		}
 	}
-	p.Split = cpu
 }
 
 // Share returns a part's share of the total.
@@ -111,9 +138,14 @@ func (c CPU) Work() []code.Part {
 
 // In returns the whole stacks of some parts.
 func (c CPU) In(parts ...code.Part) []stacks.Sample {
-	samples := make([]stacks.Sample, 0, len(c.Samples))
-	for _, s := range c.Samples {
-		if slices.Contains(parts, s.Part) {
+	runs := slices.DeleteFunc(slices.Clone(c.Runs), func(r Run) bool { return !slices.Contains(parts, r.Part) })
+	count := 0
+	for _, r := range runs {
+		count += len(r.Samples)
+	}
+	samples := make([]stacks.Sample, 0, count)
+	for _, r := range runs {
+		for _, s := range r.Samples {
 			samples = append(samples, stacks.Sample{Stack: s.Whole, Value: s.Nanos})
 		}
 	}

@@ -16,10 +16,8 @@ import (
 // make API requests or whose functions are named for reconciling. The largest come first.
 func (p *Process) Workers() []code.Part {
 	reconciling := map[code.Part]int64{}
-	for _, s := range p.Split.Samples {
-		if p.code.Reconciles(s.Whole) {
-			reconciling[s.Part] += s.Nanos
-		}
+	for _, run := range p.Split.Runs {
+		reconciling[run.Part] += run.Nanos(func(s Sample) bool { return p.code.Reconciles(s.Whole) })
 	}
 	parts := slices.DeleteFunc(p.Split.Parts(code.Reconcile, code.Goroutine), func(part code.Part) bool {
 		return p.Split.ShareOf(reconciling[part]) < threshold.Most*p.Split.Share(part) && !p.Calls(part)

@@ -43,6 +43,8 @@ type Decoder struct {
 	items, frames int
 	highestString uint64
 	numbers       []uint64
+	// depths has the number of frames in each location.
+	depths []int32
 
 	stacks []uint32
 	values []int64
@@ -59,6 +61,7 @@ func (d *Decoder) Decode(data []byte) (*Profile, error) {
 	}
 	d.reset()
 	d.tables(data)
+	d.p.Locations, d.lines = slices.Grow(d.p.Locations, len(d.rawLocations)), slices.Grow(d.lines, len(d.rawLocations)*3/2)
 	for _, raw := range d.rawLocations {
 		d.location(fields{d: d, rest: raw})
 	}
@@ -102,7 +105,7 @@ func (d *Decoder) reset() {
 	d.locationIDs.reset()
 	d.functionIDs.reset()
 	d.err, d.items, d.frames, d.highestString = nil, 0, 0, 0
-	d.rawLocations, d.rawSamples = d.rawLocations[:0], d.rawSamples[:0]
+	d.rawLocations, d.rawSamples, d.depths = d.rawLocations[:0], d.rawSamples[:0], d.depths[:0]
 	d.stacks, d.values, d.labels, d.lines = d.stacks[:0], d.values[:0], d.labels[:0], d.lines[:0]
 }
 
@@ -116,6 +119,7 @@ func (d *Decoder) reserve() {
 	if size = min(size, maxFrames); size > cap(d.stacks) {
 		d.stacks = make([]uint32, 0, size+size/4)
 	}
+	d.values = slices.Grow(d.values, min(size, maxFrames, len(d.rawSamples)*len(d.p.SampleTypes)))
 	d.p.Samples = slices.Grow(d.p.Samples, len(d.rawSamples))
 }
 

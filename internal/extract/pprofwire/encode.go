@@ -13,10 +13,7 @@ func (p *Profile) Append(b []byte) []byte {
 		b = appendBytes(b, fieldSampleType, appendNumbers(message[:0], uint64(t.Type), uint64(t.Unit)))
 	}
 	for _, s := range p.Samples {
-		inner = inner[:0]
-		for _, l := range s.Locations {
-			inner = binary.AppendUvarint(inner, uint64(l)+1)
-		}
+		inner = appendIDs(inner[:0], s.Locations)
 		message = appendBytes(message[:0], 1, inner)
 		inner = inner[:0]
 		for _, v := range s.Values {
@@ -64,6 +61,21 @@ func (p *Profile) Append(b []byte) []byte {
 	}
 	b = appendNumber(b, fieldDefaultSampleType, uint64(p.DefaultSampleType))
 	return appendNumber(b, fieldDocURL, uint64(p.DocURL))
+}
+
+// appendIDs packs indexes as IDs. They are most of a profile, and nearly all take one byte or two.
+func appendIDs(b []byte, indexes []uint32) []byte {
+	for _, index := range indexes {
+		switch id := uint64(index) + 1; {
+		case id < 1<<7:
+			b = append(b, byte(id))
+		case id < 1<<14:
+			b = append(b, byte(id)|0x80, byte(id>>7))
+		default:
+			b = binary.AppendUvarint(b, id)
+		}
+	}
+	return b
 }
 
 // appendNumbers appends values as the fields 1, 2, 3 and so on.

@@ -63,7 +63,7 @@ func (d *Decoder) location(f fields) {
 		l.Mapping = i + 1
 	}
 	l.Lines = d.lines[first:]
-	d.p.Locations = append(d.p.Locations, l)
+	d.p.Locations, d.depths = append(d.p.Locations, l), append(d.depths, int32(max(1, len(l.Lines))))
 }
 
 func (d *Decoder) line(f fields) {
@@ -108,15 +108,16 @@ func (d *Decoder) sample(f fields) {
 }
 
 func (d *Decoder) stack(locationIDs []uint64) {
+	stacks, frames := d.stacks, 0
 	for _, id := range locationIDs {
 		i, ok := d.locationIDs.index(id)
 		if !ok {
 			d.fail(errors.New("a sample in it names a location that it lacks"))
 			return
 		}
-		d.frames += max(1, len(d.p.Locations[i].Lines))
-		d.stacks = append(d.stacks, i)
+		stacks, frames = append(stacks, i), frames+int(d.depths[i])
 	}
+	d.stacks, d.frames = stacks, d.frames+frames
 }
 
 func (d *Decoder) label(f fields) Label {

@@ -110,7 +110,7 @@ func (l *loader) reset(p *pprofwire.Profile) {
 	l.locations = append(l.locations[:0], make([][]FrameID, len(p.Locations))...)
 	l.strings = append(l.strings[:0], make([]string, len(p.Strings))...)
 	l.frames, l.path = l.frames[:0], l.path[:0]
-	l.samples.Expect(len(p.Samples))
+	l.samples.expect(len(p.Samples))
 }
 
 // internStack looks up only the frames in which a stack differs from the last. A server sorts them so that those are few.

@@ -41,7 +41,7 @@ func NewTable() *Table {
 // expect sizes an empty table for its first profile, which from a server may be a whole day's.
 func (t *Table) expect(stacks, frames, strings int) {
 	// About this many of a stack's frames are not those of another.
-	const ownFrames = 12
+	const ownFrames = 4
 	if len(t.frames) == 0 {
 		t.frames, t.frameIDs = make([]Frame, 0, frames), make(map[Frame]FrameID, frames)
 		t.nodes, t.nodeIDs = append(make([]node, 0, ownFrames*stacks), t.nodes...), make(map[node]ID, stacks)

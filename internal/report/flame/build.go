@@ -22,16 +22,20 @@ func Build(r *report.Report, d *report.Detail) *Tree {
 		part             string
 	}
 	parts := map[group]*Node{}
+	var last group
+	var top *Node
 	for _, s := range d.Samples {
-		g := group{s.Process, s.Finding, s.Part}
-		if parts[g] == nil {
-			parts[g] = b.child(b.trigger(r, s), stacks.Frame{Function: PartName(s)}, Part, 0)
+		if g := (group{s.Process, s.Finding, s.Part}); top == nil || g != last {
+			if parts[g] == nil {
+				parts[g] = b.child(b.trigger(r, s), stacks.Frame{Function: PartName(s)}, Part, 0)
+			}
+			last, top = g, parts[g]
 		}
 		var f *report.Finding
 		if s.Finding != report.NoFinding && marked[s.Finding] {
 			f = &r.Findings[s.Finding]
 		}
-		b.place(parts[g], f, s.Whole).node.add(s.Nanos, perNano[s.Process])
+		b.place(top, f, s.Whole).node.add(s.Nanos, perNano[s.Process])
 	}
 	b.Root.sum()
 	for i, f := range r.Findings {

@@ -175,7 +175,8 @@ func (g Graph) data(top int, pins map[*flame.Node]int) data {
 		}
 		return i
 	}
-	floor := g.floor()
+	floor, count := g.floor()
+	d.Nodes = make([][6]int, 0, count)
 	g.tree.Walk(func(path []*flame.Node) bool {
 		n := path[len(path)-1]
 		if n.Width() <= floor && !n.Pinned && n != g.tree.Root {
@@ -193,16 +194,16 @@ func (g Graph) data(top int, pins map[*flame.Node]int) data {
 	return d
 }
 
-// floor is the width that at most maxNodes nodes exceed.
-func (g Graph) floor() float64 {
+// floor is the width that at most maxNodes nodes exceed, and count is about how many do.
+func (g Graph) floor() (width float64, count int) {
 	var widths []float64
 	g.tree.Walk(func(path []*flame.Node) bool {
 		widths = append(widths, path[len(path)-1].Width())
 		return true
 	})
 	if len(widths) <= maxNodes {
-		return 0
+		return 0, len(widths)
 	}
 	slices.Sort(widths)
-	return widths[len(widths)-maxNodes-1]
+	return widths[len(widths)-maxNodes-1], maxNodes
 }

@@ -37,18 +37,23 @@ func (t *Table) expand(body *Body) (*pprofwire.Profile, error) {
 	if err := t.decodeHeader(body.header, p, e.string); err != nil {
 		return nil, err
 	}
-	type placed struct{ stack, index uint32 }
+	type placed struct {
+		path []byte
+		*sample
+	}
 	size, order := 0, make([]placed, len(body.samples))
 	for i, s := range body.samples {
-		size, order[i] = size+len(t.stacks.at(s.stack)), placed{s.stack, uint32(i)}
+		order[i] = placed{t.stacks.at(s.stack), &body.samples[i]}
+		size += len(order[i].path)
 	}
-	slices.SortFunc(order, func(a, b placed) int { return bytes.Compare(t.stacks.at(a.stack), t.stacks.at(b.stack)) })
+	slices.SortFunc(order, func(a, b placed) int { return bytes.Compare(a.path, b.path) })
 	e.frames, p.Samples = slices.Grow(e.frames, size), slices.Grow(p.Samples, len(order))
-	for _, next := range order {
-		s := &body.samples[next.index]
+	locations := min(size, len(t.locations))
+	p.Locations, e.lines = slices.Grow(p.Locations, locations), slices.Grow(e.lines, locations+locations/2)
+	for _, s := range order {
 		out := pprofwire.Sample{Values: s.values}
 		var err error
-		if out.Locations, err = e.stack(t.stacks.at(s.stack)); err != nil {
+		if out.Locations, err = e.stack(s.path); err != nil {
 			return nil, err
 		}
 		for _, l := range s.labels {
@@ -100,6 +105,7 @@ func (e *expander) stack(path []byte) ([]uint32, error) {
 	for e.steps[len(e.steps)-1].end > shared {
 		e.steps = e.steps[:len(e.steps)-1]
 	}
+	kept := len(e.steps) - 1
 	e.last = path
 	for at := e.steps[len(e.steps)-1]; at.end < len(path); e.steps = append(e.steps, at) {
 		rank, n := binary.Uvarint(path[at.end:])
@@ -116,9 +122,10 @@ func (e *expander) stack(path []byte) ([]uint32, error) {
 		}
 	}
 	first := len(e.frames)
-	for i := len(e.steps) - 1; i > 0; i-- {
+	for i := len(e.steps) - 1; i > kept; i-- {
 		e.frames = append(e.frames, e.steps[i].location)
 	}
+	e.frames = append(e.frames, e.frames[first-kept:first]...)
 	return e.frames[first:], nil
 }
 
