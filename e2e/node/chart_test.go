@@ -35,24 +35,9 @@ func TestChart(t *testing.T) {
 			return prints(history(o)+" -o json", `"cause": "cpu-throttled"`, throttledPeriods)
 		})
 	})
-	step("the sampler is refused in a restricted namespace", func(t *testing.T) {
-		agents := in.kubectl("get pods -l app.kubernetes.io/component=agent --field-selector status.phase=Running -o name")
-		before := sh(t, agents)
-		must(t, refuses(in.deploy(chart, "--set agent.sampler=true"), "Pod Security level restricted", "kubectl label namespace "+in.name))
-
-		// A policy that Helm cannot see refuses the pods only later. A rendering plays that.
-		rendered := sh(t, in.helm("template")+" "+chart+" --values testdata/values.yaml --set agent.sampler=true -s templates/agent.yaml")
-		must(t, lab.Apply(t.Context(), in.name, rendered))
-		eventually(t, func() error {
-			return prints(in.kubectl("get events --field-selector reason=FailedCreate"), "violates PodSecurity")
-		})
-		if after := sh(t, agents); after != before {
-			t.Errorf("the agents were %q, and are %q", before, after)
-		}
-	})
+	step("a refused sampler leaves the agents running", in.refuseSampler)
 	step("the sampler finds the line without pprof", func(t *testing.T) {
-		in.enforce(t, "privileged")
-		sh(t, in.deploy(chart, "--set agent.sampler=true --wait"))
+		sh(t, in.kubectl("rollout status --timeout 4m daemonset"))
 		r := diagnose(t, history(silent), finding{loop, silent, true})
 		must(t, matches(strings.Join(r.Processes[0].Signals, "\n"), "sampler"))
 	})
@@ -66,6 +51,25 @@ func TestChart(t *testing.T) {
 	})
 	step("backup and restore", func(t *testing.T) { in.backUpAndRestore(t, looping) })
 	step("uninstall", func(t *testing.T) { in.uninstall(t, "persistentvolumeclaim/"+in.name+"-server") })
+}
+
+// refuseSampler ends with the sampler allowed, and on its way.
+func (in install) refuseSampler(t *testing.T) {
+	agents := in.kubectl("get pods -l app.kubernetes.io/component=agent -o custom-columns=:metadata.name,:metadata.deletionTimestamp")
+	before := sh(t, agents)
+	must(t, refuses(in.deploy(chart, "--set agent.sampler=true"), "Pod Security level restricted", "kubectl label namespace "+in.name))
+
+	in.enforce(t, "privileged")
+	sh(t, "kubectl apply -f testdata/no-host-pid.yaml")
+	defer sh(t, "kubectl delete -f testdata/no-host-pid.yaml")
+	eventually(t, func() error {
+		return refuses(in.kubectl(`run probe --image none --dry-run=server --overrides '{"spec":{"hostPID":true}}'`), "no-host-pid")
+	})
+	sh(t, in.deploy(chart, "--set agent.sampler=true"))
+	eventually(t, func() error { return prints(in.kubectl("get events --field-selector reason=FailedCreate"), "no-host-pid") })
+	if after := sh(t, agents); after != before {
+		t.Errorf("the agents were %q, and are %q", before, after)
+	}
 }
 
 func (in install) backUpAndRestore(t *testing.T, looping operator) {

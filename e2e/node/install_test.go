@@ -20,8 +20,9 @@ func newInstall(t *testing.T, name string) install {
 	in.enforce(t, "restricted")
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(try(in.kubectl("get pods,pvc") + "; " + in.kubectl("events --types Warning") + "; " +
-				in.kubectl("logs --prefix --tail 20 -l app.kubernetes.io/name=churnctl")))
+			state, _ := try("exec 2>&1; set +e; " + in.kubectl("get pods,pvc; ") + in.kubectl("events --types Warning | tail; ") +
+				in.kubectl("logs --prefix --tail 20 -l app.kubernetes.io/name=churnctl"))
+			t.Log(state)
 		}
 		sh(t, in.helm("uninstall --ignore-not-found"))
 		sh(t, "kubectl delete namespace --wait=false "+name)
