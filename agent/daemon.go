@@ -25,9 +25,13 @@ import (
 )
 
 const (
-	// shutdownDrain fits a pod's default 30 s of grace.
-	shutdownDrain = 10 * time.Second
-	watchRetry    = 5 * time.Second
+	// shutdownDrain fits a pod's default 30 s of grace. An upgrade replaces the server at the
+	// same time, and a spool that is not delivered goes with the pod.
+	shutdownDrain = 20 * time.Second
+	// connectTimeout is short because a Service sends the first attempt after a server's
+	// end to its old address, where nothing answers. Later attempts get up to 10 s.
+	connectTimeout = 3 * time.Second
+	watchRetry     = 5 * time.Second
 	// statusPeriod keeps a target well within the time after which the server forgets it.
 	statusPeriod = time.Minute
 )
@@ -56,6 +60,7 @@ func runDaemon(ctx context.Context, o *daemonOptions, logger *slog.Logger) error
 		return err
 	}
 	o.server.Cluster = o.cluster
+	o.server.ConnectTimeout = connectTimeout
 	conn, err := client.Dial(o.server)
 	if err != nil {
 		return err

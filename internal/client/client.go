@@ -4,6 +4,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -42,6 +43,8 @@ type Options struct {
 	Cluster string
 	// Dialer replaces TCP.
 	Dialer func(ctx context.Context, address string) (net.Conn, error)
+	// ConnectTimeout bounds the first attempts to connect. Zero means 20 s, for a caller that makes only one.
+	ConnectTimeout time.Duration
 
 	// discovered replaces the files and the token for a server that Discover found.
 	discovered *tls.Config
@@ -72,7 +75,7 @@ func Dial(o Options) (*grpc.ClientConn, error) {
 		// A merged profile can be larger than anything that was sent.
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: protocol.PingPeriod, Timeout: protocol.PingPeriod}),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 20 * time.Second}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: cmp.Or(o.ConnectTimeout, 20*time.Second)}),
 		grpc.WithUnaryInterceptor(explain.unary),
 		grpc.WithStreamInterceptor(explain.stream),
 	}

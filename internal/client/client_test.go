@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -112,5 +113,25 @@ func TestAnUploadWithoutAcknowledgementFails(t *testing.T) {
 	}
 	if err := u.Close(); err == nil || !strings.Contains(err.Error(), "0 of 1 batches") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnAttemptThatGetsNoAnswerEndsAtTheConnectTimeout(t *testing.T) {
+	allowed := make(chan time.Duration, 1)
+	conn, err := Dial(Options{Insecure: true, ConnectTimeout: time.Second, Dialer: func(ctx context.Context, _ string) (net.Conn, error) {
+		deadline, _ := ctx.Deadline()
+		select {
+		case allowed <- time.Until(deadline):
+		default:
+		}
+		return nil, syscall.ETIMEDOUT
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	conn.Connect()
+	if got := <-allowed; got > time.Second {
+		t.Errorf("the attempt may take %s", got)
 	}
 }

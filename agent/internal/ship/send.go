@@ -20,6 +20,8 @@ const (
 	firstRetry = 100 * time.Millisecond
 	// lastRetry is the longest pause, so that the spool starts to drain soon after the server is back.
 	lastRetry = 10 * time.Second
+	// closingRetry is the longest pause after Close.
+	closingRetry = 500 * time.Millisecond
 	// ackWithin is how long a connection may swallow a batch before it counts as dead.
 	ackWithin = time.Minute
 )
@@ -67,12 +69,22 @@ func (s *Shipper) send(ctx context.Context) {
 				s.options.Logger.Warn("The server takes no records; they are spooled", "error", err)
 			}
 			s.lastSendFailure = err
-			select {
-			case <-time.After(delay/2 + rand.N(delay/2)):
-			case <-ctx.Done():
-			}
+			s.pause(ctx, delay/2+rand.N(delay/2))
 			delay = min(2*delay, lastRetry)
 		}
+	}
+}
+
+// pause is cut short once the shipper is closing, since little time is left then.
+func (s *Shipper) pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+		return
+	case <-s.closing:
+	}
+	select {
+	case <-time.After(min(d, closingRetry)):
+	case <-ctx.Done():
 	}
 }
 
