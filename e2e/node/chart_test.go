@@ -66,7 +66,9 @@ func (in install) refuseSampler(t *testing.T) {
 		return refuses(in.kubectl(`run probe --image none --dry-run=server --overrides '{"spec":{"hostPID":true}}'`), "no-host-pid")
 	})
 	sh(t, in.deploy(chart, "--set agent.sampler=true"))
-	eventually(t, func() error { return prints(in.kubectl("get events --field-selector reason=FailedCreate"), "no-host-pid") })
+	eventually(t, func() error {
+		return prints(in.kubectl("get events --field-selector reason=FailedCreate"), "no-host-pid")
+	})
 	if after := sh(t, agents); after != before {
 		t.Errorf("the agents were %q, and are %q", before, after)
 	}

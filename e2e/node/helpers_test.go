@@ -169,7 +169,7 @@ func endsAtGuiltyLine(f report.Finding) bool {
 	last := f.RootCause[len(f.RootCause)-1]
 	source, _ := os.ReadFile(filepath.Join(root, "lab/operator/controllers", filepath.Base(last.File)))
 	lines := strings.Split(string(source), "\n")
-	return last.Line > 0 && int(last.Line) <= len(lines) && strings.HasSuffix(lines[last.Line-1], "// guilty: "+f.Cause)
+	return last.Line > 0 && last.Line <= len(lines) && strings.HasSuffix(lines[last.Line-1], "// guilty: "+f.Cause)
 }
 
 // diagnose runs a command that prints a report, until the report is complete. A false finding fails at once.
