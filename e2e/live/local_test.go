@@ -53,7 +53,7 @@ func patiently(t *testing.T, want []finding, capture func(time.Duration) *report
 func TestALocalProcessGetsTheFindingsOfAPod(t *testing.T) {
 	t.Parallel()
 	// The first needs the trace and a second writer, and the other the log.
-	for _, name := range strings.Fields(os.Getenv("ONCE") + " field-fight error-retry") {
+	for _, name := range []string{"field-fight", "error-retry"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := start(t, name, scenario.Options{})
