@@ -60,7 +60,8 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	var failing, watching int64
 	for _, t := range now.GetTargets() {
-		if slices.ContainsFunc(t.GetStatus().GetScrapes(), func(s *churnv1.TargetStatus_Scrape) bool { return s.GetError() != "" }) {
+		fails := slices.ContainsFunc(t.GetStatus().GetScrapes(), func(s *churnv1.TargetStatus_Scrape) bool { return s.GetError() != "" })
+		if fails && !t.GetStatus().GetGone() {
 			failing++
 		}
 	}

@@ -83,7 +83,7 @@ var healthyRows = []row{
 	{match: `^churnctl (record|export) `, then: `churnctl analyze $OUT`, want: `(?m)^Healthy`},
 	{match: `(?s)^churnctl analyze .*jq -e`, want: `^true\n$`},
 	{match: `^churnctl analyze .*--exit-code`, want: `^Healthy`},
-	{match: `^churnctl analyze --pprof-url`, want: `(?m)^Healthy.*local-process`},
+	{match: `^churnctl analyze --pprof-url`, want: `(?ms)^Healthy.*local-process`},
 	{match: `^churnctl diff .*--exit-code`, want: `Gone +` + loop},
 }
 
