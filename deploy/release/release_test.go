@@ -6,6 +6,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -150,7 +151,7 @@ func pull(t *testing.T, tag string) string {
 	root, files := t.TempDir(), tar.NewReader(mutate.Extract(pulled))
 	for {
 		file, err := files.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return root
 		}
 		must(t, err)
