@@ -2,10 +2,12 @@ package server
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/proto"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -14,7 +16,8 @@ import (
 
 func newRegistry(known *history.History) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stateCollector{known})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		&impatient{Collector: stateCollector{known}})
 	return registry
 }
 
@@ -82,4 +85,38 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 		unwatched += len(u.GetGroups())
 	}
 	gauge("churn_api_groups_unwatched", "API groups whose changes go unrecorded until a person acts.", int64(unwatched))
+}
+
+// scrapePatience is half of Prometheus's default timeout.
+const scrapePatience = 5 * time.Second
+
+// impatient repeats a collector's last metrics while the store keeps it waiting. A scrape that timed out would end every alert.
+type impatient struct {
+	prometheus.Collector
+	flight singleflight.Group
+	last   atomic.Value
+}
+
+func (c *impatient) Collect(out chan<- prometheus.Metric) {
+	collect := func() (any, error) {
+		var metrics []prometheus.Metric
+		collected := make(chan prometheus.Metric)
+		go func() {
+			defer close(collected)
+			c.Collector.Collect(collected)
+		}()
+		for m := range collected {
+			metrics = append(metrics, m)
+		}
+		c.last.Store(metrics)
+		return nil, nil
+	}
+	select {
+	case <-c.flight.DoChan("", collect):
+	case <-time.After(scrapePatience):
+	}
+	metrics, _ := c.last.Load().([]prometheus.Metric)
+	for _, m := range metrics {
+		out <- m
+	}
 }

@@ -123,6 +123,9 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 		Period: o.AnalysisPeriod, Window: o.AnalysisWindow, Retention: o.Retention, Log: o.Logger,
 	}
 	metrics := newRegistry(known)
+	if o.AnalysisPeriod > 0 {
+		metrics.MustRegister(&impatient{Collector: monitor})
+	}
 	if fleet, ok := db.(Fleet); ok {
 		metrics.MustRegister(fleet)
 	}
@@ -147,7 +150,6 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 		group.Go(func() error { summaries.Run(ctx, monitor.Mine, o.Logger); return nil })
 	}
 	if o.AnalysisPeriod > 0 {
-		metrics.MustRegister(monitor)
 		group.Go(func() error { monitor.Run(ctx); return nil })
 	}
 	o.Logger.Info("serving", "address", o.Listener.Addr().String(), "insecure", o.Insecure, "data", cmp.Or(o.DataDir, o.Fleet.Bucket), "version", version.String())

@@ -12,8 +12,8 @@ import (
 // work is still to do. Both are dropped once no record of their time is left.
 // Two servers may do the same work at once.
 type Derivations interface {
-	// Marks returns a topic's marks, by cluster and start.
-	Marks(ctx context.Context, topic Topic) ([]Mark, error)
+	// Marks returns a topic's marks, by cluster and start. If clusters are given, it reads only theirs.
+	Marks(ctx context.Context, topic Topic, clusters ...string) ([]Mark, error)
 	// Settle applies settlements durably, each whole or not at all.
 	Settle(ctx context.Context, settlements ...Settlement) error
 	// Derived passes the selected parts to emit, by start and key. Neither a

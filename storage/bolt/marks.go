@@ -36,15 +36,20 @@ func mark(tx *bbolt.Tx, marks []storage.Mark) error {
 }
 
 // Marks implements [storage.Derivations].
-func (s *Store) Marks(ctx context.Context, topic storage.Topic) (marks []storage.Mark, err error) {
+func (s *Store) Marks(ctx context.Context, topic storage.Topic, clusters ...string) (marks []storage.Mark, err error) {
 	var prefix wire.Buffer
 	prefix.Bytes([]byte(topic))
+	if len(clusters) == 1 {
+		prefix.Bytes([]byte(clusters[0]))
+	}
 	err = s.view(func(tx *bbolt.Tx) error {
 		return openBucket(tx, marksBucket).each(prefix, func(raw, data []byte) error {
 			var version int64
 			key, _, err := parseTimedKey(raw)
 			err = cmp.Or(err, decodeInts(data, &version))
-			marks = append(marks, storage.Mark{Topic: topic, Cluster: key.cluster, Start: key.start, Version: uint64(version)})
+			if len(clusters) == 0 || slices.Contains(clusters, key.cluster) {
+				marks = append(marks, storage.Mark{Topic: topic, Cluster: key.cluster, Start: key.start, Version: uint64(version)})
+			}
 			return err
 		})
 	})

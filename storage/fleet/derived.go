@@ -19,12 +19,16 @@ import (
 const derivedPage = 64
 
 // Marks implements [storage.Derivations].
-func (s *Store) Marks(ctx context.Context, topic storage.Topic) ([]storage.Mark, error) {
+func (s *Store) Marks(ctx context.Context, topic storage.Topic, clusters ...string) ([]storage.Mark, error) {
+	where, args := `topic = $1`, []any{name(topic)}
+	if len(clusters) > 0 {
+		where, args = where+` and cluster = any($2::bytea[])`, append(args, column(clusters, func(c string) name { return name(c) }))
+	}
 	return rows(ctx, s.db, func(row pgx.CollectableRow) (storage.Mark, error) {
 		m := storage.Mark{Topic: topic}
 		err := row.Scan((*name)(&m.Cluster), &m.Start, &m.Version)
 		return m, err
-	}, `select cluster, start, version from marks where topic = $1 order by cluster, start`, name(topic))
+	}, `select cluster, start, version from marks where `+where+` order by cluster, start`, args...)
 }
 
 func setMarks(ctx context.Context, tx pgx.Tx, marks []storage.Mark) error {

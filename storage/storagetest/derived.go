@@ -58,6 +58,11 @@ func testAppendMarksItsMinutes(t *testing.T, f *fixture) {
 	f.wantMarks(storage.TopicChanges, "@3", "east-1@1", "west@0", "west@2", "west@7")
 	f.wantMarks(storage.TopicAnalysis, "@3", "east-1@1", "west@0", "west@2")
 	f.wantMarks(storage.TopicUsage)
+	for cluster, want := range map[string]int{"": 1, "east": 0, "west": 3} {
+		if marks, err := f.Marks(t.Context(), storage.TopicChanges, cluster); len(marks) != want || err != nil {
+			t.Errorf("the cluster %q has the marks %v, %v", cluster, marks, err)
+		}
+	}
 }
 
 func testRecordDuringTheWorkIsKept(t *testing.T, f *fixture) {

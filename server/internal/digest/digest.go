@@ -112,20 +112,15 @@ func (k *Keeper) poll(ctx context.Context, mine func(string) bool, seen map[stor
 }
 
 // marks lists those of minutes before those of hours. A minute that is settled meanwhile has then marked its hour.
-func (k *Keeper) marks(ctx context.Context) (all []storage.Mark, err error) {
+func (k *Keeper) marks(ctx context.Context, clusters ...string) (all []storage.Mark, err error) {
 	for _, topic := range []storage.Topic{storage.TopicChanges, storage.TopicUsage, topicHours} {
-		marks, err := k.store.Marks(ctx, topic)
+		marks, err := k.store.Marks(ctx, topic, clusters...)
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, marks...)
 	}
 	return all, nil
-}
-
-func (k *Keeper) marksOf(ctx context.Context, cluster string) ([]storage.Mark, error) {
-	marks, err := k.marks(ctx)
-	return slices.DeleteFunc(marks, func(m storage.Mark) bool { return m.Cluster != cluster }), err
 }
 
 func endOf(m storage.Mark) int64 {
@@ -168,7 +163,7 @@ func (k *Keeper) takeTurn(ctx context.Context, cluster string, wanted func(stora
 	case <-ctx.Done():
 		return false, ctx.Err()
 	}
-	marks, err := k.marksOf(ctx, cluster)
+	marks, err := k.marks(ctx, cluster)
 	if err != nil {
 		return false, err
 	}
@@ -189,7 +184,7 @@ func (k *Keeper) takeTurn(ctx context.Context, cluster string, wanted func(stora
 
 // catchUp settles those of a cluster's present marks that wanted picks, and returns the marks that are then left.
 func (k *Keeper) catchUp(ctx context.Context, cluster string, wanted func(storage.Mark) bool) ([]storage.Mark, error) {
-	marks, err := k.marksOf(ctx, cluster)
+	marks, err := k.marks(ctx, cluster)
 	if err != nil || len(dueAmong(marks, wanted)) == 0 {
 		return marks, err
 	}
@@ -206,5 +201,5 @@ func (k *Keeper) catchUp(ctx context.Context, cluster string, wanted func(storag
 	if err != nil && !errors.Is(err, storage.ErrFull) {
 		return nil, err
 	}
-	return k.marksOf(ctx, cluster)
+	return k.marks(ctx, cluster)
 }

@@ -27,7 +27,9 @@ var zero = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 
 func at(d time.Duration) int64 { return zero.Add(d).UnixNano() }
 
-func period(from, to time.Duration) Request { return Request{Span: capture.Span{Start: at(from), End: at(to) - 1}} }
+func period(from, to time.Duration) Request {
+	return Request{Span: capture.Span{Start: at(from), End: at(to) - 1}}
+}
 
 // counting counts the single changes that are read.
 type counting struct {
@@ -124,7 +126,9 @@ func operator(t *testing.T, length, from, to time.Duration) []*churnv1.Record {
 			w.Write(at, "Widget/a", "widget-operator", sim.Fields{"status.seen": w.Now(at)})
 		}
 	})
-	records := slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool { return r.GetProfile() != nil || r.GetTrace() != nil || r.GetCoverage() != nil })
+	records := slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool {
+		return r.GetProfile() != nil || r.GetTrace() != nil || r.GetCoverage() != nil
+	})
 	// An agent dates all that it sends, and tells of its watch every minute.
 	for _, r := range records {
 		r.TimeUnixNano = max(r.GetTimeUnixNano(), at(0))
@@ -186,7 +190,9 @@ func TestWhatThereIsNoRoomToExamineIsNeverHealthy(t *testing.T) {
 			return map[bool]float64{true: 50}[int(at/300) == i+1 && int(at)%300 > 60 && int(at)%300 < 120]
 		}, "name", "widget")
 	}
-	f.send(slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool { return r.GetMetrics() == nil && r.GetCoverage() == nil || r.GetTimeUnixNano()%15e9 > 0 })...)
+	f.send(slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool {
+		return r.GetMetrics() == nil && r.GetCoverage() == nil || r.GetTimeUnixNano()%15e9 > 0
+	})...)
 	got, want := f.reports(period(0, 2*time.Hour))
 	if want.Verdict != report.Healthy || got.Verdict != report.Inconclusive || !strings.Contains(got.Summary, "was not examined") {
 		t.Errorf("%s: %s; by the records %s: %s", got.Verdict, got.Summary, want.Verdict, want.Summary)
@@ -244,7 +250,9 @@ func TestSummariesAreWrittenWithoutAReader(t *testing.T) {
 	f.send(change(at(0), "shop", "a"), theirs)
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { f.Keeper.Run(ctx, func(cluster string) bool { return cluster == "" }, slog.New(slog.DiscardHandler)) })
+	running.Go(func() {
+		f.Keeper.Run(ctx, func(cluster string) bool { return cluster == "" }, slog.New(slog.DiscardHandler))
+	})
 	defer running.Wait()
 	defer stop()
 	testutil.Eventually(t, "the hour's summary", func() (found bool) {

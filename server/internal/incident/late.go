@@ -16,12 +16,6 @@ import (
 // whole minute has been analysed. What the newest window leaves is late: a spool's records after an
 // outage, or the minutes in which no round ran.
 
-// unanalysed returns a cluster's marks, the oldest first.
-func (m *Monitor) unanalysed(ctx context.Context, cluster string) ([]storage.Mark, error) {
-	marks, err := m.Store.Marks(ctx, storage.TopicAnalysis)
-	return slices.DeleteFunc(marks, func(mark storage.Mark) bool { return mark.Cluster != cluster }), err
-}
-
 func (w window) holds(mark storage.Mark) bool {
 	return w.since <= mark.Start && mark.Start+int64(time.Minute)-1 <= w.until
 }

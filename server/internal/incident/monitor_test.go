@@ -15,6 +15,7 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/blob"
 	"github.com/churnctl/churnctl/server/internal/digest"
+	"github.com/churnctl/churnctl/storage"
 	"github.com/churnctl/churnctl/storage/bolt"
 )
 
@@ -235,7 +236,7 @@ func TestTheReleasesLateWindowsAreAnalysed(t *testing.T) {
 	l.send(5, "", "v1", true)
 	l.send(25, "", "v1", true)
 	// The migration leaves no marks for the analysis.
-	marks, err := l.unanalysed(t.Context(), "")
+	marks, err := l.db.Marks(t.Context(), storage.TopicAnalysis, "")
 	l.check(errors.Join(err, l.settle(t.Context(), window{until: time.Now().UnixNano()}, marks)))
 	l.check(blob.Put(l.db, "late", "windows", fmt.Appendf(nil, "[%d]", l.at(20).UnixNano())))
 	l.check(UpgradeLate(t.Context(), l.db, l.Window))

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,27 +56,31 @@ func (m *Monitor) pass(ctx context.Context, now func() time.Time) error {
 	if err := errors.Join(recordsErr, err); err != nil {
 		return err
 	}
+	var failed int
+	term := max(m.Period, shortestTerm)
 	for _, cluster := range slices.Compact(slices.Sorted(slices.Values(append(withRecords, withIncidents...)))) {
-		if failure := m.roundIfFree(ctx, cluster, now()); failure != nil {
-			err = errors.Join(err, fmt.Errorf("cluster %q: %w", cluster, failure))
+		lease, refusal := m.Store.Acquire("analysis/"+blob.ClusterKey(cluster), m.Replica, term)
+		if errors.Is(refusal, storage.ErrNotHolder) {
+			m.elsewhere.Store(cluster, true)
+			continue
 		}
-		if ctx.Err() != nil || errors.Is(err, storage.ErrUnavailable) {
-			return errors.Join(err, ctx.Err())
+		if refusal != nil || ctx.Err() != nil {
+			return errors.Join(err, refusal, ctx.Err())
 		}
+		m.elsewhere.Delete(cluster)
+		// One cluster's failure must not hold up the others, nor an outage fill the log with all of them.
+		if failure := m.roundUnder(ctx, lease, term, cluster, now()); failure != nil {
+			err, failed = cmp.Or(err, fmt.Errorf("cluster %q: %w", cluster, failure)), failed+1
+		}
+	}
+	if failed > 1 {
+		return fmt.Errorf("%w; and %d more clusters", err, failed-1)
 	}
 	return err
 }
 
-func (m *Monitor) roundIfFree(ctx context.Context, cluster string, now time.Time) error {
-	term := max(m.Period, shortestTerm)
-	lease, err := m.Store.Acquire("analysis/"+blob.ClusterKey(cluster), m.Replica, term)
-	if errors.Is(err, storage.ErrNotHolder) {
-		m.elsewhere.Store(cluster, true)
-		return nil
-	} else if err != nil {
-		return err
-	}
-	m.elsewhere.Delete(cluster)
+// roundUnder keeps the lease for as long as the round takes.
+func (m *Monitor) roundUnder(ctx context.Context, lease storage.Lease, term time.Duration, cluster string, now time.Time) error {
 	ctx, stop := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	defer renewer.Wait()
@@ -114,7 +119,7 @@ func (m *Monitor) round(ctx context.Context, cluster string, fenced storage.Blob
 	if err != nil {
 		return err
 	}
-	marks, err := m.unanalysed(ctx, cluster)
+	marks, err := m.Store.Marks(ctx, storage.TopicAnalysis, cluster)
 	if err != nil {
 		return err
 	}
