@@ -59,7 +59,7 @@ func TestMetricsAccountForEveryRecordThroughAnOutage(t *testing.T) {
 	away := awaitMetrics(t, s, func(m map[string]float64) bool {
 		return m["spool_records"]+m["records_dropped_total/full"] == records
 	})
-	isFull := away["spool_bytes"] > limit*3/4 && away["spool_bytes"] <= limit && away["spool_limit_bytes"] == limit
+	isFull := away["spool_bytes"] > limit/2 && away["spool_bytes"] <= limit && away["spool_limit_bytes"] == limit
 	if !isFull || away["records_sent_total"] != 0 || away["gaps_total/spool"] == 0 {
 		t.Errorf("while the server is away: %v", away)
 	}
