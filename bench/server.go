@@ -28,8 +28,17 @@ func (e *env) startServer(ctx context.Context, args ...string) (*server, error) 
 	if err != nil {
 		return nil, err
 	}
-	s := &server{dir: dir}
-	if s.Process, err = e.start(ctx, "./cmd/churn-server", append([]string{"--data", dir, "--listen", "127.0.0.1:0", "--insecure"}, args...)...); err != nil {
+	s, err := e.serve(ctx, append([]string{"--data", dir}, args...)...)
+	if err == nil {
+		s.dir = dir
+	}
+	return s, err
+}
+
+// serve is startServer for arguments that name the store.
+func (e *env) serve(ctx context.Context, args ...string) (s *server, err error) {
+	s = &server{}
+	if s.Process, err = e.start(ctx, "./cmd/churn-server", append([]string{"--listen", "127.0.0.1:0", "--insecure"}, args...)...); err != nil {
 		return nil, err
 	}
 	for s.address == "" {

@@ -40,7 +40,7 @@ A fleet's store is named by --bucket and --database in place of PATH, and can be
 }
 
 func checkFleetStore(ctx context.Context, f fleetFlags) error {
-	store, err := f.visit(ctx)
+	store, err := f.visit(ctx, true)
 	if err != nil {
 		return err
 	}

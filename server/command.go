@@ -59,7 +59,7 @@ replicas that share a store.`,
 	})
 	cmd.CompletionOptions.HiddenDefaultCmd = true
 	f.add(cmd.Flags())
-	cmd.AddCommand(checkCommand(connect), backupCommand(), restoreCommand())
+	cmd.AddCommand(checkCommand(connect), copyCommand(connect), backupCommand(), restoreCommand())
 	return cmd
 }
 

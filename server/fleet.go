@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/churnctl/churnctl/storage"
+	"github.com/churnctl/churnctl/storage/bolt"
 )
 
 // Fleet is the store that replicas share. Its drivers are linked only into a
@@ -19,6 +20,9 @@ type Fleet interface {
 	prometheus.Collector
 	// Check verifies all that is stored.
 	Check(context.Context) error
+	// CopyPart and CopyPositions take in a bbolt database. Both can be repeated.
+	CopyPart(ctx context.Context, from *bolt.Export, part bolt.Part, unnamed string) (records int, err error)
+	CopyPositions(context.Context, []bolt.Position) error
 }
 
 // FleetOptions say where a fleet's store is, and what this process does for it.
@@ -28,6 +32,8 @@ type FleetOptions struct {
 	Logger           *slog.Logger
 	// NoUpkeep leaves compaction and retention to the servers.
 	NoUpkeep bool
+	// MustExist refuses a store that would have to be created or migrated.
+	MustExist bool
 }
 
 // Connector opens a fleet's store.
@@ -54,11 +60,11 @@ func (f fleetFlags) check() error {
 }
 
 // visit opens the store for a command that does not serve.
-func (f fleetFlags) visit(ctx context.Context) (Fleet, error) {
+func (f fleetFlags) visit(ctx context.Context, mustExist bool) (Fleet, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	return f.connect(ctx, FleetOptions{Bucket: f.Bucket, Database: f.Database, NoUpkeep: true})
+	return f.connect(ctx, FleetOptions{Bucket: f.Bucket, Database: f.Database, NoUpkeep: true, MustExist: mustExist})
 }
 
 // checkFleet refuses the settings that need a disk.

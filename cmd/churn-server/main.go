@@ -23,5 +23,7 @@ func main() {
 }
 
 func connect(ctx context.Context, o server.FleetOptions) (server.Fleet, error) {
-	return fleet.Open(ctx, fleet.Options{Bucket: o.Bucket, Database: o.Database, MaxAge: o.Retention, Logger: o.Logger, NoUpkeep: o.NoUpkeep})
+	return fleet.Open(ctx, fleet.Options{
+		Bucket: o.Bucket, Database: o.Database, MaxAge: o.Retention, Logger: o.Logger, NoUpkeep: o.NoUpkeep, MustExist: o.MustExist,
+	})
 }

@@ -91,6 +91,7 @@ var healthyRows = []row{
 var notRun = map[string]string{
 	`^go run \./deploy/release`:                          "it compiles for every system; its own test makes this one's release",
 	`^churn-server restore \S+$`:                         "it needs a real node; e2e/node runs it",
+	`^churn-server copy `:                                "it needs a fleet's servers; e2e/backends runs it",
 	`^kubectl patch secret|server\.tls\.existingSecret=`: "it would cut off the other pages; e2e/chart runs it",
 	`^(kubectl|oc) debug `:                               "it needs a real node; e2e/node runs kubectl's",
 	`^go run \./bench|--since 25h`:                       "it is a benchmark, which takes minutes and a quiet machine",

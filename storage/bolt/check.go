@@ -22,26 +22,11 @@ import (
 // is a data folder or a backup file. Beyond what Open verifies, it decodes
 // every record, roll-up and blob.
 func Check(path string) error {
-	info, err := os.Stat(path)
-	if err == nil && info.IsDir() {
-		path = filepath.Join(path, FileName)
-		info, err = os.Stat(path)
-	}
-	if err != nil {
-		return fmt.Errorf("find the database: %w", err)
-	}
-	if info.Size() == 0 {
-		return damaged(path, errEmpty)
-	}
-	if blank, err := verify(path); blank || err != nil {
+	s, err := openReadOnly(path)
+	if s == nil {
 		return err
 	}
-	db, err := openBolt(path, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	s := &Store{path: path, db: db}
+	defer s.db.Close()
 	keys, err := s.blobKeys(nil)
 	if err != nil {
 		return err
@@ -56,6 +41,29 @@ func Check(path string) error {
 		return err
 	}
 	return s.Query(context.Background(), &churnv1.QueryRequest{MergeNano: math.MaxInt64}, discard)
+}
+
+// openReadOnly verifies and opens a data folder or a backup file. It returns nil for a blank one.
+func openReadOnly(path string) (*Store, error) {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		path = filepath.Join(path, FileName)
+		info, err = os.Stat(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("find the database: %w", err)
+	}
+	if info.Size() == 0 {
+		return nil, damaged(path, errEmpty)
+	}
+	if blank, err := verify(path); blank || err != nil {
+		return nil, err
+	}
+	db, err := openBolt(path, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	return &Store{path: path, db: db}, nil
 }
 
 // verify checks a file's pages, its format, its checksums and its totals. A

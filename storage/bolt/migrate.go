@@ -62,16 +62,15 @@ func migrate(tx *bbolt.Tx) error {
 // noteMinutes adds the marks of a stream's records. Format 1's own rounds have analysed them.
 func noteMinutes(b *bucket, s listedStream, marks map[storage.Mark]bool) error {
 	const minute = int64(time.Minute)
-	topics := slices.DeleteFunc(slices.Clone(storage.TopicsOf(s.Signal.Name())), func(t storage.Topic) bool { return t == storage.TopicAnalysis })
-	note := func(at int64) {
-		for _, topic := range topics {
-			m := storage.Mark{Topic: topic, Cluster: s.Cluster, Start: storage.MarkStart(topic, at)}
-			if at > 0 && at <= storage.LatestMarked && markKey(m).check() == nil {
+	note := func(span codec.Span) {
+		for m := range codec.PastMarks(s.Stream, span) {
+			if markKey(m).check() == nil {
 				marks[m] = true
 			}
 		}
 	}
-	for sc := newScan(s.id, codec.Always); len(topics) > 0 && !sc.done; {
+	marksAny := len(storage.TopicsOf(s.Signal.Name())) > 0 && s.Signal != codec.ProfileSignal
+	for sc := newScan(s.id, codec.Always); marksAny && !sc.done; {
 		blocks, err := sc.step(b)
 		if err != nil {
 			return err
@@ -79,8 +78,7 @@ func noteMinutes(b *bucket, s listedStream, marks map[storage.Mark]bool) error {
 		for _, blk := range blocks {
 			// Most blocks of a large database span less than a minute, and need not be opened.
 			if blk.Start > 0 && blk.key.horizon-blk.Start < minute {
-				note(blk.Start)
-				note(blk.key.horizon)
+				note(codec.Span{Start: blk.Start, End: blk.key.horizon})
 				continue
 			}
 			entries, err := blk.Entries()
@@ -88,8 +86,7 @@ func noteMinutes(b *bucket, s listedStream, marks map[storage.Mark]bool) error {
 				return err
 			}
 			for _, e := range entries {
-				note(e.Start)
-				note(e.End)
+				note(e.Span)
 			}
 		}
 	}

@@ -85,10 +85,7 @@ func (q *query) partition(p *partition) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(list, func(a, b listedStream) int {
-		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload),
-			cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Container, b.Container), cmp.Compare(a.Signal, b.Signal), cmp.Compare(a.id, b.id))
-	})
+	slices.SortFunc(list, byWorkload)
 	q.table = nil
 	for _, s := range list {
 		if err := q.stream(p, s); err != nil {
@@ -96,6 +93,12 @@ func (q *query) partition(p *partition) error {
 		}
 	}
 	return nil
+}
+
+// byWorkload puts side by side the streams that share a table.
+func byWorkload(a, b listedStream) int {
+	return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload),
+		cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Container, b.Container), cmp.Compare(a.Signal, b.Signal), cmp.Compare(a.id, b.id))
 }
 
 func (q *query) stream(p *partition, s listedStream) error {

@@ -35,7 +35,9 @@ type batch struct {
 	sender   name
 	sequence uint64
 	// timed spans those of an import's records that have a time.
-	timed    codec.Span
+	timed codec.Span
+	// kept is when it arrived, from which its sender is remembered.
+	kept     int64
 	segments []*listing
 	marks    []storage.Mark
 }
@@ -76,7 +78,7 @@ func encode(req *churnv1.IngestRequest, now time.Time) (*batch, error) {
 	}
 	decoder := decoders.Get().(*pprofwire.Decoder)
 	defer decoders.Put(decoder)
-	b := &batch{sender: name(req.GetSender()), sequence: req.GetSequence(), timed: codec.Never, marks: storage.MarksOf(req, now)}
+	b := &batch{sender: name(req.GetSender()), sequence: req.GetSequence(), timed: codec.Never, kept: now.UnixNano(), marks: storage.MarksOf(req, now)}
 	var importer string
 	if req.GetImported() {
 		importer = req.GetSender()
@@ -173,7 +175,7 @@ func (s *Store) commit(batches []*batch) error {
 	err := s.upload(ctx, segmentsOf(batches))
 	if err == nil {
 		err = s.db.write(ctx, func(ctx context.Context, tx pgx.Tx) error {
-			fresh, err := advance(ctx, tx, batches, s.options.now().UnixNano())
+			fresh, err := advance(ctx, tx, batches)
 			if err != nil {
 				return err
 			}
@@ -191,7 +193,7 @@ func (s *Store) commit(batches []*batch) error {
 
 // advance moves the senders' positions, and returns the batches that lie beyond the old ones.
 // It locks the senders, so of two replicas with the same batch only one gets it back.
-func advance(ctx context.Context, tx pgx.Tx, batches []*batch, now int64) (fresh []*batch, err error) {
+func advance(ctx context.Context, tx pgx.Tx, batches []*batch) (fresh []*batch, err error) {
 	type position struct {
 		Name     name
 		Sequence int64
@@ -207,24 +209,28 @@ func advance(ctx context.Context, tx pgx.Tx, batches []*batch, now int64) (fresh
 	for _, p := range stored {
 		last[p.Name] = uint64(p.Sequence)
 	}
-	timed := map[name]codec.Span{}
+	// sums has, for each sender that moves, its last batch with the span of them all.
+	sums := map[name]batch{}
 	for _, b := range batches {
 		if b.sequence <= last[b.sender] {
 			continue
 		}
-		span, seen := timed[b.sender]
-		if !seen {
-			span = codec.Never
+		sum := *b
+		if earlier, ok := sums[b.sender]; ok {
+			sum.timed = sum.timed.Union(earlier.timed)
 		}
-		fresh, last[b.sender], timed[b.sender] = append(fresh, b), b.sequence, span.Union(b.timed)
+		fresh, last[b.sender], sums[b.sender] = append(fresh, b), b.sequence, sum
 	}
-	moved := slices.Collect(maps.Keys(timed))
+	moved := slices.Collect(maps.Values(sums))
 	_, err = tx.Exec(ctx, `
-		update senders s set sequence = m.sequence, kept = greatest(s.kept, $5),
+		update senders s set sequence = m.sequence, kept = greatest(s.kept, m.kept),
 			timed_start = least(s.timed_start, m.timed_start), timed_end = greatest(s.timed_end, m.timed_end)
-		from unnest($1::bytea[], $2::bigint[], $3::bigint[], $4::bigint[]) m (name, sequence, timed_start, timed_end)
+		from unnest($1::bytea[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[]) m (name, sequence, kept, timed_start, timed_end)
 		where s.name = m.name`,
-		moved, column(moved, func(n name) int64 { return int64(last[n]) }),
-		column(moved, func(n name) int64 { return timed[n].Start }), column(moved, func(n name) int64 { return timed[n].End }), now)
+		column(moved, func(b batch) name { return b.sender }),
+		column(moved, func(b batch) int64 { return int64(b.sequence) }),
+		column(moved, func(b batch) int64 { return b.kept }),
+		column(moved, func(b batch) int64 { return b.timed.Start }),
+		column(moved, func(b batch) int64 { return b.timed.End }))
 	return fresh, err
 }

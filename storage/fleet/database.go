@@ -2,10 +2,8 @@ package fleet
 
 import (
 	"context"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"strings"
 	"time"
@@ -41,15 +39,7 @@ func openDatabase(ctx context.Context, address string) (*database, error) {
 		return nil, err
 	}
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
-	if err != nil {
-		return nil, err
-	}
-	db := &database{pool}
-	if err := db.migrate(ctx, migrations); err != nil {
-		pool.Close()
-		return nil, err
-	}
-	return db, nil
+	return &database{pool}, err
 }
 
 // parseDatabase quotes no part of an address, since a mistyped password could be any of them.
@@ -68,37 +58,6 @@ func parseDatabase(address string) (*pgxpool.Config, error) {
 		config.MaxConns = connections
 	}
 	return config, nil
-}
-
-//go:embed migrations
-var migrations embed.FS
-
-// migrate applies, in the order of their names, the files that the database has yet to see.
-func (db *database) migrate(ctx context.Context, files fs.FS) error {
-	names, err := fs.Glob(files, "migrations/*.sql")
-	if err != nil {
-		return err
-	}
-	var version int
-	err = db.write(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		// Replicas start at the same time.
-		_, err := tx.Exec(ctx, `select pg_advisory_xact_lock(hashtext('churnctl migrations'));
-			create table if not exists migrations (version integer primary key, applied timestamptz not null default now())`)
-		if err == nil {
-			err = tx.QueryRow(ctx, `select coalesce(max(version), 0) from migrations`).Scan(&version)
-		}
-		for ; err == nil && version < len(names); version++ {
-			var script []byte
-			if script, err = fs.ReadFile(files, names[version]); err == nil {
-				_, err = tx.Exec(ctx, fmt.Sprintf("%s; insert into migrations values (%d)", script, version+1))
-			}
-		}
-		return err
-	})
-	if err == nil && version > len(names) {
-		return fmt.Errorf("the database has a newer format: it has version %d and this release reads %d; upgrade churn-server", version, len(names))
-	}
-	return err
 }
 
 // call bounds fn. An error of the caller's own context is returned as it is.

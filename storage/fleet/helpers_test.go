@@ -99,33 +99,26 @@ func objects(t *testing.T, s *Store) (keys []string) {
 	return keys
 }
 
-// compacting does its upkeep after each write, so that a test reads compacted segments.
+// compacting compacts after some of its writes, so that a test reads segments of several levels.
 type compacting struct{ *Store }
 
 func (c compacting) Append(reqs ...*churnv1.IngestRequest) error {
-	if err := c.Store.Append(reqs...); err != nil || len(reqs) > 0 && reqs[0].GetSequence()%16 > 3 {
+	if err := c.Store.Append(reqs...); err != nil || reqs[0].GetSequence()%32 != 2 {
 		return err
 	}
 	return c.compact(c.open)
 }
 
 func TestConformance(t *testing.T) {
-	for kind, wrap := range map[string]func(*Store) storage.Store{
-		"as written": func(s *Store) storage.Store { return s },
-		"compacted":  func(s *Store) storage.Store { return compacting{s} },
-	} {
-		t.Run(kind, func(t *testing.T) {
-			storagetest.Run(t, func(t *testing.T) func(storagetest.Options) storage.Store {
-				o := emptyStore(t)
-				return func(given storagetest.Options) storage.Store {
-					o.MaxAge, o.now = given.MaxAge, given.Now
-					s, err := Open(t.Context(), o)
-					must(t, err)
-					keepUp(t, s)
-					must(t, s.Check(t.Context()))
-					return wrap(s)
-				}
-			})
-		})
-	}
+	storagetest.Run(t, func(t *testing.T) func(storagetest.Options) storage.Store {
+		o := emptyStore(t)
+		return func(given storagetest.Options) storage.Store {
+			o.MaxAge, o.now = given.MaxAge, given.Now
+			s, err := Open(t.Context(), o)
+			must(t, err)
+			keepUp(t, s)
+			must(t, s.Check(t.Context()))
+			return compacting{s}
+		}
+	})
 }

@@ -38,6 +38,8 @@ type Options struct {
 	Logger *slog.Logger
 	// NoUpkeep leaves compaction, retention and orphaned objects to other replicas.
 	NoUpkeep bool
+	// MustExist refuses a store that would have to be created or migrated.
+	MustExist bool
 
 	// Tests replace the clock and the pace.
 	now  func() time.Time
@@ -102,7 +104,15 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{blobs: blobs{db: db}, options: o, db: db, bucket: b, arrivals: make(chan *arrival)}
-	if err := s.pair(ctx); err != nil {
+	if o.MustExist {
+		err = db.requireCurrent(ctx)
+	} else {
+		err = db.migrate(ctx, migrations)
+	}
+	if err == nil {
+		err = s.pair(ctx)
+	}
+	if err != nil {
 		db.pool.Close()
 		return nil, err
 	}
@@ -126,7 +136,7 @@ func (s *Store) pair(ctx context.Context) error {
 	}
 	s.folder = id + "/"
 	switch marker, err := s.bucket.get(ctx, markerKey, 0, 0); {
-	case errors.Is(err, errNoObject) && used:
+	case errors.Is(err, errNoObject) && (used || s.options.MustExist):
 		return fmt.Errorf("the database's records are not in %s: pass the bucket and prefix that it was first used with", s.bucket)
 	case errors.Is(err, errNoObject):
 		return s.bucket.put(ctx, markerKey, []byte(id))

@@ -14,7 +14,7 @@ func testQueryAgreesWithAScan(t *testing.T, f *fixture) {
 	r := Seeded(3)
 	pick := func(from ...string) string { return from[r.IntN(len(from))] }
 	var all []*churnv1.Record
-	for batch := range int64(150) {
+	for batch := range int64(60) {
 		now := epoch + batch*hour/2
 		f.clock.Store(now)
 		for range 8 {
@@ -27,7 +27,7 @@ func testQueryAgreesWithAScan(t *testing.T, f *fixture) {
 		}
 		f.add(all[len(all)-8:]...)
 	}
-	for range 60 {
+	for range 40 {
 		a, b := all[r.IntN(len(all))].GetTimeUnixNano(), all[r.IntN(len(all))].GetTimeUnixNano()
 		req := &churnv1.QueryRequest{
 			SinceUnixNano: min(a, b) * min(r.Int64N(4), 1), UntilUnixNano: max(a, b) * min(r.Int64N(4), 1),

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/churnctl/churnctl/agent/internal/spool"
+	"github.com/churnctl/churnctl/internal/client/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -24,15 +25,17 @@ const (
 	closingRetry = 500 * time.Millisecond
 	// ackWithin is how long a connection may swallow a batch before it counts as dead.
 	ackWithin = time.Minute
+	// windowBatches may be under way at once. A fleet's server takes longer to store one than linger makes the next.
+	windowBatches = 64
 )
 
-// send empties the spool until the shipper closes. One batch is under way at a
-// time, so a refusal is known to be about that one.
+// send empties the spool until the shipper closes. After a failure one batch is
+// under way at a time, so that a refusal is known to be about that one.
 func (s *Shipper) send(ctx context.Context) {
 	defer close(s.sent)
 	link := &link{client: s.client, agent: s.Agent}
 	defer link.close()
-	delay := firstRetry
+	delay, failed := firstRetry, false
 	for finishing := false; ctx.Err() == nil; {
 		b, ok := s.spool.Oldest()
 		if !ok {
@@ -51,14 +54,19 @@ func (s *Shipper) send(ctx context.Context) {
 			continue
 		}
 		reused := link.stream != nil
-		switch err := link.deliver(ctx, b); {
+		window := []spool.Batch{b}
+		if !failed {
+			window = append(window, s.spool.Following(windowBatches-1, protocol.ChunkBytes-len(b.Payload))...)
+		}
+		acked, err := link.deliver(ctx, window)
+		s.dropAcknowledged(window[:acked])
+		switch failed = err != nil; {
 		case err == nil:
 			if s.lastSendFailure != nil {
 				s.options.Logger.Info("The server takes records again")
 			}
-			s.spool.Drop()
-			s.counts.sent.Add(float64(b.Records))
 			s.lastSendFailure, delay = nil, firstRetry
+		case hopeless(err) && len(window) > 1:
 		case hopeless(err):
 			s.refused(b, err)
 			s.spool.Drop()
@@ -85,6 +93,19 @@ func (s *Shipper) pause(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(min(d, closingRetry)):
 	case <-ctx.Done():
+	}
+}
+
+func (s *Shipper) dropAcknowledged(batches []spool.Batch) {
+	for i, b := range batches {
+		// A file may have been damaged since it was read, and the spool have passed on.
+		if i > 0 {
+			if oldest, ok := s.spool.Oldest(); !ok || oldest.Sender != b.Sender || oldest.Sequence != b.Sequence {
+				return
+			}
+		}
+		s.spool.Drop()
+		s.counts.sent.Add(float64(b.Records))
 	}
 }
 
@@ -127,13 +148,13 @@ func (l *link) close() {
 	l.stream, l.cancel = nil, nil
 }
 
-// deliver returns nil once the server has acknowledged the batch.
-func (l *link) deliver(ctx context.Context, b spool.Batch) (err error) {
+// deliver sends batches of one sender, and returns how many the server has acknowledged: all, unless there is an error.
+func (l *link) deliver(ctx context.Context, batches []spool.Batch) (acked int, err error) {
 	// An acknowledgement does not name its sender.
-	if l.stream == nil || l.sender != b.Sender {
+	if l.stream == nil || l.sender != batches[0].Sender {
 		l.close()
 		ctx, l.cancel = context.WithCancel(ctx)
-		l.sender = b.Sender
+		l.sender = batches[0].Sender
 	}
 	timer := time.AfterFunc(ackWithin, l.cancel)
 	defer func() {
@@ -146,20 +167,28 @@ func (l *link) deliver(ctx context.Context, b spool.Batch) (err error) {
 	}()
 	if l.stream == nil {
 		if l.stream, err = l.client.Ingest(ctx); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	req := &churnv1.IngestRequest{Sender: b.Sender, Sequence: b.Sequence, Agent: l.agent(), SentUnixNano: time.Now().UnixNano()}
-	// The records are already encoded. As unknown fields they go out as they are.
-	req.ProtoReflect().SetUnknown(b.Payload)
-	// After io.EOF, Recv has the reason.
-	if err := l.stream.Send(req); err != nil && !errors.Is(err, io.EOF) {
-		return err
+	for _, b := range batches {
+		req := &churnv1.IngestRequest{Sender: b.Sender, Sequence: b.Sequence, Agent: l.agent(), SentUnixNano: time.Now().UnixNano()}
+		// The records are already encoded. As unknown fields they go out as they are.
+		req.ProtoReflect().SetUnknown(b.Payload)
+		// After io.EOF, Recv has the reason.
+		if err := l.stream.Send(req); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return 0, err
+		}
 	}
-	for {
+	for acked < len(batches) {
 		ack, err := l.stream.Recv()
-		if err != nil || ack.GetSequence() >= b.Sequence {
-			return err
+		if err != nil {
+			return acked, err
+		}
+		for acked < len(batches) && batches[acked].Sequence <= ack.GetSequence() {
+			acked++
 		}
 	}
+	return acked, nil
 }

@@ -78,11 +78,17 @@ func down(*churnv1.IngestRequest) error { return status.Error(codes.Unavailable,
 
 func serve(t *testing.T, before, after func(*churnv1.IngestRequest) error) (*ingester, *grpc.ClientConn) {
 	t.Helper()
+	g := &ingester{before: before, after: after, last: map[string]uint64{}}
+	return g, dial(t, g)
+}
+
+func dial(t *testing.T, g churnv1.IngestServiceServer) *grpc.ClientConn {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	g, server := &ingester{before: before, after: after, last: map[string]uint64{}}, grpc.NewServer()
+	server := grpc.NewServer()
 	churnv1.RegisterIngestServiceServer(server, g)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
@@ -91,7 +97,7 @@ func serve(t *testing.T, before, after func(*churnv1.IngestRequest) error) (*ing
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = conn.Close() })
-	return g, conn
+	return conn
 }
 
 // ship adds records of a kilobyte with the times 1 to n, and closes the shipper.
@@ -246,5 +252,60 @@ func TestDamagedSpoolBecomesAGap(t *testing.T) {
 	}
 	if !slices.Equal(g.times, upTo(3)) || len(g.gaps) != 1 || !strings.Contains(g.gaps[0].GetGap().GetAdvice(), "1.spool.damaged") {
 		t.Errorf("stored %v and the gaps %v", g.times, g.gaps)
+	}
+}
+
+// patient acknowledges nothing until it has several batches.
+type patient struct {
+	churnv1.UnimplementedIngestServiceServer
+	batches uint64
+}
+
+func (p patient) Ingest(stream churnv1.IngestService_IngestServer) error {
+	for {
+		req, err := stream.Recv()
+		if err == nil && req.GetSequence() >= p.batches {
+			err = stream.Send(&churnv1.IngestResponse{Sequence: req.GetSequence()})
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// spooled returns the options of a spool that holds small batches, each of a record whose time is its number.
+func spooled(t *testing.T, batches int64) Options {
+	o := Options{SpoolDir: t.TempDir()}
+	s, err := spool.Open(o.SpoolDir, DefaultMaxBytes, nil)
+	for i := int64(1); i <= batches && err == nil; i++ {
+		var b spool.Batch
+		if b, err = encode(&churnv1.Record{TimeUnixNano: i}); err == nil {
+			err = s.Append(b, false)
+		}
+	}
+	if err != nil || s.Close() != nil {
+		t.Fatal(err)
+	}
+	return o
+}
+
+func TestBatchesAreSentAheadOfTheirAcknowledgements(t *testing.T) {
+	if err := ship(t.Context(), t, dial(t, patient{batches: 10}), spooled(t, 10), 0); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestARefusalAmongSeveralBatchesCostsOnlyItsOwn(t *testing.T) {
+	g, conn := serve(t, func(req *churnv1.IngestRequest) error {
+		if req.GetRecords()[0].GetTimeUnixNano() == 5 && req.GetRecords()[0].GetGap() == nil {
+			return status.Error(codes.InvalidArgument, "no")
+		}
+		return nil
+	}, accept)
+	if err := ship(t.Context(), t, conn, spooled(t, 8), 0); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(g.times, []int64{1, 2, 3, 4, 6, 7, 8}) || g.lost() != 1 {
+		t.Errorf("stored %v, and the gaps are %v", g.times, g.gaps)
 	}
 }

@@ -141,6 +141,34 @@ func (s *Spool) Oldest() (Batch, bool) {
 	return Batch{}, false
 }
 
+// Following returns the next batches of Oldest's sender after it, within a count
+// and a size. It stops at damage, which Oldest reports in its turn.
+func (s *Spool) Following(count, bytes int) (list []Batch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, queued := range s.queue {
+		for r, isOldest := *queued, i == 0; r.batches > 0; isOldest = false {
+			if isOldest {
+				r.advance()
+				continue
+			}
+			if len(list) == count || r.Sender != s.queue[0].Sender {
+				return list
+			}
+			b, err := r.Batch, error(nil)
+			if r.segment != nil {
+				b, err = r.read()
+			}
+			if bytes -= len(b.Payload); err != nil || bytes < 0 {
+				return list
+			}
+			list = append(list, b)
+			r.advance()
+		}
+	}
+	return list
+}
+
 // Drop removes the batch that Oldest returned.
 func (s *Spool) Drop() {
 	s.mu.Lock()

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,12 +17,23 @@ import (
 // maxClusterBytes is the length of a DNS name, and lets a cluster's name be part of a key.
 const maxClusterBytes = 253
 
+// CheckClusterName refuses a name that is too long.
+func CheckClusterName(name string) error {
+	if len(name) > maxClusterBytes {
+		return fmt.Errorf("a cluster's name may have %d bytes: shorten --cluster-name", maxClusterBytes)
+	}
+	return nil
+}
+
+// BoundSender returns the name under which a sender is stored if its credential names its cluster.
+func BoundSender(sender, cluster string) string { return sender + "@" + url.QueryEscape(cluster) }
+
 // bind refuses a writer the clusters that are not its own. It fills in the
 // names that are empty, if the credential names one cluster.
 func bind(scope *auth.Scope, names []*string, imported bool) error {
 	for _, name := range names {
-		if len(*name) > maxClusterBytes {
-			return status.Errorf(codes.FailedPrecondition, "a cluster's name may have %d bytes: shorten --cluster-name", maxClusterBytes)
+		if err := CheckClusterName(*name); err != nil {
+			return status.Error(codes.FailedPrecondition, err.Error())
 		}
 	}
 	if own := scope.NamedClusters(); len(own) == 1 && !scope.All() {
@@ -61,7 +73,7 @@ func bindBatch(scope *auth.Scope, batch *churnv1.IngestRequest) error {
 	}
 	unambiguous := scope.HoldsByDefault(cluster) && !strings.Contains(batch.GetSender(), "@")
 	if !unambiguous && !scope.All() {
-		batch.Sender += "@" + url.QueryEscape(cluster)
+		batch.Sender = BoundSender(batch.GetSender(), cluster)
 	}
 	return scope.Err()
 }

@@ -33,7 +33,8 @@ type Writer struct {
 	owners  []codec.Stream
 	done    []written
 	// bytes counts the blocks that are done, and the plain entries of the others.
-	bytes int
+	bytes      int
+	tableBytes int
 }
 
 type openStream struct {
@@ -57,7 +58,10 @@ func (w *Writer) Add(s codec.Stream, e codec.Entry, profile *pprofwire.Profile) 
 		if w.packers[owner] == nil {
 			w.packers[owner], w.owners = symbols.NewPacker(symbols.NewTable()), append(w.owners, owner)
 		}
-		e.Profile = w.packers[owner].Pack(profile, e.Start)
+		packer := w.packers[owner]
+		before := packer.Size()
+		e.Profile = packer.Pack(profile, e.Start)
+		w.tableBytes += packer.Size() - before
 	}
 	open := w.byName[s]
 	if open == nil {
@@ -97,11 +101,7 @@ func (w *Writer) endBlock(open *openStream) {
 
 // Full reports whether further entries belong in another segment.
 func (w *Writer) Full() bool {
-	tables := 0
-	for _, p := range w.packers {
-		tables += p.Size()
-	}
-	return w.bytes >= fullBytes || tables >= fullTableBytes
+	return w.bytes >= fullBytes || w.tableBytes >= fullTableBytes
 }
 
 // Finish returns the segment. The writer is of no more use.

@@ -1,0 +1,59 @@
+package roster
+
+import (
+	"cmp"
+	"slices"
+
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/server/internal/blob"
+	"github.com/churnctl/churnctl/storage"
+)
+
+// Adopt adds the image periods and the agents' progress of another store, in
+// which what has no cluster gets unnamed for it. It can be repeated.
+func (r *Roster) Adopt(from storage.Blobs, unnamed string) error {
+	values, err := blob.All(from, collection, "")
+	if err != nil {
+		return err
+	}
+	for key, value := range values {
+		cluster, _ := blob.ClusterOf(key)
+		other, err := decode(cluster, value)
+		if err != nil {
+			return err
+		}
+		cluster = cmp.Or(cluster, unnamed)
+		_, err = r.update(cluster, func(s *state) {
+			for _, periods := range other.images {
+				for _, p := range periods {
+					p.Cluster = cluster
+					s.adoptPeriod(p)
+				}
+			}
+			for id, theirs := range other.spools {
+				if ours := s.spools[id]; ours == nil || ours.Heard < theirs.Heard {
+					theirs.Cluster, s.spools[id] = cluster, theirs
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adoptPeriod adds a period, or a later state of one that is known.
+func (s *state) adoptPeriod(p *churnv1.ImagePeriod) {
+	known := s.images[keyOfPeriod(p)]
+	i := slices.IndexFunc(known, func(k *churnv1.ImagePeriod) bool {
+		return k.GetImage() == p.GetImage() && k.GetStartUnixNano() == p.GetStartUnixNano()
+	})
+	if i < 0 {
+		known = append(known, p)
+		slices.SortStableFunc(known, func(a, b *churnv1.ImagePeriod) int { return cmp.Compare(a.GetStartUnixNano(), b.GetStartUnixNano()) })
+	} else if known[i].GetEndUnixNano() < p.GetEndUnixNano() {
+		known[i] = p
+	}
+	s.images[keyOfPeriod(p)] = known
+}
