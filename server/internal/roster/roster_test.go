@@ -3,12 +3,17 @@ package roster
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/server/internal/blob"
+	"github.com/churnctl/churnctl/server/internal/clock"
 	"github.com/churnctl/churnctl/storage/bolt"
 )
 
@@ -120,4 +125,34 @@ func FuzzDecode(f *testing.F) {
 			check(t, err)
 		}
 	})
+}
+
+func TestAnotherReplicaRecallsAClockOffset(t *testing.T) {
+	db, agent := open(t), &churnv1.Agent{Cluster: "east", Name: "a"}
+	first := New(db)
+	for _, offset := range []time.Duration{0, -30 * time.Second} {
+		first.Heartbeat(&churnv1.HeartbeatRequest{Agent: &churnv1.Agent{Cluster: "east", Name: "a", ClockOffsetNano: int64(offset)}})
+	}
+	// By itself, the replica would need three readings to believe so small a lag.
+	now := time.Now()
+	offsets := clock.New(slog.New(slog.DiscardHandler), New(db).ClockOffset)
+	if got := offsets.Measure(agent, now.Add(-31*time.Second).UnixNano(), now); got != -30*time.Second {
+		t.Errorf("the offset is %s", got)
+	}
+}
+
+func TestUpgradeCanBeRepeated(t *testing.T) {
+	db := open(t)
+	images, err := proto.Marshal(&churnv1.ListImagesResponse{Periods: []*churnv1.ImagePeriod{{Cluster: "east"}, {Cluster: "west"}}})
+	check(t, err)
+	for range 2 {
+		spools := []byte(`{"id": {"cluster": "east", "agent": "a", "since": 1, "watchUntil": 5}}`)
+		check(t, errors.Join(blob.Put(db, "images", "periods", images), blob.Put(db, "spools", "all", spools), Upgrade(db)))
+	}
+	states, err := New(db).load("")
+	check(t, err)
+	east, west := states["east"], states["west"]
+	if len(east.images[containerKey{}]) != 1 || len(west.images[containerKey{}]) != 1 || east.spools["id"].WatchUntil != 5 || len(west.spools) > 0 {
+		t.Errorf("got %+v and %+v", east, west)
+	}
 }
