@@ -98,7 +98,10 @@ func (r *release) keep(artifacts []artifact) error {
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(r.out, a.Name), data, mode); err != nil {
+		// Linux refuses to rewrite a program that runs, and macOS to run one that was rewritten.
+		path := filepath.Join(r.out, a.Name)
+		_ = os.Remove(path)
+		if err := os.WriteFile(path, data, mode); err != nil {
 			return err
 		}
 	}
