@@ -52,7 +52,7 @@ With --exit-code it is 3 for unhealthy and 4 for inconclusive.`,
 	}{
 		{"Diagnose", []*cobra.Command{newAnalyze(a), newTop(a), newDiff(a), newExplain(a), newTargets(a)}},
 		{"Save and share", []*cobra.Command{newExport(a), newRecord(a)}},
-		{"With a server", []*cobra.Command{newIncidents(a), newSilence(a), newImport(a)}},
+		{"With a server", []*cobra.Command{newUI(a), newIncidents(a), newSilence(a), newImport(a)}},
 		{"Other", []*cobra.Command{newCompletion(a), newVersion(a)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

@@ -15,9 +15,8 @@ func (w *world) adapt(text string) string {
 	if matches(`^helm install`, text) {
 		replace(` --wait`, "") // The test starts the pods itself.
 		return text + " -f " + w.root + "/e2e/manual/testdata/values.yaml"
-	} else if matches(`^(helm|kubectl (create|port-forward)) `, text) {
+	} else if matches(`^(helm|kubectl create) `, text) {
 		replace(` -n shop\b`, " -n "+namespace)
-		replace(` 7443$`, " :7443") // Any free local port.
 		return text
 	}
 
@@ -27,6 +26,7 @@ func (w *world) adapt(text string) string {
 	replace(`^kubectl logs --`, "kubectl logs deploy/lab-operator --")
 	replace(` -l \S+`, " -l app=lab-operator")
 	replace(` --source \S+`, " --source "+w.root)
+	replace(`^churnctl ui`, "$0 --no-browser")
 	replace(`\bSOURCE\b`, "capture.churn")
 	replace(`\bCAUSE\b`, loop)
 	replace(`\b(FINGERPRINT|3f9a1c)\b`, w.fingerprint)

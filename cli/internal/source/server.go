@@ -48,24 +48,30 @@ func (f *Flags) Connect(ctx context.Context) (*grpc.ClientConn, error) {
 }
 
 func (f *Flags) connect(ctx context.Context) (*grpc.ClientConn, error) {
+	options, err := f.serverOptions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return client.Dial(options)
+}
+
+func (f *Flags) serverOptions(ctx context.Context) (client.Options, error) {
 	if f.server.Address != "" {
-		f.server.Cluster = f.cluster
-		return client.Dial(f.server)
+		return f.server, nil
 	}
 	if f.discovered == nil {
 		cluster, err := f.Cluster()
 		if err != nil {
-			return nil, fmt.Errorf("there is no --server, and %w", err)
+			return client.Options{}, fmt.Errorf("there is no --server, and %w", err)
 		}
 		options, err := client.Discover(ctx, cluster.Config, f.serverNamespace)
 		if err != nil {
-			return nil, err
+			return client.Options{}, err
 		}
 		f.env.Progress("Using the churn-server at " + options.Address)
-		options.Cluster = f.cluster
 		f.discovered = &options
 	}
-	return client.Dial(*f.discovered)
+	return *f.discovered, nil
 }
 
 // ServerWords returns the flags that reach the same server again.

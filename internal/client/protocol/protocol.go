@@ -17,6 +17,8 @@ const (
 	ClusterHeader = "churnctl-cluster-bin"
 	// SamplerSource is the source of a scrape that stood in for pprof.
 	SamplerSource = "the node's sampler"
+	// UIHeader marks the requests that `churnctl ui` relays. It changes what a page offers, and grants nothing.
+	UIHeader = "Churnctl-Ui"
 
 	// ProofSigner marks a CertificateSigningRequest that is never signed: it
 	// exists so that the API server writes its creator's name beside a public key.
