@@ -51,11 +51,12 @@ var needs = map[string]auth.Right{
 	"GET /{$}":                     auth.Read,
 	"GET /incidents/{fingerprint}": auth.Read,
 	"GET /operator":                auth.Read,
+	"GET /rankings":                auth.Read,
 	"POST /sign-in":                auth.Read,
 	"GET /metrics":                 auth.Metrics,
 }
 
-var openRoutes = []string{"GET /healthz", "GET /page.css", "POST /sign-out"}
+var openRoutes = []string{"GET /healthz", "GET /page.css", "GET /page.js", "GET /sign-in", "/", "POST /sign-out"}
 
 // servedMethods asks the server itself, so that a new method cannot be forgotten here.
 func servedMethods(ctx context.Context, conn *grpc.ClientConn) (methods []protoreflect.MethodDescriptor) {
@@ -195,7 +196,8 @@ func TestSignInStaysOnThisSite(t *testing.T) {
 	s := start(t, config{TokenFile: tokenFile(t, "reader read")})
 	for next, want := range map[string]string{
 		"/incidents/ab12": "/incidents/ab12", "/operator?workload=Deployment%2Fa.b": "/operator?workload=Deployment%2Fa.b",
-		"//other.test": "/", `/\other.test`: "/", "https://other.test": "/", "/a/..//other.test": "/other.test", "": "/",
+		"/?since=2026-01-02T03:04:05": "/?since=2026-01-02T03:04:05",
+		"//other.test":                "/", `/\other.test`: "/", "https://other.test": "/", "/a/..//other.test": "/other.test", "": "/",
 	} {
 		got := s.request("POST", "/sign-in", url.Values{"token": {token("reader")}, "next": {next}}.Encode(), http.Header{})
 		if got.header.Get("Location") != want {

@@ -1,118 +1,144 @@
 package server
 
 import (
-	"context"
-	"flag"
-	"fmt"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/testutil/chromium"
 	"github.com/churnctl/churnctl/internal/testutil/fixture"
+	"github.com/churnctl/churnctl/internal/testutil/sim"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-var screenshots = flag.String("screenshots", "", "folder for pictures of the pages")
+// e2e/pages has the pages of one real cluster. These are what it cannot make: hostile names, a fleet,
+// and operators whose rates do not depend on how busy the machine is.
+func TestPagesInABrowser(t *testing.T) {
+	v := chromium.Visit(t, "127.0.0.1")
 
-// openBrowser returns a tab, and fails the test if a page leaves the server or upsets the browser.
-func openBrowser(t *testing.T, origin string) context.Context {
-	ctx, cancel := context.WithCancel(chromium.Start(t, chromedp.IgnoreCertErrors, chromedp.WindowSize(1300, 900),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")))
-	var mu sync.Mutex
-	var complaints []string
-	t.Cleanup(func() {
-		cancel()
-		mu.Lock()
-		defer mu.Unlock()
-		if len(complaints) > 0 {
-			t.Errorf("the browser reports %q", complaints)
-		}
+	t.Run("text stays text", func(t *testing.T) {
+		const markup = `<img src=x onerror=alert(1)>`
+		s, v, now := start(t, analysing(config{Insecure: true})), v.For(t), time.Now()
+		hostile := scraped(now, "shop", markup+"\u202e", &churnv1.TargetStatus_Scrape{
+			Signal: churnv1.TargetStatus_SIGNAL_CPU, Error: markup, Advice: "start the operator with `" + markup + "`",
+		})
+		hostile.Target.Workload += markup + "&cluster=x#" + strings.Repeat("long", 40)
+		check(upload(s.dial(""), append(changing(now, "shop", markup), hostile)...))
+		s.awaitIncidents("", 1)
+
+		v.Open(200, "http://"+s.address+"/sign-in")
+		v.SeesNo("header", "Sign out", "anonymous")
+		v.Sees("#operators", markup+`\u202e`)
+		v.Fits("hostile-overview")
+		v.Follow(200, "#incidents a", "field-fight")
+		v.Sees("main > .lead", markup+" flips")
+		v.Fits("hostile-incident")
+		v.Follow(200, "h1 a", "")
+		v.Sees("h1", hostile.GetTarget().GetWorkload())
+		v.Sees(".notice", "start the operator with "+markup)
+		v.Fits("hostile-operator")
+		v.Follow(200, "header a", "Rankings")
+		v.Sees("#objects", markup)
 	})
-	check(chromedp.Listen(ctx, func(event any) {
-		mu.Lock()
-		defer mu.Unlock()
-		switch e := event.(type) {
-		case *network.EventRequestWillBeSent:
-			if !strings.HasPrefix(e.Request.URL, origin+"/") && e.Request.URL != "data:," {
-				complaints = append(complaints, "request for "+e.Request.URL)
-			}
-		case *log.EventEntryAdded:
-			if e.Entry.Level == "error" && !strings.Contains(e.Entry.Text, "status of 401") {
-				complaints = append(complaints, e.Entry.Text)
-			}
-		case *runtime.EventExceptionThrown, *page.EventJavascriptDialogOpening:
-			complaints = append(complaints, fmt.Sprintf("%T", e))
+
+	t.Run("a page leads with what was asked for", func(t *testing.T) {
+		s, v := start(t, config{Insecure: true, AnalysisPeriod: 200 * time.Millisecond}), v.For(t)
+		check(upload(s.dial(""), neighbours(t)...))
+		byCause := map[string]string{}
+		for _, in := range s.awaitIncidents("", 3) {
+			byCause[in.GetCause()] = "http://" + s.address + "/incidents/" + in.GetFingerprint()
 		}
-	}))
-	return ctx
+		v.Open(200, byCause["webhook-load"])
+		v.Sees("h1", "webhook-load in Deployment/hook")
+		v.Sees("#evidence h2.further", "Finding 2: noop-writes")
+		v.SeesNo("main", "self-changing-value", "ops/looper", "ops/quiet")
+		v.Fits("result")
+		v.Follow(200, "#facts a", "noop-writes")
+		v.Sees("#facts", "Leads to webhook-load")
+
+		operator := "http://" + s.address + "/operator?namespace=ops&workload=Deployment/"
+		v.Open(200, operator+"hook")
+		v.Sees("#answer .verdict", "unhealthy Deployment/hook has webhook-load")
+		v.Sees("#finding-1 h2", "webhook-load")
+		v.Open(200, operator+"quiet")
+		v.Sees("#answer .verdict", "healthy No loop")
+		v.SeesNo("main", "unhealthy", "Gadget")
+		v.Fits("healthy")
+		v.Open(200, operator+"twin")
+		v.SeesNo("main", "unhealthy", "self-changing-value")
+	})
+
+	t.Run("a fleet", func(t *testing.T) {
+		o := analysing(config{Insecure: true})
+		o.analyze = func(c *capture.Capture) (*report.Report, *report.Detail) {
+			r, d := blameChanges(c)
+			for i := range r.Findings {
+				r.Findings[i].RootCause = fixture.Stack("shop.(*Reconciler).Reconcile:55 shop.save:90")
+			}
+			return r, d
+		}
+		s, v, now := start(t, o), v.For(t), time.Now()
+		for cluster, version := range map[string]string{"east": "1.4.0", "west": "1.4.0", "north": "1.3.0"} {
+			records := []*churnv1.Record{scraped(now, "shop", "example.com/shop:"+version)}
+			if version == "1.4.0" {
+				records = append(records, changing(now, "shop", "basket-"+cluster)...)
+			}
+			check(upload(s.dial(""), in(cluster, records...)...))
+		}
+		s.awaitIncidents("", 2)
+
+		v.Open(200, "http://"+s.address)
+		v.Sees(".fault summary", "2 open", "field-fight in shop, in 2 clusters, since 1.4.0")
+		v.Click(".fault summary", "")
+		v.Sees(".fault", "basket-east", "basket-west")
+		v.Fits("fleet")
+
+		v.Do(chromedp.SetValue(chromedp.CSS("#clusters select"), "west"))
+		v.Follow(200, "#clusters button", "")
+		v.Sees("#incidents", "basket-west")
+		v.SeesNo("section", "east", "north")
+		v.Follow(200, "header a", "Rankings")
+		v.Sees("#objects", "basket-west")
+		v.SeesNo("section", "east")
+
+		// Without a cluster, the address fits three operators.
+		v.Open(200, "http://"+s.address+"/operator?namespace=shop&workload=Deployment/shop-operator")
+		v.Follow(200, "#operators a[href*='operator?cluster=north']", "")
+		v.Sees(".standing", "shop:1.3.0")
+		v.Open(404, "http://"+s.address+"/incidents/f0shopeast?cluster=west")
+	})
 }
 
-func TestPagesInABrowser(t *testing.T) {
-	o := analysing(config{TokenFile: tokenFile(t, "on-call read,write")})
-	o.AnalysisPeriod = time.Second
-	o.analyze = func(*capture.Capture) (*report.Report, *report.Detail) {
-		r, d := fixture.Loop()
-		r.Window = report.Window{}
-		for i := range r.Findings {
-			r.Findings[i].Window = report.Window{}
+// neighbours are an operator whose needless writes load a webhook, one in a loop, a quiet one,
+// and a twin that has the name and the rates of the one in the loop.
+func neighbours(t *testing.T) []*churnv1.Record {
+	w := sim.New(t)
+	w.Start = time.Now().Add(-time.Minute)
+	writer := w.Pod("writer", "writer", 0.1).Reconciles("widget", "requeue_after", 1, 0.3).Requests("PUT", "200", 30).Burns(sim.Reconcile(10), 0.05)
+	hook := w.Pod("hook", "hook", 0.36).Rate("controller_runtime_webhook_requests_total", 30, "webhook", "/validate").
+		Burns("net/http.(*conn).serve:1 example.com/hook.Handle:12", 0.3)
+	w.Every(30, func(_ int, at float64) {
+		writer.Call(at, sim.Reconcile(30)+sim.Update)
+		hook.Log(at, churnv1.LogLine_KIND_ADMISSION, "Widget/a", "").User = writer.User()
+	})
+	looper := w.Pod("looper", "manager", 0.9).Reconciles("gadget", "success", 10, 0.9).Requests("PUT", "200", 10)
+	twin := w.Pod("twin", "manager", 0.01).Reconciles("thing", "success", 10, 0.9).Requests("PUT", "200", 10)
+	w.Every(10, func(i int, at float64) {
+		w.Write(at, "Gadget/g", "manager", sim.Fields{"status.at": w.Now(at)})
+		looper.Call(at, sim.Reconcile(40)+sim.UpdateStatus)
+		w.Write(at+0.05, "Thing/t", "pipeline", sim.Fields{"spec.revision": 1000 + i})
+	})
+	w.Pod("quiet", "quiet", 0.001).Reconciles("report", "success", 0, 0)
+	return slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool {
+		// An agent gives every record a time.
+		if r.GetTimeUnixNano() == 0 {
+			r.TimeUnixNano = w.Nanos(0)
 		}
-		return r, d
-	}
-	s, secret, now := start(t, o), token("on-call"), time.Now()
-	const markup = `<img src=x onerror=alert(1)>`
-	check(upload(s.dial(secret), scraped(now, "shop", "example.com/shop:1.4.0"), scraped(now, "mail", markup+"\u202e"),
-		scraped(now, "bank", "example.com/bank:2.0.1", &churnv1.TargetStatus_Scrape{
-			Signal: churnv1.TargetStatus_SIGNAL_CPU, Error: "nothing listens on port 6060", Advice: "start the operator with `--pprof-bind-address` `" + markup + "`",
-		})))
-	found, _ := fixture.Loop()
-	s.awaitIncidents(secret, len(found.Findings))
-
-	origin := "https://" + s.address
-	tab := openBrowser(t, origin)
-	load := func(wantStatus int64, steps ...chromedp.Action[chromedp.Void]) {
-		t.Helper()
-		if got := must(chromedp.RunResponse(tab, steps...)).Status; got != wantStatus {
-			t.Fatalf("status %d, want %d", got, wantStatus)
-		}
-	}
-	shows := func(picture string, texts ...string) {
-		t.Helper()
-		got := must(chromedp.Run(tab, chromedp.Evaluate[string]("document.body.innerText")))
-		for _, text := range texts {
-			if !strings.Contains(got, text) {
-				t.Errorf("the %s page lacks %q:\n%s", picture, text, got)
-			}
-		}
-		if *screenshots != "" {
-			check(os.WriteFile(filepath.Join(*screenshots, picture+".png"), must(chromedp.Run(tab, chromedp.FullScreenshot(100))), 0o600))
-		}
-	}
-	click := func(selector string) chromedp.Action[chromedp.Void] { return chromedp.Click(chromedp.CSS(selector)) }
-	typeToken := func(text string) { check(chromedp.Do(tab, chromedp.SendKeys(chromedp.CSS("#token"), text))) }
-
-	load(401, chromedp.Navigate(origin))
-	typeToken("wrong")
-	load(401, click("button"))
-	shows("sign-in", "the token is unknown")
-	typeToken(secret)
-	load(200, click("button"))
-	shows("overview", "open incident", found.Findings[0].Cause, "Deployment/bank-operator", "with --pprof-bind-address "+markup, markup+`\u202e`)
-	load(200, click("#incidents a"))
-	shows("report", found.Findings[0].Objects[0].Name)
-	load(200, chromedp.Navigate(origin))
-	load(200, click("#operators a"))
-	load(200, chromedp.Navigate(origin))
-	load(401, click("header button"))
+		return r.GetTarget() == twin.Target && r.GetTrace() != nil
+	})
 }

@@ -82,7 +82,7 @@ func checkReaders(t *testing.T, admin caller, readers map[string]caller) {
 		gap := &churnv1.Record{TimeUnixNano: now.UnixNano(), Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{}}}
 		for _, namespace := range namespaces {
 			m := mark(cluster, namespace)
-			check(upload(admin.conn, in(cluster, scraped(now, namespace, namespace+":"+m), change(now, namespace, m), gap)...))
+			check(upload(admin.conn, in(cluster, append(changing(now, namespace, m), scraped(now, namespace, namespace+":"+m), gap)...)...))
 		}
 	}
 	eventually(t, "every incident has evidence", func() bool { return strings.Count(fmt.Sprint(listIncidents(admin.conn)), "has_evidence") == 6 })
@@ -103,7 +103,7 @@ func checkReaders(t *testing.T, admin caller, readers map[string]caller) {
 			}
 		}
 		everything := answers("")
-		everything["overview"] = reader.page("/").body
+		everything["overview"], everything["rankings"] = reader.page("/").body, reader.page("/rankings").body
 		for _, cluster := range clusters {
 			seesCluster := strings.Contains(places, cluster+"/")
 			wholeCluster := strings.Contains(places, cluster+"/bank")

@@ -179,6 +179,14 @@ func change(at time.Time, namespace, name string) *churnv1.Record {
 	}}}
 }
 
+// changing is enough changes of an object for it to be ranked.
+func changing(until time.Time, namespace, name string) (records []*churnv1.Record) {
+	for i := range 3 {
+		records = append(records, change(until.Add(time.Duration(i-2)*time.Millisecond), namespace, name))
+	}
+	return records
+}
+
 // scraped is the status of the operator "NAMESPACE-operator".
 func scraped(at time.Time, namespace, image string, scrapes ...*churnv1.TargetStatus_Scrape) *churnv1.Record {
 	return &churnv1.Record{

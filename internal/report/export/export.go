@@ -94,9 +94,6 @@ func FormatOf(filename string) (Format, bool) {
 // HasFlame tells whether there is a flame graph to draw.
 func HasFlame(d *report.Detail) bool { return d != nil && len(d.Samples) > 0 }
 
-// ContentSecurityPolicy is the header with which to serve the HTML format.
-func ContentSecurityPolicy() string { return html.Policy() }
-
 // Write writes a report in a format.
 func Write(w io.Writer, format Format, r *report.Report, d *report.Detail, o Options) error {
 	for _, writer := range writers {

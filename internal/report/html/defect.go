@@ -7,16 +7,16 @@ import (
 	"github.com/churnctl/churnctl/internal/report/phrase"
 )
 
-func excerptLines(d report.Defect) (spans []span) {
+func excerptLines(d report.Defect) (spans []Span) {
 	for _, line := range phrase.Excerpt(d) {
-		spans = append(spans, span{map[byte]string{'>': "removed"}[line[0]], line})
+		spans = append(spans, Span{map[byte]string{'>': "removed"}[line[0]], line})
 	}
 	return spans
 }
 
-func patchLines(diff string) (spans []span) {
+func patchLines(diff string) (spans []Span) {
 	for line := range strings.Lines(diff) {
-		spans = append(spans, span{map[byte]string{'-': "removed", '+': "added"}[line[0]], strings.TrimSuffix(line, "\n")})
+		spans = append(spans, Span{map[byte]string{'-': "removed", '+': "added"}[line[0]], strings.TrimSuffix(line, "\n")})
 	}
 	return spans
 }

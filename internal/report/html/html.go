@@ -34,8 +34,8 @@ var (
 	Script = strings.ReplaceAll(svg.Script, "\r", "")
 )
 
-// Policy is the page's Content-Security-Policy: its own style and script, and nothing else.
-func Policy() string {
+// policy is the page's Content-Security-Policy: its own style and script, and nothing else.
+func policy() string {
 	hash := func(s string) string {
 		sum := sha256.Sum256([]byte(s))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
@@ -64,6 +64,8 @@ const (
 // ReportPart returns a report for a page that has its own head. tree may be nil.
 func ReportPart(r *report.Report, d *report.Detail, tree *flame.Tree, host Host) (template.HTML, error) {
 	page := newReportPage(r, d, tree)
+	// Without a finding, these two are of the whole cluster, and not of what the page is about.
+	page.Charts, page.Churn = nil, nil
 	page.OfIncident = host == GivesIncident
 	for i := range page.Sections {
 		page.Sections[i].Titles, page.Sections[i].Introduced = false, page.OfIncident && i == 0
@@ -72,7 +74,7 @@ func ReportPart(r *report.Report, d *report.Detail, tree *flame.Tree, host Host)
 }
 
 func newReportPage(r *report.Report, d *report.Detail, tree *flame.Tree) reportPage {
-	page := reportPage{Report: r, Title: phrase.Join(": ", string(r.Verdict), r.Summary)}
+	page := reportPage{Report: new(*r), Title: phrase.Join(": ", string(r.Verdict), r.Summary)}
 	if tree != nil {
 		page.Flame = markup(svg.ForReport(r, tree))
 	}
@@ -140,7 +142,7 @@ func write(w io.Writer, name string, page any) error {
 
 func fill(name string, page any) (template.HTML, error) {
 	t, err := template.New("").Funcs(template.FuncMap{
-		"policy":  Policy,
+		"policy":  policy,
 		"style":   func() template.CSS { return template.CSS(Style) },
 		"script":  func() template.JS { return template.JS(Script) },
 		"version": version.String,
@@ -149,7 +151,7 @@ func fill(name string, page any) (template.HTML, error) {
 		"trigger": phrase.Trigger, "involvement": phrase.Involvement, "process": phrase.Process, "account": phrase.Account,
 		"cores": phrase.CoreCount, "delta": phrase.Delta, "rate": phrase.Rate, "percent": phrase.Percent,
 		"seconds": phrase.Seconds, "window": phrase.Window, "split": phrase.Split, "versions": phrase.Versions,
-		"object": phrase.Object, "write": phrase.Write, "hot": phrase.HotPath, "join": strings.Join, "diff": diffLines, "prose": prose,
+		"object": phrase.Object, "write": phrase.Write, "hot": phrase.HotPath, "join": strings.Join, "diff": diffLines, "prose": Prose,
 	}).ParseFS(templates, "*.tmpl")
 	if err != nil {
 		return "", fmt.Errorf("parse page: %w", err)
@@ -162,32 +164,32 @@ func fill(name string, page any) (template.HTML, error) {
 	return template.HTML(safetext.Lines(strings.ReplaceAll(out.String(), "\r\n", "\n"))), nil
 }
 
-// span is a piece of text with a CSS class.
-type span struct{ Class, Text string }
+// Span is a piece of text with a CSS class.
+type Span struct{ Class, Text string }
 
-// prose splits text into what stands between backticks and the rest.
-func prose(text string) []span {
+// Prose splits text into what stands between backticks and the rest.
+func Prose(text string) []Span {
 	pieces := strings.Split(text, "`")
 	if len(pieces)%2 == 0 {
-		return []span{{Text: text}}
+		return []Span{{Text: text}}
 	}
-	spans := make([]span, len(pieces))
+	spans := make([]Span, len(pieces))
 	for i, piece := range pieces {
-		spans[i] = span{[]string{"", "code"}[i%2], piece}
+		spans[i] = Span{[]string{"", "code"}[i%2], piece}
 	}
 	return spans
 }
 
 const maxDiffLines = 400
 
-func diffLines(c *report.Change) []span {
-	var spans []span
+func diffLines(c *report.Change) []Span {
+	var spans []Span
 	lines := phrase.Diff(*c)
 	for i, line := range lines {
 		if i == maxDiffLines {
-			return append(spans, span{Text: " … " + phrase.Count(len(lines)-i, "more line")})
+			return append(spans, Span{Text: " … " + phrase.Count(len(lines)-i, "more line")})
 		}
-		spans = append(spans, span{map[byte]string{'-': "removed", '+': "added"}[line[0]], line[:1] + " " + line[1:]})
+		spans = append(spans, Span{map[byte]string{'-': "removed", '+': "added"}[line[0]], line[:1] + " " + line[1:]})
 	}
 	return spans
 }

@@ -49,7 +49,7 @@ func charts(r *report.Report, d *report.Detail, finding int) []chart {
 	var out []chart
 	add := func(class, name string, points []report.Point, format func(float64) string) {
 		if len(points) > 0 {
-			path, peak := area(points, axis)
+			path, peak := Area(points, axis)
 			out = append(out, chart{class, name, format(peak), path, axis.Start.UTC().Format(layout), axis.End.UTC().Format(layout) + " UTC"})
 		}
 	}
@@ -59,9 +59,9 @@ func charts(r *report.Report, d *report.Detail, finding int) []chart {
 	return out
 }
 
-// area returns a step curve through the highest value in each column, so that a short
-// burst in a long window shows. Columns without data are left blank, unlike zeros.
-func area(points []report.Point, axis report.Window) (path string, peak float64) {
+// Area returns an SVG path of 600 by 50: a step curve through the highest value in each column, so that
+// a short burst in a long window shows. Columns without data are left blank, unlike zeros.
+func Area(points []report.Point, axis report.Window) (path string, peak float64) {
 	column := func(t time.Time) int {
 		return int(chartColumns * t.Sub(axis.Start).Seconds() / axis.End.Sub(axis.Start).Seconds())
 	}

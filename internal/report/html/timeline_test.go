@@ -14,7 +14,7 @@ func TestShortBurstShowsInALongWindow(t *testing.T) {
 		points = append(points, report.Point{Window: report.Window{Start: at(s), End: at(s + 10)}})
 	}
 	points[len(points)/2].Value = 2
-	path, peak := area(points[len(points)/4:], report.Window{Start: at(0), End: at(86400)})
+	path, peak := Area(points[len(points)/4:], report.Window{Start: at(0), End: at(86400)})
 	if want := "M150 50H300V2.0H301V50.0H600V50"; path != want || peak != 2 {
 		t.Errorf("got %q with peak %v, want %q with peak 2", path, peak, want)
 	}

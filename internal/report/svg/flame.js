@@ -5,6 +5,7 @@ for (const svg of document.querySelectorAll("svg.flame")) {
   const data = JSON.parse(svg.querySelector("metadata").textContent);
   const { pageWidth, left, rowHeight, charWidth, minDrawn, minPinned, minDeep, maxRows } = data.layout;
   let { top, span } = data.layout;
+  const leastWidth = 240;
   let pictureWidth = pageWidth;
   const graph = svg.querySelector(".graph");
   const deeper = graph.querySelector(".note");
@@ -57,7 +58,7 @@ for (const svg of document.querySelectorAll("svg.flame")) {
   function fit() {
     const room = svg.parentElement?.clientWidth ?? window.innerWidth;
     const narrow = room < pageWidth;
-    pictureWidth = Math.min(room, pageWidth);
+    pictureWidth = Math.min(Math.max(room, leastWidth), pageWidth);
     span = data.layout.span - (pageWidth - pictureWidth);
     svg.classList.toggle("narrow", narrow);
     headBox.setAttribute("x", narrow ? 10 : left - 2);

@@ -2,167 +2,139 @@ package web
 
 import (
 	"cmp"
-	"fmt"
-	"html/template"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/report/phrase"
-	"github.com/churnctl/churnctl/internal/report/safetext"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
 )
 
-const maxListedIncidents = 200
+// A fleet has more than a page can hold. The most pressing come first.
+const (
+	maxListedIncidents = 200
+	maxListedOperators = 100
+)
 
-type overview struct {
-	Caller    string
-	SignedIn  bool
+type overviewPage struct {
+	frame
+	Clusters  []string
+	Faults    []fault
 	Incidents []*churnv1.Incident
-	// Open counts the open incidents, and Older those that are not listed.
-	Open, Older int
-	Operators   []*operator
-	Agents      int
-	BareNodes   []string
+	Operators []operatorRow
+	// Open counts the open incidents, and Blind the operators with a pod that cannot be scraped.
+	Open, Blind int
+	// Outside counts the incidents that ended outside the period. AllTime is the period that holds them.
+	Outside int
+	AllTime report.Window
+	// MoreIncidents and MoreOperators count those that there is no room for.
+	MoreIncidents, MoreOperators int
+
+	Targets *churnv1.ListTargetsResponse
 	// WrongClocks has a sentence for each agent whose clock is off.
 	WrongClocks []string
-	Unwatched   []*churnv1.UnwatchedGroups
 }
 
-// operator is a workload's targets taken together.
-type operator struct {
-	Cluster, Namespace, Workload string
-	Pods, Images                 []string
-	LastSeen                     int64
-	Problems                     []problem
-	Causes                       []string
+// fault is one fault in several clusters, with its incidents.
+type fault struct {
+	*churnv1.Fault
+	Incidents []*churnv1.Incident
 }
 
-// problem is one reason for which signals are missing.
-type problem struct {
-	Signals       []string
-	Error, Advice string
+type operatorRow struct {
+	*operator
+	Charts charts
 }
 
 func (s *site) overview(w http.ResponseWriter, r *http.Request, scope *auth.Scope) error {
-	incidents, err := s.History.Incidents(scope, nil)
+	at, err := parseAddress(r, time.Now())
 	if err != nil {
 		return err
 	}
-	targets, err := s.History.Targets(scope, nil)
+	known, err := s.survey(r.Context(), scope, at, rowColumns)
 	if err != nil {
 		return err
 	}
-	page := overview{
-		Caller: scope.Caller(), SignedIn: s.sessions.token(r) != "",
-		Incidents: incidents[:min(len(incidents), maxListedIncidents)], Older: max(0, len(incidents)-maxListedIncidents),
-		Operators: operators(targets.GetTargets()), Agents: len(targets.GetAgents()), BareNodes: targets.GetNodesWithoutAgent(),
-		Unwatched: targets.GetUnwatchedGroups(),
+	page := &overviewPage{frame: s.frame(r, scope, at, "Overview"), Targets: known.targets}
+	page.Section = "overview"
+	if page.Clusters, err = s.History.Clusters(scope); err != nil {
+		return err
 	}
-	for _, a := range targets.GetAgents() {
+	incidents := current(known.incidents, at.Period)
+	faults, err := s.History.Faults(scope, incidents)
+	if err != nil {
+		return err
+	}
+	page.listIncidents(incidents, faults)
+	page.Outside, page.AllTime = len(known.incidents)-len(incidents), allTime(known.incidents)
+	page.listOperators(known.operators)
+	for _, a := range known.targets.GetAgents() {
 		if offset := time.Duration(a.GetClockOffsetNano()); offset != 0 {
 			page.WrongClocks = append(page.WrongClocks, phrase.ClockOffset(a.GetName(), a.GetNode(), offset))
 		}
 	}
-	for _, in := range incidents {
-		if in.GetEndUnixNano() != 0 {
-			break
-		}
-		page.Open++
-		for _, o := range page.Operators {
-			sameNamespace := o.Cluster == in.GetCluster() && o.Namespace == in.GetNamespace()
-			if sameNamespace && (o.Workload == in.GetWorkload() || slices.Contains(o.Pods, in.GetPod())) {
-				o.Causes = including(o.Causes, in.GetCause())
-			}
-		}
-	}
-	slices.SortStableFunc(page.Operators, func(a, b *operator) int { return len(b.Causes) - len(a.Causes) })
 	return render(w, http.StatusOK, "overview.tmpl", page)
 }
 
-func operators(targets []*churnv1.TargetState) []*operator {
-	var list []*operator
-	byName := map[[3]string]*operator{}
-	for _, state := range targets {
-		t := state.GetTarget()
-		name := [3]string{state.GetCluster(), t.GetNamespace(), cmp.Or(t.GetWorkload(), "Pod/"+t.GetPod())}
-		o := byName[name]
-		if o == nil {
-			o = &operator{Cluster: name[0], Namespace: name[1], Workload: name[2]}
-			byName[name], list = o, append(list, o)
-		}
-		o.Pods, o.Images = including(o.Pods, t.GetPod()), including(o.Images, t.GetImage())
-		o.LastSeen = max(o.LastSeen, state.GetLastSeenUnixNano())
-		for _, scrape := range state.GetStatus().GetScrapes() {
-			o.note(scrape)
+// listIncidents gives each fault one line, and every other incident a line of its own.
+func (p *overviewPage) listIncidents(incidents []*churnv1.Incident, faults []*churnv1.Fault) {
+	faultOf := map[string]int{}
+	for i, f := range faults {
+		p.Faults = append(p.Faults, fault{Fault: f})
+		for _, fingerprint := range f.GetFingerprints() {
+			faultOf[fingerprint] = i
 		}
 	}
-	return list
-}
-
-func (o *operator) note(scrape *churnv1.TargetStatus_Scrape) {
-	if scrape.GetError() == "" {
-		return
+	for _, in := range incidents {
+		if isOpen(in) {
+			p.Open++
+		}
+		list := &p.Incidents
+		if i, grouped := faultOf[in.GetFingerprint()]; grouped {
+			list = &p.Faults[i].Incidents
+		}
+		if len(*list) < maxListedIncidents {
+			*list = append(*list, in)
+		} else {
+			p.MoreIncidents++
+		}
 	}
-	i := slices.IndexFunc(o.Problems, func(p problem) bool { return p.Error == scrape.GetError() })
-	if i < 0 {
-		i, o.Problems = len(o.Problems), append(o.Problems, problem{Error: scrape.GetError(), Advice: scrape.GetAdvice()})
+}
+
+func allTime(incidents []*churnv1.Incident) report.Window {
+	first := time.Now().UnixNano()
+	for _, in := range incidents {
+		first = min(first, in.GetStartUnixNano())
 	}
-	o.Problems[i].Signals = including(o.Problems[i].Signals, signalNames[scrape.GetSignal()])
+	return report.Window{Start: time.Unix(0, first)}
 }
 
-var signalNames = map[churnv1.TargetStatus_Signal]string{
-	churnv1.TargetStatus_SIGNAL_CPU:       "CPU profile",
-	churnv1.TargetStatus_SIGNAL_GOROUTINE: "goroutine profile",
-	churnv1.TargetStatus_SIGNAL_HEAP:      "heap profile",
-	churnv1.TargetStatus_SIGNAL_TRACE:     "trace",
-	churnv1.TargetStatus_SIGNAL_METRICS:   "metrics",
-	churnv1.TargetStatus_SIGNAL_LOGS:      "logs",
-}
-
-func including(list []string, item string) []string {
-	if item == "" || slices.Contains(list, item) {
-		return list
+// listOperators lists those that run now or ran in the period: first those with an incident,
+// then those that cannot be scraped, and then the busiest.
+func (p *overviewPage) listOperators(operators []*operator) {
+	operators = slices.DeleteFunc(operators, func(o *operator) bool {
+		return len(o.Collection.Pods)+len(current(o.Incidents, p.At.Period)) == 0 && o.lastSeen(p.At.Period).IsZero()
+	})
+	peak := map[*operator]float64{}
+	for _, o := range operators {
+		if len(o.Collection.Blind) > 0 {
+			p.Blind++
+		}
+		for _, point := range o.activity.Cores {
+			peak[o] = max(peak[o], point.Value)
+		}
 	}
-	return append(list, item)
-}
-
-// Link returns the address of the operator's report.
-func (o *operator) Link() string {
-	return "/operator?" + url.Values{"cluster": {o.Cluster}, "namespace": {o.Namespace}, "workload": {o.Workload}}.Encode()
-}
-
-var formats = template.FuncMap{
-	// text shows the control and direction characters that HTML's escaping lets through.
-	"text":    safetext.Line,
-	"list":    func(items []string) string { return safetext.Line(strings.Join(items, ", ")) },
-	"pieces":  pieces,
-	"odd":     func(i int) bool { return i%2 == 1 },
-	"segment": url.PathEscape,
-	"stamp":   func(at int64) string { return time.Unix(0, at).UTC().Format("2 Jan 15:04") },
-	"ago":     func(at int64) string { return roughly(time.Since(time.Unix(0, at))) + " ago" },
-	"between": func(start, end int64) string { return roughly(time.Duration(end - start)) },
-}
-
-// pieces cuts a text at its backticks, so that every second piece is code. Unpaired ones stay.
-func pieces(text string) []string {
-	if strings.Count(text, "`")%2 == 1 {
-		return []string{text}
+	slices.SortStableFunc(operators, func(a, b *operator) int {
+		return cmp.Or(
+			cmp.Compare(len(b.Open()), len(a.Open())),
+			cmp.Compare(len(b.Collection.Blind), len(a.Collection.Blind)),
+			cmp.Compare(peak[b], peak[a]),
+		)
+	})
+	p.MoreOperators = max(0, len(operators)-maxListedOperators)
+	for _, o := range operators[:len(operators)-p.MoreOperators] {
+		p.Operators = append(p.Operators, operatorRow{o, newCharts(o, p.At)})
 	}
-	return strings.Split(text, "`")
-}
-
-func roughly(d time.Duration) string {
-	switch {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%.0f s", max(0, d.Seconds()))
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%.0f min", d.Minutes())
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%.0f h", d.Hours())
-	}
-	return fmt.Sprintf("%.0f days", d.Hours()/24)
 }

@@ -38,7 +38,7 @@ func setCookie(w http.ResponseWriter, id string, life time.Duration) {
 }
 
 // ownPage matches what a browser cannot take for another site's address.
-var ownPage = regexp.MustCompile(`^/[a-z]+[\w/%?&=.+~-]*$`)
+var ownPage = regexp.MustCompile(`^/[a-z?][\w/%?&=.:+~-]*$`)
 
 func (s *site) signIn(w http.ResponseWriter, r *http.Request, _ *auth.Scope) error {
 	r.Body = http.MaxBytesReader(w, r.Body, 64<<10)

@@ -2,17 +2,13 @@
 package web
 
 import (
-	"bytes"
-	"embed"
 	"fmt"
-	"html/template"
 	"log/slog"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/churnctl/churnctl/server/internal/auth"
@@ -29,18 +25,13 @@ type Config struct {
 	Quota    *quota.Quota
 	Metrics  prometheus.Gatherer
 	Sessions session.Sessions
-	// Analyze makes the reports. That of an operator covers the last Window.
+	// Analyze makes the reports. That of an operator covers the last Window of the period, until a span is picked.
 	Analyze incident.Analyzer
 	Window  time.Duration
 	Log     *slog.Logger
 }
 
-//go:embed *.tmpl page.css
-var files embed.FS
-
-var templates = template.Must(template.New("").Funcs(formats).ParseFS(files, "*.tmpl"))
-
-const policy = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 type site struct {
 	Config
@@ -62,11 +53,15 @@ var Routes = []Route{
 	{"GET /healthz", "", false, (*site).health},
 	{"GET /metrics", auth.Metrics, false, (*site).metrics},
 	{"GET /page.css", "", true, (*site).style},
+	{"GET /page.js", "", true, (*site).script},
+	{"GET /sign-in", "", true, (*site).signInForm},
 	{"POST /sign-in", "", true, (*site).signIn},
 	{"POST /sign-out", "", true, (*site).signOut},
 	{"GET /{$}", auth.Read, true, (*site).overview},
-	{"GET /incidents/{fingerprint}", auth.Read, true, (*site).incidentReport},
-	{"GET /operator", auth.Read, true, (*site).operatorReport},
+	{"GET /incidents/{fingerprint}", auth.Read, true, (*site).incident},
+	{"GET /operator", auth.Read, true, (*site).operator},
+	{"GET /rankings", auth.Read, true, (*site).rankings},
+	{"/", "", true, (*site).unknown},
 }
 
 // New returns the HTTP server.
@@ -75,17 +70,15 @@ func New(c Config) *http.Server {
 	mux := http.NewServeMux()
 	for _, route := range Routes {
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Security-Policy", policy)
-			w.Header().Set("X-Frame-Options", "DENY")
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			w.Header().Set("Cache-Control", "no-store")
-			if err := s.handle(route, w, r); err != nil {
-				s.refuse(route, w, r, status.Convert(err))
+			if scope, err := s.handle(route, w, r); err != nil {
+				s.refuse(w, r, scope, status.Convert(err), route.page)
 			}
 		})
 	}
+	sameOrigin := http.NewCrossOriginProtection()
+	sameOrigin.SetDenyHandler(http.HandlerFunc(s.crossOrigin))
 	return &http.Server{
-		Handler:        http.NewCrossOriginProtection().Handler(mux),
+		Handler:        withHeaders(sameOrigin.Handler(mux)),
 		ReadTimeout:    time.Minute,
 		WriteTimeout:   5 * time.Minute,
 		IdleTimeout:    2 * time.Minute,
@@ -94,15 +87,26 @@ func New(c Config) *http.Server {
 	}
 }
 
-func (s *site) handle(route Route, w http.ResponseWriter, r *http.Request) error {
+func withHeaders(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Frame-Options", "DENY")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// handle returns the caller's scope too, if they were admitted.
+func (s *site) handle(route Route, w http.ResponseWriter, r *http.Request) (*auth.Scope, error) {
 	if route.Right == "" {
-		return route.serve(s, w, r, nil)
+		return nil, route.serve(s, w, r, nil)
 	}
 	c := auth.Credential{Token: auth.Bearer(r.Header.Get("Authorization"))}
 	if c.Token == "" {
 		var err error
 		if c.Token, err = s.sessions.lookUp(r); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if r.TLS != nil {
@@ -110,70 +114,14 @@ func (s *site) handle(route Route, w http.ResponseWriter, r *http.Request) error
 	}
 	scope, err := s.Guard.Admit(r.Context(), c, route.Right)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	end, err := s.Quota.Begin(scope.Caller())
 	if err != nil {
-		return err
+		return scope, err
 	}
 	defer end()
-	return route.serve(s, w, r, scope)
-}
-
-var httpStatus = map[codes.Code]int{
-	codes.Unauthenticated:   http.StatusUnauthorized,
-	codes.PermissionDenied:  http.StatusForbidden,
-	codes.NotFound:          http.StatusNotFound,
-	codes.InvalidArgument:   http.StatusBadRequest,
-	codes.OutOfRange:        http.StatusBadRequest,
-	codes.ResourceExhausted: http.StatusTooManyRequests,
-	codes.Unavailable:       http.StatusServiceUnavailable,
-	codes.Canceled:          http.StatusRequestTimeout,
-}
-
-// refusal is the page for an error. Where another token would help, it is the sign-in form.
-type refusal struct {
-	Title, Message, Next string
-	SignIn               bool
-}
-
-func (s *site) refuse(route Route, w http.ResponseWriter, r *http.Request, why *status.Status) {
-	code, ok := httpStatus[why.Code()]
-	if !ok {
-		code = http.StatusInternalServerError
-		s.Log.Error("cannot serve a page", "path", r.URL.Path, "error", why.Message())
-	}
-	if code == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", `Bearer realm="churn-server"`)
-	}
-	page := refusal{Title: http.StatusText(code), Message: why.Message(), Next: r.URL.RequestURI()}
-	if code == http.StatusUnauthorized || code == http.StatusForbidden {
-		page.Title, page.SignIn = "Sign in", true
-	}
-	if r.Method == http.MethodPost {
-		page.Next = r.PostFormValue("next")
-	} else if why.Message() == status.Convert(auth.ErrNoCredential).Message() {
-		page.Message = ""
-	}
-	if !route.page || render(w, code, "refusal.tmpl", page) != nil {
-		http.Error(w, why.Message(), code)
-	}
-}
-
-// render writes nothing if the template fails.
-func render[T refusal | overview](w http.ResponseWriter, code int, name string, data T) error {
-	var page bytes.Buffer
-	if err := templates.ExecuteTemplate(&page, name, data); err != nil {
-		return err
-	}
-	send(w, code, &page)
-	return nil
-}
-
-func send(w http.ResponseWriter, code int, page *bytes.Buffer) {
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(code)
-	_, _ = page.WriteTo(w) // fails only when the browser has left
+	return scope, route.serve(s, w, r, scope)
 }
 
 func (*site) health(w http.ResponseWriter, _ *http.Request, _ *auth.Scope) error {
@@ -183,10 +131,5 @@ func (*site) health(w http.ResponseWriter, _ *http.Request, _ *auth.Scope) error
 
 func (s *site) metrics(w http.ResponseWriter, r *http.Request, _ *auth.Scope) error {
 	promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{}).ServeHTTP(w, r)
-	return nil
-}
-
-func (*site) style(w http.ResponseWriter, r *http.Request, _ *auth.Scope) error {
-	http.ServeFileFS(w, r, files, "page.css")
 	return nil
 }
