@@ -100,8 +100,14 @@ func (s *search) neverEqual(comparisons []comparison, outcome string) []suspect 
 				})
 			}
 		}
-		found := s.novelties(c.inputs, nil, "the comparison "+code)
-		novel = slices.Concat(novel, found[disorder], found[random], found[clock])
+		// A hash of the desired state is kept in an annotation or a label.
+		holdsHash := func(part flow.Path) bool {
+			return len(part) > 0 && slices.Contains([]string{"annotations", "labels", "data"}, part[0].Name)
+		}
+		if c.deep || slices.ContainsFunc(c.parts, holdsHash) {
+			found := s.novelties(c.inputs, nil, "the comparison "+code)
+			novel = slices.Concat(novel, found[disorder], found[random], found[clock])
+		}
 		inSpec := func(part flow.Path) bool { return len(part) == 0 || !slices.Contains(settled, part[0].Name) }
 		if c.deep && slices.ContainsFunc(c.parts, inSpec) {
 			defaulted = append(defaulted, suspect{

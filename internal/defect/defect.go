@@ -14,6 +14,9 @@ import (
 	"github.com/churnctl/churnctl/internal/report"
 )
 
+// searchSteps bounds the search for one finding, to some 20 s of CPU.
+const searchSteps = 6_000_000
+
 // Options say where to search.
 type Options struct {
 	// Dir is the checkout.
@@ -94,8 +97,21 @@ func notLoaded(err error) string { return fmt.Sprintf("The checkout did not load
 
 // explain runs the search for a finding's cause.
 func (p *program) explain(f *report.Finding, o Options) {
+	// Code of a shape that no search foresaw must not cost the user a capture's report.
+	defer func() {
+		if cause := recover(); cause != nil {
+			f.NoDefect = fmt.Sprintf("The search of the checkout failed, which is a bug in churnctl: %v.", cause)
+		}
+	}()
 	s, m := newSearch(p, f, o), methods[f.Cause]
-	if f.Defects = s.describe(m.run(s)); len(f.Defects) > 0 {
+	p.graph.Budget = searchSteps
+	suspects := m.run(s)
+	// Many suspects rest on what a trace did not find.
+	if p.graph.Budget <= 0 {
+		f.NoDefect = "The search of the checkout gave up, because too much code reaches that line."
+		return
+	}
+	if f.Defects = s.describe(suspects); len(f.Defects) > 0 {
 		f.Fix = f.Defects[0].Fix
 		return
 	}

@@ -11,17 +11,22 @@ import (
 )
 
 func (s *search) fieldFight() []suspect {
-	writes := s.requests(flow.Request.Writes)
-	for _, subject := range s.subjects() {
-		nodes := slices.DeleteFunc(s.sent(subject, writes...), func(n *flow.Node) bool {
-			return n.Role == flow.Assigned && (isGuess(n) || !entersField(n, subject.Field) && !setsField(n, subject.Field) || s.isOtherObject(n, subject))
-		})
-		find := s.flips
-		if len(s.object.Writers) > 1 {
-			find = s.losses
-		}
-		if suspects := find(subject, nodes); len(suspects) > 0 {
-			return suspects
+	find := s.flips
+	if len(s.object.Writers) > 1 {
+		find = s.losses
+	}
+	for _, writes := range s.handovers() {
+		for _, subject := range s.subjects() {
+			nodes := slices.DeleteFunc(s.sent(subject, writes...), func(n *flow.Node) bool {
+				return n.Role == flow.Assigned && (isGuess(n) || !entersField(n, subject.Field) && !setsField(n, subject.Field) || s.isOtherObject(n, subject))
+			})
+			if suspects := find(subject, nodes); len(suspects) > 0 {
+				return suspects
+			}
+			// The write has been followed back to its object, and what the callers hand over would only tell less.
+			if len(readsOf(nodes, subject.Field)) > 0 {
+				return nil
+			}
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package defect
 
 import (
 	"go/token"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,8 +11,12 @@ import (
 	"github.com/churnctl/churnctl/internal/defect/flow"
 )
 
-// likeliest keeps the suspects whose trails take the fewest guesses. Those in functions that were seen to run come first.
+// likeliest keeps the suspects that reach the item which was seen to change, and whose trails take the fewest guesses.
+// Those in functions that were seen to run come first.
 func (s *search) likeliest(suspects []suspect) []suspect {
+	if inItem := slices.DeleteFunc(slices.Clone(suspects), s.isOtherItem); len(inItem) > 0 {
+		suspects = inItem
+	}
 	fewest := guesses(slices.MinFunc(suspects, func(a, b suspect) int { return guesses(a.trail) - guesses(b.trail) }).trail)
 	var seen, unseen []suspect
 	for _, found := range suspects {
@@ -63,19 +68,41 @@ func (s *search) isOtherObject(trail *flow.Node, subject flow.Subject) bool {
 		if _, literal := n.Value.(*ssa.Alloc); !literal || n.Role != flow.Computed || flow.KindOf(n.Value.Type()) != subject.Kind {
 			continue
 		}
-		named, fits := false, false
-		for _, m := range s.sibling(n, len(n.Path), flow.ParsePath("name")) {
-			fits = fits || isRead(m)
-			if m.Role == flow.Assigned && len(m.Path) == 0 && len(m.Next.Path) > 0 && m.Next.Path[0].Name == "name" {
-				named = true
-				fits = fits || slices.ContainsFunc(s.names, func(name string) bool { return s.maySpell(m.Stored[0], m.Frame, name, true) })
-			}
-		}
-		if named && !fits {
+		if s.isNamedOtherwise(n, "name", s.names) {
 			return true
 		}
 	}
 	return false
+}
+
+// keyedItem matches the last item with a key in a change's path, such as [type=Ready].message.
+var keyedItem = regexp.MustCompile(`\[(\w+)=([^\]]+)\]([^\[]+)$`)
+
+// isOtherItem reports whether a suspect leads into an item of a list that the code gives another key than the one that changed.
+func (s *search) isOtherItem(found suspect) bool {
+	if s.finding.Change == nil {
+		return false
+	}
+	item := keyedItem.FindStringSubmatch(s.finding.Change.Field)
+	for n := range found.trail.Onward() {
+		if _, literal := n.Value.(*ssa.Alloc); item != nil && literal && n.Role == flow.Computed && n.Path.Is(flow.ParsePath(item[3])) {
+			return s.isNamedOtherwise(n, item[1], item[2:3])
+		}
+	}
+	return false
+}
+
+// isNamedOtherwise reports whether the code sets a field of a node's struct, and never to one of the names.
+func (s *search) isNamedOtherwise(n *flow.Node, field string, names []string) (named bool) {
+	path := flow.ParsePath(field)
+	for _, m := range s.sibling(n, len(n.Path), path) {
+		sets := setsField(m, path)
+		if isRead(m) || sets && slices.ContainsFunc(names, func(name string) bool { return s.maySpell(m.Stored[0], m.Frame, name, true) }) {
+			return false
+		}
+		named = named || sets
+	}
+	return named
 }
 
 // sibling traces another field of the object that a node stands at. depth is the length of the node's path within that object.

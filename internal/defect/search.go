@@ -125,6 +125,31 @@ func (s *search) requests(wanted func(flow.Request) bool) (points []flow.Point) 
 	return points
 }
 
+// handovers returns where to start following a field, in the order to try: at the writes, and then at each call
+// on the way there that is given an object. That gets past a helper whose inside cannot be followed.
+func (s *search) handovers() (starts [][]flow.Point) {
+	if writes := s.requests(flow.Request.Writes); len(writes) > 0 {
+		starts = append(starts, writes)
+	}
+	if s.finding.Call == "" {
+		return starts
+	}
+	for _, at := range slices.Backward(s.points(s.main())) {
+		if flow.RequestOf(at.Instr).Verb == "" && len(objectsOf(at)) > 0 {
+			starts = append(starts, []flow.Point{at})
+		}
+	}
+	return starts
+}
+
+// objectsOf returns what a request sends, or the API objects among the arguments of any other call.
+func objectsOf(call flow.Point) []ssa.Value {
+	if request := flow.RequestOf(call.Instr); request.Verb != "" {
+		return request.Objects
+	}
+	return slices.DeleteFunc(slices.Clone(arguments(call)), func(arg ssa.Value) bool { return !flow.IsObject(arg.Type()) })
+}
+
 // subjects returns the fields that keep changing.
 func (s *search) subjects() (subjects []flow.Subject) {
 	for _, field := range s.object.Fields[:min(len(s.object.Fields), maxFields)] {
@@ -137,7 +162,7 @@ func (s *search) subjects() (subjects []flow.Subject) {
 func (s *search) sent(subject flow.Subject, writes ...flow.Point) []*flow.Node {
 	var starts []*flow.Node
 	for _, write := range writes {
-		for _, object := range flow.RequestOf(write.Instr).Objects {
+		for _, object := range objectsOf(write) {
 			starts = append(starts, flow.Start(object, subject.Field, write))
 		}
 	}

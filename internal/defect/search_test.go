@@ -19,16 +19,17 @@ import (
 type scene struct {
 	name, cause, kind, field string
 	// says is a part of the reason.
-	says    string
-	change  *report.Change
-	writers []string
-	summary string
+	says          string
+	change        *report.Change
+	writers       []string
+	summary, call string
 }
 
 var (
-	two     = []string{"operator", "other"}
-	rivals  = &report.Change{Before: "1", After: "5"}
-	envPath = "spec.containers[*].env"
+	two        = []string{"operator", "other"}
+	rivals     = &report.Change{Before: "1", After: "5"}
+	transition = "status.conditions[*].lastTransitionTime"
+	envPath    = "spec.containers[*].env"
 )
 
 var scenes = map[string][]scene{
@@ -61,6 +62,11 @@ var scenes = map[string][]scene{
 		{name: "mutate", kind: "ConfigMap", field: "data.at"},
 		{name: "deferred", kind: "Pod", field: "status.message"},
 		{name: "kind-and-name", kind: "ConfigMap", field: "metadata.labels.at"},
+		{name: "opaque-helper", kind: "Pod", field: "status.message", call: "Patch"},
+		{name: "condition-type", kind: "Pod", field: "status.conditions[*].lastProbeTime", change: &report.Change{Field: "status.conditions[type=Ready].lastProbeTime"}},
+		{name: "condition-reset", kind: "Service", field: transition, says: "starts empty"},
+		{name: "condition-toggled", kind: "Service", field: transition, says: "and then back"},
+		{name: "condition-kept", kind: "Service", field: transition},
 		{name: "cache-count", kind: "ConfigMap", field: "data.count"},
 		{name: "marshalled-map", kind: "ConfigMap", field: "metadata.annotations.json"},
 		{name: "clock-elsewhere", kind: "Pod", field: "status.conditions[*].message"},
@@ -99,7 +105,7 @@ var scenes = map[string][]scene{
 		{name: "own-error", summary: "It keeps failing: pod web has not been given a node"},
 		{name: "wrapped-error", summary: "It keeps failing: cannot fetch the pod of the app: forbidden"},
 	},
-	"noisy-trigger":  {{name: "open-watch", kind: "Node"}, {name: "filtered-watch", kind: "Pod"}},
+	"noisy-trigger":  {{name: "open-watch", kind: "Node"}, {name: "open-handler", kind: "Secret"}, {name: "filtered-watch", kind: "Pod"}, {name: "filtered-handler", kind: "Service"}},
 	"busy-loop":      {{name: "default"}, {name: "done"}, {name: "closed-watch"}, {name: "default-with-sleep"}, {name: "closed-and-dropped"}},
 	"backlog":        {{name: "sleep"}, {name: "no-sleep"}},
 	"conflict-storm": {{name: "sleep-after-read", kind: "Pod"}, {name: "sleep-before-read", kind: "Pod"}},
@@ -122,7 +128,7 @@ func TestSearches(t *testing.T) {
 	var r report.Report
 	for cause, list := range scenes {
 		for _, s := range list {
-			f := report.Finding{Cause: cause, Summary: s.summary, Change: s.change, RootCause: slices.Concat(marks["first "+s.name], marks["at "+s.name])}
+			f := report.Finding{Cause: cause, Summary: s.summary, Call: s.call, Change: s.change, RootCause: slices.Concat(marks["first "+s.name], marks["at "+s.name])}
 			if f.RootCause == nil && s.summary == "" {
 				t.Fatalf("no line is marked for %s", s.name)
 			}

@@ -26,7 +26,11 @@ const (
 
 func (s *search) selfChangingValue() []suspect {
 	return s.thenWatches(s.searchFields(func(subject flow.Subject, writes []flow.Point) []suspect {
-		found := s.novelties(s.sent(subject, writes...), subject.Field, s.field())
+		nodes := s.sent(subject, writes...)
+		found := s.novelties(nodes, subject.Field, s.field())
+		if len(subject.Field) > 0 && subject.Field[len(subject.Field)-1].Name == "lastTransitionTime" {
+			found[clock] = append(slices.DeleteFunc(found[clock], passesSetCondition), s.transitions(subject, nodes)...)
+		}
 		for _, class := range likelyNovelties(s.finding.Change) {
 			var suspects []suspect
 			for _, kind := range class {
@@ -43,17 +47,19 @@ func (s *search) selfChangingValue() []suspect {
 // searchFields runs a search for each field in turn, until one has suspects. Where no stack shows the write,
 // it tries every write, and keeps only what reaches a typed object of the kind with no guess.
 func (s *search) searchFields(find func(flow.Subject, []flow.Point) []suspect) []suspect {
-	writes := s.requests(flow.Request.Writes)
-	observed := len(writes) > 0
+	starts := s.handovers()
+	observed := len(starts) > 0
 	if !observed {
-		writes = s.everyCall(func(call ssa.CallInstruction) bool { return flow.RequestOf(call).Writes() })
+		starts = append(starts, s.everyCall(func(call ssa.CallInstruction) bool { return flow.RequestOf(call).Writes() }))
 	}
-	for _, subject := range s.subjects() {
-		suspects := slices.DeleteFunc(find(subject, writes), func(found suspect) bool {
-			return s.isOtherObject(found.trail, subject) || !observed && (guesses(found.trail) > 0 || !passesKind(found.trail, subject.Kind))
-		})
-		if len(suspects) > 0 {
-			return s.likeliest(suspects)
+	for _, writes := range starts {
+		for _, subject := range s.subjects() {
+			suspects := slices.DeleteFunc(find(subject, writes), func(found suspect) bool {
+				return s.isOtherObject(found.trail, subject) || !observed && (guesses(found.trail) > 0 || !passesKind(found.trail, subject.Kind))
+			})
+			if len(suspects) > 0 {
+				return s.likeliest(suspects)
+			}
 		}
 	}
 	return nil
@@ -85,7 +91,7 @@ func (s *search) novelties(nodes []*flow.Node, field flow.Path, where string) ma
 			add(random, n, "%s gives a new random value in each reconcile, and it reaches %s.",
 				"Call %s only while %s is empty, and keep the live value from then on.")
 		case isClock(callee) && !slices.ContainsFunc(slices.Collect(n.Onward()), func(m *flow.Node) bool { return isRandom(flow.CalleeOf(m.Value)) }):
-			add(clock, n, "%s reads the clock, and the time reaches %s, so each write is a change.",
+			add(clock, n, "%s reads the clock, and the time reaches %s.",
 				"Keep the live value of %[2]s unless something else has changed, and call %[1]s only then.")
 		case isRead(n) && isVersion(objectPath(n), field):
 			add(counter, firstUse(n), "The version that %s reads reaches %s, and each write raises it.",

@@ -61,21 +61,44 @@ func isHandler(n *flow.Node) bool {
 	return strings.HasSuffix(flow.TypePackage(n.Value.Type()), "/handler")
 }
 
-// isOpenHandler reports whether an informer of the kind gets a handler that never looks at the old object.
+// isOpenHandler reports whether an informer of the kind gets a handler of updates that does not ask what has changed.
 func (s *search) isOpenHandler(at flow.Point) bool {
 	args := arguments(at)
-	if len(args) < 2 || flow.CalleeOf(args[0]).Receiver != s.object.Kind+"Informer" {
+	ofKind := func(n *flow.Node) bool {
+		return flow.KindOf(n.Value.Type()) == s.object.Kind || flow.CalleeOf(n.Value).Receiver == s.object.Kind+"Informer"
+	}
+	if len(args) < 2 || !slices.ContainsFunc(s.inputs(at, args[0]), ofKind) {
 		return false
 	}
 	field := flow.ParsePath("UpdateFunc")
 	for _, n := range s.graph.Trace(flow.Subject{}, flow.Start(args[1], field, at)) {
 		if setsField(n, field) {
-			return slices.ContainsFunc(s.graph.Functions(n.Stored[0], n.Frame), func(fn *ssa.Function) bool {
-				return len(fn.Params) >= 2 && len(*fn.Params[len(fn.Params)-2].Referrers()) == 0
-			})
+			return slices.ContainsFunc(s.graph.Functions(n.Stored[0], n.Frame), s.ignoresOld)
 		}
 	}
 	return false
+}
+
+// ignoresOld reports whether nothing that a handler decides depends on the old object, beyond its resourceVersion.
+func (s *search) ignoresOld(handler *ssa.Function) bool {
+	root := s.graph.Root(handler)
+	frames := map[*flow.Frame]bool{root: true}
+	for _, f := range s.graph.Below(root) {
+		frames[f] = true
+	}
+	var starts []*flow.Node
+	for f := range frames {
+		for branch := range flow.All[*ssa.If](f.Func) {
+			// The ok of a type assertion tells nothing of a change.
+			if _, isOK := branch.Cond.(*ssa.Extract); !isOK {
+				starts = append(starts, flow.Start(branch.Cond, nil, flow.Point{Instr: branch, Frame: f}))
+			}
+		}
+	}
+	old := handler.Params[len(handler.Params)-2]
+	return !slices.ContainsFunc(s.graph.Trace(flow.Subject{}, starts...), func(n *flow.Node) bool {
+		return n.Value == old && n.Path.String() != "resourceVersion"
+	})
 }
 
 // setsUpReconciler reports whether a function handles a value of the type whose method the root-cause path starts in.

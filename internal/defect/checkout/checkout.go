@@ -4,7 +4,7 @@ package checkout
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"go/ast"
 	"go/token"
 	"io/fs"
@@ -62,7 +62,7 @@ func Open(dir string) (*Checkout, error) {
 		return nil, err
 	}
 	if len(c.modules) == 0 {
-		return nil, fmt.Errorf("it holds no go.mod that names a module")
+		return nil, errors.New("it holds no go.mod that names a module")
 	}
 	slices.SortStableFunc(c.modules, func(a, b module) int { return cmp.Compare(len(a.dir), len(b.dir)) })
 	return c, nil

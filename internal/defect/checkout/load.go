@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -104,9 +105,9 @@ func (u *unit) Import(path string) (*types.Package, error) {
 	case path == "unsafe":
 		return types.Unsafe, nil
 	case imported == nil:
-		return nil, fmt.Errorf("the go command does not list it")
+		return nil, errors.New("the go command does not list it")
 	case len(imported.GoFiles) == 0 && len(imported.Errors) > 0:
-		return nil, fmt.Errorf("%s", strings.Join(strings.Fields(imported.Errors[0].Msg), " "))
+		return nil, errors.New(strings.Join(strings.Fields(imported.Errors[0].Msg), " "))
 	}
 	return imported.Types, nil
 }
@@ -155,7 +156,7 @@ func (c *Checkout) build(fset *token.FileSet, units []*unit, paths []stacks.Fram
 	var whole []*unit
 	for _, u := range units {
 		if u.problem != nil && c.dirOf(u.PkgPath) != "" {
-			problem := fmt.Errorf("%s", strings.ReplaceAll(u.problem.Error(), c.root+string(os.PathSeparator), ""))
+			problem := errors.New(strings.ReplaceAll(u.problem.Error(), c.root+string(os.PathSeparator), ""))
 			if slices.ContainsFunc(paths, func(f stacks.Frame) bool { return c.fileKey(f) == keyOf(u.PkgPath, f.File) }) {
 				return nil, problem
 			}

@@ -94,7 +94,8 @@ func (c *Checkout) misfit(file string, f stacks.Frame, calls bool) string {
 		case !isFunction && (slices.Contains(names, "init") || slices.Contains(names, "glob")):
 			return ""
 		case !isFunction:
-		case !slices.Contains(names, function.Name.Name):
+		// Before Go 1.21, an inlined closure bore only its caller's name.
+		case !slices.Contains(names, function.Name.Name) && (!closureName.MatchString(f.Function) || !inClosure(function, covers)):
 			has = function.Name.Name
 		case calls && !mayCall(function, covers):
 			has = "no call"
@@ -103,6 +104,15 @@ func (c *Checkout) misfit(file string, f stacks.Frame, calls bool) string {
 		}
 	}
 	return fmt.Sprintf("the binary has %s at %s:%d, where the checkout has %s", stacks.Short(f.Function), path.Base(f.File), f.Line, has)
+}
+
+func inClosure(function *ast.FuncDecl, onLine func(ast.Node) bool) bool {
+	for n := range ast.Preorder(function) {
+		if _, ok := n.(*ast.FuncLit); ok && onLine(n) {
+			return true
+		}
+	}
+	return false
 }
 
 // mayCall reports whether a line holds a call, or a way out of a function, which runs the deferred calls.

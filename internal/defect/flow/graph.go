@@ -16,6 +16,9 @@ const maxDepth = 32
 
 // Graph indexes a program's functions. It is not safe for concurrent use.
 type Graph struct {
+	// Budget is the steps that traces may still take. Once it is spent, they find nothing.
+	Budget int
+
 	methods  map[string][]*ssa.Function
 	callers  map[*ssa.Function][]ssa.CallInstruction
 	closures map[*ssa.Function]*ssa.MakeClosure

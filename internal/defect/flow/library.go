@@ -96,6 +96,10 @@ func RequestOf(instr any) Request {
 		return Request{}
 	}
 	var r Request
+	// A typed client from before 2020 takes no options.
+	if strings.Contains(c.Package, "/typed/") {
+		r.Verb = verb
+	}
 	for _, arg := range Arguments(call)[1:] {
 		t := arg.Type()
 		if list, ok := t.(*types.Slice); ok {
@@ -241,6 +245,28 @@ func sorts(c Callee) bool {
 // returnsSorted reports whether the order of a call's result is independent of that of its arguments.
 func returnsSorted(c Callee) bool {
 	return c.In("slices") && c.Starts("Sorted", "Min", "Max", "Contains") || c.In("util/sets") && !c.Is("UnsortedList") || c == Callee{Name: "len"}
+}
+
+// isTooling knows the arguments that a call works with, and whose content is no part of its result.
+func isTooling(t types.Type) bool {
+	pkg, name := TypePackage(t), TypeName(t)
+	return IsContext(t) || pkg == runtimeClient && !IsObject(t) && name != "ObjectKey" && types.IsInterface(t) && name != "Patch" ||
+		strings.HasSuffix(name, "Logger") || name == "Scheme" || strings.HasPrefix(pkg, "k8s.io/client-go/kubernetes")
+}
+
+// refersTo reports whether a call makes a key, a reference or a verdict of an object, as Kubernetes' libraries mostly do.
+func refersTo(c Callee) bool {
+	isKubernetes := strings.HasPrefix(c.Package, "k8s.io/") || strings.HasPrefix(c.Package, "sigs.k8s.io/controller-runtime")
+	return isKubernetes && !c.Starts("Encode", "String", "Convert", "Create", "Pretty", "ForHash", "Data") && !strings.Contains(c.Name, "Equal")
+}
+
+// referenceFields returns the fields of an object that reach a path in a reference to it.
+func referenceFields(c Callee, path Path) []Path {
+	version := named("resourceVersion")
+	if c.Is("GetReference", "GetPartialReference") && path.Overlaps(version) {
+		return []Path{version}
+	}
+	return []Path{named("name")}
 }
 
 // keepsShape reports whether a call's result holds its argument's fields under the same names, though its type is another.

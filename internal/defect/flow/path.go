@@ -148,6 +148,11 @@ func KindOf(t types.Type) string {
 	return ""
 }
 
+// IsObject reports whether a type is that of an API object, typed or not.
+func IsObject(t types.Type) bool {
+	return KindOf(t) != "" || isLibraryType(t) && (TypeName(t) == "Object" || TypeName(t) == "Unstructured")
+}
+
 // isShared reports whether a copy of a value still shows later changes to the original.
 func isShared(t types.Type) bool {
 	switch t.Underlying().(type) {

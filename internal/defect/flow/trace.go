@@ -118,7 +118,8 @@ func (g *Graph) Trace(subject Subject, starts ...*Node) []*Node {
 
 func (t *tracer) spend() bool {
 	t.steps++
-	return t.steps < maxSteps
+	t.Budget--
+	return t.steps < maxSteps && t.Budget > 0
 }
 
 func (t *tracer) isOtherKind(v ssa.Value, path Path) bool {
@@ -342,10 +343,15 @@ func (t *tracer) returned(n *Node, call *ssa.Call, index int) {
 	}
 	for _, arg := range Arguments(call.Common()) {
 		switch {
-		case IsContext(arg.Type()):
+		case isTooling(arg.Type()):
 		case keepsShape(c) || types.Identical(deref(arg.Type()), deref(n.Value.Type())):
 			t.across(n, arg, n.Path, Point{call, n.Frame})
-		case !slices.Contains(n.Path, Identity):
+		case slices.Contains(n.Path, Identity):
+		case IsObject(arg.Type()) && refersTo(c):
+			for _, field := range referenceFields(c, n.Path) {
+				t.across(n, arg, field, Point{call, n.Frame})
+			}
+		default:
 			t.across(n, arg, nil, Point{call, n.Frame})
 		}
 	}

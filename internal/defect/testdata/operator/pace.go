@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -42,7 +43,7 @@ func (r *reconciler) rests(pod *corev1.Pod) (reconcile.Result, error) {
 type watcher struct{}
 
 func (*watcher) Reconcile(context.Context, reconcile.Request) (reconcile.Result, error) {
-	return reconcile.Result{}, nil // at: open-watch filtered-watch low-ceiling
+	return reconcile.Result{}, nil // at: open-watch filtered-watch low-ceiling open-handler filtered-handler
 }
 
 func (w *watcher) setUp(b *builder.Builder) {
@@ -51,6 +52,23 @@ func (w *watcher) setUp(b *builder.Builder) {
 		Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}). // defect: open-watch
 		WithOptions(controller.Options{RateLimiter: limiter}).
 		Complete(w)
+}
+
+func (w *watcher) inform(list cache.ListerWatcher) {
+	cache.NewSharedInformer(list, &corev1.Secret{}, 0).AddEventHandler(cache.ResourceEventHandlerFuncs{ // defect: open-handler
+		UpdateFunc: func(old, now any) {
+			if old.(*corev1.Secret).ResourceVersion != now.(*corev1.Secret).ResourceVersion {
+				w.Reconcile(ctx, reconcile.Request{})
+			}
+		},
+	})
+	cache.NewSharedInformer(list, &corev1.Service{}, 0).AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: w.onService})
+}
+
+func (w *watcher) onService(old, now any) {
+	if old.(*corev1.Service).Generation != now.(*corev1.Service).Generation {
+		w.Reconcile(ctx, reconcile.Request{})
+	}
 }
 
 func setUpAnother(b *builder.Builder, other reconcile.Reconciler) {

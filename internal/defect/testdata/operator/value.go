@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -137,4 +138,53 @@ func (r *reconciler) parts(parts []part) {
 			r.Update(ctx, object) // at: kind-and-name
 		}
 	}
+}
+
+var outbox = make(chan client.Object, 1)
+
+func (r *reconciler) send(object client.Object) {
+	outbox <- object
+	r.Patch(ctx, <-outbox, client.Merge) // at: opaque-helper
+}
+
+func (r *reconciler) sends(pod *corev1.Pod) {
+	pod.Status.Message = time.Now().String() // defect: opaque-helper
+	r.send(pod)                              // first: opaque-helper
+}
+
+func (r *reconciler) conditions(pod *corev1.Pod) {
+	pod.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, LastProbeTime: metav1.Now()},
+		{Type: corev1.PodReady, LastProbeTime: metav1.Now()}, // defect: condition-type
+	}
+	r.Status().Update(ctx, pod) // at: condition-type
+}
+
+func mark(service *corev1.Service, kind string, status metav1.ConditionStatus) {
+	meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{Type: kind, Status: status, LastTransitionTime: metav1.Now()})
+}
+
+func (r *reconciler) resets(service *corev1.Service) {
+	r.Get(ctx, key, service)
+	service.Status = corev1.ServiceStatus{} // defect: condition-reset
+	mark(service, "Ready", metav1.ConditionTrue)
+	r.Status().Update(ctx, service) // at: condition-reset
+}
+
+func (r *reconciler) toggles(service *corev1.Service) {
+	r.Get(ctx, key, service)
+	mark(service, "Ready", metav1.ConditionUnknown) // defect: condition-toggled
+	mark(service, "Ready", metav1.ConditionTrue)
+	r.Status().Update(ctx, service) // at: condition-toggled
+}
+
+func (r *reconciler) marks(service *corev1.Service) {
+	r.Get(ctx, key, service)
+	mark(service, "Synced", metav1.ConditionFalse)
+	if service.Spec.ClusterIP == "" {
+		mark(service, "Ready", metav1.ConditionFalse)
+	} else {
+		mark(service, "Ready", metav1.ConditionTrue)
+	}
+	r.Status().Update(ctx, service) // at: condition-kept
 }
