@@ -187,7 +187,7 @@ func (s *search) repeats(p path) []suspect {
 		if r := repetitions(at)[0]; !r.differs(inputs) {
 			return []suspect{{
 				at:     at,
-				reason: fmt.Sprintf("%s takes most of the CPU, and runs again in each %s, with inputs that are not made there.", s.quote(call), r.name),
+				reason: fmt.Sprintf("%s takes most of the CPU, and runs again in each %s, though its inputs do not depend on that.", s.quote(call), r.name),
 				fix:    fmt.Sprintf("Call %s once, when its inputs change, and pass the result on.", s.quote(call)),
 			}}
 		}

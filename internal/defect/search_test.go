@@ -17,7 +17,7 @@ import (
 // scene is a finding about a function in testdata/operator, whose comments give the stack and the defect.
 // One whose name has no "defect" mark is a look-alike, and must have none.
 type scene struct {
-	name, cause, kind, field string
+	name, kind, field string
 	// says is a part of the reason.
 	says          string
 	change        *report.Change
