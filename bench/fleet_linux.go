@@ -146,7 +146,7 @@ func fleetSize(ctx context.Context, e *env) ([]result, error) {
 
 // fleetDay runs a replica with its defaults in real time, and scales what it uses once its window of analysis is full.
 func fleetDay(ctx context.Context, e *env) ([]result, error) {
-	warmUp, length := scale(e, 11*time.Minute, time.Minute), scale(e, 5*time.Minute, time.Minute)
+	warmUp, length := scale(e, 10*time.Minute, time.Minute), scale(e, 5*time.Minute, time.Minute)
 	servers, store, err := e.startFleet()
 	if err != nil {
 		return nil, err

@@ -221,6 +221,10 @@ func TestAQueryReadsOnlyItsClusterAndHours(t *testing.T) {
 	if made := p.during(func() { got = len(storagetest.Query(t, s, req)) }); got != 8 || len(made) != 2 {
 		t.Errorf("two hours gave %d records, by the requests %q", got, made)
 	}
+	if made := p.during(func() { got = len(storagetest.Query(t, s, req)) }); got != 8 || len(made) > 0 {
+		t.Errorf("the same query again gave %d records, by the requests %q", got, made)
+	}
+	req.Cluster = "c"
 	req.Signals = []string{"change"}
 	if made := p.during(func() { storagetest.Expect(t, s, req) }); len(made) > 0 {
 		t.Errorf("a signal that no segment has cost the requests %q", made)

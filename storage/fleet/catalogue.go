@@ -46,8 +46,8 @@ type level int16
 const (
 	// levelBatch is one batch's part of a series.
 	levelBatch level = iota
-	// levelMinute has the batches that were compacted together, most often a minute's.
-	levelMinute
+	// levelMerged has the batches that were compacted together, most often those of ten seconds.
+	levelMerged
 	// levelRun has a run of those, of a series that is still growing.
 	levelRun
 	// levelFinal is not compacted again. An index of the catalogue knows its number.

@@ -32,7 +32,7 @@ type job struct {
 
 // compact does the compactions that are due.
 func (s *Store) compact(ctx context.Context) error {
-	err := s.compactAll(ctx, levelMinute, `level = 0 and (
+	err := s.compactAll(ctx, levelMerged, `level = 0 and (
 		select written from segments where level = 0 and claimed < now() order by id limit 1) <= now() - $1::interval`, s.options.pace.fresh)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func (s *Store) compact(ctx context.Context) error {
 	// Replicas so start in different places.
 	rand.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
 	for i := 0; i < len(list) && err == nil; i++ {
-		d, from, to := list[i], levelMinute, levelRun
+		d, from, to := list[i], levelMerged, levelRun
 		if d.whole {
 			from, to = levelRun, levelFinal
 		}
@@ -74,7 +74,7 @@ func (s *Store) compactAll(ctx context.Context, to level, condition string, args
 
 func (s *Store) claim(ctx context.Context, to level, condition string, args ...any) (j job, more bool, err error) {
 	order := "position"
-	if to == levelMinute {
+	if to == levelMerged {
 		order = "id" // Whole objects, by the index.
 	}
 	err = s.db.write(ctx, func(ctx context.Context, tx pgx.Tx) error {

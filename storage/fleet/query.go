@@ -68,7 +68,7 @@ func (q *query) run(ctx context.Context, cluster string) error {
 	}
 	for i := 0; i < len(list); {
 		ahead := list[i:][:within(list[i:], aheadBytes)]
-		contents, err := q.read(ctx, ahead, headBytes, q.wants)
+		contents, err := q.read(ctx, ahead, reading{headBytes, q.heads, q.wants})
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,49 +30,84 @@ type content struct {
 	err error
 }
 
-// read fetches the first headBytes of each segment, those that are adjacent in
-// one request, and then whatever else it takes to have the blocks that want picks.
-func (s *Store) read(ctx context.Context, list []*listing, headBytes int64, want func(*listing, codec.Stream, codec.Span) bool) (map[*listing]content, error) {
-	sorted := slices.SortedFunc(slices.Values(list), func(a, b *listing) int {
-		return cmp.Or(cmp.Compare(a.object, b.object), cmp.Compare(a.offset, b.offset))
-	})
-	headEnd := func(l *listing) int64 { return l.offset + min(l.bytes, headBytes) }
-	contents := make([]content, len(sorted))
+// reading says what to read of some segments.
+type reading struct {
+	// headBytes are fetched of each before its index is known, unless cache has them.
+	headBytes int64
+	cache     *heads
+	want      func(*listing, codec.Stream, codec.Span) bool
+}
+
+func (r reading) headEnd(l *listing) int64 { return l.offset + min(l.bytes, r.headBytes) }
+
+// read fetches the heads of adjacent segments in one request, and then whatever else it takes to have the wanted blocks.
+func (s *Store) read(ctx context.Context, list []*listing, r reading) (map[*listing]content, error) {
+	var mu sync.Mutex
+	found := make(map[*listing]content, len(list))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReads)
-	for next := 0; next < len(sorted); {
-		first := next
-		for next++; next < len(sorted) && sorted[next].object == sorted[first].object && sorted[next].offset <= headEnd(sorted[next-1])+holeBytes; {
-			next++
+	finish := func(l *listing, head []byte, err error) error {
+		var selection *segment.Selection
+		if err == nil {
+			fetch := func(from, to int64) ([]byte, error) { return s.bucket.get(ctx, l.object, l.offset+from, l.offset+to) }
+			want := func(stream codec.Stream, span codec.Span) bool { return r.want(l, stream, span) }
+			selection, err = segment.Select(segment.Source{Size: l.bytes, Head: head, Fetch: fetch}, want)
 		}
-		run, out := sorted[first:next], contents[first:next]
+		if err == nil {
+			r.cache.add(l, head)
+		} else if !isLost(err) {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		found[l] = content{selection, err}
+		return nil
+	}
+	var uncached []*listing
+	for _, l := range list {
+		if head := r.cache.get(l); head != nil {
+			group.Go(func() error { return finish(l, head, nil) })
+		} else {
+			uncached = append(uncached, l)
+		}
+	}
+	for _, run := range r.adjacent(uncached) {
 		group.Go(func() error {
-			heads, err := s.bucket.get(ctx, run[0].object, run[0].offset, headEnd(run[len(run)-1]))
-			for i, l := range run {
-				if out[i].err = err; err == nil {
-					out[i].Selection, out[i].err = segment.Select(segment.Source{
-						Size: l.bytes, Head: heads[l.offset-run[0].offset : headEnd(l)-run[0].offset],
-						Fetch: func(from, to int64) ([]byte, error) { return s.bucket.get(ctx, l.object, l.offset+from, l.offset+to) },
-					}, func(stream codec.Stream, span codec.Span) bool { return want(l, stream, span) })
+			first := run[0].offset
+			data, failure := s.bucket.get(ctx, run[0].object, first, r.headEnd(run[len(run)-1]))
+			for _, l := range run {
+				var head []byte
+				if failure == nil {
+					head = data[l.offset-first : r.headEnd(l)-first]
 				}
-				if out[i].err != nil && !isLost(out[i].err) {
-					return out[i].err
+				if err := finish(l, head, failure); err != nil {
+					return err
 				}
 			}
 			return nil
 		})
 	}
 	err := group.Wait()
-	found := make(map[*listing]content, len(sorted))
-	for i, l := range sorted {
-		found[l] = contents[i]
-	}
 	return found, err
 }
 
-// readWhole fetches all of each segment.
+// adjacent sorts segments into the runs whose heads lie side by side in one object.
+func (r reading) adjacent(list []*listing) (runs [][]*listing) {
+	slices.SortFunc(list, func(a, b *listing) int {
+		return cmp.Or(cmp.Compare(a.object, b.object), cmp.Compare(a.offset, b.offset))
+	})
+	for i, l := range list {
+		if i == 0 || l.object != list[i-1].object || l.offset > r.headEnd(list[i-1])+holeBytes {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], l)
+	}
+	return runs
+}
+
+// readWhole fetches all of each segment from the bucket itself.
 func (s *Store) readWhole(ctx context.Context, list []*listing) (map[*listing]content, error) {
-	return s.read(ctx, list, 1<<40, func(*listing, codec.Stream, codec.Span) bool { return true })
+	return s.read(ctx, list, reading{headBytes: math.MaxInt64, want: func(*listing, codec.Stream, codec.Span) bool { return true }})
 }
 
 // isLost reports whether an error is about a segment, and not about the way to it.

@@ -80,7 +80,7 @@ func changesInOrder(t *testing.T, s *Store, from, to int) (records []*churnv1.Re
 }
 
 func claimBatches(t *testing.T, s *Store) job {
-	j, _, err := s.claim(t.Context(), levelMinute, "level = 0")
+	j, _, err := s.claim(t.Context(), levelMerged, "level = 0")
 	must(t, err)
 	return j
 }
@@ -209,7 +209,7 @@ func TestRunsOfAGrowingSeriesAreCompacted(t *testing.T) {
 		must(t, s.compact(t.Context()))
 	}
 	if n := count(t, s, "segments"); n != 2 {
-		t.Errorf("got %d segments, want a run and a minute", n)
+		t.Errorf("got %d segments, want a run and what came after it", n)
 	}
 	storagetest.Expect(t, s, nil, want...)
 }

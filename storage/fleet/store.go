@@ -63,7 +63,7 @@ type pace struct {
 }
 
 var usualPace = pace{
-	commit: 500 * time.Millisecond, fresh: time.Minute, quiet: 10 * time.Minute, claim: 5 * time.Minute,
+	commit: 500 * time.Millisecond, fresh: 5 * time.Second, quiet: 10 * time.Minute, claim: 5 * time.Minute,
 	grace: time.Hour, patience: 10 * time.Second, backoff: 3 * time.Second,
 }
 
@@ -75,6 +75,7 @@ type Store struct {
 	options Options
 	db      *database
 	bucket  *bucket
+	heads   *heads
 	// folder starts the keys of the objects that hold segments.
 	folder string
 
@@ -103,7 +104,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{blobs: blobs{db: db}, options: o, db: db, bucket: b, arrivals: make(chan *arrival)}
+	s := &Store{blobs: blobs{db: db}, options: o, db: db, bucket: b, heads: newHeads(), arrivals: make(chan *arrival)}
 	if o.MustExist {
 		err = db.requireCurrent(ctx)
 	} else {

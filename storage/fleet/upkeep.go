@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	upkeepPeriod = 15 * time.Second
+	upkeepPeriod = 10 * time.Second
 	// expireSegments go in one transaction.
 	expireSegments = 5000
 )
