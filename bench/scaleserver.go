@@ -53,7 +53,7 @@ func serveHour(ctx context.Context, e *env, targets int) (proc.Usage, error) {
 			target := synth.Target(i, 0)
 			batch := []*churnv1.Record{
 				synth.CPURecord(target, at, program.Profile(at)),
-				synth.Metrics(target, at, age, reconcileRate),
+				synth.Metrics(target, at, age, synth.ReconcileRate),
 			}
 			for range changesEach {
 				version++

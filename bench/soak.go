@@ -53,7 +53,7 @@ func soak(ctx context.Context, e *env) ([]result, error) {
 			target.Image += fmt.Sprint(".", day)
 			batch = append(batch,
 				synth.CPURecord(target, at, program.Profile(at)),
-				synth.Metrics(target, at, age%(6*time.Hour), reconcileRate))
+				synth.Metrics(target, at, age%(6*time.Hour), synth.ReconcileRate))
 		}
 		for range 30 {
 			version++

@@ -123,6 +123,7 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 		Period: o.AnalysisPeriod, Window: o.AnalysisWindow, Retention: o.Retention, Log: o.Logger,
 	}
 	metrics := newRegistry(known)
+	metrics.MustRegister(&impatient{Collector: summaries})
 	if o.AnalysisPeriod > 0 {
 		metrics.MustRegister(&impatient{Collector: monitor})
 	}
