@@ -1,6 +1,7 @@
 package bolt
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"maps"
 	"slices"
@@ -42,14 +43,30 @@ type slotKey struct {
 	number int64
 }
 
-// storedChange is what the index knows of a change: the millisecond in its slot, and how much it tells.
-type storedChange struct {
-	milli  int32
-	detail churnv1.Change_Detail
+// storedChange is what the index knows of a change: the tick in its slot, and in two bits how much it tells.
+type storedChange uint16
+
+const (
+	tick       = int64(20 * time.Millisecond)
+	mostDetail = 3
+)
+
+func (c storedChange) offset() int64 { return int64(c>>2) * tick }
+
+func (c storedChange) detail() churnv1.Change_Detail { return churnv1.Change_Detail(c & mostDetail) }
+
+func detailOf(c *churnv1.Change) churnv1.Change_Detail { return min(max(c.GetDetail(), 0), mostDetail) }
+
+// changeKey is a change's hash. As bytes it needs no padding, and a slot may hold millions.
+type changeKey [8]byte
+
+func keyOf(hash uint64) (key changeKey) {
+	binary.LittleEndian.PutUint64(key[:], hash)
+	return key
 }
 
 type slot struct {
-	seen map[uint64]storedChange
+	seen map[changeKey]storedChange
 	used uint64
 }
 
@@ -83,7 +100,7 @@ func hashChange(c *churnv1.Change) uint64 {
 }
 
 func newStoredChange(at int64, c *churnv1.Change) storedChange {
-	return storedChange{int32(at % slotLength / 1e6), c.GetDetail()}
+	return storedChange(at%slotLength/tick<<2) | storedChange(detailOf(c))
 }
 
 // admit reports whether a change is to be stored, and if so remembers it.
@@ -97,25 +114,25 @@ func (x *changeIndex) admit(tx *bbolt.Tx, sc scope, at int64, c *churnv1.Change)
 		if err != nil {
 			return false, err
 		}
-		if old, ok := s.seen[hash]; ok {
-			if old.detail >= c.GetDetail() {
+		if old, ok := s.seen[keyOf(hash)]; ok {
+			if old.detail() >= detailOf(c) {
 				return false, nil
 			}
-			start := n*slotLength + int64(old.milli)*1e6
-			x.outdated = append(x.outdated, outdated{sc, codec.Span{Start: start, End: start + 1e6}, hash, old.detail})
-			delete(s.seen, hash)
+			start := n*slotLength + old.offset()
+			x.outdated = append(x.outdated, outdated{sc, codec.Span{Start: start, End: start + tick}, hash, old.detail()})
+			delete(s.seen, keyOf(hash))
 		}
 	}
-	x.slots[slotKey{sc, number}].seen[hash] = newStoredChange(at, c)
+	x.slots[slotKey{sc, number}].seen[keyOf(hash)] = newStoredChange(at, c)
 	return true, nil
 }
 
 func (x *changeIndex) slot(tx *bbolt.Tx, key slotKey) (*slot, error) {
 	s := x.slots[key]
 	if s == nil {
-		s = &slot{seen: map[uint64]storedChange{}}
+		s = &slot{seen: map[changeKey]storedChange{}}
 		err := filterChanges(tx, key.scope, key.span(), func(at int64, c *churnv1.Change) bool {
-			s.seen[hashChange(c)] = newStoredChange(at, c)
+			s.seen[keyOf(hashChange(c))] = newStoredChange(at, c)
 			return true
 		})
 		if err != nil {
@@ -146,7 +163,7 @@ func (x *changeIndex) settle(tx *bbolt.Tx) error {
 			salt := maphash.Comparable(changeSeed, sc)
 			err := filterChanges(tx, sc, when, func(_ int64, c *churnv1.Change) bool {
 				detail, ok := details[hashChange(c)^salt]
-				return !ok || c.GetDetail() > detail
+				return !ok || detailOf(c) > detail
 			})
 			if err != nil {
 				return err

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	minMaxBytes   = 1 << 20
-	sweepInterval = time.Minute
+	minMaxBytes     = 1 << 20
+	sweepInterval   = time.Minute
+	releaseInterval = 2 * time.Second
 )
 
 // partitionAge and partitionBytes size a partition, so that dropping one takes a small part of the history.
@@ -137,14 +138,20 @@ func (s *Store) drop(needRoom bool) (bool, error) {
 	return true, nil
 }
 
-// sweep lets records expire while nothing is written.
+// sweep lets records expire while nothing is written, and keeps the process small.
 func (s *Store) sweep(stop <-chan struct{}) {
-	ticker := time.NewTicker(sweepInterval)
+	ticker, release := time.NewTicker(sweepInterval), time.NewTicker(releaseInterval)
 	defer ticker.Stop()
+	defer release.Stop()
 	for {
 		select {
 		case <-stop:
 			return
+		case <-release.C:
+			if err := s.releasePages(); err != nil {
+				s.options.Logger.Debug("cannot release the file's pages", "error", err)
+			}
+			continue
 		case <-ticker.C:
 		}
 		s.writing.Lock()

@@ -25,11 +25,15 @@ type Fleet struct {
 	trace    *churnv1.Record
 }
 
-// The looping operator is traced for a few seconds in every ten minutes.
-const burstPeriod, traceSeconds = 600, 10
+// These are in seconds. Only the looping operator has bursts, each with a trace.
+const profilePeriod, burstPeriod, traceSeconds = 300, 600, 10
 
 // Second returns the records of one. They must be asked for in order, from zero.
 func (f *Fleet) Second(second int) (records []*churnv1.Record) {
+	// Like the day of the other rows, a long one repeats a hundred profiles.
+	if second%(100*profilePeriod) == 0 {
+		f.programs = nil
+	}
 	for len(f.programs) < f.Operators {
 		f.programs, f.random = append(f.programs, NewProgram(len(f.programs))), rand.New(rand.NewPCG(1, 0))
 	}
@@ -39,7 +43,7 @@ func (f *Fleet) Second(second int) (records []*churnv1.Record) {
 		if (second+i)%15 == 0 {
 			records = append(records, Metrics(Target(i, 0), at, age, f.reconcileRate(i)))
 		}
-		if (second+6*i)%300 == 0 {
+		if (second+6*i)%profilePeriod == 0 {
 			records = append(records, CPURecord(Target(i, 0), at, program.Profile(at)))
 		}
 	}

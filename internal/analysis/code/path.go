@@ -26,7 +26,11 @@ func (x *Index) move(p *path, id stacks.ID) (shared int) {
 }
 
 func (x *Index) frameIDs(id stacks.ID) []stacks.FrameID {
-	frames := make([]stacks.FrameID, x.factsOf(id).depth)
+	depth := 0
+	for caller := id; caller != 0; caller, _ = x.Pop(caller) {
+		depth++
+	}
+	frames := make([]stacks.FrameID, depth)
 	for i := len(frames) - 1; i >= 0; i-- {
 		id, frames[i] = x.Pop(id)
 	}

@@ -115,12 +115,16 @@ type choice struct {
 	others Others
 }
 
-// choose picks members of about a size in all, and has each of the rest counted with one of its own class.
+// choose picks all members if they fit a size. Else it picks a sample, and has each of the rest counted with one of its own class.
 //
 // The classes take turns, so an object that is unlike the others is kept however many those are. Within a class the
 // hash decides, so that each minute keeps the same objects. A family comes together, since its changes explain one another.
 func (p *population) choose(size int) map[uint64]choice {
 	s := newSampling(p)
+	// Where not all fit, half the room gives as good a sample.
+	if p.size() > size {
+		size /= 2
+	}
 	for _, i := range s.turns() {
 		if s.size < size || !s.kinds[p.members[i].kind] {
 			s.keepFamily(i, size)

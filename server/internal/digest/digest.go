@@ -104,7 +104,7 @@ func (k *Keeper) poll(ctx context.Context, mine func(string) bool, seen map[stor
 				delete(due, cluster)
 			}
 			if failure != nil {
-				wait, err = 5*pollPeriod, errors.Join(err, fmt.Errorf("cluster %q: %w", cluster, failure))
+				wait, err = 5*pollPeriod, cmp.Or(err, fmt.Errorf("cluster %q: %w", cluster, failure))
 			}
 		}
 	}
@@ -170,16 +170,21 @@ func (k *Keeper) takeTurn(ctx context.Context, cluster string, wanted func(stora
 	var settlements []storage.Settlement
 	start := time.Now()
 	for _, m := range dueAmong(marks, wanted) {
-		s, err := k.settlement(ctx, m)
-		if err != nil {
-			return false, errors.Join(err, k.store.Settle(ctx, settlements...))
+		s, failure := k.settlement(ctx, m)
+		if failure == nil {
+			settlements = append(settlements, s)
 		}
-		if settlements = append(settlements, s); time.Since(start) > turnLength {
+		// A minute that cannot be summarised must not hold up the others.
+		err = cmp.Or(err, failure)
+		isTransient := ctx.Err() != nil || errors.Is(failure, storage.ErrUnavailable)
+		if isTransient || len(settlements) > 0 && time.Since(start) > turnLength {
 			break
 		}
 	}
-	err = k.store.Settle(ctx, settlements...)
-	return len(settlements) > 0 && err == nil, err
+	if failure := k.store.Settle(ctx, settlements...); failure != nil {
+		return false, failure
+	}
+	return len(settlements) > 0, err
 }
 
 // catchUp settles those of a cluster's present marks that wanted picks, and returns the marks that are then left.
@@ -198,7 +203,7 @@ func (k *Keeper) catchUp(ctx context.Context, cluster string, wanted func(storag
 		more, err = k.takeTurn(ctx, cluster, isDue)
 	}
 	// What cannot be stored is worked out from the records, so that a full disk stops no reader.
-	if err != nil && !errors.Is(err, storage.ErrFull) {
+	if err != nil && !errors.Is(err, storage.ErrFull) && !errors.Is(err, storage.ErrInvalid) {
 		return nil, err
 	}
 	return k.marks(ctx, cluster)

@@ -267,6 +267,41 @@ func TestSummariesAreWrittenWithoutAReader(t *testing.T) {
 	}
 }
 
+// failing has no room for summaries, or trips over one minute.
+type failing struct {
+	Store
+	isFull bool
+	tripAt int64
+}
+
+func (f failing) Settle(ctx context.Context, settlements ...storage.Settlement) error {
+	if f.isFull {
+		return storage.ErrFull
+	}
+	return f.Store.Settle(ctx, settlements...)
+}
+
+func (f failing) Query(ctx context.Context, req *churnv1.QueryRequest, emit Emit) error {
+	if req.GetSinceUnixNano() == f.tripAt {
+		panic("a bug")
+	}
+	return f.Store.Query(ctx, req, emit)
+}
+
+func TestAFailureHoldsUpNeitherReadersNorOtherMinutes(t *testing.T) {
+	f := newFixture(t)
+	f.send(change(at(0), "shop", "a"), change(at(time.Minute), "shop", "a"))
+	f.store = failing{Store: f.db, isFull: true}
+	if c, _ := f.capture(period(0, time.Hour)); c.Summarize().Tally().Count != 2 {
+		t.Errorf("on a full disk, a reader gets %v", c.Summarize().Tally())
+	}
+	f.store = failing{Store: f.db, tripAt: at(time.Minute)}
+	_, err := f.takeTurn(t.Context(), "", func(storage.Mark) bool { return true })
+	if marks, _ := f.db.Marks(t.Context(), storage.TopicChanges); !strings.Contains(fmt.Sprint(err), "a bug") || len(marks) != 1 {
+		t.Errorf("%.50v, and the marks %v are left", err, marks)
+	}
+}
+
 func TestChartsFollowAnOperator(t *testing.T) {
 	f := newFixture(t)
 	f.send(operator(t, 4*time.Hour, time.Hour, 70*time.Minute)...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -17,13 +18,18 @@ import (
 )
 
 // settlement does a mark's work.
-func (k *Keeper) settlement(ctx context.Context, m storage.Mark) (storage.Settlement, error) {
+func (k *Keeper) settlement(ctx context.Context, m storage.Mark) (_ storage.Settlement, err error) {
+	// Data that trips the summaries would otherwise stop ingest too, at every start.
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
 	r := &reading{Keeper: k, ctx: ctx, Request: Request{Cluster: m.Cluster}}
 	out := &output{Settlement: storage.Settlement{Done: m}, span: capture.Span{Start: m.Start, End: endOf(m)}}
 	if m.Topic != topicHours {
 		out.Next = []storage.Mark{{Topic: topicHours, Cluster: m.Cluster, Start: floor(m.Start, hour)}}
 	}
-	var err error
 	switch m.Topic {
 	case storage.TopicChanges:
 		err = r.writeChanges(out)
