@@ -146,21 +146,23 @@ func (r repetition) differs(inputs []*flow.Node) bool {
 		if r.isTurn(n) {
 			return true
 		}
-		// What waits in the reconciler may have been put there by any event.
 		if !r.holds(n.Point()) {
 			return false
 		}
 		callee := flow.CalleeOf(n.Point().Instr)
 		receive, _ := n.Value.(*ssa.UnOp)
-		_, selects := n.Value.(*ssa.Extract)
-		isNews := receive != nil && receive.Op == token.ARROW || selects && n.Call() == nil && isSelect(n.Value) ||
+		isNews := receive != nil && receive.Op == token.ARROW || isSelected(n.Value) ||
 			isClock(callee) || isRandom(callee) || callee.In("workqueue", "os", "io", "bufio", "net/http")
 		return isNews || isRead(n) && (r.frame.Caller == nil && r.loop == nil || !isOverwritten(n, inputs))
 	})
 }
 
-func isSelect(v ssa.Value) bool {
-	_, ok := v.(*ssa.Extract).Tuple.(*ssa.Select)
+// isSelected reports whether a value was received in a select.
+func isSelected(v ssa.Value) bool {
+	extract, ok := v.(*ssa.Extract)
+	if ok {
+		_, ok = extract.Tuple.(*ssa.Select)
+	}
 	return ok
 }
 

@@ -162,9 +162,6 @@ func (g *Graph) Captured(v *ssa.FreeVar, f *Frame) (ssa.Value, *Frame) {
 	return closure.Bindings[slices.Index(v.Parent().FreeVars, v)], f
 }
 
-// Callers returns the calls that name a function, or an interface's method that it implements.
-func (g *Graph) Callers(fn *ssa.Function) []ssa.CallInstruction { return g.callers[fn] }
-
 // Callees returns the functions with a body that a call may run.
 func (g *Graph) Callees(call ssa.CallInstruction, f *Frame) []*ssa.Function {
 	common := call.Common()
