@@ -58,8 +58,8 @@ func (c storm) run(ctx context.Context, e *env) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if counted, sent := changesIn(r), float64(c.rate)*length.Seconds(); math.Abs(counted/sent-1) > 0.001 {
-		return nil, fmt.Errorf("the report counts %.0f of %.0f changes", counted, sent)
+	if counted, sent := changeRate(r), float64(c.rate); math.Abs(counted/sent-1) > 0.001 {
+		return nil, fmt.Errorf("the report counts %.1f of %.0f changes a second", counted, sent)
 	}
 	// One late change has its whole minute summarised again, while nothing else arrives.
 	before, err := s.progress()
@@ -162,11 +162,11 @@ func (s *server) analyze(ctx context.Context, e *env, since time.Time, length ti
 	return u, r, json.Unmarshal(out, r)
 }
 
-func changesIn(r *report.Report) (count float64) {
+func changeRate(r *report.Report) (rate float64) {
 	for _, c := range r.Clients {
-		count += c.ChangesPerSecond * r.Window.End.Sub(r.Window.Start).Seconds()
+		rate += c.ChangesPerSecond
 	}
-	return count
+	return rate
 }
 
 // progress is what a server has used, and what its metrics tell of its work.
