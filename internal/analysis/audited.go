@@ -16,7 +16,14 @@ import (
 // audited says what stands out in the audit log, where no watch tells more.
 func (a *analysis) audited() (lines []string) {
 	const shown = 4
-	habits := slices.DeleteFunc(slices.Clone(a.Habits), func(h *measure.Habit) bool { return a.Coverage.Watched || !standsOut(h) })
+	if a.Coverage.Watched {
+		return nil
+	}
+	habits := slices.DeleteFunc(slices.Clone(a.Habits), func(h *measure.Habit) bool { return !standsOut(h) })
+	// Whoever pastes a few events has picked them.
+	if len(habits) == 0 && len(a.Habits) <= shown {
+		habits = slices.Clone(a.Habits)
+	}
 	// Kubernetes' own controllers mostly answer what some other client does.
 	rank := func(h *measure.Habit) int {
 		switch {
@@ -61,7 +68,12 @@ func describeRequests(h *measure.Habit) string {
 	default:
 		what += " " + path.Join(first.Namespace, first.Name)
 	}
-	line := fmt.Sprintf("%s sent %s for %s, %s a second", h.User, prose.Count(h.Total, h.Verb+" request"), what, prose.Rate(h.Rate(h.Total)))
+	line := fmt.Sprintf("%s sent %s for %s", h.User, prose.Count(h.Total, h.Verb+" request"), what)
+	if seconds := h.Span().Seconds(); seconds >= 1 {
+		line += fmt.Sprintf(", %s a second", prose.Rate(h.Rate(h.Total)))
+	} else if seconds > 0 {
+		line += " in " + prose.Seconds(seconds)
+	}
 	for _, outcome := range []struct {
 		count int
 		text  string
@@ -71,6 +83,9 @@ func describeRequests(h *measure.Habit) string {
 		{h.Answered, "found that it exists already, or not at all"},
 		{h.Failed, strings.TrimSuffix("were refused: "+h.Refusal(), ": ")},
 	} {
+		if outcome.count == 1 {
+			outcome.text = strings.Replace(outcome.text, "were", "was", 1)
+		}
 		if outcome.count > 0 {
 			line += fmt.Sprintf("; %d %s", outcome.count, outcome.text)
 		}

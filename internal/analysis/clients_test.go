@@ -70,6 +70,24 @@ func TestAnAuditLogAlone(t *testing.T) {
 			l.send(at, "backup", "list", "configmaps/", 200, 0)
 			l.records[i].GetAudit().Continued = i > 0
 		}},
+		{"each list has a selector of its own", "inconclusive", 5, func(l *auditLog, i int, at float64) {
+			l.send(at, "backup", "list", "pods/", 200, 0)
+			l.records[i].GetAudit().Selector = fmt.Sprint("app=", i%50)
+		}},
+		{"all have the same selector", "list-storm", 5, func(l *auditLog, i int, at float64) {
+			l.send(at, "exporter", "list", "pods/", 200, 0)
+			l.records[i].GetAudit().Selector = "app=web"
+		}},
+		{"autoscalers poll the pods' metrics", "inconclusive", 5, func(l *auditLog, i int, at float64) {
+			l.send(at, "autoscaler", "list", "pods/", 200, 0)
+			l.records[i].GetAudit().GetObject().Group = "metrics.k8s.io"
+		}},
+		{"requests go through a proxy", "inconclusive", 20, func(l *auditLog, i int, at float64) {
+			l.send(at, "browser", "get", "services/web", 200, 0)
+			l.records[i].GetAudit().Subresource = "proxy"
+		}},
+		{"a list is forbidden for ever", "error-retry", 5, func(l *auditLog, _ int, at float64) { l.send(at, "op", "list", "secrets/", 403, 0) }},
+		{"lists come too fast to be served", "list-storm", 5, func(l *auditLog, _ int, at float64) { l.send(at, "op", "list", "secrets/", 429, 0) }},
 		{"a list for each real change", "inconclusive", 3, func(l *auditLog, i int, at float64) {
 			l.send(at, "op", "list", "pods/", 200, 0)
 			l.send(at, "op", "update", fmt.Sprint("widgets/w", i), 200, i)

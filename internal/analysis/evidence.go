@@ -237,6 +237,15 @@ func refused(p *measure.Process) []string {
 	return []string{prose.Sentence(line + ": " + measure.Commonest(t.Lines, measure.ErrorText))}
 }
 
+// throttled counts the requests that a log says were held back.
+func throttled(p *measure.Process) []string {
+	waits := measure.Lines(p.Tallies(churnv1.LogLine_KIND_THROTTLED))
+	if waits == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s logs %s for its own client's rate limiter.", cmp.Or(p.Name(), "An operator"), prose.Count(waits, "wait"))}
+}
+
 func keysOf(tallies []measure.Tally) string {
 	var keys []string
 	for _, t := range tallies {

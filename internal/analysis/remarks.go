@@ -89,7 +89,7 @@ func (a *analysis) unreported(summary string) (lines []string) {
 
 // repeats says what the logs and the audit log show again and again, for when they are the best there is.
 func (a *analysis) repeats() []string {
-	var admissions, reconciles, failures []string
+	var admissions, reconciles, failures, waits []string
 	for _, p := range a.Processes {
 		if p.Cores.Known() && a.Coverage.Watched {
 			continue
@@ -97,6 +97,7 @@ func (a *analysis) repeats() []string {
 		admissions = append(admissions, admitted(p)...)
 		reconciles = append(reconciles, reconciled(p)...)
 		failures = append(failures, refused(p)...)
+		waits = append(waits, throttled(p)...)
 	}
-	return slices.Concat(admissions, reconciles, failures, a.audited())
+	return slices.Concat(admissions, reconciles, failures, a.audited(), waits)
 }

@@ -84,6 +84,6 @@ func (j *job) emitRequest(e audit.Event) error {
 	}
 	j.requests[id] = true
 	e.Audit.User, e.Audit.UserAgent = j.redactor.Text(e.Audit.User), j.redactor.Text(e.Audit.UserAgent)
-	e.Audit.Message = j.redactor.Text(e.Audit.Message)
+	e.Audit.Message, e.Audit.Selector = j.redactor.Text(e.Audit.Message), j.redactor.Text(e.Audit.Selector)
 	return j.emit(&churnv1.Record{TimeUnixNano: unixNano(e.Time), Signal: &churnv1.Record_Audit{Audit: e.Audit}})
 }

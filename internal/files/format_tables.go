@@ -46,7 +46,7 @@ func readTables(j *job) error {
 			ref := refOfRow(t, row)
 			key := objectKey{t.Resource, ref.GetKind(), ref.GetNamespace(), ref.GetName()}
 			next := latestRow{table: t, row: row}
-			if last, again := seen[key]; again && slices.Equal(last.table.Columns, t.Columns) {
+			if last, again := seen[key]; again && last.table.Cluster == t.Cluster && slices.Equal(last.table.Columns, t.Columns) {
 				next.life = j.inferFromRows(ref, last, next)
 			}
 			seen[key] = next

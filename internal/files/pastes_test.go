@@ -75,22 +75,35 @@ func TestShortEvidenceIsToldAndAccusesNobody(t *testing.T) {
 	const cart = "Widget shop/cart over and over, 1.0 times a second"
 	quoted := strconv.Quote(zapLine)
 	for name, c := range map[string]struct{ text, says string }{
-		"two versions":            {version(1, `"items":["a","b"]`) + "\n" + version(2, `"items":["b","a"]`), "(status.items): the same items come in a new order"},
-		"an hourly refresh":       {refreshes(hourly), "status.refreshed"},
-		"an hourly phase":         {refreshes(hourly, `,"phase":"A"`, `,"phase":"B"`), "status.phase"},
-		"an hourly reordering":    {refreshes(hourly, `,"items":["a","b"]`, `,"items":["b","a"]`), "status.items"},
-		"a whole diff":            {wholeDiff, "Widget shop/cart changed 1 time (spec.size)"},
-		"a diff of a few lines":   {shortDiff, "cart changed 1 time"},
-		"a diff of JSON":          {jsonDiff, "(status.items): the same items come in a new order"},
-		"a diff in a fence":       {"```diff\n spec:\n-  size: 1\n+  size: 2\n```", "(spec.size)"},
-		"plain diff":              {plainDiff, "shade"},
-		"kubectl diff":            {"+++ /tmp/MERGED-1/apps.v1.Deployment.shop.cart\t2026\n" + plainDiff, "Deployment shop/cart"},
-		"a diff and its object":   {wholeDiff + "And now:\n" + version(1, ""), "spec.size"},
-		"a pod that crashes":      {podHeader + everySecond("cart-0   0/1   Error   1   1%02ds\ncart-0   1/1   Running   1   1%02ds"), "Pod cart-0 changed 23 times"},
-		"rows that do not differ": {"$ kubectl -n shop get widgets -w\nNAME   AGE\n" + everySecond("cart   5d"), "shop/cart changed 11 times, in fields that the input does not show"},
-		"colours and remarks":     {"\x1b[1mNAME\x1b[0m   AGE\n\x1b[36mcart\x1b[0m   5d\nand later\ncart   5d", "cart changed 1 time"},
-		"a table of events":       {eventsTable, "Synced of Pod cart was recorded 900 times: wrote it  again"},
-		"a description's events":  {"Name:  cart\nEvents:\n  Type  Reason  Age  From  Message\n  ----  ---\n  Warning  Stuck  1s (x70 over 2m)  op  no luck\n", "Stuck of cart was recorded 70 times"},
+		"two versions":                {version(1, `"items":["a","b"]`) + "\n" + version(2, `"items":["b","a"]`), "(status.items): the same items come in a new order"},
+		"an hourly refresh":           {refreshes(hourly), "status.refreshed"},
+		"an hourly phase":             {refreshes(hourly, `,"phase":"A"`, `,"phase":"B"`), "status.phase"},
+		"an hourly reordering":        {refreshes(hourly, `,"items":["a","b"]`, `,"items":["b","a"]`), "status.items"},
+		"a whole diff":                {wholeDiff, "Widget shop/cart changed 1 time (spec.size)"},
+		"a diff of a few lines":       {shortDiff, "cart changed 1 time"},
+		"a diff of JSON":              {jsonDiff, "(status.items): the same items come in a new order"},
+		"a diff in a fence":           {"```diff\n spec:\n-  size: 1\n+  size: 2\n```", "(spec.size)"},
+		"plain diff":                  {plainDiff, "shade"},
+		"kubectl diff":                {"+++ /tmp/MERGED-1/apps.v1.Deployment.shop.cart\t2026\n" + plainDiff, "Deployment shop/cart"},
+		"a diff and its object":       {wholeDiff + "And now:\n" + version(1, ""), "spec.size"},
+		"a pod that crashes":          {podHeader + everySecond("cart-0   0/1   Error   1   1%02ds\ncart-0   1/1   Running   1   1%02ds"), "Pod cart-0 changed 23 times"},
+		"rows that do not differ":     {"$ kubectl -n shop get widgets -w\nNAME   AGE\n" + everySecond("cart   5d"), "shop/cart changed 11 times, in fields that the input does not show"},
+		"colours and remarks":         {"\x1b[1mNAME\x1b[0m   AGE\n\x1b[36mcart\x1b[0m   5d\nand later\ncart   5d", "cart changed 1 time"},
+		"pods through grep":           {everySecond("shop   cart-0   0/1   Error   1 (5s ago)   1%02ds"), "Pod shop/cart-0 changed 11 times"},
+		"an event without its header": {"  Warning  Stuck  1s (x70 over 2m)  op  no luck", "was recorded 70 times: no luck"},
+		"one audit event": {
+			`{"auditID":"1","verb":"update","user":{"username":"robot"},"objectRef":{"resource":"widgets","name":"cart"},"responseStatus":{"code":409}}`,
+			"robot sent 1 update request for widgets cart; 1 was refused with 409.",
+		},
+		"a server's errors": {
+			times(300, func(i int) string {
+				return fmt.Sprintf("2026-01-02T03:04:%02d.%dZ ERROR the upstream hung up", i/10, i%10)
+			}), "300 errors: the upstream hung up",
+		},
+		"waits for the rate limiter":     {everySecond("I0102 03:04:%02d.000000 1 request.go:9] Waited for 1s due to client-side throttling"), "12 waits"},
+		"messages that differ in a time": {everySecond("2026-01-02T03:04:%02dZ INFO Syncing Widget shop/cart took 1%02dms"), "over and over, 1.0 times a second"},
+		"a table of events":              {eventsTable, "Synced of Pod cart was recorded 900 times: wrote it  again"},
+		"a description's events":         {"Name:  cart\nEvents:\n  Type  Reason  Age  From  Message\n  ----  ---\n  Warning  Stuck  1s (x70 over 2m)  op  no luck\n", "Stuck of cart was recorded 70 times"},
 		"an Event's series": {
 			`{"apiVersion":"events.k8s.io/v1","kind":"Event","metadata":{"name":"e"},"regarding":{"kind":"Widget","name":"cart"},"reason":"Synced",` +
 				`"eventTime":"2026-01-02T03:00:00.000000Z","series":{"count":80,"lastObservedTime":"2026-01-02T03:01:00.000000Z"}}`,
@@ -142,7 +155,12 @@ func TestPastesThatShowALoop(t *testing.T) {
 	lives := func(age string) string {
 		return podHeader + everySecond("cart-0   0/1   Pending   0   0s\ncart-0   0/1   Terminating   0   "+age)
 	}
+	clusters := logText + times(9, func(i int) string {
+		return fmt.Sprintf("$ kubectl --context c%d get pods\n%scart-0   1/1   Running   0   %ds", i, podHeader, 90-i)
+	})
+	forbidden := everySecond("W0102 03:04:%02d.000000 1 reflector.go:9] failed to list *v1.Secret: secrets is forbidden")
 	for text, want := range map[string]report.Verdict{
+		clusters: report.Inconclusive, forbidden: report.Unhealthy, strings.TrimPrefix(lives("2s"), podHeader): report.Unhealthy,
 		lives("2s"): report.Unhealthy, lives("3h"): report.Inconclusive, refreshes("2026-01-02T03:04:05.%02dZ"): report.Unhealthy,
 	} {
 		same(t, text, analysed(t, readText(t, text)).Verdict, want)

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
@@ -24,7 +25,7 @@ func (b *Books) clientSymptoms() (found []*Symptom) {
 		// A process's own account judges its writes, and knows more of them.
 		s := b.listing(h)
 		if s == nil && (a == nil || !a.IsMeasured()) {
-			s = b.wastedWrites(h)
+			s = cmp.Or(b.wastedWrites(h), deniedReads(h))
 		}
 		if s != nil {
 			if s.Habit, s.Witnesses, told[h.User] = h, measure.AuditLog, true; s.Kind == Listing {
@@ -120,6 +121,15 @@ func (b *Books) wastedWrites(h *measure.Habit) *Symptom {
 	return nil
 }
 
+// deniedReads returns the symptom of a client that lacks a right, and asks again without backoff.
+func deniedReads(h *measure.Habit) *Symptom {
+	rate := h.Rate(h.Failed)
+	if h.Writes() || h.Resource == "" || !h.IsDenied() || h.Period() > threshold.TightPeriod || rate < threshold.UnexplainedRate {
+		return nil
+	}
+	return &Symptom{Kind: Failing, Rate: rate, Share: float64(h.Failed) / float64(h.Total), Error: h.Refusal()}
+}
+
 // mayFollowChanges reports whether the writes that took effect, as load or as a loop, are enough to account for a habit.
 func (b *Books) mayFollowChanges(h *measure.Habit) bool {
 	writes := 0
@@ -134,8 +144,9 @@ func (b *Books) mayFollowChanges(h *measure.Habit) bool {
 // listing returns the symptom of a client that reads the same objects far more often than they change.
 func (b *Books) listing(h *measure.Habit) *Symptom {
 	floor, reads := map[string]float64{"list": threshold.ListRate, "get": threshold.GetRate}[h.Verb]
-	isSameRequest := h.Period() <= threshold.TightPeriod
-	if rate := h.Rate(h.Total); reads && !h.Continued && h.Resource != "" && h.Resource != "leases" && isSameRequest && rate >= floor {
+	isSameRequest := !h.Continued && h.Period() <= threshold.TightPeriod
+	couldWatch := h.Resource != "" && h.Resource != "leases" && !h.Unwatchable && !h.IsDenied()
+	if rate := h.Rate(h.Total); reads && couldWatch && isSameRequest && rate >= floor {
 		if changes := b.ChangeRate(h.Resource); rate >= threshold.ReadsPerChange*changes && !b.readsToWrite(h) {
 			return &Symptom{Kind: Listing, Rate: rate}
 		}

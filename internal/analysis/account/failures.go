@@ -135,7 +135,7 @@ func (a *Account) failing(l *Ledger) *Symptom {
 	// Nothing counts the successes of such workers, so it takes one key that keeps failing, or two witnesses.
 	repeats := len(f.Logged) > 0 && len(f.Logged[0].Lines) >= threshold.Failures
 	isSure := repeats || f.Witnesses.Count() > 1 || f.Rate >= threshold.UnexplainedRate
-	isRule := l.Counted() || isSure && f.Rate >= threshold.Most*a.PossibleNews()
+	isRule := l.Counted() || isSure && f.areOfReconciles() && f.Rate >= threshold.Most*a.PossibleNews()
 	// After minutes of backoff a window holds a failure or two, but a missing right does not come by itself.
 	enough := f.Count+0.5 >= threshold.Failures || l.Counted() && lasting.MatchString(f.Text)
 	if !isRule || !enough || l.mayHaveRecovered() || !l.Counted() && a.fellSilent(l) {
@@ -177,6 +177,15 @@ func (l *Ledger) mayHaveRecovered() bool {
 	return last != 0 && last < l.Errors.Span().End && since(l.Reconciles)-since(l.Errors) >= l.Failures.keys()
 }
 
+// areOfReconciles reports whether anything ties the failures to a controller's work. Any server logs errors.
+func (f Failures) areOfReconciles() bool {
+	return f.Refused > 0 || slices.ContainsFunc(f.Logged, func(t measure.Tally) bool {
+		return t.Key.Name != "" || slices.ContainsFunc(t.Lines, func(l *churnv1.LogLine) bool {
+			return l.GetId() != "" || controllersWork.MatchString(l.GetMessage()+" "+l.GetError())
+		})
+	})
+}
+
 // keys returns how many keys are known to have failed.
 func (f Failures) keys() float64 { return float64(max(1, len(f.Logged))) }
 
@@ -197,6 +206,8 @@ func quoted(text string) string {
 var (
 	// informerError is how client-go and controller-runtime report an informer that cannot fill its cache.
 	informerError = regexp.MustCompile(`(?i)failed to (list|watch) \*|^failed to watch$|failed to get informer|if kind is a CRD`)
+	// controllersWork are the words in which controllers log a pass.
+	controllersWork = regexp.MustCompile(`(?i)reconcil|\bsync|requeu`)
 	// lasting are the API server's refusals that no retry cures.
 	lasting = regexp.MustCompile(`is forbidden|could not find the requested resource|no matches for kind|Unauthorized`)
 )

@@ -31,8 +31,8 @@ func (f *Finding) describeHabit() string {
 	return h.User
 }
 
-// describeWastedWrites words a symptom of a client's writes, of which only the audit log tells.
-func (f *Finding) describeWastedWrites() {
+// describeWastedRequests words a symptom of a client's wasted requests, of which only the audit log tells.
+func (f *Finding) describeWastedRequests() {
 	s, who := f.Symptom, f.describeHabit()
 	requests := fmt.Sprintf("%.0f%% of the %s requests that %s sends%s", 100*s.Share, s.Habit.Verb, who, objectsPhrase(" for ", f.Objects))
 	outcome := map[account.Kind]string{

@@ -107,7 +107,7 @@ func describe(b *account.Books, s *account.Symptom) *Finding {
 	best := slices.MaxFunc(labels, func(x, y label) int { return cmp.Compare(x.fits(s), y.fits(s)) })
 	f := newFinding(b, s, best.Name)
 	if s.Habit != nil && s.Kind != account.Listing {
-		f.describeWastedWrites()
+		f.describeWastedRequests()
 	} else {
 		best.describe(f)
 	}

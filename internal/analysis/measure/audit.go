@@ -12,11 +12,13 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// The analysis does no I/O, so it does not import net/http for three status codes.
+// The analysis does no I/O, so it does not import net/http for a few status codes.
 const (
-	firstFailure   = 300
-	statusNotFound = 404
-	statusConflict = 409
+	firstFailure       = 300
+	statusUnauthorized = 401
+	statusForbidden    = 403
+	statusNotFound     = 404
+	statusConflict     = 409
 )
 
 // Audit sums up an audit log. It is a witness only for the time and the users that it spans.
@@ -42,8 +44,11 @@ type Requests struct {
 	Refusal   string
 	MutatedBy []string
 
+	denied  int
 	version string
 	moments []int64
+	// selectors tell apart the lists that ask for different objects.
+	selectors map[string]bool
 }
 
 // Client tells audit events apart.
@@ -52,6 +57,8 @@ type Client struct {
 	// Manager is the field manager that the user agent gives by default.
 	Manager, Verb                          string
 	Resource, Subresource, Namespace, Name string
+	// Unwatchable marks what only polling can read: metrics, logs, and what lies behind a proxy.
+	Unwatchable bool
 	// Continued marks the further pages of lists.
 	DryRun, Continued bool
 }
@@ -69,7 +76,7 @@ func NewAudit(events []capture.Timed[*churnv1.AuditEvent]) *Audit {
 		manager, _, _ := strings.Cut(e.V.GetUserAgent(), "/")
 		c := Client{
 			User: e.V.GetUser(), Pod: e.V.GetPod(), Manager: manager, Verb: e.V.GetVerb(),
-			DryRun: e.V.GetDryRun(), Continued: e.V.GetContinued(),
+			DryRun: e.V.GetDryRun(), Continued: e.V.GetContinued(), Unwatchable: isUnwatchable(e.V),
 			Resource: o.GetResource(), Subresource: e.V.GetSubresource(), Namespace: o.GetNamespace(), Name: o.GetName(),
 		}
 		if byClient[c] == nil {
@@ -90,7 +97,18 @@ func NewAudit(events []capture.Timed[*churnv1.AuditEvent]) *Audit {
 	return a
 }
 
+func isUnwatchable(e *churnv1.AuditEvent) bool {
+	isTheObject := slices.Contains([]string{"", "status", "scale"}, e.GetSubresource())
+	return !isTheObject || strings.HasSuffix(e.GetObject().GetGroup(), "metrics.k8s.io")
+}
+
 func (r *Requests) count(e *churnv1.AuditEvent) {
+	if selector := e.GetSelector(); selector != "" {
+		if r.selectors == nil {
+			r.selectors = map[string]bool{}
+		}
+		r.selectors[selector] = true
+	}
 	for _, name := range e.GetMutatedBy() {
 		if !slices.Contains(r.MutatedBy, name) {
 			r.MutatedBy = append(r.MutatedBy, name)
@@ -109,7 +127,9 @@ func (r *Requests) count(e *churnv1.AuditEvent) {
 		r.Answered++
 	default:
 		r.Failed++
-		r.Refusal = e.GetMessage()
+		if r.Refusal = e.GetMessage(); code == statusUnauthorized || code == statusForbidden {
+			r.denied++
+		}
 	}
 }
 

@@ -17,7 +17,8 @@ type Habit struct {
 	Objects                                                []*Requests
 	Total, Succeeded, Conflicts, Failed, Answered, Repeats int
 
-	span capture.Span
+	denied int
+	span   capture.Span
 	// moments are the times of the requests, in order.
 	moments []int64
 }
@@ -26,7 +27,7 @@ func (h *Habit) add(r *Requests) {
 	h.Objects, h.Total = append(h.Objects, r), h.Total+r.Total()
 	h.Succeeded, h.Conflicts = h.Succeeded+r.Succeeded, h.Conflicts+r.Conflicts
 	h.Failed, h.Answered, h.Repeats = h.Failed+r.Failed, h.Answered+r.Answered, h.Repeats+r.Repeats
-	h.moments = append(h.moments, r.moments...)
+	h.denied, h.moments = h.denied+r.denied, append(h.moments, r.moments...)
 }
 
 // Habits sums up the log by client, verb and resource. The most frequent come first.
@@ -62,10 +63,18 @@ func (h *Habit) Span() capture.Span { return h.span }
 // Rate returns so many of its requests as a rate, over the time that they lasted.
 func (h *Habit) Rate(requests int) float64 { return float64(requests) / max(1, h.span.Seconds()) }
 
-// Period returns the mean seconds between two requests for one object.
+// Period returns the mean seconds between two requests for one object, or two lists with one selector.
+// It is infinite if none comes again.
 func (h *Habit) Period() float64 {
-	return h.span.Seconds() * float64(len(h.Objects)) / float64(h.Total)
+	distinct := 0
+	for _, r := range h.Objects {
+		distinct += max(1, len(r.selectors))
+	}
+	return max(1, h.span.Seconds()) * float64(distinct) / float64(h.Total-distinct)
 }
+
+// IsDenied reports whether nearly all the requests are refused for who sends them.
+func (h *Habit) IsDenied() bool { return float64(h.denied) >= threshold.NearlyAll*float64(h.Total) }
 
 // Persists reports whether the requests go on for longer than a burst does, and do not thin out as they would with backoff.
 func (h *Habit) Persists() bool {

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -119,12 +120,17 @@ func (p *Process) onePerReconcile() []Tally {
 	tallies = slices.DeleteFunc(slices.Clone(tallies), func(t Tally) bool { return t.Key.Name == "" })
 	for i, t := range tallies {
 		if t.Lines[0].GetId() == "" {
-			message := Commonest(t.Lines, (*churnv1.LogLine).GetMessage)
-			tallies[i].Lines = slices.DeleteFunc(slices.Clone(t.Lines), func(l *churnv1.LogLine) bool { return l.GetMessage() != message })
+			message := Commonest(t.Lines, untimed)
+			tallies[i].Lines = slices.DeleteFunc(slices.Clone(t.Lines), func(l *churnv1.LogLine) bool { return untimed(l) != message })
 		}
 	}
 	return mostFrequentFirst(tallies)
 }
+
+var lengthOfTime = regexp.MustCompile(`\b\d[\d.]* ?[nµm]?s\b`)
+
+// untimed returns a line's message without how long something took, which differs from one reconcile to the next.
+func untimed(l *churnv1.LogLine) string { return lengthOfTime.ReplaceAllString(l.GetMessage(), "") }
 
 // Commonest returns the most frequent value that is not empty, or nothing.
 func Commonest[T any](items []T, value func(T) string) string {

@@ -122,6 +122,7 @@ func plain(v gjson.Result) Event {
 			_, query, _ := strings.Cut(value.Str, "?")
 			parameters, _ := url.ParseQuery(query)
 			a.DryRun, a.Continued = parameters.Has("dryRun"), parameters.Get("continue") != ""
+			a.Selector = own(strings.Trim(parameters.Get("labelSelector")+","+parameters.Get("fieldSelector"), ","))
 		case "annotations", "Annotations":
 			a.MutatedBy = mutators(nested(value))
 		case "requestReceivedTimestamp", "RequestReceivedTime":

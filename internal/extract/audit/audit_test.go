@@ -63,6 +63,16 @@ func TestDryRunRefusalAndMutation(t *testing.T) {
 	}
 }
 
+func TestSelectors(t *testing.T) {
+	for query, want := range map[string]string{
+		"limit=500": "", "fieldSelector=spec.nodeName%3Da": "spec.nodeName=a", "labelSelector=app%3Dweb&fieldSelector=a%3Db": "app=web,a=b",
+	} {
+		if got := Events(`{"auditID":"1","verb":"list","requestURI":"/api/v1/pods?` + query + `"}`)[0].Audit.GetSelector(); got != want {
+			t.Errorf("%s: got %q, want %q", query, got, want)
+		}
+	}
+}
+
 func TestEarlyStagesAreNotFinal(t *testing.T) {
 	for _, doc := range []string{strings.Replace(event, "ResponseComplete", "RequestReceived", 1), strings.Replace(gkeEntry, `,"last":true`, "", 1)} {
 		if got := Events(doc); len(got) != 1 || got[0].Final {

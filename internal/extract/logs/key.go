@@ -13,7 +13,9 @@ import (
 // other objects that the line names.
 func (e *entry) key(l *churnv1.LogLine) {
 	l.ObjectKind = cmp.Or(e.text("controllerkind", "reconcilerkind", "webhookkind", "kind", "resourcekind"), kindOf(e.find("gvk", "kind")))
-	l.ObjectKind = cmp.Or(kindOf(field{value: l.ObjectKind}), l.ObjectKind)
+	if l.ObjectKind = cmp.Or(kindOf(field{value: l.ObjectKind}), l.ObjectKind); l.ObjectKind >= "a" {
+		l.ObjectKind = asKind(l.ObjectKind, l.Controller) // In lower case it may be any word: kind=full.
+	}
 	if name := e.text("requestname"); name != "" {
 		l.Namespace, l.Name = e.text("requestnamespace"), name
 		return
@@ -28,10 +30,7 @@ func (e *entry) key(l *churnv1.LogLine) {
 		}
 		if namespace, name, ok := keyOf(f); ok {
 			l.Namespace, l.Name = namespace, name
-			if !isKeyLabel(f.key) {
-				l.ObjectKind = cmp.Or(l.ObjectKind, kindOfLabel(f, l.Controller))
-			}
-			l.ObjectKind = cmp.Or(f.member("kind"), l.ObjectKind)
+			l.ObjectKind = cmp.Or(f.member("kind"), l.ObjectKind, asKind(f.label, l.Controller))
 			return
 		}
 	}
@@ -51,12 +50,27 @@ func (e *entry) key(l *churnv1.LogLine) {
 	}
 }
 
-// kindOfLabel takes a key's label for its kind only if it is spelt as one, is one of Kubernetes' own, or names the controller.
-func kindOfLabel(f field, controller string) string {
-	if f.label[0] < 'a' || strings.Contains(fold(controller), f.key) {
-		return strings.ToUpper(f.label[:1]) + f.label[1:]
+// asKind takes a word for a kind only if it names the controller, is one of Kubernetes' own, or is spelt as one.
+func asKind(word, controller string) string {
+	switch folded := fold(word); {
+	case folded == "" || isRoleOrPart(folded):
+		return ""
+	case word[0] < 'a':
+		return word
+	case strings.Contains(fold(controller), folded):
+		return cmp.Or(kinds.Named(folded), strings.ToUpper(word[:1])+word[1:])
+	default:
+		return kinds.Named(folded)
 	}
-	return kinds.Named(f.key)
+}
+
+// isRoleOrPart reports the words that say what an object is to a controller, or which part of it is meant.
+func isRoleOrPart(word string) bool {
+	switch word {
+	case "owner", "parent", "child", "target", "status", "spec", "state", "finalizer", "finalizers", "labels", "annotations":
+		return true
+	}
+	return isKeyLabel(word)
 }
 
 // references are the ways to write an object that leave no doubt about it.
@@ -146,7 +160,12 @@ func keyInMessage(message string, l *churnv1.LogLine) {
 	if m := actedOn.FindStringSubmatch(message); m != nil {
 		// A plain last word is as likely part of the sentence: "Updating Widget status".
 		if m[2]+m[3] != "" || strings.ContainsAny(m[4], "-/.0123456789") {
-			l.ObjectKind, l.Name = strings.ReplaceAll(m[1], " ", ""), m[4]
+			// Several words are as likely a phrase: "Reconciling Desired State shop/cart".
+			kind := m[1]
+			if strings.Contains(kind, " ") {
+				kind = kinds.Named(fold(kind))
+			}
+			l.ObjectKind, l.Name = cmp.Or(asKind(kind, l.Controller), l.ObjectKind), m[4]
 			if namespace, name, ok := splitKey(m[4]); ok {
 				l.Namespace, l.Name = namespace, name
 			}

@@ -78,6 +78,7 @@ func TestFormatsUnderEveryPrefix(t *testing.T) {
 		}{
 			{"", Prefix{}},
 			{">     ", Prefix{}},
+			{"Jan 02 03:04:05 node-1 k3s[812]: ", Prefix{}},
 			{"2026-01-02T03:04:05.000000000Z ", Prefix{}},
 			{"2026-01-02T03:04:05.000000000Z stderr F ", Prefix{}},
 			{"[pod/op-0/manager] ", Prefix{Pod: "op-0", Container: "manager"}},
@@ -149,6 +150,22 @@ func TestAMediaTypeIsNoKey(t *testing.T) {
 	for text, want := range map[string]bool{"application/json": false, "text/plain": false, "application/cart": true} {
 		if _, _, ok := splitKey(text); ok != want {
 			t.Errorf("%s is a key: %t", text, ok)
+		}
+	}
+}
+
+func TestNoKindIsInvented(t *testing.T) {
+	for text, want := range map[string]string{
+		`msg="Reconciling Desired State shop/cart"`:      "",
+		`msg="Updating Status shop/cart"`:                "",
+		`msg="Updating Widget shop/cart"`:                "Widget",
+		`msg=Reconciling Owner=shop/cart`:                "",
+		`msg=Reconciling key=shop/cart kind=full`:        "",
+		`msg=Reconciling key=shop/cart kind=statefulset`: "StatefulSet",
+		`msg=Reconciling key=shop/cart kind=Target`:      "Target",
+	} {
+		if l := parse("level=info " + text); l.GetObjectKind() != want || l.GetName() != "cart" {
+			t.Errorf("%s: got %s, want the kind %q", text, show(l), want)
 		}
 	}
 }

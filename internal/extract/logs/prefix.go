@@ -30,7 +30,7 @@ func SplitPrefix(line string) (Prefix, string) {
 		}
 		return p.envelope(line)
 	}
-	line = p.names(line)
+	line = p.names(cutJournal(line))
 	at, rest, ok := cutTime(line)
 	if !ok {
 		return p, line
@@ -81,6 +81,17 @@ func (p *Prefix) names(line string) string {
 		return rest
 	}
 	return line
+}
+
+// journal is what journalctl and syslog put before a line: a time without a year, the host and the unit.
+var journal = regexp.MustCompile(`^[A-Z][a-z]{2} [ \d]?\d \d\d:\d\d:\d\d(\.\d+)? \S+ \S+: `)
+
+// cutJournal drops that prefix in favour of the line's own time.
+func cutJournal(line string) string {
+	if len(line) < 4 || line[3] != ' ' {
+		return line
+	}
+	return line[len(journal.FindString(line)):]
 }
 
 // cutShortTime drops the time of stern --timestamps=short, which has no year or zone, in favour of the line's own.

@@ -40,6 +40,8 @@ func (e *entry) reduce() *churnv1.LogLine {
 		l.Kind = churnv1.LogLine_KIND_CONFLICT
 	case e.level == failure, l.Error != "" && (e.level == warning || containsAny(message, "sync", "reconcil", "requeu", "retry")):
 		l.Kind = churnv1.LogLine_KIND_ERROR
+	case e.level == warning && strings.Contains(message, "failed to list *"): // an informer's
+		l.Kind = churnv1.LogLine_KIND_ERROR
 	case startsReconcile(message):
 		l.Kind = churnv1.LogLine_KIND_PASS
 	case l.Name != "" || l.Id != "":

@@ -19,6 +19,8 @@ type Table struct {
 	Rows    []Row
 	// Resource, Namespace and Name are as the last command or description before the table gives them, if any does.
 	Resource, Namespace, Name string
+	// Cluster is the command's --context, if it has one.
+	Cluster string
 }
 
 // Row holds the cells by their column. Of a row with empty cells, it holds only those that are certain.
@@ -30,13 +32,38 @@ var (
 	header    = regexp.MustCompile(`^[A-Z][A-Z0-9()/_.\s\x{a0}-]+$`)
 	command   = regexp.MustCompile(`\b(?:kubectl|oc|k)\s(?:.*\s)?(?:get|describe|events)\b(.*)`)
 	namespace = regexp.MustCompile(`\s(?:-n|--namespace)[ =]?([a-z0-9-]+)`)
+	cluster   = regexp.MustCompile(`\s--context[ =](\S+)`)
 	flag      = regexp.MustCompile(`\s(?:-[nol]|--namespace|--context)\s+\S+|\s-\S+`)
 	name      = regexp.MustCompile(`^([a-z0-9.]+/)?[a-z0-9][a-z0-9.:-]*$`)
 	age       = regexp.MustCompile(`^(?:(\d{1,2})y)?(?:(\d{1,4})d)?(?:(\d{1,3})h)?(?:(\d{1,3})m)?(?:(\d{1,3})s)?$`)
 )
 
-// Recognizes reports whether a line is the header of a table of objects or of events.
-func Recognizes(line string) bool { return columnsOf(plain(line)) != nil }
+// headless are the rows that can be told without their header, which grep drops.
+var headless = []struct {
+	mark, columns string
+	row           *regexp.Regexp
+}{
+	{"/", "NAME READY STATUS RESTARTS AGE", regexp.MustCompile(`^` + podRow)},
+	{"/", "NAMESPACE NAME READY STATUS RESTARTS AGE", regexp.MustCompile(`^[a-z0-9-]+\s+` + podRow)},
+	{" over ", "TYPE REASON AGE FROM MESSAGE", regexp.MustCompile(`^(Normal|Warning)\s+\w+\s+\w+ \(x\d+ over \w+\)\s`)},
+}
+
+const podRow = `[a-z0-9][a-z0-9.-]*\s+\d+/\d+\s+[A-Z]\S+\s+\d+( \(\w+ ago\))?\s+\d\w+$`
+
+// Recognizes reports whether a line is the header of a table of objects or of events, or a row that needs none.
+func Recognizes(line string) bool {
+	line = plain(line)
+	return columnsOf(line) != nil || columnsOfRow(strings.TrimSpace(line)) != nil
+}
+
+func columnsOfRow(line string) []string {
+	for _, h := range headless {
+		if strings.Contains(line, "  ") && strings.Contains(line, h.mark) && h.row.MatchString(line) {
+			return strings.Fields(h.columns)
+		}
+	}
+	return nil
+}
 
 func plain(line string) string {
 	if !strings.Contains(line, "\x1b") {
@@ -74,16 +101,22 @@ func (t *Table) OfEvents() bool {
 func Parse(r io.Reader) (tables []*Table, err error) {
 	var context Table
 	var open *Table
+	begin := func(columns []string) {
+		t := context
+		t.Columns, open = columns, &t
+		tables = append(tables, open)
+	}
 	for line, err := range plaintext.Lines(r) {
 		if err != nil {
 			return nil, err
 		}
 		s := strings.TrimSpace(plain(line.Text))
 		if columns := columnsOf(s); columns != nil {
-			t := context
-			t.Columns, open = columns, &t
-			tables = append(tables, open)
+			begin(columns)
 			continue
+		}
+		if columns := columnsOfRow(s); columns != nil && open.row(s) == nil {
+			begin(columns)
 		}
 		// A rule under the header, or dots for rows that were left out.
 		if strings.Trim(s, "-.… \t") == "" {
@@ -108,6 +141,9 @@ func (t *Table) learn(line string) {
 		*t = Table{}
 		if ns := namespace.FindStringSubmatch(line); ns != nil {
 			t.Namespace = ns[1]
+		}
+		if context := cluster.FindStringSubmatch(line); context != nil {
+			t.Cluster = context[1]
 		}
 		if args := strings.Fields(flag.ReplaceAllString(m[1], "")); len(args) > 0 {
 			t.Resource, _, _ = strings.Cut(args[0], "/")
