@@ -78,6 +78,8 @@ func TestShortEvidenceIsToldAndAccusesNobody(t *testing.T) {
 		"two versions":                {version(1, `"items":["a","b"]`) + "\n" + version(2, `"items":["b","a"]`), "(status.items): the same items come in a new order"},
 		"an hourly refresh":           {refreshes(hourly), "status.refreshed"},
 		"an hourly phase":             {refreshes(hourly, `,"phase":"A"`, `,"phase":"B"`), "status.phase"},
+		"a phase without times":       {times(20, func(i int) string { return version(i, []string{`"phase":"A"`, `"phase":"B"`}[i%2]) }), "goes back and forth"},
+		"an hourly time in a text":    {refreshes("synced at " + hourly), "a time moves"},
 		"an hourly reordering":        {refreshes(hourly, `,"items":["a","b"]`, `,"items":["b","a"]`), "status.items"},
 		"a whole diff":                {wholeDiff, "Widget shop/cart changed 1 time (spec.size)"},
 		"a diff of a few lines":       {shortDiff, "cart changed 1 time"},

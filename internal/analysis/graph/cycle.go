@@ -121,7 +121,12 @@ func (g *Graph) cycleOfStranger(n *Node) cycle {
 	restless := func(p *measure.Process) bool {
 		return slices.ContainsFunc(p.Controllers, (*measure.Controller).Occupied)
 	}
+	hasPace := n.Last != 0
 	switch {
+	case !hasPace && (n.Pattern == changes.Clock || n.Pattern == changes.Flip && n.InStatus()):
+		return cycle{unknown, "the input has no times, and a timer does the same"}
+	case !hasPace && n.Pattern < changes.Drift:
+		return cycle{closed: yes}
 	case n.Pattern < changes.Drift && n.IsQuick():
 		return cycle{yes, "the writes follow one another without a pause"}
 	case n.Pattern < changes.Drift && n.Rate() >= threshold.QuickLoopRate && slices.ContainsFunc(n.Candidates, restless):
