@@ -74,6 +74,10 @@ func TestAnAuditLogAlone(t *testing.T) {
 			l.send(at, "backup", "list", "pods/", 200, 0)
 			l.records[i].GetAudit().Selector = fmt.Sprint("app=", i%50)
 		}},
+		{"many pods share an account", "inconclusive", 30, func(l *auditLog, i int, at float64) {
+			l.send(at, "daemon", "get", "configmaps/settings", 200, 0)
+			l.records[i].GetAudit().Address = fmt.Sprint("10.0.0.", i%200)
+		}},
 		{"all have the same selector", "list-storm", 5, func(l *auditLog, i int, at float64) {
 			l.send(at, "exporter", "list", "pods/", 200, 0)
 			l.records[i].GetAudit().Selector = "app=web"

@@ -47,7 +47,7 @@ var recreateLoop = label{
 			f.Fix = fmt.Sprintf("Tolerate what others put in %s: compare only the fields that the operator sets, and update rather than replace.", prose.List(n.Fields))
 		}
 		f.Summary += "."
-		f.evidence("%d creations, each with a new UID, and no edit of the owner to account for them", creations)
+		f.evidence("%d creations, and no edit of the owner to account for them", creations)
 		if n.Renamed() && !isByKubernetes(n) {
 			// A child that lives for a moment may still have done its work.
 			f.atMost(report.Medium)

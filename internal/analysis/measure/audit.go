@@ -47,9 +47,11 @@ type Requests struct {
 	denied  int
 	version string
 	moments []int64
-	// selectors tell apart the lists that ask for different objects.
-	selectors map[string]bool
+	// reads holds the distinct ones. One may repeat only another that has the same selector and comes from the same place.
+	reads map[read]bool
 }
+
+type read struct{ selector, address string }
 
 // Client tells audit events apart.
 type Client struct {
@@ -103,11 +105,11 @@ func isUnwatchable(e *churnv1.AuditEvent) bool {
 }
 
 func (r *Requests) count(e *churnv1.AuditEvent) {
-	if selector := e.GetSelector(); selector != "" {
-		if r.selectors == nil {
-			r.selectors = map[string]bool{}
+	if !r.Writes() {
+		if r.reads == nil {
+			r.reads = map[read]bool{}
 		}
-		r.selectors[selector] = true
+		r.reads[read{e.GetSelector(), e.GetAddress()}] = true
 	}
 	for _, name := range e.GetMutatedBy() {
 		if !slices.Contains(r.MutatedBy, name) {

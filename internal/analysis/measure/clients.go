@@ -63,12 +63,12 @@ func (h *Habit) Span() capture.Span { return h.span }
 // Rate returns so many of its requests as a rate, over the time that they lasted.
 func (h *Habit) Rate(requests int) float64 { return float64(requests) / max(1, h.span.Seconds()) }
 
-// Period returns the mean seconds between two requests for one object, or two lists with one selector.
+// Period returns the mean seconds between two requests for one object, or two equal reads.
 // It is infinite if none comes again.
 func (h *Habit) Period() float64 {
 	distinct := 0
 	for _, r := range h.Objects {
-		distinct += max(1, len(r.selectors))
+		distinct += max(1, len(r.reads))
 	}
 	return max(1, h.span.Seconds()) * float64(distinct) / float64(h.Total-distinct)
 }

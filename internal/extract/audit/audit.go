@@ -108,6 +108,8 @@ func plain(v gjson.Result) Event {
 			a.Verb = own(value.Str)
 		case "userAgent", "UserAgent":
 			a.UserAgent = own(value.Str)
+		case "sourceIPs", "SourceIps":
+			a.Address = own(nested(value).Get("0").Str)
 		case "user", "User":
 			user := nested(value)
 			a.User = own(user.Get("username").Str)

@@ -73,6 +73,17 @@ func TestSelectors(t *testing.T) {
 	}
 }
 
+func TestAddresses(t *testing.T) {
+	for _, doc := range []string{
+		strings.Replace(event, `"verb"`, `"sourceIPs":["10.0.0.7","10.0.0.1"],"verb"`, 1),
+		strings.Replace(gkeEntry, `"callerSupplied`, `"callerIp":"10.0.0.7","callerSupplied`, 1),
+	} {
+		if got := Events(doc)[0].Audit.GetAddress(); got != "10.0.0.7" {
+			t.Errorf("got %q in %s", got, doc)
+		}
+	}
+}
+
 func TestEarlyStagesAreNotFinal(t *testing.T) {
 	for _, doc := range []string{strings.Replace(event, "ResponseComplete", "RequestReceived", 1), strings.Replace(gkeEntry, `,"last":true`, "", 1)} {
 		if got := Events(doc); len(got) != 1 || got[0].Final {

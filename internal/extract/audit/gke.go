@@ -34,6 +34,7 @@ func gke(entry, payload gjson.Result) (Event, bool) {
 	a := &churnv1.AuditEvent{
 		User:            own(payload.Get("authenticationInfo.principalEmail").Str),
 		UserAgent:       own(payload.Get("requestMetadata.callerSuppliedUserAgent").Str),
+		Address:         own(payload.Get("requestMetadata.callerIp").Str),
 		Verb:            method[strings.LastIndexByte(method, '.')+1:],
 		ResourceVersion: own(payload.Get("request.metadata.resourceVersion").Str),
 		Code:            cmp.Or(httpCodes[payload.Get("status.code").Int()], http.StatusInternalServerError),

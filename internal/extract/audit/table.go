@@ -36,7 +36,7 @@ func separator(line string) rune {
 }
 
 var columnNames = []string{
-	"AuditId", "Stage", "Verb", "UserAgent", "User", "ObjectRef", "ResponseStatus", "RequestUri", "Annotations",
+	"AuditId", "Stage", "Verb", "UserAgent", "SourceIps", "User", "ObjectRef", "ResponseStatus", "RequestUri", "Annotations",
 	"RequestReceivedTime", "StageReceivedTime",
 }
 

@@ -732,7 +732,9 @@ type AuditEvent struct {
 	// Whether the request asked for a further page of a list.
 	Continued bool `protobuf:"varint,13,opt,name=continued,proto3" json:"continued,omitempty"`
 	// The label and field selectors of a list, without credentials.
-	Selector      string `protobuf:"bytes,14,opt,name=selector,proto3" json:"selector,omitempty"`
+	Selector string `protobuf:"bytes,14,opt,name=selector,proto3" json:"selector,omitempty"`
+	// Where the request came from. It tells apart the pods of one service account whose tokens name none.
+	Address       string `protobuf:"bytes,15,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -865,6 +867,13 @@ func (x *AuditEvent) GetSelector() string {
 	return ""
 }
 
+func (x *AuditEvent) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
 var File_churnctl_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_churnctl_v1_cluster_proto_rawDesc = "" +
@@ -934,7 +943,7 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"item_count\x18\x05 \x01(\rR\titemCount\"F\n" +
 	"\x06Object\x12(\n" +
 	"\x03ref\x18\x01 \x01(\v2\x16.churnctl.v1.ObjectRefR\x03ref\x12\x12\n" +
-	"\x04json\x18\x02 \x01(\fR\x04json\"\xa7\x03\n" +
+	"\x04json\x18\x02 \x01(\fR\x04json\"\xc1\x03\n" +
 	"\n" +
 	"AuditEvent\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1d\n" +
@@ -953,7 +962,8 @@ const file_churnctl_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"mutated_by\x18\f \x03(\tR\tmutatedBy\x12\x1c\n" +
 	"\tcontinued\x18\r \x01(\bR\tcontinued\x12\x1a\n" +
-	"\bselector\x18\x0e \x01(\tR\bselectorB8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
+	"\bselector\x18\x0e \x01(\tR\bselector\x12\x18\n" +
+	"\aaddress\x18\x0f \x01(\tR\aaddressB8Z6github.com/churnctl/churnctl/proto/churnctl/v1;churnv1b\x06proto3"
 
 var (
 	file_churnctl_v1_cluster_proto_rawDescOnce sync.Once
