@@ -92,7 +92,6 @@ func (r *restorer) findServer(ctx context.Context) (*appsv1.Deployment, error) {
 }
 
 func (r *restorer) scale(ctx context.Context, replicas int) error {
-	// Through the subresource, Helm stays the owner of the field, and its next upgrade meets no conflict.
 	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
 	_, err := r.cluster.AppsV1().Deployments(r.Namespace).Patch(ctx, r.server.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "scale")
 	if err != nil {
