@@ -181,9 +181,6 @@ func diagnose(t *testing.T, script string, want ...finding) (r *report.Report) {
 		}
 		if errors.Is(err, errAccused) {
 			t.Fatal(err)
-		} else if err != nil {
-			line, _, _ := strings.Cut(err.Error(), "\n")
-			t.Log("trying again:", line)
 		}
 		return err
 	})

@@ -50,3 +50,23 @@ func TestTwoInstallsFightUnderOneName(t *testing.T) {
 		}
 	}
 }
+
+// A query for one namespace has every namespace's changes, and only that one's pods.
+func TestAnInstallAnswersForItsLoopThoughTheOtherWasNotCaptured(t *testing.T) {
+	own, other := sim.New(t), sim.New(t)
+	own.Namespace, other.Namespace = "ops", "tenant"
+	p := own.Pod("op", "manager", 0.2).Reconciles("widget", "success", 10, 0.9).Requests("PUT", "200", 10)
+	own.Every(10, func(_ int, at float64) {
+		own.Write(at, "Widget/a", "manager", sim.Fields{"status.at": own.Now(at)})
+		p.Call(at, sim.Reconcile(40)+sim.UpdateStatus)
+	})
+	other.Every(23, func(_ int, at float64) {
+		other.Write(at, "Widget/a", "manager", sim.Fields{"status.at": other.Now(at)})
+	})
+	c := gather(t, append(own.All(), other.All()...))
+	c.Narrowed, c.Namespace = true, "ops"
+	r, _ := Run(c)
+	if len(r.Findings) != 1 || r.Findings[0].Pod != "op-0" || len(r.Findings[0].Objects) != 1 {
+		t.Errorf("got %s %+v, want the pod's own loop alone", r.Summary, r.Findings)
+	}
+}

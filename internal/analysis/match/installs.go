@@ -24,7 +24,7 @@ type Matched struct {
 func (m *Matcher) Find(h *changes.History, f *changes.Flow) []Matched {
 	installs := m.installsBehind(f)
 	if len(installs) == 0 {
-		return []Matched{{f, m.among(f, m.Processes)}}
+		return m.findLoneInstall(h, f)
 	}
 	parts := changes.Group(h, f.Streams, func(s *changes.Stream) string { return s.Object.Namespace })
 	if len(parts) == 1 {
@@ -58,6 +58,40 @@ func (m *Matcher) Find(h *changes.History, f *changes.Flow) []Matched {
 			}))
 		}
 		found = append(found, own)
+	}
+	return found
+}
+
+// findLoneInstall matches a flow when no program has several captured installs. It may have others
+// that were not captured, so a pod that cannot be writing all of the flow is tried on its own namespace.
+func (m *Matcher) findLoneInstall(h *changes.History, f *changes.Flow) []Matched {
+	whole := []Matched{{f, m.among(f, m.Processes)}}
+	if whole[0].Writer != nil {
+		return whole
+	}
+	parts := changes.Group(h, f.Streams, func(s *changes.Stream) string { return s.Object.Namespace })
+	if len(parts) == 1 {
+		return whole
+	}
+	var found []Matched
+	var elsewhere []*changes.Stream
+	others := slices.Clone(m.Processes)
+	for _, part := range parts {
+		local := slices.DeleteFunc(slices.Clone(m.Processes), func(p *measure.Process) bool {
+			return p.Target.GetNamespace() != part.Members[0].Namespace
+		})
+		if r := m.among(part, local); r.Writer != nil && r.Writer.Firm() {
+			found, others = append(found, Matched{part, r}), slices.DeleteFunc(others, r.Writes)
+		} else {
+			elsewhere = append(elsewhere, part.Streams...)
+		}
+	}
+	if len(found) == 0 {
+		return whole
+	}
+	if len(elsewhere) > 0 {
+		rest := h.Flow(elsewhere)
+		found = append(found, Matched{rest, m.among(rest, others)})
 	}
 	return found
 }
