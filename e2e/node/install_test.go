@@ -116,6 +116,4 @@ func TestAnInstallThatCannotWorkSaysWhy(t *testing.T) {
 		sh(t, "chown -R 65532 "+dir)
 		eventually(t, func() error { return prints("churnctl incidents") })
 	})
-	sh(t, in.helm("uninstall"))
-	sh(t, "kubectl delete namespace churnctl")
 }
