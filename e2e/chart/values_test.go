@@ -31,12 +31,26 @@ func TestMistakenValuesAreRefused(t *testing.T) {
 		"remote.secret=hub":                         "remote.address",
 		"remote.address=hub.test,remote.secret=hub": "clusterName",
 		"server.fleet.bucket=s3://b":                "go together",
-		"server.fleet.bucket=s3://b,server.fleet.database=postgres://db":          "clusterName",
-		"server.fleet.bucket=s3://b,server.fleet.database=postgres://u:secret@db": "PGPASSWORD",
+		"server.fleet.bucket=s3://b,server.fleet.database=postgres://db": "clusterName",
 		"agent.spoolSize=256": "spoolSize",
 	} {
 		if out, err := render(t, values); err == nil || !strings.Contains(out, want) {
 			t.Errorf("%s: got %.200q, %v", values, out, err)
+		}
+	}
+}
+
+func TestNoPasswordBecomesAnArgument(t *testing.T) {
+	const fleet = "clusterName=hub,server.fleet.bucket=s3://b,server.fleet.database=postgres://u@db:5432/churn"
+	_, err := render(t, fleet)
+	must(t, err)
+	for _, value := range []string{
+		"database=postgres://u:hunter2@db", "database=postgres://u:a/hunter2@db", "database=postgres://u@corp:hunter2@db",
+		"database=u:hunter2@db", "database=postgres://db?password=hunter2", "bucket=s3://key:hunter2@b",
+	} {
+		out, err := render(t, fleet+",server.fleet."+value)
+		if err == nil || !strings.Contains(out, "server.fleet.secret") || strings.Contains(out, "hunter2") {
+			t.Errorf("%s: got %.200q, %v", value, out, err)
 		}
 	}
 }
