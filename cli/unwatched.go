@@ -62,6 +62,9 @@ func (a *app) warnOfUnwatched(ctx context.Context, conn grpc.ClientConnInterface
 	if err != nil {
 		return err
 	}
+	if cluster != "" && len(reply.GetAgents())+len(reply.GetTargets()) == 0 {
+		a.notice("The server lists no agent or target in the cluster " + cluster + ": check --cluster-name, and that cluster's agents.")
+	}
 	if warning := noWatcher(targetListOf(reply).Agents); warning != "" {
 		a.notice(warning)
 	}
