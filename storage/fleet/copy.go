@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,12 +21,15 @@ import (
 // how many records that added or replaced. It replaces an earlier copy of the
 // part only if the part has grown since. Records without a cluster get unnamed for theirs.
 func (s *Store) CopyPart(ctx context.Context, from *bolt.Export, part bolt.Part, unnamed string) (records int, err error) {
+	cluster := cmp.Or(part.Cluster, unnamed)
+	// A copy that was made under a mistyped name must not stand for this one.
+	part.Name += strconv.Quote(cluster)
 	var known bool
 	err = s.db.row(ctx, `select exists (select from copies where name = $1 and (kept, bytes) >= ($2, $3))`, []any{part.Name, part.Kept, part.Bytes}, &known)
 	if known || err != nil {
 		return 0, err
 	}
-	c := &partCopy{Store: s, ctx: ctx, part: part, cluster: cmp.Or(part.Cluster, unnamed), writers: map[series]*segment.Writer{}, marks: map[storage.Mark]bool{}}
+	c := &partCopy{Store: s, ctx: ctx, part: part, cluster: cluster, writers: map[series]*segment.Writer{}, marks: map[storage.Mark]bool{}}
 	if err := from.Entries(ctx, part, c.add); err != nil {
 		return 0, err
 	}

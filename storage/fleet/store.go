@@ -23,6 +23,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/churnctl/churnctl/storage"
 )
 
@@ -131,22 +133,38 @@ const markerKey = "store"
 // pair makes sure that the bucket and the database belong together.
 func (s *Store) pair(ctx context.Context) error {
 	var id string
-	var used bool
-	if err := s.db.row(ctx, `select id, exists (select from segments) from store`, nil, &id, &used); err != nil {
+	if err := s.db.row(ctx, `select id from store`, nil, &id); err != nil {
 		return err
 	}
 	s.folder = id + "/"
 	switch marker, err := s.bucket.get(ctx, markerKey, 0, 0); {
-	case errors.Is(err, errNoObject) && (used || s.options.MustExist):
-		return fmt.Errorf("the database's records are not in %s: pass the bucket and prefix that it was first used with", s.bucket)
 	case errors.Is(err, errNoObject):
-		return s.bucket.put(ctx, markerKey, []byte(id))
+		return s.takeBucket(ctx, id)
 	case err != nil:
 		return err
 	case string(marker) != id:
 		return fmt.Errorf("%s belongs to another database: pass that one, or an unused prefix", s.bucket)
 	}
 	return nil
+}
+
+// takeBucket asks the database first, so that of replicas that start together with different buckets only one succeeds.
+func (s *Store) takeBucket(ctx context.Context, id string) error {
+	refusal := fmt.Errorf("the database's records are not in %s: pass the bucket and prefix that it was first used with, or an empty database", s.bucket)
+	if s.options.MustExist {
+		return refusal
+	}
+	err := s.db.write(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		taken, err := tx.Exec(ctx, `update store set bucket = $1 where coalesce(bucket, $1) = $1 and not exists (select from segments)`, s.bucket.String())
+		if err == nil && taken.RowsAffected() == 0 {
+			return verdict{refusal}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.bucket.put(ctx, markerKey, []byte(id))
 }
 
 // Backup is refused, since a fleet's store outgrows a file.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 
@@ -47,6 +48,30 @@ func TestWrongSettingsAreNamedAndPasswordsAreNot(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
 	if _, err := Open(t.Context(), fresh); !strings.Contains(fmt.Sprint(err), "SignatureDoesNotMatch") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestADatabaseTakesOneBucketBeforeItHasRecords(t *testing.T) {
+	o := emptyStore(t)
+	var starts errgroup.Group
+	var opened atomic.Int32
+	for i := range 4 {
+		own := o
+		own.Bucket += fmt.Sprint("-", i)
+		starts.Go(func() error {
+			s, err := Open(t.Context(), own)
+			if err == nil {
+				opened.Add(1)
+				return s.Close()
+			}
+			if strings.Contains(err.Error(), "first used with") {
+				return nil
+			}
+			return err
+		})
+	}
+	if must(t, starts.Wait()); opened.Load() != 1 {
+		t.Errorf("the database was opened with %d buckets", opened.Load())
 	}
 }
 
@@ -158,6 +183,10 @@ func TestACopyIsWholeAndCanBeRepeated(t *testing.T) {
 	must(t, pproftest.Same(profile.GetProfile().GetPprof(), got[0].GetProfile().GetPprof()))
 	if marks, err := s.Marks(t.Context(), storage.TopicChanges); err != nil || len(marks) != 1 || marks[0].Cluster != "named" {
 		t.Errorf("got the marks %v, %v", marks, err)
+	}
+	copyAll(t, s, twin, "corrected")
+	if got := storagetest.Query(t, s, &churnv1.QueryRequest{Cluster: "corrected"}); len(got) != 2 {
+		t.Errorf("under another name, the copy has %v", got)
 	}
 }
 

@@ -1,7 +1,11 @@
 -- Names are bytea, which takes any bytes and sorts as Go does. A bigint time is in Unix nanoseconds.
 
 -- The bucket holds the same ID, so that neither is used with another's partner.
-create table store (id text not null);
+create table store (
+    id     text not null,
+    -- The address of the one bucket that may be given the ID.
+    bucket text
+);
 insert into store values (gen_random_uuid());
 
 -- An object's row is written before the object, and deleted before it.
