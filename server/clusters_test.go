@@ -79,10 +79,12 @@ func checkReaders(t *testing.T, admin caller, readers map[string]caller) {
 	mark := func(cluster, namespace string) string { return "f0" + namespace + cluster }
 	for _, cluster := range clusters {
 		check(heartbeat(t, admin.conn, cluster))
+		// These two have no namespace to hide them by.
 		gap := &churnv1.Record{TimeUnixNano: now.UnixNano(), Signal: &churnv1.Record_Gap{Gap: &churnv1.Gap{}}}
+		stretch := &churnv1.Record{TimeUnixNano: now.UnixNano(), Signal: &churnv1.Record_Stretch{Stretch: &churnv1.Stretch{}}}
 		for _, namespace := range namespaces {
 			m := mark(cluster, namespace)
-			check(upload(admin.conn, in(cluster, append(changing(now, namespace, m), scraped(now, namespace, namespace+":"+m), gap)...)...))
+			check(upload(admin.conn, in(cluster, append(changing(now, namespace, m), scraped(now, namespace, namespace+":"+m), gap, stretch)...)...))
 		}
 	}
 	eventually(t, "every incident has evidence", func() bool { return strings.Count(fmt.Sprint(listIncidents(admin.conn)), "has_evidence") == 6 })
@@ -111,6 +113,9 @@ func checkReaders(t *testing.T, admin caller, readers map[string]caller) {
 				if strings.Contains(everything["targets"], what+cluster) != want {
 					t.Errorf("the reader of %s gets the targets %s", places, everything["targets"])
 				}
+			}
+			if strings.Contains(everything["rankings"], cluster+" · ") != seesCluster {
+				t.Errorf("the reader of %s: the rankings name the cluster %s: %v", places, cluster, !seesCluster)
 			}
 			if !seesCluster {
 				_, err := query(reader.conn, &churnv1.QueryRequest{Cluster: cluster})

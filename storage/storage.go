@@ -4,6 +4,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"time"
@@ -51,6 +52,20 @@ type Records interface {
 
 	// Stats reports the store's size and period. It is cheap.
 	Stats() (Stats, error)
+}
+
+// unnamed selects the cluster without a name. It is no record's, since it is not UTF-8.
+const unnamed = "\xff"
+
+// Only returns what a query's cluster must be to select just this one, whose name may be empty.
+func Only(cluster string) string { return cmp.Or(cluster, unnamed) }
+
+// ClusterOf returns the one cluster that a query selects, or false if it selects all.
+func ClusterOf(req *churnv1.QueryRequest) (cluster string, only bool) {
+	if req.GetCluster() == unnamed {
+		return "", true
+	}
+	return req.GetCluster(), req.GetCluster() != ""
 }
 
 // Stats describes a store.

@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
 	"github.com/churnctl/churnctl/storage/internal/codec"
 	"github.com/churnctl/churnctl/storage/internal/wire"
 )
@@ -45,7 +46,8 @@ func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(
 		}
 	}
 	if evictedUntil != 0 && req.GetSinceUnixNano() != 0 && window.Start < evictedUntil {
-		if err := emit(evictionGap(req.GetCluster(), codec.Span{Start: window.Start, End: min(window.End, evictedUntil)})); err != nil {
+		cluster, _ := storage.ClusterOf(req)
+		if err := emit(evictionGap(cluster, codec.Span{Start: window.Start, End: min(window.End, evictedUntil)})); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
 	"github.com/churnctl/churnctl/storage/internal/codec"
 	"github.com/churnctl/churnctl/storage/internal/symbols"
 )
@@ -27,8 +28,9 @@ func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(
 	if err != nil {
 		return err
 	}
-	clusters := []string{req.GetCluster()}
-	if req.GetCluster() == "" {
+	selected, only := storage.ClusterOf(req)
+	clusters := []string{selected}
+	if !only {
 		if clusters, err = s.clusters(ctx); err != nil {
 			return err
 		}

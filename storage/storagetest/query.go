@@ -103,4 +103,7 @@ func testClustersAreListed(t *testing.T, f *fixture) {
 	if got, err := f.Clusters(); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v, want %q", got, err, want)
 	}
+	for _, cluster := range want {
+		f.expect(&churnv1.QueryRequest{Cluster: storage.Only(cluster)}, changeIn(cluster, 0), changeIn(cluster, 90))
+	}
 }

@@ -239,14 +239,13 @@ func (r *reading) selects(t *churnv1.Target) bool {
 // records runs a query over a span of the cluster.
 func (r *reading) records(span capture.Span, q *churnv1.QueryRequest, emit Emit) error {
 	// To a query, zero is no bound.
-	q.Cluster, q.SinceUnixNano, q.UntilUnixNano = r.Cluster, max(span.Start, 1), span.End-1
+	q.Cluster, q.SinceUnixNano, q.UntilUnixNano = storage.Only(r.Cluster), max(span.Start, 1), span.End-1
 	if q.GetUntilUnixNano() < q.GetSinceUnixNano() {
 		return nil
 	}
 	return r.store.Query(r.ctx, q, func(record *churnv1.Record) error {
 		// The store adds a gap to any query whose records it has dropped.
-		isWanted := record.GetTimeUnixNano() == 0 || storage.Wants(q, storage.SignalOf(record))
-		if record.GetCluster() != r.Cluster || !isWanted {
+		if record.GetTimeUnixNano() != 0 && !storage.Wants(q, storage.SignalOf(record)) {
 			return nil
 		}
 		return emit(record)

@@ -87,12 +87,12 @@ func (h *History) Query(ctx context.Context, scope *auth.Scope, req *churnv1.Que
 	return Status(cmp.Or(err, scope.Err()))
 }
 
-// records reads only the reader's clusters, unless one of them has no name to select it by.
+// records reads only the reader's clusters.
 func (h *History) records(ctx context.Context, scope *auth.Scope, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error {
 	if err := cmp.Or(scope.Require(req.GetCluster(), req.GetNamespace()), h.checkPeriod(req)); err != nil {
 		return err
 	}
-	if req.GetCluster() != "" || scope.Sees("") {
+	if req.GetCluster() != "" || scope.All() {
 		return h.Store.Query(ctx, req, emit)
 	}
 	clusters, err := h.Clusters(scope)
@@ -100,7 +100,7 @@ func (h *History) records(ctx context.Context, scope *auth.Scope, req *churnv1.Q
 		return err
 	}
 	for _, cluster := range clusters {
-		one := &churnv1.QueryRequest{Cluster: cluster}
+		one := &churnv1.QueryRequest{Cluster: storage.Only(cluster)}
 		proto.Merge(one, req)
 		if err := h.Store.Query(ctx, one, emit); err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	"github.com/churnctl/churnctl/server/internal/auth"
 	"github.com/churnctl/churnctl/server/internal/digest"
 	"github.com/churnctl/churnctl/server/internal/view"
+	"github.com/churnctl/churnctl/storage"
 )
 
 // Selection picks a period, and operators in it. Empty names match all.
@@ -133,9 +134,9 @@ func (h *History) Activity(ctx context.Context, scope *auth.Scope, s Selection, 
 		b := capture.NewBuilder()
 		latest := min(req.Span.End, time.Now().UnixNano())
 		err = h.Store.Query(ctx, &churnv1.QueryRequest{
-			Cluster: req.Cluster, SinceUnixNano: latest, UntilUnixNano: latest, Signals: []string{"object"},
+			Cluster: storage.Only(req.Cluster), SinceUnixNano: latest, UntilUnixNano: latest, Signals: []string{"object"},
 		}, func(r *churnv1.Record) error {
-			if ref := r.GetObject().GetRef(); r.GetCluster() == req.Cluster && ref.GetKind() == "Pod" && req.Sees(ref.GetNamespace()) {
+			if ref := r.GetObject().GetRef(); ref.GetKind() == "Pod" && req.Sees(ref.GetNamespace()) {
 				return b.Add(r)
 			}
 			return nil
@@ -150,8 +151,20 @@ func (h *History) Activity(ctx context.Context, scope *auth.Scope, s Selection, 
 	return operators, err
 }
 
+// Client is one cluster's line in a ranking.
+type Client struct {
+	report.Client
+	Cluster string
+}
+
+// Churn is one cluster's line in a ranking.
+type Churn struct {
+	report.Churn
+	Cluster string
+}
+
 // Rankings returns the clients and the objects that load the API server most, of a namespace if one is selected.
-func (h *History) Rankings(ctx context.Context, scope *auth.Scope, s Selection) (clients []report.Client, objects []report.Churn, _ error) {
+func (h *History) Rankings(ctx context.Context, scope *auth.Scope, s Selection) (clients []Client, objects []Churn, _ error) {
 	err := h.eachCluster(scope, s.query(), func(req digest.Request) error {
 		allowed := req.Sees
 		req.Sees = func(namespace string) bool { return cmp.Or(s.Namespace, namespace) == namespace && allowed(namespace) }
@@ -166,12 +179,17 @@ func (h *History) Rankings(ctx context.Context, scope *auth.Scope, s Selection) 
 			return err
 		}
 		r, _ := analysis.Run(b.Capture())
-		clients, objects = append(clients, r.Clients...), append(objects, r.Churn...)
+		for _, c := range r.Clients {
+			clients = append(clients, Client{c, req.Cluster})
+		}
+		for _, c := range r.Churn {
+			objects = append(objects, Churn{c, req.Cluster})
+		}
 		return nil
 	})
-	load := func(c report.Client) float64 { return max(c.RequestsPerSecond, c.ChangesPerSecond) }
-	slices.SortStableFunc(clients, func(a, b report.Client) int { return cmp.Compare(load(b), load(a)) })
-	slices.SortStableFunc(objects, func(a, b report.Churn) int { return cmp.Compare(b.Changes, a.Changes) })
+	load := func(c Client) float64 { return max(c.RequestsPerSecond, c.ChangesPerSecond) }
+	slices.SortStableFunc(clients, func(a, b Client) int { return cmp.Compare(load(b), load(a)) })
+	slices.SortStableFunc(objects, func(a, b Churn) int { return cmp.Compare(b.Changes, a.Changes) })
 	return clients, objects, err
 }
 
@@ -195,9 +213,9 @@ func (h *History) singleChanges(ctx context.Context, scope *auth.Scope, req *chu
 	// Retention drops the oldest first, so what is missing lies before the first change that is left.
 	first := span.End
 	err = h.Store.Query(ctx, &churnv1.QueryRequest{
-		Cluster: cluster, SinceUnixNano: span.Start, UntilUnixNano: span.End, Signals: []string{"change"},
+		Cluster: storage.Only(cluster), SinceUnixNano: span.Start, UntilUnixNano: span.End, Signals: []string{"change"},
 	}, func(r *churnv1.Record) error {
-		if r.GetCluster() != cluster || r.GetChange() == nil || r.GetTimeUnixNano() == 0 || !namespaces[r.GetChange().GetObject().GetNamespace()] {
+		if r.GetChange() == nil || r.GetTimeUnixNano() == 0 || !namespaces[r.GetChange().GetObject().GetNamespace()] {
 			return nil
 		}
 		first = min(first, r.GetTimeUnixNano())

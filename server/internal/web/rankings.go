@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/server/internal/auth"
+	"github.com/churnctl/churnctl/server/internal/history"
 )
 
 const maxRanked = 50
@@ -14,8 +14,8 @@ const maxRanked = 50
 type rankingsPage struct {
 	frame
 	Clusters []string
-	Clients  []report.Client
-	Objects  []report.Churn
+	Clients  []history.Client
+	Objects  []history.Churn
 	// Audited tells whether an audit log counted any requests.
 	Audited bool
 }
@@ -32,7 +32,7 @@ func (s *site) rankings(w http.ResponseWriter, r *http.Request, scope *auth.Scop
 	page := &rankingsPage{
 		frame:   s.frame(r, scope, at, "Rankings"),
 		Clients: clients[:min(len(clients), maxRanked)], Objects: objects[:min(len(objects), maxRanked)],
-		Audited: slices.ContainsFunc(clients, func(c report.Client) bool { return c.RequestsPerSecond > 0 }),
+		Audited: slices.ContainsFunc(clients, func(c history.Client) bool { return c.RequestsPerSecond > 0 }),
 	}
 	page.Section = "rankings"
 	if page.Clusters, err = s.History.Clusters(scope); err != nil {

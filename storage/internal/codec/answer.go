@@ -36,8 +36,9 @@ func NewAnswer(ctx context.Context, req *churnv1.QueryRequest, emit func(*churnv
 
 // Wants reports whether the request selects a stream.
 func (a *Answer) Wants(s Stream) bool {
+	cluster, only := storage.ClusterOf(a.req)
 	switch r := a.req; {
-	case r.GetCluster() != "" && s.Cluster != r.GetCluster():
+	case only && s.Cluster != cluster:
 		return false
 	case s.Timeless == "" && !storage.Wants(r, s.Signal.Name()):
 		return false
