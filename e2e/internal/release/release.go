@@ -103,7 +103,16 @@ func (r *Release) Run(t *testing.T, component, node string, server *cluster.Pod)
 	if server == nil {
 		container.Args = append(container.Args, "--kubeconfig=$(KUBECONFIG)")
 	}
+	var env []string
+	for _, source := range container.EnvFrom {
+		secret, err := r.Client.CoreV1().Secrets(namespace).Get(t.Context(), source.SecretRef.Name, metav1.GetOptions{})
+		must(t, err)
+		for key, value := range secret.Data {
+			env = append(env, key+"="+string(value))
+		}
+	}
 	running, err := r.RunPod(t.Context(), pod, cluster.Runtime{
+		Env:     env,
 		Program: filepath.Join(r.Bin, container.Command[0]), ReadyPort: int(container.Ports[0].ContainerPort),
 	})
 	must(t, err)
