@@ -147,7 +147,8 @@ func (j job) merge(contents map[*listing]content) (outputs []*listing, lost *lis
 	slices.SortFunc(j.inputs, func(a, b *listing) int { return cmp.Or(a.compare(b.series), cmp.Compare(a.position, b.position)) })
 	for rest := j.inputs; len(rest) > 0; {
 		var w segment.Writer
-		first, last, kept := rest[0], rest[0], rest[0].kept
+		var last *listing
+		first, kept := rest[0], rest[0].kept
 		for joins := true; joins; joins = len(rest) > 0 && rest[0].series == first.series && j.follows[rest[0]] == last.position && !w.Full() {
 			last, rest = rest[0], rest[1:]
 			if err := contents[last].Each(w.Copy); err != nil {

@@ -149,7 +149,7 @@ type Plan struct {
 // most levels, and then those in which the highest levels begin and end. The survey must have data, and is then used up.
 func (s *Survey) Plan(most int, moments []int64) Plan {
 	courses := slices.DeleteFunc(slices.Collect(maps.Values(s.courses)), func(c *course) bool { return c.levels == nil })
-	slices.SortFunc(courses, func(a, b *course) int { return cmp.Or(b.weight()-a.weight(), a.row.compare(b.row)) })
+	slices.SortFunc(courses, func(a, b *course) int { return cmp.Or(b.weight()-a.weight(), a.compare(b.row)) })
 	first, last := slices.Index(s.used, true), len(s.used)-1
 	for !s.used[last] {
 		last--
