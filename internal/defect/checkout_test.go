@@ -118,6 +118,9 @@ func TestCheckouts(t *testing.T) {
 		"workspace": {file: "op/sync/sync.go", files: unvendored.edit("go.mod", "require sigs.k8s.io/controller-runtime v0.1.0", "").under("op").with(files{
 			"go.work": "go 1.23\n\nuse ./op\nuse ./lib\n", "lib/go.mod": "module sigs.k8s.io/controller-runtime\n\ngo 1.23\n", "lib/pkg/client/client.go": standInClient,
 		})},
+		"requires a sibling": {file: "sync/sync.go", files: unvendored.with(files{
+			"lib/go.mod": "module sigs.k8s.io/controller-runtime\n\ngo 1.23\n", "lib/pkg/client/client.go": standInClient,
+		})},
 		"asks for a toolchain": {files: small.edit("go.mod", "go 1.23\n", "go 1.23\ntoolchain go1.999.0\n"), file: "sync/sync.go"},
 		"has cgo": {file: "sync/sync.go", files: small.with(files{
 			"sync/c.go": "package sync\n\n// #error The C compiler was run.\nimport \"C\"\n\n//go:generate touch generated\n",

@@ -5,7 +5,6 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -17,6 +16,8 @@ type comparison struct {
 	at flow.Point
 	// deep says that it compares whole structs or lists, field by field.
 	deep bool
+	// sides are the two values that it compares, as far as their types are known.
+	sides []ssa.Value
 	// parts are those of the live object that it looks at, and inputs all that flows into it.
 	parts  []flow.Path
 	inputs []*flow.Node
@@ -52,11 +53,35 @@ func (s *search) noopWrites() (suspects []suspect) {
 	if comparisons := s.comparisons(write); len(comparisons) > 0 {
 		return s.neverEqual(comparisons, "written again")
 	}
+	if s.isGuardedByLibrary(write) {
+		return nil
+	}
 	return append([]suspect{{
 		at:     write,
 		reason: fmt.Sprintf("%s is sent in each reconcile, and nothing before it compares the object with the live one.", s.quote(write.Instr)),
 		fix:    fmt.Sprintf("Read the object from the cache, and skip %s when the fields that the operator sets are equal.", s.quote(write.Instr)),
 	}}, s.shortRequeues(outermost(write.Frame), false)...)
+}
+
+// isGuardedByLibrary reports whether a write depends on what a library makes of the whole live object, such as a patch.
+func (s *search) isGuardedByLibrary(write flow.Point) bool {
+	for at := range write.Outward() {
+		for _, n := range s.inputs(at, flow.Guards(at.Instr.Block())...) {
+			if !isRead(n) || len(n.Path) > 0 {
+				continue
+			}
+			trail := slices.Collect(n.Onward())
+			isError := func(m *flow.Node) bool { return flow.IsError(m.Value.Type()) }
+			byLibrary := func(m *flow.Node) bool {
+				call := m.Call()
+				return call != nil && flow.RequestOf(call).Verb == "" && len(s.graph.Callees(call, m.Frame)) == 0
+			}
+			if !slices.ContainsFunc(trail, isError) && slices.ContainsFunc(trail, byLibrary) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // lostDefaults returns where CreateOrUpdate's closure replaces a part of the spec, and the server's defaults with it.
@@ -75,20 +100,10 @@ func (s *search) lostDefaults(write flow.Point) (suspects []suspect) {
 	return suspects
 }
 
-// hasDefaults knows the built-in types whose empty fields the API server fills in.
-func hasDefaults(t types.Type) bool {
-	if list, ok := t.Underlying().(*types.Slice); ok {
-		t = list.Elem()
-	}
-	name := flow.TypeName(t)
-	return strings.HasPrefix(flow.TypePackage(t), "k8s.io/api/") &&
-		(strings.HasSuffix(name, "Spec") || slices.Contains([]string{"Container", "ServicePort", "Volume", "PersistentVolumeClaim"}, name))
-}
-
-// neverEqual returns the comparisons that cannot hold: of a field that another writer changes, with a value
-// that is new each time, or with what the API server has filled in.
+// neverEqual returns the comparisons that cannot hold: of a field that another writer changes, of unlike things,
+// with a value that is new each time, or with what the API server has filled in.
 func (s *search) neverEqual(comparisons []comparison, outcome string) []suspect {
-	var foreign, novel, defaulted []suspect
+	var foreign, unlike, novel, defaulted, doubtful []suspect
 	for _, c := range comparisons {
 		code := s.quote(c.at.Instr)
 		for i, subject := range s.subjects() {
@@ -108,19 +123,51 @@ func (s *search) neverEqual(comparisons []comparison, outcome string) []suspect 
 			found := s.novelties(c.inputs, nil, "the comparison "+code)
 			novel = slices.Concat(novel, found[disorder], found[random], found[clock])
 		}
+		if why, fix := c.misfit(); why != "" {
+			unlike = append(unlike, suspect{at: c.at, reason: fmt.Sprintf("%s %s, so the object is %s.", code, why, outcome), fix: fmt.Sprintf(fix, code)})
+		}
 		inSpec := func(part flow.Path) bool { return len(part) == 0 || !slices.Contains(settled, part[0].Name) }
-		if c.deep && slices.ContainsFunc(c.parts, inSpec) {
-			defaulted = append(defaulted, suspect{
-				at:     c.at,
-				reason: fmt.Sprintf("%s compares the desired object with the live one, which has the API server's defaults, so it is %s.", code, outcome),
-				fix:    fmt.Sprintf("In place of %s, compare only the fields that the operator sets: with `equality.Semantic.DeepDerivative`, or by a hash of the desired state in an annotation.", code),
-			})
+		if !c.deep || !slices.ContainsFunc(c.parts, inSpec) {
+			continue
+		}
+		found := suspect{
+			at:     c.at,
+			reason: fmt.Sprintf("%s compares the desired object with the live one, which has the API server's defaults, so it is %s.", code, outcome),
+			fix:    fmt.Sprintf("In place of %s, compare only the fields that the operator sets: with `equality.Semantic.DeepDerivative`, or by a hash of the desired state in an annotation.", code),
+		}
+		switch {
+		case len(c.sides) > 0 && alwaysDefaulted(c.sides[0].Type()):
+			defaulted = append(defaulted, found)
+		case len(c.sides) == 0 || mayBeDefaulted(c.sides[0].Type()):
+			doubtful = append(doubtful, found)
 		}
 	}
 	if len(foreign) > 0 {
 		return foreign
 	}
-	return append(novel, defaulted...)
+	// Nothing tells which of several fails.
+	if len(defaulted) == 0 && len(doubtful) == 1 {
+		defaulted = doubtful
+	}
+	return slices.Concat(unlike, novel, defaulted)
+}
+
+// misfit says why a comparison fails whatever the values are, and how to mend it.
+func (c comparison) misfit() (why, fix string) {
+	if len(c.sides) != 2 {
+		return "", ""
+	}
+	a, b := c.sides[0].Type(), c.sides[1].Type()
+	_, pointers := a.Underlying().(*types.Pointer)
+	_, byOperator := c.at.Instr.(*ssa.BinOp)
+	_, withNil := c.sides[0].(*ssa.Const)
+	switch {
+	case c.deep && !types.Identical(a, b):
+		return "compares values of two types, which are never equal", "Give %s two values of the same type."
+	case byOperator && pointers && !withNil:
+		return "compares two pointers, and not what they point to", "In place of %s, compare the values, as `ptr.Equal` does."
+	}
+	return "", ""
 }
 
 // settled are the parts of an object that the API server stores as they were sent.
@@ -191,7 +238,7 @@ func (d *decisions) follow(v ssa.Value, f *flow.Frame) {
 		if _, fixed := v.Y.(*ssa.Const); fixed {
 			d.follow(v.X, f)
 		} else if (v.Op == token.EQL || v.Op == token.NEQ) && !flow.IsError(v.X.Type()) {
-			d.found = append(d.found, comparison{at: at, inputs: d.inputs(at, v.X, v.Y)})
+			d.found = append(d.found, comparison{at: at, sides: []ssa.Value{v.X, v.Y}, inputs: d.inputs(at, v.X, v.Y)})
 		}
 	case *ssa.Extract:
 		if call, ok := v.Tuple.(*ssa.Call); ok {
@@ -206,7 +253,13 @@ func (d *decisions) call(call *ssa.Call, result int, f *flow.Frame) {
 	at, callee, args := flow.Point{Instr: call, Frame: f}, flow.CalleeOf(call), flow.Arguments(&call.Call)
 	bodies := d.graph.Callees(call, f)
 	if len(bodies) == 0 && callee.Is("DeepEqual", "Equal", "Diff", "DeepDerivative", "EqualFunc") {
-		d.found = append(d.found, comparison{at: at, deep: callee.Is("DeepEqual") || callee.In("cmp"), inputs: d.inputs(at, args...)})
+		c := comparison{at: at, deep: callee.Is("DeepEqual") || callee.In("cmp"), inputs: d.inputs(at, args...)}
+		for _, arg := range args {
+			if boxed, ok := arg.(*ssa.MakeInterface); ok {
+				c.sides = append(c.sides, boxed.X)
+			}
+		}
+		d.found = append(d.found, c)
 		return
 	}
 	if len(bodies) == 0 {

@@ -11,10 +11,20 @@ import (
 )
 
 func (s *search) fieldFight() []suspect {
-	find := s.flips
 	if len(s.object.Writers) > 1 {
-		find = s.losses
+		return s.searchAssignments(s.losses)
 	}
+	if suspects := s.searchAssignments(s.flips); len(suspects) > 0 {
+		return suspects
+	}
+	// A map of two entries has just two orders, which look like two desired values.
+	return s.searchFields(func(subject flow.Subject, writes []flow.Point) []suspect {
+		return s.disorders(s.sent(subject, writes...), s.field())
+	})
+}
+
+// searchAssignments runs a search among the assignments to each field in turn, until one has suspects.
+func (s *search) searchAssignments(find func(flow.Subject, []*flow.Node) []suspect) []suspect {
 	for _, writes := range s.handovers() {
 		for _, subject := range s.subjects() {
 			nodes := slices.DeleteFunc(s.sent(subject, writes...), func(n *flow.Node) bool {

@@ -16,9 +16,51 @@ const maxLists = 40
 
 func (s *search) unstableOrder() []suspect {
 	return s.thenWatches(s.searchFields(func(subject flow.Subject, writes []flow.Point) []suspect {
-		subject.Field = subject.Field.Then(flow.Order)
-		return s.disorders(s.sent(subject, writes...), s.field())
+		list := subject.Field
+		subject.Field = list.Then(flow.Order)
+		nodes := s.sent(subject, writes...)
+		if found := s.disorders(nodes, s.field()); len(found) > 0 {
+			return found
+		}
+		return s.disorders(s.throughAliases(nodes, subject.Kind, list), s.field())
 	}))
+}
+
+// throughAliases returns what flows into a list by way of a second pointer to the object, which a trace from the write misses.
+// It takes the reconcile's assignments to the same Go field, unless they are to a new struct or the field is sorted anywhere.
+func (s *search) throughAliases(traced []*flow.Node, kind string, list flow.Path) []*flow.Node {
+	object := slices.IndexFunc(traced, func(n *flow.Node) bool { return flow.KindOf(n.Value.Type()) == kind })
+	if object < 0 || len(s.paths) == 0 {
+		return nil
+	}
+	var starts []*flow.Node
+	for _, address := range s.graph.Addresses(traced[object].Value.Type(), list) {
+		if flow.IsSorted(address) {
+			return nil
+		}
+		for _, user := range *address.Referrers() {
+			store, ok := user.(*ssa.Store)
+			if !ok || isInOther(address, kind) || slices.ContainsFunc(traced, func(n *flow.Node) bool { return n.Instr == store }) {
+				continue
+			}
+			start := flow.Start(store.Val, flow.Path{flow.Order}, flow.Point{Instr: store, Frame: s.graph.Root(store.Parent())})
+			if s.runsEachTime(start) {
+				starts = append(starts, start)
+			}
+		}
+	}
+	return s.graph.Trace(flow.Subject{}, starts...)
+}
+
+// isInOther reports whether an address lies in a struct of the function's own making, or in an object of another kind.
+func isInOther(address ssa.Value, kind string) (other bool) {
+	bases(address, func(base ssa.Value, _ bool) bool {
+		_, local := base.(*ssa.Alloc)
+		of := flow.KindOf(base.Type())
+		other = other || local || of != "" && of != kind
+		return true
+	})
+	return other
 }
 
 // disorders returns the maps and caches whose order reaches the nodes' start. A list that is built in a loop has the

@@ -174,12 +174,23 @@ func isOverwritten(read *flow.Node, inputs []*flow.Node) bool {
 	})
 }
 
-// repeats returns the outermost call on a path that only computes a result, from inputs that stay the same.
+func isKeyGeneration(call ssa.CallInstruction) bool {
+	return flow.CalleeOf(call).Is("GenerateKey", "GenerateFromPassword")
+}
+
+// repeats returns the outermost call on a path that only computes a result: a new key, or from inputs that stay the same.
 func (s *search) repeats(p path) []suspect {
 	for _, at := range s.points(p) {
 		call, ok := at.Instr.(*ssa.Call)
 		if !ok || !s.File(call.Pos()).Own || !s.onlyComputes(call, at.Frame) {
 			continue
+		}
+		if key, ok := s.within(call, at.Frame, isKeyGeneration); ok && slices.ContainsFunc(s.calls(p), isKeyGeneration) {
+			return []suspect{{
+				at:     at,
+				reason: fmt.Sprintf("%s takes most of the CPU, because %s makes a new secret each time.", s.quote(call), s.quote(key.Instr)),
+				fix:    fmt.Sprintf("Store the result of %s, and call it only when the stored one is missing or about to expire.", s.quote(call)),
+			}}
 		}
 		values := flow.Arguments(&call.Call)
 		if !call.Call.IsInvoke() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"go/ast"
 	"go/constant"
+	"go/token"
 	"slices"
 	"time"
 
@@ -69,7 +70,7 @@ func (s *search) requeues(reconciler *flow.Frame) (found []requeue) {
 	for _, field := range []flow.Path{flow.ParsePath("RequeueAfter"), flow.ParsePath("Requeue")} {
 		var starts []*flow.Node
 		for r := range flow.All[*ssa.Return](reconciler.Func) {
-			if len(r.Results) == 2 {
+			if len(r.Results) == 2 && !returnsError(r) {
 				starts = append(starts, flow.Start(r.Results[0], field, flow.Point{Instr: r, Frame: reconciler}))
 			}
 		}
@@ -95,7 +96,53 @@ func (s *search) requeues(reconciler *flow.Frame) (found []requeue) {
 	return found
 }
 
-// shortRequeues returns those after a failure, or the others, whose delay is known or bound to be short.
+// returnsError reports whether a return is sure to carry an error, beside which controller-runtime ignores the result.
+func returnsError(r *ssa.Return) bool {
+	err := r.Results[1]
+	// A function with a defer keeps its results in variables.
+	if load, ok := err.(*ssa.UnOp); ok {
+		for _, instr := range r.Block().Instrs {
+			if store, ok := instr.(*ssa.Store); ok && store.Addr == load.X {
+				err = store.Val
+			}
+		}
+	}
+	if c := flow.CalleeOf(err); c.In("fmt", "errors") && c.Is("Errorf", "New") {
+		return true
+	}
+	return slices.ContainsFunc(flow.Guards(r.Block()), func(guard ssa.Value) bool {
+		test, ok := guard.(*ssa.BinOp)
+		return ok && test.X == err && test.Op == token.NEQ && isOnlyIf(test, r.Block())
+	})
+}
+
+// isOnlyIf reports whether a block runs only where a test holds.
+func isOnlyIf(test *ssa.BinOp, b *ssa.BasicBlock) bool {
+	next := test.Block().Succs
+	return flow.Condition(test.Block()) == test && len(next[0].Preds) == 1 && next[0].Dominates(b)
+}
+
+// followsWrite reports whether a requeue is in a branch that writes first, as one that adds a finalizer does. That is taken once.
+func (s *search) followsWrite(requeue flow.Point) bool {
+	for at := range requeue.Outward() {
+		for call := range flow.All[*ssa.Call](at.Frame.Func) {
+			if call == at.Instr || !call.Block().Dominates(at.Instr.Block()) || !isInBranch(call.Block()) {
+				continue
+			}
+			if _, writes := s.within(call, at.Frame, func(c ssa.CallInstruction) bool { return flow.RequestOf(c).Writes() }); writes {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isInBranch reports whether a block lies in the body of an if.
+func isInBranch(b *ssa.BasicBlock) bool {
+	return b != nil && (b.Comment == "if.then" || isInBranch(b.Idom()))
+}
+
+// shortRequeues returns those whose delay is known or bound to be short. With failed, it takes only those after a failure.
 func (s *search) shortRequeues(reconciler *flow.Frame, failed bool) []suspect {
 	type timed struct {
 		suspect
@@ -104,7 +151,8 @@ func (s *search) shortRequeues(reconciler *flow.Frame, failed bool) []suspect {
 	var short []timed
 	var unknown []suspect
 	for _, r := range s.requeues(reconciler) {
-		if flow.OnFailure(r.at.Instr.Block()) != failed {
+		onFailure := flow.OnFailure(r.at.Instr.Block())
+		if failed && !onFailure {
 			continue
 		}
 		found := suspect{at: r.at, fix: fmt.Sprintf("Watch what the reconcile waits for, and give %s minutes.", s.quote(r.at.Instr))}
@@ -116,7 +164,7 @@ func (s *search) shortRequeues(reconciler *flow.Frame, failed bool) []suspect {
 		// Requeue: true backs off as an error does, so it is tight only for the first few tries.
 		case r.after == nil && r.trail != nil:
 			found.reason = "`Requeue` asks for the next reconcile without naming a delay."
-			if !failed {
+			if !onFailure {
 				unknown = append(unknown, found)
 			}
 		case r.after == nil:
@@ -133,19 +181,30 @@ func (s *search) shortRequeues(reconciler *flow.Frame, failed bool) []suspect {
 			if unit, ok := s.shortUnit(r); ok {
 				found.reason += " " + unit
 				short = append(short, timed{found, time.Second})
-			} else {
+			} else if !onFailure {
 				unknown = append(unknown, found)
 			}
 		}
 	}
-	slices.SortStableFunc(short, func(a, b timed) int { return cmp.Compare(a.delay, b.delay) })
+	// A failure that the reconcile swallows, such as a missing object, may last. It is still rarer than success.
+	rarity := func(t timed) int {
+		switch {
+		case flow.OnFailure(t.at.Instr.Block()):
+			return 1
+		case s.followsWrite(t.at):
+			return 2
+		}
+		return 0
+	}
+	slices.SortStableFunc(short, func(a, b timed) int { return cmp.Or(rarity(a)-rarity(b), cmp.Compare(a.delay, b.delay)) })
 	var suspects []suspect
 	for _, t := range short {
 		suspects = append(suspects, t.suspect)
 	}
-	// Where the reconciles are seen to ask for the next, the only line that can is the one.
-	if len(suspects) == 0 && len(unknown) == 1 && s.finding.Cause == "tight-requeue" {
-		return unknown
+	// Where the reconciles are seen to ask for the next, the only line that can without a failure is the one.
+	onlyOnFailure := !slices.ContainsFunc(short, func(t timed) bool { return !flow.OnFailure(t.at.Instr.Block()) })
+	if onlyOnFailure && len(unknown) == 1 && s.finding.Cause == "tight-requeue" {
+		return append(unknown, suspects...)
 	}
 	return suspects
 }

@@ -91,7 +91,7 @@ func (s *search) mayClose(channel ssa.Value, at flow.Point) bool {
 // comesBack reports whether control can get from a block, or from the point itself, back to the point without waiting.
 // With a closed channel, it goes only where that receive's ok is false, and not where the channel is replaced.
 func (s *search) comesBack(at flow.Point, from *ssa.BasicBlock, closed, receive ssa.Value) bool {
-	seen := map[*ssa.BasicBlock]bool{}
+	seen, loops := map[*ssa.BasicBlock]bool{}, flow.Loops(at.Instr.Block())
 	var walk func(b *ssa.BasicBlock, start int) bool
 	walk = func(b *ssa.BasicBlock, start int) bool {
 		for _, instr := range b.Instrs[start:] {
@@ -104,7 +104,9 @@ func (s *search) comesBack(at flow.Point, from *ssa.BasicBlock, closed, receive 
 		}
 		for i, next := range b.Succs {
 			whenOpen := i == 0 && isResult(flow.Condition(b), receive, 1)
-			if !seen[next] && !whenOpen && !replacedOn(b, next, closed) {
+			// A loop over a list or a map comes to an end.
+			nextItem := i == 0 && slices.ContainsFunc(loops, func(l flow.Loop) bool { return l.Head == b && l.Over() != nil })
+			if !seen[next] && !whenOpen && !nextItem && !replacedOn(b, next, closed) {
 				if seen[next] = true; walk(next, 0) {
 					return true
 				}
@@ -150,7 +152,10 @@ func (s *search) waits(instr ssa.Instruction, f *flow.Frame) bool {
 	case *ssa.Send:
 		return true
 	case *ssa.Call:
-		_, rests := s.within(instr, f, func(call ssa.CallInstruction) bool { return isSlow(call) || flow.CalleeOf(call).Is("Wait") })
+		_, rests := s.within(instr, f, func(call ssa.CallInstruction) bool {
+			c := flow.CalleeOf(call)
+			return isSlow(call) || c.Is("Wait") || c.In("workqueue") && c.Is("Get")
+		})
 		return rests
 	}
 	return false

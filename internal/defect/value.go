@@ -29,7 +29,7 @@ func (s *search) selfChangingValue() []suspect {
 		nodes := s.sent(subject, writes...)
 		found := s.novelties(nodes, subject.Field, s.field())
 		if len(subject.Field) > 0 && subject.Field[len(subject.Field)-1].Name == "lastTransitionTime" {
-			found[clock] = append(slices.DeleteFunc(found[clock], passesSetCondition), s.transitions(subject, nodes)...)
+			found[clock] = append(slices.DeleteFunc(found[clock], passesSetter), s.transitions(subject, nodes)...)
 		}
 		for _, class := range likelyNovelties(s.finding.Change) {
 			var suspects []suspect

@@ -33,7 +33,7 @@ func (c *Checkout) list(ctx context.Context, frames []stacks.Frame) ([]*packages
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	workspace, err := copyWorkspace(home, scratch)
+	workspace, err := c.writeWorkspace(home, scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -81,19 +81,60 @@ func (c *Checkout) roots(frames []stacks.Frame) (home module, patterns []string)
 	return home, patterns
 }
 
-// copyWorkspace returns the value of GOWORK for a module. That is a copy, since the go command writes a go.work.sum beside it.
-func copyWorkspace(home module, scratch string) (string, error) {
+// writeWorkspace returns the value of GOWORK for a module. That is a file of our own, since the go command writes a go.work.sum beside it.
+func (c *Checkout) writeWorkspace(home module, scratch string) (string, error) {
+	work, err := workspaceOf(home)
+	if work == nil && err == nil {
+		work, err = c.withSiblings(home)
+	}
+	if work == nil || err != nil {
+		return "off", err
+	}
+	work.Cleanup()
+	name := filepath.Join(scratch, "go.work")
+	return name, os.WriteFile(name, modfile.Format(work.Syntax), 0o600)
+}
+
+// withSiblings returns a workspace that takes the checkout's other modules from the checkout, which is what the stacks were
+// held against, where a module asks for a published version of them. It is nil if there are none.
+func (c *Checkout) withSiblings(home module) (*modfile.WorkFile, error) {
+	name := filepath.Join(home.dir, "go.mod")
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	mod, err := modfile.Parse(name, data, nil)
+	if err != nil || mod.Go == nil || isFile(filepath.Join(home.dir, "vendor", "modules.txt")) {
+		return nil, err
+	}
+	work := &modfile.WorkFile{Syntax: &modfile.FileSyntax{}}
+	err = errors.Join(work.AddGoStmt(mod.Go.Version), work.AddUse(home.dir, ""))
+	for _, m := range c.modules {
+		required := slices.ContainsFunc(mod.Require, func(r *modfile.Require) bool { return r.Mod.Path == m.path })
+		replaced := slices.ContainsFunc(mod.Replace, func(r *modfile.Replace) bool { return r.Old.Path == m.path })
+		if required && !replaced {
+			err = errors.Join(err, work.AddReplace(m.path, "", m.dir, ""))
+		}
+	}
+	if len(work.Replace) == 0 {
+		return nil, err
+	}
+	return work, err
+}
+
+// workspaceOf returns the workspace that a module belongs to, with absolute paths, or nil.
+func workspaceOf(home module) (*modfile.WorkFile, error) {
 	original := findAbove(home.dir, "go.work")
 	if original == "" {
-		return "off", nil
+		return nil, nil
 	}
 	data, err := os.ReadFile(original)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	work, err := modfile.ParseWork(original, data, nil)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	absolute := func(dir string) string {
 		if filepath.IsAbs(dir) {
@@ -106,7 +147,7 @@ func copyWorkspace(home module, scratch string) (string, error) {
 		uses = append(uses, &modfile.Use{Path: absolute(use.Path)})
 	}
 	if !slices.ContainsFunc(uses, func(use *modfile.Use) bool { return use.Path == home.dir }) {
-		return "off", nil
+		return nil, nil
 	}
 	work.SetUse(uses)
 	for _, r := range slices.Clone(work.Replace) {
@@ -114,7 +155,5 @@ func copyWorkspace(home module, scratch string) (string, error) {
 			err = errors.Join(err, work.AddReplace(r.Old.Path, r.Old.Version, absolute(r.New.Path), ""))
 		}
 	}
-	work.Cleanup()
-	copied := filepath.Join(scratch, "go.work")
-	return copied, errors.Join(err, os.WriteFile(copied, modfile.Format(work.Syntax), 0o600))
+	return work, err
 }

@@ -280,6 +280,11 @@ func (g *Graph) Stores(address ssa.Value) (stores []*ssa.Store) {
 	return stores
 }
 
+// Addresses returns each use of the Go field at which a path into a type ends, in whichever value.
+func (g *Graph) Addresses(t types.Type, path Path) []*ssa.FieldAddr {
+	return g.fields[fieldAt(t, path)]
+}
+
 func (g *Graph) users(v ssa.Value) []ssa.Instruction {
 	if global, ok := v.(*ssa.Global); ok {
 		return g.globals[global]

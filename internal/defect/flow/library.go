@@ -242,6 +242,17 @@ func sorts(c Callee) bool {
 	return c.In("sort") && !c.Starts("Search", "Is") && !strings.HasSuffix(c.Name, "Sorted") || c.In("slices") && c.Starts("Sort") && !c.Starts("Sorted")
 }
 
+// IsSorted reports whether the list at an address is sorted in place.
+func IsSorted(v ssa.Value) bool {
+	return slices.ContainsFunc(*v.Referrers(), func(user ssa.Instruction) bool {
+		switch user.(type) {
+		case *ssa.UnOp, *ssa.MakeInterface, *ssa.ChangeType:
+			return IsSorted(user.(ssa.Value))
+		}
+		return sorts(CalleeOf(user))
+	})
+}
+
 // returnsSorted reports whether the order of a call's result is independent of that of its arguments.
 func returnsSorted(c Callee) bool {
 	return c.In("slices") && c.Starts("Sorted", "Min", "Max", "Contains") || c.In("util/sets") && !c.Is("UnsortedList") || c == Callee{Name: "len"}

@@ -80,6 +80,40 @@ func fieldSteps(of types.Type, index int) Path {
 	return path
 }
 
+// fieldAt returns the Go field at which a path into a type ends, or nil.
+func fieldAt(t types.Type, path Path) *types.Var {
+	switch t := deref(t).Underlying().(type) {
+	case *types.Slice:
+		if len(path) > 0 && path[0] == Item {
+			return fieldAt(t.Elem(), path[1:])
+		}
+	case *types.Struct:
+		for i := range t.NumFields() {
+			steps, field := fieldSteps(t, i), t.Field(i)
+			_, pointer := field.Type().Underlying().(*types.Pointer)
+			// A struct can embed a pointer to itself.
+			if len(path) == 0 || len(steps) == 0 && pointer || !path.Overlaps(steps) {
+				continue
+			}
+			if len(steps) == len(path) {
+				return field.Origin()
+			}
+			if found := fieldAt(field.Type(), path[len(steps):]); found != nil {
+				return found
+			}
+		}
+	}
+	return nil
+}
+
+// FieldOf returns the Go name of a field of a struct, or of a pointer to one.
+func FieldOf(of types.Type, index int) string {
+	if s, ok := deref(of).Underlying().(*types.Struct); ok {
+		return s.Field(index).Name()
+	}
+	return ""
+}
+
 // Then returns the path continued by steps.
 func (p Path) Then(steps ...Step) Path { return slices.Concat(p, steps) }
 

@@ -268,7 +268,7 @@ func (t *tracer) origin(n *Node) {
 		}
 	case *ssa.FreeVar:
 		variable, f := t.Captured(v, n.Frame)
-		t.across(n, variable, n.Path, Point{nil, f})
+		t.across(n, variable, n.Path, Point{callTo(n.Frame, f), f})
 	case *ssa.Parameter:
 		t.passed(n, v)
 	case *ssa.Global:
@@ -276,6 +276,16 @@ func (t *tracer) origin(n *Node) {
 			t.kept(n, v, n.Path, user.Parent())
 		}
 	}
+}
+
+// callTo returns the call of outer during which inner runs. It is nil if inner may run later, as a deferred closure does.
+func callTo(inner, outer *Frame) ssa.Instruction {
+	for f := inner; f != nil; f = f.Caller {
+		if call, ok := f.Site.(*ssa.Call); ok && f.Caller == outer {
+			return call
+		}
+	}
+	return nil
 }
 
 func (t *tracer) passed(n *Node, p *ssa.Parameter) {

@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"crypto/rand"
+	"crypto/rsa"
 	"crypto/sha256"
 	"os"
 	"regexp"
@@ -56,4 +58,13 @@ func (r *reconciler) drains() { r.pending = nil }
 
 func (r *reconciler) lists() {
 	r.typed.List(ctx, listAll) // at: uncached; defect: uncached
+}
+
+func newKey() *rsa.PrivateKey {
+	private, _ := rsa.GenerateKey(rand.Reader, 4096) // at: new-key
+	return private
+}
+
+func (r *reconciler) issues(keys map[string]*rsa.PrivateKey, host string) {
+	keys[host] = newKey() // first: new-key; defect: new-key
 }

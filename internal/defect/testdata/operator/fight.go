@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -136,4 +138,46 @@ func (r *reconciler) creates() {
 	}
 	name := "web-" + rand.String(5)                                       // defect: random-name
 	r.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}) // at: random-name
+}
+
+func (r *reconciler) comparesParts(desired corev1.PodSpec) {
+	var live corev1.Pod
+	r.Get(ctx, key, &live)
+	containers := !reflect.DeepEqual(live.Spec.Containers, desired.Containers) // defect: one-of-many
+	if containers || !reflect.DeepEqual(live.Spec.NodeSelector, desired.NodeSelector) || !reflect.DeepEqual(live.Spec.Tolerations, desired.Tolerations) {
+		r.Update(ctx, &live) // at: one-of-many
+	}
+}
+
+func (r *reconciler) comparesPlainParts(desired corev1.Container) {
+	var live corev1.Pod
+	r.Get(ctx, key, &live)
+	if !reflect.DeepEqual(live.Spec.Containers[0].Command, desired.Command) {
+		r.Update(ctx, &live) // at: no-defaults
+	}
+}
+
+func (r *reconciler) comparesTypes(desired *corev1.Affinity) {
+	var live corev1.Pod
+	r.Get(ctx, key, &live)
+	if !reflect.DeepEqual(live.Spec.Affinity, *desired) { // defect: two-types
+		r.Update(ctx, &live) // at: two-types
+	}
+}
+
+func (r *reconciler) comparesPointers() {
+	var live appsv1.Deployment
+	r.Get(ctx, key, &live)
+	if live.Spec.Replicas != desiredDeployment().Spec.Replicas { // defect: pointers
+		r.Update(ctx, &live) // at: pointers
+	}
+}
+
+func (r *reconciler) comparesByPatch(desired []byte) {
+	var live appsv1.Deployment
+	r.Get(ctx, key, &live)
+	current, _ := json.Marshal(&live)
+	if patch, _ := strategicpatch.CreateTwoWayMergePatch(current, desired, live); string(patch) != "{}" {
+		r.Update(ctx, &live) // at: by-patch
+	}
 }

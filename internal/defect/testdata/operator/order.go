@@ -114,7 +114,7 @@ func (r *reconciler) fromCache(config *corev1.ConfigMap) {
 
 func (r *reconciler) hashed(config *corev1.ConfigMap, settings map[string]string) {
 	hash := sha256.New()
-	for name, value := range settings { // defect: hash
+	for name, value := range settings { // defect: hash two-orders
 		hash.Write([]byte(name + value))
 	}
 	copied := map[string]string{}
@@ -124,7 +124,7 @@ func (r *reconciler) hashed(config *corev1.ConfigMap, settings map[string]string
 	text, _ := json.Marshal(copied)
 	config.Annotations["hash"] = fmt.Sprintf("%x", hash.Sum(nil))
 	config.Annotations["json"] = string(text)
-	r.Update(ctx, config) // at: hash marshalled-map
+	r.Update(ctx, config) // at: hash two-orders marshalled-map
 }
 
 func (r *reconciler) rendered(config *corev1.ConfigMap, settings map[string]string) {
@@ -134,4 +134,28 @@ func (r *reconciler) rendered(config *corev1.ConfigMap, settings map[string]stri
 	}
 	config.Data["app.conf"] = text.String()
 	r.Update(ctx, config) // at: builder
+}
+
+// model holds its pod twice.
+type model struct {
+	objects []*corev1.Pod
+	main    *corev1.Pod
+}
+
+func (m *model) add(pod *corev1.Pod) { m.objects, m.main = append(m.objects, pod), pod }
+
+func addCommand(container *corev1.Container, settings map[string]string) {
+	for name := range settings { // defect: alias
+		container.Command = append(container.Command, name)
+	}
+}
+
+func (r *reconciler) aliased(m *model, settings map[string]string) {
+	m.add(&corev1.Pod{})
+	addCommand(&m.main.Spec.Containers[0], settings)
+	r.Update(ctx, m.objects[0]) // at: alias
+}
+
+func (r *reconciler) ownCommand(pod *corev1.Pod) {
+	r.Update(ctx, pod) // at: alias-elsewhere
 }

@@ -143,3 +143,41 @@ func (r *reconciler) sleeps(pod *corev1.Pod) {
 	time.Sleep(time.Second) // defect: sleep-after-read
 	r.Update(ctx, pod)      // at: sleep-after-read
 }
+
+func (r *reconciler) awaits(pod *corev1.Pod) (reconcile.Result, error) {
+	if len(pod.Finalizers) == 0 { // at: missing-object
+		r.Update(ctx, pod)
+		return reconcile.Result{RequeueAfter: time.Millisecond}, nil
+	}
+	if err := r.Get(ctx, key, pod); err != nil {
+		return reconcile.Result{RequeueAfter: time.Second}, nil // defect: missing-object
+	}
+	return reconcile.Result{}, nil
+}
+
+func (r *reconciler) fails(pod *corev1.Pod) (reconcile.Result, error) {
+	if err := r.Get(ctx, key, pod); err != nil { // at: ignored-result
+		return reconcile.Result{RequeueAfter: time.Second}, err
+	}
+	return reconcile.Result{}, nil
+}
+
+func (r *reconciler) works(queue workqueue.TypedInterface[int]) {
+	for {
+		select { // at: default-with-queue
+		case <-ctx.Done():
+			return
+		default:
+		}
+		r.passes, _ = queue.Get()
+	}
+}
+
+func (r *reconciler) notifies(listeners []chan int) {
+	for _, listener := range listeners {
+		select { // at: default-for-each
+		case listener <- r.passes:
+		default:
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	apply "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
@@ -187,4 +188,36 @@ func (r *reconciler) marks(service *corev1.Service) {
 		mark(service, "Ready", metav1.ConditionTrue)
 	}
 	r.Status().Update(ctx, service) // at: condition-kept
+}
+
+func (r *reconciler) retries(pod *corev1.Pod) {
+	if pod.Spec.NodeName == "" {
+		pod.Status.Message = "Waiting since " + time.Now().String()
+		return
+	}
+	pod.Status.Message = "Running since " + time.Now().String() // defect: retried
+	retry.RetryOnConflict(retry.DefaultRetry, func() error {    // first: retried
+		return r.Status().Update(ctx, pod) // at: retried
+	})
+}
+
+func setCondition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) {
+	for i := range pod.Status.Conditions {
+		if c := &pod.Status.Conditions[i]; c.Type == kind && c.Status != status {
+			c.Status, c.LastTransitionTime = status, metav1.Now()
+		}
+	}
+}
+
+func (r *reconciler) togglesByHand(pod *corev1.Pod) {
+	r.Get(ctx, key, pod)
+	setCondition(pod, corev1.PodReady, corev1.ConditionFalse) // defect: own-setter-toggled
+	setCondition(pod, corev1.PodReady, corev1.ConditionTrue)
+	r.Status().Update(ctx, pod) // at: own-setter-toggled
+}
+
+func (r *reconciler) marksByHand(pod *corev1.Pod) {
+	r.Get(ctx, key, pod)
+	setCondition(pod, corev1.PodReady, corev1.ConditionTrue)
+	r.Status().Update(ctx, pod) // at: own-setter
 }
