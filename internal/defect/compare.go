@@ -139,6 +139,7 @@ func (s *search) neverEqual(comparisons []comparison, outcome string) []suspect 
 		case len(c.sides) > 0 && alwaysDefaulted(c.sides[0].Type()):
 			defaulted = append(defaulted, found)
 		case len(c.sides) == 0 || mayBeDefaulted(c.sides[0].Type()):
+			found.reason = fmt.Sprintf("%s compares the desired object with the live one, in a part where the API server may fill in defaults. If it does, the object is %s.", code, outcome)
 			doubtful = append(doubtful, found)
 		}
 	}

@@ -67,9 +67,13 @@ func setsField(n *flow.Node, field flow.Path) bool {
 
 // losses returns where the operator loses the value that another writer has set.
 func (s *search) losses(subject flow.Subject, nodes []*flow.Node) []suspect {
-	var overwrites, sets []suspect
+	var overwrites, sets, gaps []suspect
 	for _, n := range nodes {
-		if n.Role != flow.Assigned || s.carriesLive(n, subject) {
+		if n.Role != flow.Assigned {
+			continue
+		}
+		if s.carriesLive(n, subject) {
+			gaps = append(gaps, s.gapsIn(n, subject)...)
 			continue
 		}
 		found, code := suspect{at: n.Point(), trail: n}, s.quote(n.Instr)
@@ -93,9 +97,33 @@ func (s *search) losses(subject flow.Subject, nodes []*flow.Node) []suspect {
 	}
 	// Two rival values are the assignment's doing. A value that comes and goes, or a list, is lost for want of a merge.
 	if c := s.finding.Change; c != nil && c.Before != "" && c.After != "" && !strings.HasPrefix(c.After, "[") {
-		return append(sets, s.merges(subject, nodes)...)
+		return slices.Concat(sets, s.merges(subject, nodes), gaps)
 	}
-	return append(s.merges(subject, nodes), sets...)
+	return slices.Concat(s.merges(subject, nodes), sets, gaps)
+}
+
+// gapsIn returns where a function that merges the live value into the field returns nil instead, whatever that value is.
+func (s *search) gapsIn(n *flow.Node, subject flow.Subject) (suspects []suspect) {
+	call, ok := n.Stored[0].(*ssa.Call)
+	if !ok || !entersField(n, subject.Field) {
+		return nil
+	}
+	for _, fn := range s.graph.Callees(call, n.Frame) {
+		for r := range flow.All[*ssa.Return](fn) {
+			at := flow.Point{Instr: r, Frame: s.graph.Enter(n.Frame, call, fn)}
+			asksLive := func(m *flow.Node) bool {
+				return isRead(m) && kindRead(m) == subject.Kind && objectPath(m).Overlaps(subject.Field)
+			}
+			if none, fixed := r.Results[0].(*ssa.Const); fixed && none.IsNil() && !slices.ContainsFunc(s.inputs(at, flow.Guards(r.Block())...), asksLive) {
+				suspects = append(suspects, suspect{
+					at: at, trail: n,
+					reason: fmt.Sprintf("`%s` carries the live %s over, but not on this way out, which drops what the other writer has set.", fn.Name(), s.field()),
+					fix:    fmt.Sprintf("Have `%s` return the live value here, in place of nil.", fn.Name()),
+				})
+			}
+		}
+	}
+	return suspects
 }
 
 // replacesWhole tells an assignment from a merge into a map, which loses nothing.

@@ -115,5 +115,10 @@ func (s *search) setsUpReconciler(fn *ssa.Function) bool {
 	if reconciler == nil {
 		return false
 	}
-	return slices.ContainsFunc(fn.Params, func(p *ssa.Parameter) bool { return is(p) }) || slices.ContainsFunc(slices.Collect(flow.All[ssa.Value](fn)), is)
+	// A function that takes any reconciler sets up those that its callers pass.
+	takes := func(p *ssa.Parameter) bool {
+		return is(p) || strings.HasSuffix(flow.TypeName(p.Type()), "Reconciler") && slices.ContainsFunc(s.graph.Trace(flow.Subject{},
+			flow.Start(p, flow.Path{flow.Identity}, flow.Point{Frame: s.graph.Root(fn)})), func(n *flow.Node) bool { return is(n.Value) })
+	}
+	return slices.ContainsFunc(fn.Params, takes) || slices.ContainsFunc(slices.Collect(flow.All[ssa.Value](fn)), is)
 }

@@ -96,9 +96,9 @@ func RequestOf(instr any) Request {
 		return Request{}
 	}
 	var r Request
-	// A typed client from before 2020 takes no options.
-	if strings.Contains(c.Package, "/typed/") {
-		r.Verb = verb
+	// A client from before 2020 takes no options, and any runtime.Object.
+	if strings.Contains(c.Package, "/typed/") || c.Package == runtimeClient {
+		r.Verb, r.Cached = verb, c.Package == runtimeClient
 	}
 	for _, arg := range Arguments(call)[1:] {
 		t := arg.Type()
@@ -282,5 +282,5 @@ func referenceFields(c Callee, path Path) []Path {
 
 // keepsShape reports whether a call's result holds its argument's fields under the same names, though its type is another.
 func keepsShape(c Callee) bool {
-	return c.Starts("DeepCopy", "Marshal") || c.Is("ToUnstructured", "RawPatch", "ApplyConfigurationFromUnstructured", "JSONToYAML", "YAMLToJSON")
+	return c.Starts("DeepCopy", "Marshal") || c.Is("append", "ToUnstructured", "RawPatch", "ApplyConfigurationFromUnstructured", "JSONToYAML", "YAMLToJSON")
 }

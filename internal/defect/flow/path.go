@@ -118,6 +118,10 @@ func FieldOf(of types.Type, index int) string {
 func (p Path) Then(steps ...Step) Path { return slices.Concat(p, steps) }
 
 func (s Step) matches(other Step) bool {
+	// Only a JSON name is the same field in two types.
+	if s.field != nil && other.field != nil && s.field != other.field && s.Name == s.field.Name() {
+		return false
+	}
 	isValue := func(s Step) bool { return s != Order && s != Identity }
 	return s.Name == other.Name || s == Item && isValue(other) || other == Item && isValue(s)
 }

@@ -181,3 +181,47 @@ func (r *reconciler) comparesByPatch(desired []byte) {
 		r.Update(ctx, &live) // at: by-patch
 	}
 }
+
+func withSecrets(live, wanted []corev1.LocalObjectReference) []corev1.LocalObjectReference {
+	if wanted == nil {
+		return nil // defect: merge-with-gap
+	}
+	return append(live, wanted...)
+}
+
+func withLabels(live map[string]string) map[string]string {
+	if len(live) == 0 {
+		return nil
+	}
+	return live
+}
+
+func (r *reconciler) mergesAccount(wanted []corev1.LocalObjectReference) {
+	var live corev1.ServiceAccount
+	r.Get(ctx, key, &live)
+	live.ImagePullSecrets = withSecrets(live.ImagePullSecrets, wanted)
+	live.Labels = withLabels(live.Labels)
+	r.Update(ctx, &live) // at: merge-with-gap merge-of-nothing
+}
+
+type action interface{ run(*reconciler) }
+
+type (
+	creation struct{ object client.Object }
+	update   struct{ object client.Object }
+)
+
+func (c creation) run(r *reconciler) { r.Create(ctx, c.object) }
+
+func (u update) run(r *reconciler) {
+	r.Update(ctx, u.object) // at: only-on-create
+}
+
+func (r *reconciler) plans() {
+	var live appsv1.Deployment
+	var next action = creation{desiredDeployment()}
+	if r.Get(ctx, key, &live) == nil {
+		next = update{&live}
+	}
+	next.run(r) // first: only-on-create
+}

@@ -181,3 +181,17 @@ func (r *reconciler) notifies(listeners []chan int) {
 		}
 	}
 }
+
+type scaffolded struct{}
+
+func (*scaffolded) Reconcile(context.Context, reconcile.Request) (reconcile.Result, error) {
+	return reconcile.Result{}, nil // at: passed-reconciler
+}
+
+func newScaffolded() reconcile.Reconciler { return &scaffolded{} }
+
+func addScaffolded(b *builder.Builder) { add(b, newScaffolded()) }
+
+func add(b *builder.Builder, r reconcile.Reconciler) {
+	b.For(&corev1.Pod{}).Complete(r) // defect: passed-reconciler
+}

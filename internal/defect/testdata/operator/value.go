@@ -221,3 +221,10 @@ func (r *reconciler) marksByHand(pod *corev1.Pod) {
 	setCondition(pod, corev1.PodReady, corev1.ConditionTrue)
 	r.Status().Update(ctx, pod) // at: own-setter
 }
+
+type podConditions []corev1.PodCondition
+
+func (r *reconciler) appends(pod *corev1.Pod, conditions podConditions) {
+	pod.Status.Conditions = append(conditions, condition())
+	r.Status().Update(ctx, pod) // at: named-list
+}
