@@ -142,7 +142,7 @@ func isInBranch(b *ssa.BasicBlock) bool {
 	return b != nil && (b.Comment == "if.then" || isInBranch(b.Idom()))
 }
 
-// shortRequeues returns those whose delay is known or bound to be short. With failed, it takes only those after a failure.
+// shortRequeues returns those whose delay is known or bound to be short. It takes those after a failure, or the others.
 func (s *search) shortRequeues(reconciler *flow.Frame, failed bool) []suspect {
 	type timed struct {
 		suspect
@@ -152,7 +152,8 @@ func (s *search) shortRequeues(reconciler *flow.Frame, failed bool) []suspect {
 	var unknown []suspect
 	for _, r := range s.requeues(reconciler) {
 		onFailure := flow.OnFailure(r.at.Instr.Block())
-		if failed && !onFailure {
+		// A reconcile that swallows a failure looks like one that polls.
+		if onFailure != failed && s.finding.Cause != "tight-requeue" {
 			continue
 		}
 		found := suspect{at: r.at, fix: fmt.Sprintf("Watch what the reconcile waits for, and give %s minutes.", s.quote(r.at.Instr))}
