@@ -70,3 +70,26 @@ func TestAnInstallAnswersForItsLoopThoughTheOtherWasNotCaptured(t *testing.T) {
 		t.Errorf("got %s %+v, want the pod's own loop alone", r.Summary, r.Findings)
 	}
 }
+
+func TestABusyInstallDoesNotAnswerForAnothersLoop(t *testing.T) {
+	for _, busyAtHome := range []bool{true, false} {
+		own, other := sim.New(t), sim.New(t)
+		own.Namespace, other.Namespace = "ops", "tenant"
+		own.Pod("op", "manager", 0.2).Reconciles("widget", "success", 10, 0.9).Requests("PUT", "200", 10)
+		own.Every(10, func(i int, at float64) {
+			if busyAtHome {
+				own.Write(at, fmt.Sprint("Widget/w", i%40), "pipeline", sim.Fields{"spec.size": i})
+				own.Write(at+0.02, fmt.Sprint("Widget/w", i%40), "manager", sim.Fields{"status.size": i})
+			}
+		})
+		other.Every(10, func(_ int, at float64) {
+			other.Write(at, "Widget/a", "manager", sim.Fields{"status.parts": shuffled(other)})
+		})
+		c := gather(t, slices.DeleteFunc(append(own.All(), other.All()...), isFromPprof))
+		c.Narrowed = true
+		r, _ := Run(c)
+		if accused := len(r.Findings) > 0 && r.Findings[0].Pod == "op-0"; accused == busyAtHome {
+			t.Errorf("busy at home is %t: %s %+v", busyAtHome, r.Summary, r.Findings)
+		}
+	}
+}

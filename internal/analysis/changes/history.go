@@ -30,6 +30,7 @@ type History struct {
 
 	byKey     map[inventory.Key]*Object
 	inventory *inventory.Inventory
+	updates   map[writing]int
 }
 
 // Object is one name, across re-creations. An owner that never changed has an empty summary.

@@ -39,8 +39,23 @@ func (m *Matcher) weigh(f *changes.Flow, side changes.Side, p *measure.Process) 
 		return nil
 	}
 	w.weighLine(m.Code, f)
+	if isWitnessed := w.Correlated() || w.Witnesses&(measure.AuditLog|measure.Log) != 0; !isWitnessed && w.isSpentAtHome(f) {
+		return nil
+	}
 	w.chooseController(f)
 	return w
+}
+
+// isSpentAtHome reports whether the process's own namespace takes so many of its updates that too few are left for a
+// flow elsewhere. That is then the work of another install, which has the same name and may not have been captured.
+func (w *Writer) isSpentAtHome(f *changes.Flow) bool {
+	sent := Sent(w.Process, w.Side)
+	if !sent.Known() || w.Side.Writer == "" || w.Side.Type() != churnv1.Change_TYPE_MODIFIED {
+		return false
+	}
+	atHome := f.RateOfKindIn(w.Process.Target.GetNamespace(), w.Side.Writer)
+	needed := f.Rate() * float64(w.Side.Count) / float64(f.Count)
+	return atHome >= threshold.Most*sent.Rate() && sent.Rate()-atHome < threshold.Few*needed
 }
 
 // writesAsOften reports whether a trace has a line that makes about one such write for each of the side's events.
