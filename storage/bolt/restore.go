@@ -27,12 +27,15 @@ func Restore(dir string, backup io.Reader) (replaced bool, err error) {
 	}
 	// A fixed name lets the next restore clear away one that was killed.
 	incoming := path + ".restoring"
+	if reads(backup, incoming) {
+		return false, fmt.Errorf("a restore writes to %s, so give that file another name first", incoming)
+	}
 	file, err := os.OpenFile(incoming, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return false, err
 	}
 	defer os.Remove(incoming)
-	_, err = io.Copy(roomMaker{file, kept}, backup)
+	_, err = io.Copy(makingRoom(file, kept, backup), backup)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return false, explain(incoming, err)
 	}
@@ -59,6 +62,25 @@ func requireUnused(path string) error {
 		return err
 	}
 	return nil
+}
+
+// reads tells whether the backup comes from the file at path.
+func reads(backup io.Reader, path string) bool {
+	file, ok := backup.(*os.File)
+	if !ok {
+		return false
+	}
+	source, sourceErr := file.Stat()
+	other, otherErr := os.Stat(path)
+	return sourceErr == nil && otherErr == nil && os.SameFile(source, other)
+}
+
+// makingRoom lets a full disk cost the kept database, unless that is the very backup, as when a restore is undone.
+func makingRoom(file io.Writer, kept string, backup io.Reader) io.Writer {
+	if reads(backup, kept) {
+		return file
+	}
+	return roomMaker{file, kept}
 }
 
 // roomMaker removes what an earlier restore kept, when the disk cannot hold three databases.

@@ -76,7 +76,30 @@ func (d *crowdedDisk) Write(p []byte) (int, error) {
 func TestAnEarlierRestoresRemainsMakeRoom(t *testing.T) {
 	disk := &crowdedDisk{crowd: filepath.Join(t.TempDir(), ReplacedName)}
 	must(t, os.WriteFile(disk.crowd, nil, 0o600))
-	if n, err := (roomMaker{disk, disk.crowd}).Write([]byte("backup")); n != 6 || err != nil || string(disk.written) != "backup" {
+	if n, err := makingRoom(disk, disk.crowd, strings.NewReader("backup")).Write([]byte("backup")); n != 6 || err != nil || string(disk.written) != "backup" {
 		t.Errorf("wrote %q, and got %d, %v", disk.written, n, err)
+	}
+}
+
+func TestARestoreNeverDestroysItsOwnBackup(t *testing.T) {
+	dir := t.TempDir()
+	open := func(name string) *os.File {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte("the only copy"), 0o600))
+		file, err := os.Open(filepath.Join(dir, name))
+		must(t, err)
+		t.Cleanup(func() { file.Close() })
+		return file
+	}
+	kept, incoming := open(ReplacedName), open(FileName+".restoring")
+	if _, err := makingRoom(&crowdedDisk{crowd: kept.Name()}, kept.Name(), kept).Write([]byte("backup")); !outOfSpace(err) {
+		t.Errorf("on a full disk: %v", err)
+	}
+	if _, err := Restore(dir, incoming); err == nil || !strings.Contains(err.Error(), "another name") {
+		t.Errorf("from a killed restore's file: %v", err)
+	}
+	for _, file := range []*os.File{kept, incoming} {
+		if data, err := os.ReadFile(file.Name()); string(data) != "the only copy" {
+			t.Errorf("%s holds %q: %v", file.Name(), data, err)
+		}
 	}
 }
