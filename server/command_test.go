@@ -103,6 +103,9 @@ func TestBackupRestoresAndCheckRefusesDamage(t *testing.T) {
 	for args, advice := range map[string]string{
 		"":                                "name one backup",
 		"-":                               "must be a file",
+		"- --data=":                       "--data is empty",
+		"- --kubeconfig=":                 "--kubeconfig is empty",
+		"- --server-namespace=":           "--server-namespace is empty",
 		restored:                          "is a folder",
 		cut + " --data " + restored:       "nothing is restored",
 		file + " --data " + s.DataDir:     "in use",

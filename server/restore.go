@@ -44,6 +44,12 @@ until the next restore.`,
 }
 
 func (f *restoreFlags) run(cmd *cobra.Command, path string) error {
+	// An unset shell variable must not turn the restore on the usual cluster's server.
+	for _, name := range []string{"data", "kubeconfig", "server-namespace"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty, so nothing is restored: give it a value, or leave it out", name)
+		}
+	}
 	switch {
 	case f.dataDir != "" && f.kubeconfig+f.namespace != "":
 		return errors.New("--kubeconfig and --server-namespace find the chart's server, and --data names a folder: pass one kind")

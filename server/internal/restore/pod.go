@@ -107,7 +107,8 @@ func (r *restorer) runPod(ctx context.Context, pod *corev1.Pod, backup io.Reader
 		defer cancel()
 	}
 	if err := await(verdict, func() bool { return false }); err != nil {
-		return fmt.Errorf("send the backup: %w", cmp.Or(sendErr, err))
+		// The pod may have had all of it, and a second restore would then overwrite the database that this one kept.
+		return fmt.Errorf("the pod's outcome is unknown (%w): see which history the server has before you restore again", cmp.Or(sendErr, err))
 	}
 	if state.Terminated == nil || state.Terminated.ExitCode != 0 {
 		return fmt.Errorf("the backup is not restored: %s", kube.WhyNotReady(pod))

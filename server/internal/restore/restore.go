@@ -63,7 +63,7 @@ func Run(ctx context.Context, o Options, backup io.Reader) (err error) {
 		return err
 	}
 
-	r.Progress("Stopping the server. The agents spool meanwhile.")
+	r.Progress(fmt.Sprintf("Stopping the server %s/%s of %s. The agents spool meanwhile.", r.Namespace, r.server.Name, o.Config.Host))
 	err = r.stopServer(ctx)
 	if err == nil {
 		err = r.runPod(ctx, pod, backup)
