@@ -112,7 +112,7 @@ func (a *analysis) missingFrom(books *account.Account, verdict report.Verdict) [
 		needs = append(needs, need{p: p, what: what, advice: advice})
 	}
 	if l := books.Uncounted; l != nil && verdict == report.Inconclusive {
-		orLog := " or the pod's log"
+		orLog := " or the " + p.Noun() + "'s log"
 		if len(p.Whole.Logs) > 0 {
 			orLog = ""
 		}

@@ -79,6 +79,14 @@ func (f *Finding) atMost(c report.Confidence) {
 // inKubernetes reports whether the process is one of Kubernetes' own, which nobody on call can patch.
 func (f *Finding) inKubernetes() bool { return f.Process != nil && f.Process.Component != "" }
 
+// withoutAPod words a mitigation for a local process, which has no replicas and no limits.
+var withoutAPod = strings.NewReplacer(
+	"Scale the operator to zero", "Stop the operator", "scale the operator to zero", "stop the operator",
+	"scale it to zero", "stop it", "scaling it to zero", "stopping it", "Scale one of the installs to zero", "Stop one of the installs",
+	"Restart the pod", "Restart the process", "restarts the pod", "restarts the process",
+	", or lower its CPU limit, which slows its real work too", "", " together with the memory limit", "",
+)
+
 func (f *Finding) complete(c report.Cause) {
 	if f.inKubernetes() && c.Name != cpuThrottled.Name {
 		c.Fix = "This is one of Kubernetes' own controllers, so the cure lies in what drives it: the objects that it works on, and the clients and webhooks that write them."
@@ -87,6 +95,9 @@ func (f *Finding) complete(c report.Cause) {
 	f.Fix, f.Mitigation = cmp.Or(f.Fix, c.Fix), cmp.Or(f.Mitigation, c.Mitigation)
 	if p := f.Process; p != nil {
 		f.Namespace, f.Pod, f.Container, f.Workload = p.Target.GetNamespace(), p.Target.GetPod(), p.Pod.Container, p.Pod.WorkloadName()
+		if p.IsLocal() {
+			f.Mitigation = withoutAPod.Replace(f.Mitigation)
+		}
 		if parts := f.Symptom.Parts; f.HotPath == nil && len(parts) > 0 {
 			f.HotPath = HotPath(f.books.Code, p, p.Split.In(parts[0]))
 		}

@@ -170,7 +170,7 @@ func (f *Finding) supportWriter(n *graph.Node) {
 	}
 	switch w := n.Writer; {
 	case w != nil:
-		f.evidence("the pod is the writer: %s", strings.Join(w.Reasons(), ", and "))
+		f.evidence("the %s is the writer: %s", w.Process.Noun(), strings.Join(w.Reasons(), ", and "))
 		if len(w.Partners) > 0 {
 			f.evidence("the first %d of the candidates also write these changes", len(w.Partners))
 		}

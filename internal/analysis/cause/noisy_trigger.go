@@ -39,7 +39,7 @@ var noisyTrigger = label{
 		f.Loop = []string{cmp.Or(prose.List(writersOf(n)), "someone") + " writes " + n.Kind(), route(f.Process, n, l.Controller, nil), "reconcile"}
 		inLoop, all := counts(n)
 		f.evidence("%d of %d changes %s", inLoop, all, cmp.Or(noises[n.Pattern], "move only a time"))
-		f.evidence("they wake this pod: %s", strings.Join(append(slices.Clip(wake.Reasons),
+		f.evidence("they wake this %s: %s", f.Process.Noun(), strings.Join(append(slices.Clip(wake.Reasons),
 			fmt.Sprintf("%.0f%% of its %s reconciles a second have no other reason", 100*l.Share(account.Noise), prose.Rate(l.Rate))), "; "))
 		if n.Writer != nil {
 			f.evidence("the writer is %s", n.Writer.Process.Name())

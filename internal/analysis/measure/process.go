@@ -162,7 +162,18 @@ func (p *Process) Name() string {
 func (p *Process) Deleted() bool { return p.isGone() && p.Target.GetNamespace() != "" }
 
 // Exited reports whether it was a local process that has ended. Unlike a pod's deletion, that may be a crash.
-func (p *Process) Exited() bool { return p.isGone() && p.Target.GetNamespace() == "" }
+func (p *Process) Exited() bool { return p.isGone() && p.IsLocal() }
+
+// IsLocal reports whether it runs outside the cluster. Loose files may lack a namespace too, but no collector reports on them.
+func (p *Process) IsLocal() bool { return p.Target.GetNamespace() == "" && len(p.Whole.Statuses) > 0 }
+
+// Noun is what a sentence calls it.
+func (p *Process) Noun() string {
+	if p.IsLocal() {
+		return "process"
+	}
+	return "pod"
+}
 
 func (p *Process) isGone() bool {
 	n := len(p.Whole.Statuses)
