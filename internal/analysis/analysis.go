@@ -53,6 +53,8 @@ type analysis struct {
 	index    *code.Index
 	objects  *inventory.Inventory
 	findings []*cause.Finding
+	// sampledKind is one of which some objects were not examined, or "".
+	sampledKind string
 }
 
 func window(s capture.Span) report.Window { return report.Between(s.Start, s.End) }

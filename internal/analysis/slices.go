@@ -20,6 +20,7 @@ const SliceLength = 5 * time.Minute
 func (a *analysis) examine() {
 	if a.capture.Overview == nil && a.capture.Span().Seconds() <= 3*SliceLength.Seconds() {
 		a.Books, a.findings = a.keepBooks(a.capture, a.capture.Summarize())
+		a.doubtSample(a.Books)
 		return
 	}
 	var all []*cause.Finding
@@ -28,6 +29,7 @@ func (a *analysis) examine() {
 		s := part.Summarize()
 		whole.Merge(s)
 		books, found := a.keepBooks(part, s)
+		a.doubtSample(books)
 		all = mergeFindings(all, found)
 		for _, p := range books.Accounts {
 			// A sliver at the edge of a capture shows too little to doubt anything by.

@@ -21,8 +21,14 @@ func (a *analysis) answerSubjects(r *report.Report) {
 	for _, subject := range a.capture.Subjects {
 		i := slices.IndexFunc(a.History.Objects, func(o *changes.Object) bool { return subject.Covers(o.Key) && o.Count > 0 })
 		if i < 0 {
-			// A workload that was named for its pods is not expected to change.
-			if len(a.Accounts) == 0 {
+			standsForIt := func(o *changes.Object) bool {
+				like := o.Key
+				like.Name = subject.Name
+				return o.Others.Objects > 0 && subject.Covers(like)
+			}
+			if slices.ContainsFunc(a.History.Objects, standsForIt) {
+				answers = append(answers, subject.String()+" is not in the sample of its kind, so it may have changed unseen.")
+			} else if len(a.Accounts) == 0 { // A workload that was named for its pods is not expected to change.
 				answers = append(answers, subject.String()+" was not seen to change. To wait until it does, pass `--wait`.")
 			}
 			continue

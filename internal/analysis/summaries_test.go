@@ -91,6 +91,9 @@ func TestAStormInItsNamespaceHidesNoFault(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			records := append(s.records(t), storm...)
 			got, want := analyse(t, summarized(t, records, time.Minute)), analyse(t, records)
+			if want.Verdict == report.Healthy {
+				want.Verdict = report.Inconclusive
+			}
 			if noSurer(t, got, want); answer(got) != answer(want) || !isSampled(got) {
 				t.Errorf("got %s with the remarks %q, want %s from a sample: %s", answer(got), got.Remarks, answer(want), got.Summary)
 			}
@@ -144,5 +147,25 @@ func TestASampleStandsForACrowd(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestASampleIsNeverHealthy(t *testing.T) {
+	w := sim.New(t)
+	w.Pod("op", "courier", 0.01).Reconciles("parcel", "success", 100, 0.001).Requests("PUT", "200", 100)
+	w.Pod("bystander", "manager", 0.01).Reconciles("widget", "success", 0.1, 0.01).Requests("PUT", "200", 0.1)
+	w.Tick(0.01, func(i int, at float64) {
+		w.Write(at, fmt.Sprint("Parcel/", i), "user", sim.Fields{"spec.stop": 1}).Type = churnv1.Change_TYPE_ADDED
+		w.Write(at+0.005, fmt.Sprint("Parcel/", i), "courier", sim.Fields{"status.stop": 1})
+	})
+	records := w.All()
+	got, whole := analyse(t, summarized(t, records, time.Minute)), analyse(t, records)
+	if whole.Verdict != report.Healthy || got.Verdict != report.Inconclusive || !strings.Contains(got.Summary, "only a sample") {
+		t.Errorf("the sample gives %q, and the whole %q", got.Summary, whole.Summary)
+	}
+	for _, p := range got.Processes {
+		if writesThem := strings.HasPrefix(p.Pod, "op"); writesThem == (p.Verdict == report.Healthy) {
+			t.Errorf("%s is %s: %q", p.Pod, p.Verdict, p.Doubts)
+		}
 	}
 }

@@ -56,6 +56,10 @@ func (a *analysis) verdict() (report.Verdict, string) {
 	if i := slices.IndexFunc(a.Nodes, func(n *graph.Node) bool { return n.Unsettled }); i >= 0 && !a.Narrowed {
 		return report.Inconclusive, a.Nodes[i].Describe() + ". The captured pods are healthy, but that writer was not captured, and may be in a loop."
 	}
+	if a.sampledKind != "" && !a.Narrowed {
+		return report.Inconclusive, "The captured pods are healthy, but so many " + a.sampledKind +
+			" objects changed that only a sample was examined. One of the others may be in a loop."
+	}
 	if len(a.Accounts) > 1 {
 		return report.Healthy, fmt.Sprintf("No loop. The busiest of %d pods, %s, %s.", len(a.Accounts), nameOf(busiest.Process), busiest.Occupation())
 	}

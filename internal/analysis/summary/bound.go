@@ -24,7 +24,8 @@ type Limits struct {
 }
 
 var (
-	// Detailed holds a minute whole, up to about a thousand objects or 300 changes a second. Its runs show a loop's rhythm.
+	// Detailed holds a minute whole, up to 2,000 objects with one change of one field, or 66 with many changes of 16.
+	// Its runs show a loop's rhythm.
 	Detailed = Limits{Size: 6000, Events: 20_000, Run: 16}
 	// Brief is for hours and more. Its events are spread evenly, for a timeline.
 	Brief = Limits{Size: 3000, Events: 2000, Run: 1}

@@ -97,6 +97,27 @@ func TestASummaryIsBoundedAndCountsEveryChange(t *testing.T) {
 	}
 }
 
+func TestASampleKeepsALoopThatDiffersFromItsCrowdOnlyInItsValues(t *testing.T) {
+	const objects = 3000
+	for _, loop := range []int{7, 1234, 2999} {
+		s := sample(8*objects, func(n int) []*churnv1.Change {
+			turn := n / objects
+			c := write("shop", fmt.Sprint(n%objects), turn, "spec.x")
+			if f := c.GetFields()[0]; n%objects != loop {
+				f.Before.TimelessHash, f.After.TimelessHash = uint64(turn+1), uint64(turn+2)
+			}
+			return []*churnv1.Change{c}
+		})
+		key := inventory.Key{Kind: "Widget", Namespace: "shop", Name: fmt.Sprint(loop)}
+		for _, stage := range []string{"the minute", "its roll-up"} {
+			if o := s["shop"][key]; o == nil || o.Others.Objects > 0 {
+				t.Errorf("%s loses %s, or takes others for its like", stage, key)
+			}
+			s.Trim(summary.Limits{Size: 300, Events: 200, Run: 1})
+		}
+	}
+}
+
 func TestManyNamespacesShareALimit(t *testing.T) {
 	objects := 0
 	for _, s := range sample(60_000, func(n int) []*churnv1.Change {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -25,7 +26,16 @@ type member struct {
 	kind uint64
 	// writers and paths are sets of 64 bits. A writer counts once for each type of change.
 	writers, paths uint64
-	changes        int
+	// futile counts the changes that undid the one before, or gave a field only a new order.
+	changes, futile int
+	// replaced is the values that the latest change replaced.
+	replaced uint64
+}
+
+// goesNowhere tells a looping object from those to which the same writers bring news just as often.
+// A real change may be taken back now and then.
+func (m *member) goesNowhere() bool {
+	return m.changes >= threshold.Turns && float64(m.futile) >= threshold.Few*float64(m.changes)
 }
 
 func mix(a, b uint64) uint64 {
@@ -63,9 +73,18 @@ func (m *member) add(changes int, kind churnv1.Change_Type, writer string) {
 func (p *population) count(c *churnv1.Change) {
 	m := p.member(c.GetObject(), first(c.GetOwners()))
 	m.add(1, c.GetType(), WriterOfChange(c))
+	var before, after uint64
+	isReorder := false
 	for _, f := range c.GetFields() {
-		m.paths |= bitOf(xxhash.Sum64String(f.GetPath()))
+		path := xxhash.Sum64String(f.GetPath())
+		m.paths |= bitOf(path)
+		before, after = before+mix(path, f.GetBefore().GetTimelessHash()), after+mix(path, f.GetAfter().GetTimelessHash())
+		isReorder = isReorder || f.GetOp() == churnv1.FieldChange_OP_REORDER || hasSameItems(f)
 	}
+	if isReorder || after != 0 && after == m.replaced {
+		m.futile++
+	}
+	m.replaced = before
 }
 
 func (p *population) enrol(o *Object) {
@@ -73,8 +92,9 @@ func (p *population) enrol(o *Object) {
 	for _, w := range o.Writes {
 		m.add(w.Count, w.Type, w.Writer)
 	}
-	for path := range o.Fields {
+	for path, f := range o.Fields {
 		m.paths |= bitOf(xxhash.Sum64String(path))
+		m.futile = max(m.futile, f.Returns, f.Reorders)
 	}
 	if p.others == nil {
 		p.others = map[uint64]Others{}
@@ -159,8 +179,11 @@ func newSampling(p *population) *sampling {
 		}
 	}
 	for i, m := range p.members {
-		// Members of a class have the same writers and fields, and changed about as often.
+		// Members of a class have the same writers and fields, changed about as often, and all go somewhere or nowhere.
 		pace := uint64(bits.Len(uint(m.changes)))
+		if m.goesNowhere() {
+			pace = ^pace
+		}
 		s.classes[i] = mix(mix(m.sort(), m.paths), mix(pace, familyWriters[s.roots[i]]))
 	}
 	return s

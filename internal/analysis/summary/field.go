@@ -67,10 +67,14 @@ type step struct {
 // hashOf shortens a value's hash. It is only held against a few others.
 func hashOf(v *churnv1.Value) uint32 { return uint32(v.GetTimelessHash() ^ v.GetTimelessHash()>>32) }
 
+func hasSameItems(c *churnv1.FieldChange) bool {
+	return c.GetBefore() != nil && c.GetBefore().GetUnorderedHash() == c.GetAfter().GetUnorderedHash()
+}
+
 func (f *Field) add(at int64, c *churnv1.FieldChange, writer string) {
 	before, after := c.GetBefore(), c.GetAfter()
 	s := step{before: hashOf(before), after: hashOf(after)}
-	sameItems := before != nil && before.GetUnorderedHash() == after.GetUnorderedHash()
+	sameItems := hasSameItems(c)
 	switch {
 	case isClock(at, before, after):
 		f.Clocks++
