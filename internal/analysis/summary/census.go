@@ -201,13 +201,24 @@ func (s *sampling) turns() []int32 {
 	}
 	slices.SortFunc(order, s.byHash)
 	inClass, inSort := make([]int32, len(order)), make([]int32, len(order))
-	before := map[uint64]int32{}
+	before, slowBefore := map[uint64]int32{}, map[uint64]int32{}
 	var firsts []int32
 	for _, i := range order {
+		m := &s.members[i]
+		size := int32(m.size())
 		if inClass[i] = before[s.classes[i]]; inClass[i] == 0 {
 			firsts = append(firsts, i)
 		}
-		before[s.classes[i]] += int32(s.members[i].size())
+		before[s.classes[i]] += size
+		// A slow object's pace and writers differ from minute to minute. Past the first few of
+		// a class they share their turns, or no minute would keep the same ones as the last.
+		if m.changes < threshold.Turns {
+			alike := mix(m.kind, m.paths)
+			if inClass[i] >= siblings*size {
+				inClass[i] = slowBefore[alike]
+			}
+			slowBefore[alike] += size
+		}
 	}
 	busiest := func(a, b int32) int {
 		return cmp.Or(cmp.Compare(s.members[b].changes, s.members[a].changes), s.byHash(a, b))
