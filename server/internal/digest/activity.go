@@ -32,7 +32,7 @@ func (k *Keeper) Activity(ctx context.Context, req Request, step time.Duration) 
 	}
 	step = (max(step, length/mostSteps, 1) + unit - 1) / unit * unit
 	start := floor(r.Span.Start, int64(step))
-	t := activity.NewTable(start, step, int((r.Span.End-start+int64(step)-1)/int64(step)))
+	t := activity.NewTable(start, step, int((r.Span.End-start-1)/int64(step)+1))
 	return t, r.activity(capture.Span{Start: floor(r.Span.Start, minute), End: r.Span.End}, t)
 }
 

@@ -335,3 +335,13 @@ func TestChartsFollowAnOperator(t *testing.T) {
 		}
 	}
 }
+
+func TestAChartOfAllTimeHasSteps(t *testing.T) {
+	f := newFixture(t)
+	f.send(operator(t, 10*time.Minute, 0, 0)...)
+	table, err := f.Activity(t.Context(), Request{Span: capture.Span{Start: 1, End: math.MaxInt64}}, 1000*24*time.Hour)
+	f.check(err)
+	if charts := table.Charts(inventory.New(nil)); len(charts) != 1 || len(charts[0].Cores) != 1 {
+		t.Errorf("got %v", charts)
+	}
+}

@@ -37,6 +37,9 @@ type Operator struct {
 	Cores, Reconciles, Changes []report.Point
 }
 
+// vast is the length from which a period is cut to the time that has records. One of many years could not be surveyed, and would be read whole.
+const vast = 365 * 24 * time.Hour
+
 // eachCluster passes on a request for each cluster that a query selects and the reader may see.
 func (h *History) eachCluster(scope *auth.Scope, req *churnv1.QueryRequest, do func(digest.Request) error) error {
 	if err := cmp.Or(scope.Require(req.GetCluster(), req.GetNamespace()), h.checkPeriod(req)); err != nil {
@@ -49,12 +52,15 @@ func (h *History) eachCluster(scope *auth.Scope, req *churnv1.QueryRequest, do f
 			return err
 		}
 	}
-	if span.Start == 0 || span.End == 0 {
+	if span.Start == 0 || span.End == 0 || span.End-span.Start > int64(vast) {
 		stats, err := h.Store.Stats()
 		if err != nil || stats.Newest.IsZero() {
 			return Status(err)
 		}
 		span = capture.Span{Start: cmp.Or(span.Start, stats.Oldest.UnixNano()), End: cmp.Or(span.End, stats.Newest.UnixNano())}
+		if span.End-span.Start > int64(vast) {
+			span = capture.Span{Start: max(span.Start, stats.Oldest.UnixNano()), End: min(span.End, stats.Newest.UnixNano())}
+		}
 	}
 	for _, cluster := range clusters {
 		if err := do(digest.Request{Cluster: cluster, Span: span, Targets: req, Sees: scope.In(cluster).Allows}); err != nil {

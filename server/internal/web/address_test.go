@@ -85,3 +85,18 @@ func TestChartsOfLastNight(t *testing.T) {
 		t.Errorf("the release is judged by %s", got)
 	}
 }
+
+// A week's chart has long steps, and the last minutes of one may hold nothing of an operator that has gone.
+func TestAnOperatorThatHasGoneIsLastSeenWhenItRan(t *testing.T) {
+	week, _ := parse("since=7d")
+	step := report.Window{Start: noon.Add(-3 * time.Hour), End: noon.Add(-2 * time.Hour)}
+	o := &operator{activity: history.Operator{Cores: []report.Point{{Window: step}}}}
+	if got := o.lastSeen(week.Period); got != step {
+		t.Errorf("by its chart alone it was last seen in %v, want %v", got, step)
+	}
+	gone := step.Start.Add(9 * time.Minute)
+	o.images = []*churnv1.ImagePeriod{{StartUnixNano: step.Start.UnixNano(), EndUnixNano: gone.UnixNano()}}
+	if got := o.lastSeen(week.Period); !got.End.Equal(gone) || length(got) != 0 {
+		t.Errorf("it was last seen in %v, want at %v", got, gone)
+	}
+}

@@ -71,10 +71,10 @@ func (s *site) operator(w http.ResponseWriter, r *http.Request, scope *auth.Scop
 
 	page := &operatorPage{Operator: o, Incidents: current(o.Incidents, at.Period), Spans: inOrder(at.Span, at.Other)}
 	page.Picked = len(page.Spans) > 0
-	if last := o.lastSeen(at.Period); !page.Picked && !last.IsZero() {
+	if last := o.lastSeen(at.Period); !page.Picked && !last.End.IsZero() {
 		// The forms count in whole seconds.
-		last = last.Truncate(time.Second)
-		at.Span, _ = overlap(report.Window{Start: last.Add(-s.Window), End: last}, at.Period)
+		end := last.End.Truncate(time.Second)
+		at.Span, _ = overlap(report.Window{Start: end.Add(-max(s.Window, length(last).Truncate(time.Second))), End: end}, at.Period)
 		page.Spans = []report.Window{at.Span}
 	}
 	page.frame, page.Charts = s.frame(r, scope, at, o.Name), newCharts(o, at)

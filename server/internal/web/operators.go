@@ -110,21 +110,23 @@ func (o *operator) Image() string {
 	}).GetImage()
 }
 
-// lastSeen returns the latest time in a period at which it is known to have run, or zero.
-func (o *operator) lastSeen(period report.Window) (last time.Time) {
+// lastSeen returns when in a period it last ran, or zero. That is a moment, or a step of its chart if only that tells.
+func (o *operator) lastSeen(period report.Window) (last report.Window) {
 	var seen []report.Window
 	for _, p := range o.images {
 		seen = append(seen, ran(p))
-	}
-	for _, p := range o.activity.Cores {
-		seen = append(seen, p.Window)
 	}
 	if len(o.Collection.Pods) > 0 {
 		seen = append(seen, report.Window{Start: o.Collection.LastSeen, End: time.Now()})
 	}
 	for _, w := range seen {
-		if shared, ok := overlap(w, period); ok && shared.End.After(last) {
-			last = shared.End
+		if shared, ok := overlap(w, period); ok && shared.End.After(last.End) {
+			last = report.Window{Start: shared.End, End: shared.End}
+		}
+	}
+	for _, p := range o.activity.Cores {
+		if shared, ok := overlap(p.Window, period); ok && !shared.Start.Before(last.End) {
+			last = shared
 		}
 	}
 	return last

@@ -115,7 +115,7 @@ func allTime(incidents []*churnv1.Incident) report.Window {
 // then those that cannot be scraped, and then the busiest.
 func (p *overviewPage) listOperators(operators []*operator) {
 	operators = slices.DeleteFunc(operators, func(o *operator) bool {
-		return len(o.Collection.Pods)+len(current(o.Incidents, p.At.Period)) == 0 && o.lastSeen(p.At.Period).IsZero()
+		return len(o.Collection.Pods)+len(current(o.Incidents, p.At.Period)) == 0 && o.lastSeen(p.At.Period).End.IsZero()
 	})
 	peak := map[*operator]float64{}
 	for _, o := range operators {
