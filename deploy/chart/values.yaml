@@ -105,6 +105,8 @@ server:
     database: ""
     # A Secret of environment variables, such as PGPASSWORD, AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL.
     secret: ""
+    # A Secret of certificate authorities, whose keys become files in /run/churnctl/store-ca.
+    caSecret: ""
     replicas: 3
   # A Secret whose key "tokens" is a tokens file, as for the agents of other clusters.
   tokensSecret: ""

@@ -55,6 +55,14 @@ func TestNoPasswordBecomesAnArgument(t *testing.T) {
 	}
 }
 
+func TestAStoresAuthorityIsMounted(t *testing.T) {
+	out, err := render(t, "clusterName=hub,server.fleet.bucket=s3://b,server.fleet.database=postgres://u@db/churn,server.fleet.caSecret=private-ca")
+	must(t, err)
+	if !strings.Contains(out, `secretName: "private-ca"`) || !strings.Contains(out, "mountPath: /run/churnctl/store-ca") {
+		t.Error(out)
+	}
+}
+
 func TestTheMetricsTokenCanBeWithheld(t *testing.T) {
 	for values, want := range map[string]bool{"agent.metricsToken=true": true, "agent.metricsToken=false": false} {
 		out, err := render(t, values)

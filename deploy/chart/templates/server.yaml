@@ -118,6 +118,9 @@ spec:
             {{- if $values.tokensSecret }}
             - {name: tokens, mountPath: /run/churnctl/tokens, readOnly: true}
             {{- end }}
+            {{- if $values.fleet.caSecret }}
+            - {name: store-ca, mountPath: /run/churnctl/store-ca, readOnly: true}
+            {{- end }}
             - {name: tmp, mountPath: /tmp}
       volumes:
         {{- if not $fleet }}
@@ -131,6 +134,10 @@ spec:
         {{- with $values.tokensSecret }}
         - name: tokens
           secret: {secretName: {{ quote . }}, items: [{key: tokens, path: tokens}]}
+        {{- end }}
+        {{- with $values.fleet.caSecret }}
+        - name: store-ca
+          secret: {secretName: {{ quote . }}}
         {{- end }}
         - name: tmp
           emptyDir: {}

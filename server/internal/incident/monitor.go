@@ -70,7 +70,9 @@ type examination struct {
 }
 
 // examine analyses a window, and keeps its findings. It returns the window as its summaries cover it.
-func (m *Monitor) examine(ctx context.Context, w window) (window, error) {
+func (m *Monitor) examine(ctx context.Context, w window) (covered window, err error) {
+	covered = w
+	defer survive(&err) // One window must not hold up the others.
 	x, err := m.load(ctx, w)
 	if err != nil {
 		return w, err

@@ -265,6 +265,9 @@ func TestAPanicInTheAnalysisIsAnError(t *testing.T) {
 	if err := l.roundAt(l.at(2)); err == nil || !strings.Contains(err.Error(), "a bug") {
 		t.Errorf("got %v", err)
 	}
+	if marks, err := l.Store.Marks(t.Context(), storage.TopicAnalysis); err != nil || len(marks) > 0 {
+		t.Errorf("the window would be tried for ever: %v, %v", marks, err)
+	}
 }
 
 func TestShortenedEvidenceClaimsNoMoreThanItHolds(t *testing.T) {

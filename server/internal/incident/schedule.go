@@ -108,13 +108,15 @@ func (m *Monitor) renew(ctx context.Context, lease storage.Lease, term time.Dura
 	}
 }
 
+// survive turns a panic into an error. Data that trips the analysis would otherwise stop ingest too, at every start.
+func survive(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+	}
+}
+
 func (m *Monitor) round(ctx context.Context, cluster string, fenced storage.Blobs, now time.Time) (err error) {
-	// Data that trips the analysis would otherwise stop ingest too, at every start.
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-		}
-	}()
+	defer survive(&err)
 	book, err := openBook(fenced, blob.ClusterKey(cluster))
 	if err != nil {
 		return err
