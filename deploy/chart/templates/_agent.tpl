@@ -14,8 +14,8 @@
       command: [/churn-agent]
       args:
         - --roles={{ compact (list (ternary "scrape" "" $scrapes) (ternary "watch" "" $watches)) | join "," }}
-        - --server={{ $.Values.remote.address | default (printf "%s:7443" (include "churnctl.serverHost" $)) }}
-        {{- with $.Values.remote.serverName }}
+        - --server={{ ($.Values.remote).address | default (printf "%s:7443" (include "churnctl.serverHost" $)) }}
+        {{- with ($.Values.remote).serverName }}
         - {{ printf "--server-name=%s" . | quote }}
         {{- end }}
         - --server-ca-file=/run/churnctl/server/ca.crt
@@ -77,8 +77,8 @@
       # The kubelet counts disk blocks and evicts at the limit, so it leaves room.
       emptyDir: {sizeLimit: {{ add (mul (include "churnctl.mebibytes" $values.spoolSize) 2) 16 }}Mi}
     - name: server
-      {{- if $.Values.remote.address }}
-      secret: {secretName: {{ quote $.Values.remote.secret }}, items: [{key: token, path: token}, {key: ca.crt, path: ca.crt}]}
+      {{- if ($.Values.remote).address }}
+      secret: {secretName: {{ quote ($.Values.remote).secret }}, items: [{key: token, path: token}, {key: ca.crt, path: ca.crt}]}
       {{- else }}
       projected:
         sources:

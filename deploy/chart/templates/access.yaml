@@ -1,4 +1,4 @@
-{{- if not .Values.remote.address }}
+{{- if not (.Values.remote).address }}
 {{- $access := .Values.access -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,6 +1,7 @@
 {{- /* It renders nothing, and refuses values that name half of a mode, or two modes. */ -}}
-{{- $remote := .Values.remote -}}
-{{- $fleet := .Values.server.fleet -}}
+{{- /* An upgrade with --reuse-values brings no defaults, so no template may count on remote, server.fleet or server.service. */ -}}
+{{- $remote := .Values.remote | default dict -}}
+{{- $fleet := .Values.server.fleet | default dict -}}
 {{- $access := .Values.access -}}
 {{- if and (not $remote.address) (or $remote.secret $remote.serverName) -}}
   {{- fail "remote.secret and remote.serverName are for a server in another cluster: set remote.address too." -}}

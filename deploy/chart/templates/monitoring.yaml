@@ -2,7 +2,7 @@
 {{- $server := list $ "server" -}}
 {{- $name := include "churnctl.name" $ -}}
 {{- if include "churnctl.monitored" $ -}}
-{{- if not .Values.remote.address -}}
+{{- if not (.Values.remote).address -}}
 {{- if not $values.tokenSecret -}}
 {{ include "churnctl.tokenAccount" (list $ "prometheus" "{apiGroups: [churnctl.io], resources: [metrics], verbs: [get]}") }}
 ---
@@ -77,7 +77,7 @@ metadata:
   {{- include "churnctl.metadata" $server | nindent 2 }}
     {{- with $values.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
-  {{- if .Values.remote.address }}
+  {{- if (.Values.remote).address }}
   {{- /* The other rules need the server's metrics. */}}
   groups:
     - name: churnctl

@@ -1,4 +1,4 @@
-{{- if not .Values.remote.address }}
+{{- if not (.Values.remote).address }}
 {{- $server := list $ "server" -}}
 {{- $name := printf "%s-server" (include "churnctl.name" $) -}}
 apiVersion: v1

@@ -1,4 +1,4 @@
-{{- if not .Values.remote.address }}
+{{- if not (.Values.remote).address }}
 {{- $tls := .Values.server.tls -}}
 {{- $key := list $ "server-key" "server-tls" -}}
 {{- $data := dict -}}

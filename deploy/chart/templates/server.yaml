@@ -1,8 +1,8 @@
-{{- if not .Values.remote.address }}
+{{- if not (.Values.remote).address }}
 {{- $server := list $ "server" -}}
 {{- $name := printf "%s-server" (include "churnctl.name" $) -}}
 {{- $values := .Values.server -}}
-{{- $fleet := $values.fleet.bucket -}}
+{{- $fleet := ($values.fleet).bucket -}}
 {{- $persistent := and $values.persistence.enabled (not $fleet) -}}
 {{- $volume := include "churnctl.mebibytes" $values.persistence.size | int64 -}}
 {{- if and $persistent (not $values.persistence.existingClaim) $volume (ge (include "churnctl.mebibytes" $values.retentionSize | int64) $volume) -}}
@@ -13,11 +13,11 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "churnctl.metadata" $server | nindent 2 }}
-  {{- with $values.service.annotations }}
+  {{- with ($values.service).annotations }}
   annotations: {{ toJson . }}
   {{- end }}
 spec:
-  type: {{ $values.service.type }}
+  type: {{ ($values.service).type | default "ClusterIP" }}
   selector:
     {{- include "churnctl.selector" $server | nindent 4 }}
   ports:
@@ -45,7 +45,7 @@ metadata:
   {{- include "churnctl.metadata" $server | nindent 2 }}
 spec:
   {{- if $fleet }}
-  replicas: {{ $values.fleet.replicas }}
+  replicas: {{ dig "replicas" 3 $values.fleet }}
   strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0}}
   {{- else }}
   # One process holds the database. The agents spool while it is replaced.
@@ -63,14 +63,14 @@ spec:
       containers:
         - {{ include "churnctl.container" $server | indent 10 | trim }}
           command: [/churn-server]
-          {{- with $values.fleet.secret }}
+          {{- with ($values.fleet).secret }}
           envFrom:
             - secretRef: {name: {{ quote . }}}
           {{- end }}
           args:
             {{- if $fleet }}
-            - {{ printf "--bucket=%s" $values.fleet.bucket | quote }}
-            - {{ printf "--database=%s" $values.fleet.database | quote }}
+            - {{ printf "--bucket=%s" ($values.fleet).bucket | quote }}
+            - {{ printf "--database=%s" ($values.fleet).database | quote }}
             {{- else }}
             - --data=/var/lib/churnctl
             - --retention-size={{ $values.retentionSize }}
@@ -118,7 +118,7 @@ spec:
             {{- if $values.tokensSecret }}
             - {name: tokens, mountPath: /run/churnctl/tokens, readOnly: true}
             {{- end }}
-            {{- if $values.fleet.caSecret }}
+            {{- if ($values.fleet).caSecret }}
             - {name: store-ca, mountPath: /run/churnctl/store-ca, readOnly: true}
             {{- end }}
             - {name: tmp, mountPath: /tmp}
@@ -135,7 +135,7 @@ spec:
         - name: tokens
           secret: {secretName: {{ quote . }}, items: [{key: tokens, path: tokens}]}
         {{- end }}
-        {{- with $values.fleet.caSecret }}
+        {{- with ($values.fleet).caSecret }}
         - name: store-ca
           secret: {secretName: {{ quote . }}}
         {{- end }}
