@@ -11,9 +11,9 @@
   {{- fail "remote.address installs no server, so server.fleet and access do nothing here: set them where the server runs." -}}
 {{- else if or (ne (empty $fleet.bucket) (empty $fleet.database)) (and $fleet.secret (not $fleet.bucket)) -}}
   {{- fail "server.fleet.bucket and server.fleet.database go together: set both, or nothing in server.fleet." -}}
-{{- else if contains "@" $fleet.bucket -}}
+{{- else if contains "@" ($fleet.bucket | default "") -}}
   {{- fail "server.fleet.bucket holds a key, which every reader of Pods would see: put it into server.fleet.secret as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY." -}}
-{{- else if regexReplaceAll "^\\w+://" $fleet.database "" | regexMatch "(?i):.*@|password *=" -}}
+{{- else if regexReplaceAll "^\\w+://" ($fleet.database | default "") "" | regexMatch "(?i):.*@|password *=" -}}
   {{- fail "server.fleet.database holds a password, which every reader of Pods would see: put it into server.fleet.secret as PGPASSWORD." -}}
 {{- else if and (or $remote.address $fleet.bucket) (not .Values.clusterName) -}}
   {{- fail "Set clusterName, by which the server tells this cluster from the others." -}}
