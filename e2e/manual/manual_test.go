@@ -108,7 +108,7 @@ func TestManual(t *testing.T) {
 }
 
 func (w *world) checkSample(t *testing.T) {
-	out, err := w.shell(t, w.folder(t), "churnctl analyze examples/unstable-order.churn --source .").Output()
+	out, err := w.shell(t, w.folder(t), w.adapt("churnctl analyze examples/unstable-order.churn --source .")).Output()
 	must(t, err)
 	for line := range strings.Lines(regexp.MustCompile("Unhealthy: [^`]+").FindAllString(readAll(t, "README.md"), 1)[0]) {
 		if !strings.Contains(string(out), line) {

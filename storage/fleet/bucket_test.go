@@ -131,8 +131,14 @@ func TestALastingFaultOfTheBucketIsAnErrorAndLosesNothing(t *testing.T) {
 		} {
 			var err error
 			made := p.during(func() { err = call() }, slices.Repeat([]fault{refuse(c.status, c.code)}, 20)...)
-			if !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), c.code) || len(made) != c.requests {
-				t.Errorf("%s: got %v after %d requests", c.code, err, len(made))
+			// A query asks for several objects at once.
+			tries, most := map[string]int{}, 0
+			for _, request := range made {
+				tries[request]++
+				most = max(most, tries[request])
+			}
+			if !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), c.code) || most != c.requests {
+				t.Errorf("%s: got %v after the requests %q", c.code, err, made)
 			}
 			p.during(func() { must(t, s.Append(batchOf(c.code, 1, r))); keepUp(t, s) })
 		}
