@@ -45,10 +45,6 @@ func TestReplicasTakeTheAgentsOfAnotherCluster(t *testing.T) {
 	first, second := hub.Run(t, "server", hub.Nodes()[0], nil), hub.Run(t, "server", hub.Nodes()[1], nil)
 	hub.Run(t, "watcher", hub.Nodes()[0], first)
 
-	release.Eventually(t, func() error {
-		_, err := hub.Client.CoreV1().ConfigMaps(namespace).Get(t.Context(), "churnctl-server-ca", metav1.GetOptions{})
-		return err
-	})
 	east.createSecret(t, "hub", map[string]string{"token": token, "ca.crt": hub.Authority(t)})
 	east.helm(t, "install", chartDir, "--set", "image.repository=registry.example/churnctl,clusterName=east",
 		"--set", "remote.address=churnctl-server.churnctl.svc:7443,remote.secret=hub")

@@ -48,7 +48,7 @@ func TestInstalls(t *testing.T) {
 
 // apply installs as Argo CD and the like do. No controller would release a deleted claim, so it makes none.
 func (in *installation) apply(t *testing.T, chart string, args ...string) {
-	args = append([]string{chart, testValues, "--set=server.persistence.enabled=false"}, args...)
+	args = append([]string{chart, testValues, "--no-hooks", "--set=server.persistence.enabled=false"}, args...)
 	in.kubectl(t, in.helm(t, "template", args...), "apply", "-f", "-")
 }
 

@@ -175,7 +175,9 @@ func (r *Release) Authority(t *testing.T) string {
 // Get fetches a page, and trusts only the chart's authority.
 func (r *Release) Get(t *testing.T, url, token string) (string, error) {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(r.Authority(t)))
+	if strings.HasPrefix(url, "https:") {
+		roots.AppendCertsFromPEM([]byte(r.Authority(t)))
+	}
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: serverHost}, DisableKeepAlives: true}
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	must(t, err)
