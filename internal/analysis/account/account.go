@@ -124,13 +124,15 @@ func (a *Account) countChanges() {
 		mayBeOwn := func(manager string) bool {
 			return match.MayBeOwn(manager, a.Process) && (linked || manager == "" || !match.IsUnlike(manager, a.Process))
 		}
-		isAudited := slices.ContainsFunc(a.graph.Audit.WritesTo(e.Members[0].Key), func(r *measure.Requests) bool { return r.IsBy(a.Process) })
+		isAudited := func() bool {
+			return slices.ContainsFunc(a.graph.Audit.WritesTo(e.Members[0].Key), func(r *measure.Requests) bool { return r.IsBy(a.Process) })
+		}
 		switch {
 		case e.Own:
 			own += e.Rate * ownShare(e, a.Process)
 			possible += e.Rate * (1 - ownShare(e, a.Process))
 		case e.Writer != nil:
-		case isAudited || len(e.Streams[0].Writers) == 0 || slices.ContainsFunc(e.Streams[0].Writers, mayBeOwn):
+		case len(e.Streams[0].Writers) == 0 || slices.ContainsFunc(e.Streams[0].Writers, mayBeOwn) || isAudited():
 			possible += e.Rate
 		}
 	}

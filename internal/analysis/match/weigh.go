@@ -54,8 +54,12 @@ func (w *Writer) isSpentAtHome(f *changes.Flow) bool {
 		return false
 	}
 	atHome := f.RateOfKindIn(w.Process.Target.GetNamespace(), w.Side.Writer)
-	needed := f.Rate() * float64(w.Side.Count) / float64(f.Count)
-	return atHome >= threshold.Most*sent.Rate() && sent.Rate()-atHome < threshold.Few*needed
+	return atHome >= threshold.Most*sent.Rate() && sent.Rate()-atHome < threshold.Few*rateOfSide(f, w.Side)
+}
+
+// rateOfSide returns one side's changes a second.
+func rateOfSide(f *changes.Flow, side changes.Side) float64 {
+	return f.Rate() * float64(side.Count) / float64(f.Count)
 }
 
 // writesAsOften reports whether a trace has a line that makes about one such write for each of the side's events.
@@ -68,7 +72,7 @@ func (w *Writer) writesAsOften() bool {
 
 // CanKeepUp reports whether a process sends enough writes, and uses enough CPU, to be a side of a flow.
 func CanKeepUp(p *measure.Process, f *changes.Flow, side changes.Side) bool {
-	rate := f.Rate() * float64(side.Count) / float64(f.Count)
+	rate := rateOfSide(f, side)
 	if f.TakesTurnsWithItself() {
 		rate /= 2 // Two writers may share the name.
 	}
