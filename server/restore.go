@@ -5,15 +5,18 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/churnctl/churnctl/server/internal/restore"
+	"github.com/churnctl/churnctl/storage"
 	"github.com/churnctl/churnctl/storage/bolt"
 )
 
-type restoreFlags struct{ dataDir, kubeconfig, namespace string }
+type restoreFlags struct {
+	dataDir, kubeconfig, namespace string
+	discardReplaced                bool
+}
 
 func restoreCommand() *cobra.Command {
 	var f restoreFlags
@@ -24,8 +27,7 @@ func restoreCommand() *cobra.Command {
 and starts it again. With --data it restores into the folder of a stopped server,
 and FILE may be - for standard input.
 
-The database that is replaced stays beside the new one as ` + bolt.ReplacedName + `,
-until the next restore.`,
+The database that is replaced stays beside the new one, as do those of earlier restores.`,
 		Example: `  # The Helm chart's server, found through the kubeconfig
   churn-server restore churn-backup.db
 
@@ -40,6 +42,7 @@ until the next restore.`,
 	cmd.Flags().StringVar(&f.dataDir, "data", "", "`folder` of a stopped server, in place of the chart's")
 	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "`file` through which to find the chart's server (default: kubectl's)")
 	cmd.Flags().StringVar(&f.namespace, "server-namespace", "", "`namespace` of the chart's server (default: churnctl)")
+	cmd.Flags().BoolVar(&f.discardReplaced, "discard-replaced", false, "first delete the databases that earlier restores replaced, to make room")
 	return cmd
 }
 
@@ -76,12 +79,19 @@ func (f *restoreFlags) run(cmd *cobra.Command, path string) error {
 }
 
 func (f *restoreFlags) intoFolder(cmd *cobra.Command, backup io.Reader) error {
-	replaced, err := bolt.Restore(f.dataDir, backup)
-	if err != nil {
-		return explainUnwritable(f.dataDir, err)
+	if f.discardReplaced {
+		if err := bolt.DiscardReplaced(f.dataDir, backup); err != nil {
+			return explainUnwritable(f.dataDir, err)
+		}
 	}
-	if replaced {
-		cmd.PrintErrln("The former database is kept as", filepath.Join(f.dataDir, bolt.ReplacedName))
+	kept, err := bolt.Restore(f.dataDir, backup)
+	switch {
+	case errors.Is(err, storage.ErrFull) && !f.discardReplaced:
+		return fmt.Errorf("%w; if earlier restores have kept databases there, --discard-replaced deletes them", err)
+	case err != nil:
+		return explainUnwritable(f.dataDir, err)
+	case kept != "":
+		cmd.PrintErrln("The former database is kept as", kept)
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), "The backup is restored in", f.dataDir)
 	return err
@@ -93,7 +103,8 @@ func (f *restoreFlags) intoChart(cmd *cobra.Command, backup io.Reader) error {
 		return err
 	}
 	progress := func(step string) { cmd.PrintErrln(step) }
-	if err := restore.Run(cmd.Context(), restore.Options{Config: config, Namespace: f.namespace, Progress: progress}, backup); err != nil {
+	options := restore.Options{Config: config, Namespace: f.namespace, DiscardReplaced: f.discardReplaced, Progress: progress}
+	if err := restore.Run(cmd.Context(), options, backup); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), "The backup is restored, and the server is ready")

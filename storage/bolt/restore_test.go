@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"testing/iotest"
 )
@@ -40,45 +39,24 @@ func TestRestoreReplacesADatabaseOnlyWithASoundOne(t *testing.T) {
 	f.expect(nil, early, late)
 	must(t, f.Close())
 
-	if replaced, err := Restore(f.dir, bytes.NewReader(backup)); !replaced || err != nil {
-		t.Fatalf("got %v, %v", replaced, err)
+	first, err := Restore(f.dir, bytes.NewReader(backup))
+	must(t, err)
+	if second, err := Restore(f.dir, bytes.NewReader(backup)); second != first+".2" || err != nil {
+		t.Fatalf("a second restore gave %q, %v", second, err)
 	}
 	f.open()
 	f.expect(nil, early)
 	must(t, f.Close())
 
-	// What was replaced can be restored in turn, even over a damaged database.
+	// What the first one replaced can be restored in turn, even over a damaged database.
 	must(t, os.WriteFile(filepath.Join(f.dir, FileName), []byte("damaged"), 0o600))
-	kept, err := os.Open(filepath.Join(f.dir, ReplacedName))
+	kept, err := os.Open(first)
 	must(t, err)
 	defer kept.Close()
 	_, err = Restore(f.dir, kept)
 	must(t, err)
 	f.open()
 	f.expect(nil, early, late)
-}
-
-// crowdedDisk takes one byte of each write while a file exists.
-type crowdedDisk struct {
-	written []byte
-	crowd   string
-}
-
-func (d *crowdedDisk) Write(p []byte) (int, error) {
-	if _, err := os.Stat(d.crowd); err == nil {
-		d.written = append(d.written, p[0])
-		return 1, syscall.ENOSPC
-	}
-	d.written = append(d.written, p...)
-	return len(p), nil
-}
-
-func TestAnEarlierRestoresRemainsMakeRoom(t *testing.T) {
-	disk := &crowdedDisk{crowd: filepath.Join(t.TempDir(), ReplacedName)}
-	must(t, os.WriteFile(disk.crowd, nil, 0o600))
-	if n, err := makingRoom(disk, disk.crowd, strings.NewReader("backup")).Write([]byte("backup")); n != 6 || err != nil || string(disk.written) != "backup" {
-		t.Errorf("wrote %q, and got %d, %v", disk.written, n, err)
-	}
 }
 
 func TestARestoreNeverDestroysItsOwnBackup(t *testing.T) {
@@ -90,9 +68,10 @@ func TestARestoreNeverDestroysItsOwnBackup(t *testing.T) {
 		t.Cleanup(func() { file.Close() })
 		return file
 	}
-	kept, incoming := open(ReplacedName), open(FileName+".restoring")
-	if _, err := makingRoom(&crowdedDisk{crowd: kept.Name()}, kept.Name(), kept).Write([]byte("backup")); !outOfSpace(err) {
-		t.Errorf("on a full disk: %v", err)
+	kept, incoming := open(replacedName), open(FileName+".restoring")
+	other := open(replacedName + ".2")
+	if err := DiscardReplaced(dir, kept); err != nil || exists(other.Name()) {
+		t.Errorf("another replaced database was not discarded: %v", err)
 	}
 	if _, err := Restore(dir, incoming); err == nil || !strings.Contains(err.Error(), "another name") {
 		t.Errorf("from a killed restore's file: %v", err)

@@ -28,7 +28,7 @@ const dataVolume = "data"
 
 // podFor returns the server's own pod with another command, so that it is
 // admitted, scheduled and given the volume just as the server is.
-func podFor(server *appsv1.Deployment) (*corev1.Pod, error) {
+func podFor(server *appsv1.Deployment, discardReplaced bool) (*corev1.Pod, error) {
 	template := server.Spec.Template.DeepCopy()
 	spec, container := &template.Spec, &template.Spec.Containers[0]
 	isClaim := func(v corev1.Volume) bool { return v.Name == dataVolume && v.PersistentVolumeClaim != nil }
@@ -37,6 +37,9 @@ func podFor(server *appsv1.Deployment) (*corev1.Pod, error) {
 		return nil, errors.New("the server keeps no database on a volume claim, so there is nowhere to restore to: see server.persistence in the chart's values")
 	}
 	container.Args = []string{"restore", "--data=" + container.VolumeMounts[mount].MountPath, "-"}
+	if discardReplaced {
+		container.Args = append(container.Args, "--discard-replaced")
+	}
 	container.Stdin, container.StdinOnce = true, true
 	container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 	container.StartupProbe, container.ReadinessProbe, container.LivenessProbe = nil, nil, nil
@@ -107,7 +110,6 @@ func (r *restorer) runPod(ctx context.Context, pod *corev1.Pod, backup io.Reader
 		defer cancel()
 	}
 	if err := await(verdict, func() bool { return false }); err != nil {
-		// The pod may have had all of it, and a second restore would then overwrite the database that this one kept.
 		return fmt.Errorf("the pod's outcome is unknown (%w): see which history the server has before you restore again", cmp.Or(sendErr, err))
 	}
 	if state.Terminated == nil || state.Terminated.ExitCode != 0 {

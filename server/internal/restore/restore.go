@@ -31,6 +31,8 @@ type Options struct {
 	Config *rest.Config
 	// Namespace is the chart's usual one if empty.
 	Namespace string
+	// DiscardReplaced is the command's flag of that name.
+	DiscardReplaced bool
 	// Progress hears of each step.
 	Progress func(string)
 }
@@ -55,7 +57,7 @@ func Run(ctx context.Context, o Options, backup io.Reader) (err error) {
 	if r.server, err = r.findServer(ctx); err != nil {
 		return err
 	}
-	pod, err := podFor(r.server)
+	pod, err := podFor(r.server, o.DiscardReplaced)
 	if err != nil {
 		return err
 	}
