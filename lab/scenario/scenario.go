@@ -50,9 +50,15 @@ const (
 )
 
 // Build compiles a main package of this module into dir, and returns the program's path.
+//
+// Unlike go build, go run keeps what it links in the build cache. So it is run here, with
+// install in place of the program itself, and the tests of all packages link each program once.
 func Build(ctx context.Context, dir, name, pkg string, flags ...string) (string, error) {
-	path := filepath.Join(dir, name)
-	args := slices.Concat([]string{"build", "-ldflags=-w", "-o", path}, flags, []string{"github.com/churnctl/churnctl/" + pkg})
+	path, err := filepath.Abs(filepath.Join(dir, name))
+	if err != nil {
+		return "", err
+	}
+	args := slices.Concat([]string{"run", "-exec=install -D"}, flags, []string{"github.com/churnctl/churnctl/" + pkg, path})
 	if out, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s (run this inside the repository): %w\n%s", pkg, err, out)
 	}
