@@ -28,6 +28,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/churnctl/churnctl/deploy/image"
+	"github.com/churnctl/churnctl/internal/testutil"
 )
 
 const here = runtime.GOOS + "/" + runtime.GOARCH
@@ -40,11 +41,7 @@ func must(t *testing.T, err error) {
 }
 
 func newRelease(t *testing.T) *release {
-	for _, program := range []string{"goreleaser", "helm"} {
-		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
-			t.Skip(err)
-		}
-	}
+	testutil.Need(t, "goreleaser", "helm")
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	return &release{root: "../..", out: t.TempDir(), platforms: []string{here}, log: t.Output()}
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/churnctl/churnctl/e2e/internal/release"
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 	"github.com/churnctl/churnctl/lab/operator/api"
 	"github.com/churnctl/churnctl/lab/scenario"
@@ -66,7 +67,7 @@ type installation struct {
 
 // prepare builds the programs, and starts a cluster that is ready for the chart.
 func prepare(t *testing.T, options cluster.Options) *installation {
-	release.Need(t, "helm", "kubectl", "promtool")
+	testutil.Need(t, "helm", "kubectl", "promtool")
 	ctx, bin := t.Context(), t.TempDir()
 	for _, name := range []string{"churn-agent", "churn-server", "churnctl"} {
 		_, err := scenario.Build(ctx, bin, name, "cmd/"+name)
@@ -76,7 +77,7 @@ func prepare(t *testing.T, options cluster.Options) *installation {
 	must(t, err)
 	t.Cleanup(c.Stop)
 	must(t, c.Apply(ctx, "", read(t, "testdata/setup.yaml")))
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		served, err := c.Client.Discovery().ServerResourcesForGroupVersion("monitoring.coreos.com/v1")
 		if err == nil && len(served.APIResources) < 2 {
 			err = errors.New("a CRD is not served yet")
@@ -93,7 +94,7 @@ func install(t *testing.T) (*installation, *scenario.Lab) {
 	must(t, err)
 	lab, err := scenario.Install(ctx, c, operator)
 	must(t, err)
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		_, err := c.Client.Discovery().ServerResourcesForGroupVersion(api.GroupVersion.String())
 		return err
 	})
@@ -183,8 +184,8 @@ func TestChart(t *testing.T) {
 	step("each token opens one door", in.tokens)
 	step("each target is scraped once", func(t *testing.T) { in.scrapedOnce(t, loop.Pods[scenario.Operator]) })
 	step("the loop becomes an incident and an alert", func(t *testing.T) {
-		release.Eventually(t, func() error { return in.incident(t, loop.Namespace, true) })
-		release.Eventually(t, func() error { return in.alerts(t, "OperatorChurn", 1) })
+		testutil.Retry(t, func() error { return in.incident(t, loop.Namespace, true) })
+		testutil.Retry(t, func() error { return in.alerts(t, "OperatorChurn", 1) })
 	})
 	step("churnctl finds the server", func(t *testing.T) {
 		for _, args := range [][]string{{"incidents", "-A"}, {"analyze", "-n", loop.Namespace, "--since", "12h"}} {
@@ -197,7 +198,7 @@ func TestChart(t *testing.T) {
 	must(t, loop.SetPaused(true))
 	step("each change is stored once, across a takeover", in.storedOnce)
 	step("it ends with the fault", func(t *testing.T) {
-		release.Eventually(t, func() error { return in.incident(t, loop.Namespace, false) })
+		testutil.Retry(t, func() error { return in.incident(t, loop.Namespace, false) })
 		must(t, in.alerts(t, "OperatorChurn", 0))
 	})
 	step("a group added later", in.laterGroup)
@@ -244,7 +245,7 @@ func (in *installation) leastPrivilege(t *testing.T) {
 }
 
 func (in *installation) scrapedOnce(t *testing.T, targets []*cluster.Pod) {
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		records := in.records(t)
 		for _, pod := range targets {
 			if !slices.ContainsFunc(records, func(r *churnv1.Record) bool {
@@ -292,7 +293,7 @@ func (in *installation) incident(t *testing.T, namespace string, open bool) erro
 
 // watching waits for one of the watchers to work.
 func (in *installation) watching(t *testing.T) (leader int) {
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		leader = slices.IndexFunc(in.watchers, func(pod *cluster.Pod) bool {
 			metrics, _ := in.Get(t, "http://"+pod.Address(agentPort)+"/metrics", "")
 			return strings.Contains(metrics, "\nchurn_agent_watching 1\n")
@@ -315,7 +316,7 @@ func (in *installation) storedOnce(t *testing.T) {
 			must(t, err)
 			versions = append(versions, object.ResourceVersion)
 		}
-		release.Eventually(t, func() error {
+		testutil.Retry(t, func() error {
 			clear(stored)
 			for _, r := range in.records(t) {
 				if c := r.GetChange(); c != nil {

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/churnctl/churnctl/e2e/internal/release"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 	"github.com/churnctl/churnctl/storage/fleet/fleettest"
 )
@@ -59,7 +59,7 @@ func TestReplicasTakeTheAgentsOfAnotherCluster(t *testing.T) {
 	kubeconfig, err := hub.WriteKubeconfig(reader, "default")
 	must(t, err)
 	for _, name := range []string{"lab", "east"} {
-		release.Eventually(t, func() error {
+		testutil.Retry(t, func() error {
 			out := hub.churnctl(t, kubeconfig, "targets", "--cluster-name", name, "-o", "json")
 			if !strings.Contains(out, `"watching": true`) {
 				return fmt.Errorf("nobody watches %s:\n%s", name, out)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/churnctl/churnctl/e2e/internal/release"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -31,7 +31,7 @@ func (in *installation) laterGroup(t *testing.T) {
 	const command = "helm upgrade churnctl CHART -n churnctl --reuse-values"
 	must(t, in.alerts(t, unwatchedAlert, 0))
 	in.addGroups(t)
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		if !slices.ContainsFunc(in.records(t), func(r *churnv1.Record) bool {
 			return strings.Contains(r.GetGap().GetReason(), lateGroup) && strings.Contains(r.GetGap().GetAdvice(), command)
 		}) {
@@ -62,7 +62,7 @@ func (in *installation) laterGroup(t *testing.T) {
 
 	keys := in.keys(t)
 	in.helm(t, "upgrade", chartDir, "--reuse-values")
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		// Any change of a CRD spares the test the watcher's wait of two minutes.
 		in.kubectl(t, "", "annotate", "--overwrite", "crd", "things."+lateGroup, "at="+strconv.Itoa(time.Now().Second()))
 		return in.alerts(t, unwatchedAlert, 0)
@@ -81,7 +81,7 @@ func (in *installation) renderedGroups(t *testing.T) {
 	in.apply(t, chartDir)
 	stop := in.runKeepers(t)
 	const want = "(forbidden): " + lateGroup + ", monitoring.coreos.com\n"
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		out := in.churnctl(t, in.Kubeconfig(), "incidents", "-A")
 		if !strings.Contains(out, want) || !strings.Contains(out, "watcher.rbac.extraGroups") {
 			return errors.New(out)
@@ -91,7 +91,7 @@ func (in *installation) renderedGroups(t *testing.T) {
 	stop()
 
 	in.apply(t, chartDir, "--api-versions", strings.Join(strings.Fields(in.kubectl(t, "", "api-versions")), ","))
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		if !in.may(t, "watcher", "watch", lateGroup, "things") {
 			return errors.New("the cluster's own list of groups did not grant it")
 		}

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/churnctl/churnctl/e2e/internal/release"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 )
 
@@ -95,7 +95,7 @@ func (in *installation) firstKeys(t *testing.T) keys {
 // awaitServer waits until the published authority vouches for the running server.
 func (in *installation) awaitServer(t *testing.T) {
 	t.Helper()
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		_, err := in.Get(t, "https://"+in.server.Address(serverPort)+"/healthz", "")
 		return err
 	})
@@ -153,7 +153,7 @@ func (in *installation) certificates(t *testing.T) {
 	stop := in.runKeepers(t)
 	generated := in.keys(t)
 	in.kubectl(t, "", "patch", "secret", "churnctl-server-key", "-p", `{"data":null}`)
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		if in.Authority(t) == generated.authority {
 			return errors.New("the emptied Secret brought no new authority")
 		}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
-	"github.com/churnctl/churnctl/e2e/internal/release"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 )
 
@@ -48,7 +48,7 @@ func (in *installation) sharedPrometheus(t *testing.T) {
 	if get("configmap", ca.Name, ".data."+strings.ReplaceAll(ca.Key, ".", `\.`)) != in.Authority(t) {
 		t.Errorf("%v is not the server's authority", ca)
 	}
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		token := in.secret(t, e.Authorization.Credentials.Name)[e.Authorization.Credentials.Key]
 		metrics, err := in.Get(t, e.Scheme+"://"+in.server.Address(serverPort)+"/metrics", string(token))
 		if err == nil && !strings.Contains(metrics, "\nchurn_agents_watching ") {

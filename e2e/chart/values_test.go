@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/churnctl/churnctl/e2e/internal/release"
+	"github.com/churnctl/churnctl/internal/testutil"
 )
 
 func render(t *testing.T, values string, args ...string) (string, error) {
-	release.Need(t, "helm")
+	testutil.Need(t, "helm")
 	args = append([]string{"template", "churnctl", chartDir, "--set", "image.repository=example.test/churnctl"}, args...)
 	out, err := exec.CommandContext(t.Context(), "helm", append(args, "--set="+values)...).CombinedOutput()
 	return string(out), err

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -97,7 +98,7 @@ func TestFleet(t *testing.T) {
 					t.Errorf("after the outages: %v", in)
 				}
 			}
-			await(t, func() error { return f.listsAll(t, p) })
+			testutil.Retry(t, func() error { return f.listsAll(t, p) })
 			for _, path := range []string{"/", "/incidents/" + silenced} {
 				if page, err := f.get(p, path, ""); err != nil || !strings.Contains(page, "unstable-order") {
 					t.Errorf("with another replica's session, %s gives %v", path, err)
@@ -129,7 +130,7 @@ func (f *fleet) flows(t *testing.T) {
 		before = append(before, c.sent.Load())
 	}
 	for i, c := range f.clusters {
-		await(t, func() error {
+		testutil.Retry(t, func() error {
 			if c.acknowledged.Load() <= before[i] {
 				return fmt.Errorf("%s is stuck at batch %d", c.name, c.sent.Load())
 			}
@@ -149,7 +150,7 @@ func (f *fleet) interrupt(t *testing.T, kill func(), failures uint64) {
 		return underWay, failed
 	}
 	var before uint64
-	await(t, func() error {
+	testutil.Retry(t, func() error {
 		underWay, failed := count()
 		if before = failed; underWay < 2*replicaCount {
 			return fmt.Errorf("only %d batches are under way", underWay)
@@ -158,7 +159,7 @@ func (f *fleet) interrupt(t *testing.T, kill func(), failures uint64) {
 		t.Logf("killed with %d batches under way", underWay)
 		return nil
 	})
-	await(t, func() error {
+	testutil.Retry(t, func() error {
 		if _, failed := count(); failed-before < failures {
 			return fmt.Errorf("only %d deliveries have failed", failed-before)
 		}
@@ -169,7 +170,7 @@ func (f *fleet) interrupt(t *testing.T, kill func(), failures uint64) {
 // awaitIncidents waits until each upgraded cluster has one open incident, with its culprit and evidence, and no other has any.
 func (f *fleet) awaitIncidents(t *testing.T, p *replica) (incidents []*churnv1.Incident) {
 	t.Helper()
-	await(t, func() error {
+	testutil.Retry(t, func() error {
 		reply, err := churnv1.NewIncidentServiceClient(p.admin).ListIncidents(t.Context(), nil)
 		if err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/churnctl/churnctl/e2e/internal/release"
+	"github.com/churnctl/churnctl/internal/testutil"
 )
 
 const root = "../.."
@@ -71,7 +71,7 @@ func TestEachCommandHasARow(t *testing.T) {
 }
 
 func TestManual(t *testing.T) {
-	release.Need(t, "helm", "kubectl", "jq", "curl", "grpcurl")
+	testutil.Need(t, "helm", "kubectl", "jq", "curl", "grpcurl")
 	w := newWorld(t)
 	w.runShown(t, "README.md", `^go install `)
 

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/churnctl/churnctl/e2e/internal/release"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 	"github.com/churnctl/churnctl/lab/scenario"
 )
@@ -119,7 +120,7 @@ func (w *world) startServers(t *testing.T) {
 
 	// The line of code shows that the agent's burst has arrived.
 	found := regexp.MustCompile(`(?s)"fingerprint": "(\w+)"`)
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		incidents, _ := w.shell(t, w.files, "churnctl incidents -o json").CombinedOutput()
 		m := found.FindSubmatch(incidents)
 		if m == nil {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/churnctl/churnctl/e2e/internal/release"
 	"github.com/churnctl/churnctl/internal/client/protocol"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/internal/testutil/chromium"
 	"github.com/churnctl/churnctl/lab/scenario"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -65,7 +65,7 @@ func (w *world) incidentPage(in *churnv1.Incident) string {
 func (w *world) incident(t *testing.T, v *chromium.Visitor) {
 	fingerprint := w.loop.GetFingerprint()
 	// The figures move with each round, so a row and its page agree only between two rounds.
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		v.Open(200, w.origin)
 		row := fmt.Sprintf("#incidents tr:has(a[href*='%s'])", fingerprint)
 		cores, confidence := v.Text(row+" .number"), regexp.MustCompile(`\w+ confidence`).FindString(v.Text(row))
@@ -159,7 +159,7 @@ func (w *world) innocents(_ *testing.T, v *chromium.Visitor) {
 }
 
 func (w *world) newImage(t *testing.T, v *chromium.Visitor) {
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		if v.Open(200, w.operatorPage(calm, operator)); v.Text("#releases a") == "" {
 			return errors.New(v.Text("main"))
 		}

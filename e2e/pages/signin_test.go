@@ -16,7 +16,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/churnctl/churnctl/e2e/internal/release"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/internal/testutil/chromium"
 )
 
@@ -101,7 +101,7 @@ func (w *world) ui(t *testing.T) {
 	v := chromium.Visit(t, "127.0.0.1")
 	arrive := func(t *testing.T, v *chromium.Visitor, address string) {
 		v.Do(chromedp.Navigate(address), chromedp.WaitVisible(chromedp.CSS("header.site")))
-		release.Eventually(t, func() error {
+		testutil.Retry(t, func() error {
 			if state := v.Value("document.readyState"); state != "complete" {
 				return fmt.Errorf("the page is %s", state)
 			}
@@ -114,7 +114,7 @@ func (w *world) ui(t *testing.T) {
 		w.write(t, "xdg-open", "#!/bin/sh\nprintf %s \"$*\" >opening && mv opening opened\n")
 		link, wait := w.launchUI(t)
 		var launcher []byte
-		release.Eventually(t, func() (err error) { launcher, err = os.ReadFile(filepath.Join(w.dir, "opened")); return err })
+		testutil.Retry(t, func() (err error) { launcher, err = os.ReadFile(filepath.Join(w.dir, "opened")); return err })
 		file, err := os.Stat(strings.TrimPrefix(string(launcher), "file://"))
 		if must(t, err); file.Mode().Perm() != 0o600 || strings.Contains(string(launcher), link.Query().Get("key")) {
 			t.Errorf("the browser is started on %s, with mode %s", launcher, file.Mode())

@@ -16,6 +16,7 @@ import (
 
 	"github.com/churnctl/churnctl/e2e/internal/release"
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 	"github.com/churnctl/churnctl/lab/scenario"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -86,7 +87,7 @@ func (w *world) write(t *testing.T, name, content string) string {
 }
 
 func start(t *testing.T) *world {
-	release.Need(t, "helm", "openssl", "pk12util")
+	testutil.Need(t, "helm", "openssl", "pk12util")
 	ctx, bin := t.Context(), t.TempDir()
 	for _, name := range []string{"churn-agent", "churn-server", "churnctl"} {
 		_, err := scenario.Build(ctx, bin, name, "cmd/"+name)
@@ -149,7 +150,7 @@ func (w *world) install(t *testing.T) {
 
 // await returns a workload's open incident, once it has evidence and some history.
 func (w *world) await(t *testing.T, namespace, workload string) (found *churnv1.Incident) {
-	release.Eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		list, err := w.incidents.ListIncidents(t.Context(), &churnv1.ListIncidentsRequest{Namespace: namespace, Workloads: []string{workload}, OpenOnly: true})
 		must(t, err)
 		for _, found = range list.GetIncidents() {

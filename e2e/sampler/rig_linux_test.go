@@ -164,18 +164,6 @@ func analyze(t *testing.T, args ...string) (r report.Report, err error) {
 	return r, err
 }
 
-// eventually repeats a check until it passes.
-func eventually(t *testing.T, f func() error) {
-	t.Helper()
-	deadline := time.Now().Add(patience)
-	for err := f(); err != nil; err = f() {
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-		time.Sleep(500 * time.Millisecond)
-	}
-}
-
 // guilty returns the place of a marked line in the lab operator's source.
 func guilty(t *testing.T, file, mark string) string {
 	source, err := os.ReadFile("../../lab/operator/controllers/" + file)

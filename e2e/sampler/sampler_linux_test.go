@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 )
 
@@ -32,14 +33,14 @@ func TestThroughAgentAndServer(t *testing.T) {
 	} {
 		t.Run(cause, func(t *testing.T) {
 			query := record(t, start(t, cause, cause, false))
-			eventually(t, func() error {
+			testutil.Retry(t, func() error {
 				r, err := analyze(t, query...)
 				if err != nil {
 					return err
 				}
 				return blames(r, cause, frame)
 			})
-			eventually(t, func() error {
+			testutil.Retry(t, func() error {
 				out, err := launch(t, "churnctl", append([]string{"targets"}, query...)...).wait()
 				if !strings.Contains(string(out), "the node's sampler") || strings.Contains(string(out), "pprof") {
 					return fmt.Errorf("targets does not name the sampler alone (%w):\n%s", err, out)
@@ -105,7 +106,7 @@ func TestAProgramThatIsNotGo(t *testing.T) {
 		t.Error("a failed run left a file")
 	}
 	query := record(t, s)
-	eventually(t, func() error {
+	testutil.Retry(t, func() error {
 		if out, err := launch(t, "churnctl", append([]string{"targets", "-o", "json"}, query...)...).wait(); !strings.Contains(string(out), want) {
 			return fmt.Errorf("targets does not say why (%w):\n%s", err, out)
 		}

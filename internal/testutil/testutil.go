@@ -26,13 +26,36 @@ func Root(t testing.TB) string {
 	return ""
 }
 
-// Eventually waits until a condition holds. It waits long, since the machine may be busy and no test asserts on speed.
+// patience is long, since the machine may be busy and no test asserts on speed.
+const patience = 3 * time.Minute
+
+// Eventually waits until a condition holds that is cheap to test.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("never saw ", what)
+			t.Fatal("gave up waiting: ", what)
 		}
+	}
+}
+
+// Retry repeats a check until it passes. It pauses long enough for one that runs a program.
+func Retry(t testing.TB, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+		time.Sleep(400 * time.Millisecond)
+	}
+}
+
+// Need is Program for each of several.
+func Need(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		Program(t, program)
 	}
 }
 

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/scenario"
 )
 
@@ -65,15 +65,6 @@ func cgroupsOf(t *testing.T, keeper string) (dirs []string) {
 	return dirs
 }
 
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
-}
-
 // script runs a pod, and tries to write to the machine's folder $1. It fails when its input ends.
 const script = `kubectl run pod --image ` + busyboxImage + ` >&2
 kubectl wait pod/pod --for condition=Ready --timeout 4m >&2
@@ -108,7 +99,7 @@ func TestTheNodeLeavesNothingBehind(t *testing.T) {
 			must(t, node.Start())
 
 			var keeper string
-			await(t, "the node has cgroups", func() bool {
+			testutil.Eventually(t, "the node has cgroups", func() bool {
 				children, _ := exec.Command("pgrep", "--parent", fmt.Sprint(node.Process.Pid)).Output()
 				keeper = strings.TrimSpace(string(children))
 				return len(cgroupsOf(t, keeper)) > 0
@@ -130,7 +121,7 @@ func TestTheNodeLeavesNothingBehind(t *testing.T) {
 			if err := node.Wait(); fmt.Sprint(err) != end.status {
 				t.Errorf("got %v, want %s", err, end.status)
 			}
-			await(t, "the cgroups are gone", func() bool { return len(cgroupsOf(t, keeper)) == 0 })
+			testutil.Eventually(t, "the cgroups are gone", func() bool { return len(cgroupsOf(t, keeper)) == 0 })
 			if diff := cmp.Diff(before, machine(t, temp)); diff != "" {
 				t.Errorf("the node has left something behind:\n%s", diff)
 			}

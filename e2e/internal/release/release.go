@@ -9,16 +9,15 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 )
 
@@ -34,32 +33,10 @@ type Release struct {
 	Bin string
 }
 
-// Need skips a test that lacks one of the programs, except in CI.
-func Need(t *testing.T, programs ...string) {
-	t.Helper()
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
-			t.Skip(err)
-		}
-	}
-}
-
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-// Eventually waits until check returns nil.
-func Eventually(t *testing.T, check func() error) {
-	t.Helper()
-	deadline := time.Now().Add(2 * time.Minute)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-		time.Sleep(250 * time.Millisecond)
 	}
 }
 
@@ -124,7 +101,7 @@ func (r *Release) Run(t *testing.T, component, node string, server *cluster.Pod)
 	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		if probe != nil {
 			url := fmt.Sprintf("%s://%s%s", strings.ToLower(string(probe.HTTPGet.Scheme)), running.Address(int(container.Ports[0].ContainerPort)), probe.HTTPGet.Path)
-			Eventually(t, func() error { _, err := r.Get(t, url, ""); return err })
+			testutil.Retry(t, func() error { _, err := r.Get(t, url, ""); return err })
 		}
 	}
 	return running

@@ -10,15 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/churnctl/churnctl/internal/testutil"
 )
 
 func testdata(t *testing.T, name string) string {
-	root, err := os.Getwd()
-	check(t, err)
-	for !exists(filepath.Join(root, "go.mod")) && root != filepath.Dir(root) {
-		root = filepath.Dir(root)
-	}
-	return filepath.Join(root, "internal", "testutil", "compat", "testdata", name)
+	return filepath.Join(testutil.Root(t), "internal", "testutil", "compat", "testdata", name)
 }
 
 func exists(path string) bool {
