@@ -11,6 +11,7 @@ import (
 
 	"github.com/churnctl/churnctl/agent/internal/fleet"
 	"github.com/churnctl/churnctl/agent/internal/lead"
+	"github.com/churnctl/churnctl/agent/internal/pause"
 	"github.com/churnctl/churnctl/agent/internal/reach"
 	"github.com/churnctl/churnctl/agent/internal/sampler"
 	"github.com/churnctl/churnctl/agent/internal/scrape"
@@ -146,10 +147,7 @@ func (d *daemon) watch(ctx context.Context) {
 	defer d.watchState.Store(nil)
 	if err := d.record(ctx); err != nil && ctx.Err() == nil {
 		d.logger.Warn("cannot watch the cluster", "error", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(watchRetry):
-		}
+		pause.For(ctx, watchRetry)
 	}
 }
 

@@ -168,7 +168,7 @@ func (s *podSearch) workloadsIn(ctx context.Context, scope kube.Scope) (workload
 }
 
 func (s *podSearch) weigh(ctx context.Context, pod *corev1.Pod, c Client) evidence {
-	if slices.Contains(c.Users, related.User(pod)) {
+	if slices.Contains(c.Users, kube.UserOf(pod)) {
 		return byUser
 	}
 	named := c.IsNamed != nil && slices.ContainsFunc(s.programs(pod), c.IsNamed)

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/churnctl/churnctl/agent/internal/pause"
 	"github.com/churnctl/churnctl/agent/internal/related"
 	"github.com/churnctl/churnctl/agent/internal/scrape"
 	"github.com/churnctl/churnctl/agent/internal/watch"
@@ -78,10 +79,7 @@ func (l *live) awaitActivity(ctx context.Context, c *choice, begun context.Cance
 			} else if streak++; streak == waitReadings {
 				begun(fmt.Errorf("%s is busy: %.2f cores, %.1f reconciles/s, %.1f writes/s", s.Target, a.Cores, a.Reconciles, a.Writes))
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(waitPeriod):
-			}
+			pause.For(ctx, waitPeriod)
 		}
 	})
 }

@@ -1,18 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/churnctl/churnctl/cli/internal/source"
-	"github.com/churnctl/churnctl/internal/analysis"
-	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/report/text"
-	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 func newAnalyze(a *app) *cobra.Command {
@@ -86,13 +82,12 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	src.Resolution = source.Summarized
-	c, err := load(ctx, src, nil)
+	result, err := analyze(ctx, src, nil, nil)
 	if err != nil {
 		return err
 	}
-	c.Focus.Incident = src.Incident()
-	r, detail := analysis.Run(c)
-	if err := cmp.Or(ctx.Err(), o.checkout.search(ctx, r, detail, false)); err != nil {
+	r := result.report
+	if err := o.checkout.search(ctx, r, result.detail, false); err != nil {
 		return err
 	}
 	r.Capture = src.Kept()
@@ -108,23 +103,4 @@ func (o *reportOptions) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	return o.gate.check(r.Verdict)
-}
-
-// load gathers the records of src. It also hands them to emit, unless that is nil.
-func load(ctx context.Context, src *source.Source, emit source.Emit) (*capture.Capture, error) {
-	builder := capture.NewBuilder()
-	err := src.Read(ctx, func(r *churnv1.Record) error {
-		if emit != nil {
-			if err := emit(r); err != nil {
-				return err
-			}
-		}
-		return builder.Add(r)
-	})
-	if err != nil {
-		return nil, err
-	}
-	c := builder.Capture()
-	c.Narrowed, c.Namespace = src.Narrowed(), src.WholeNamespace()
-	return c, nil
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/churnctl/churnctl/agent"
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
-	"github.com/churnctl/churnctl/internal/analysis"
-	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/files/mask"
 	"github.com/churnctl/churnctl/internal/report/compare"
 	"github.com/churnctl/churnctl/internal/report/export"
@@ -87,27 +85,24 @@ func (o *diffOptions) run(ctx context.Context, a *app, args []string) error {
 	if sources[0].IsLive() {
 		order = []int{1, 0} // a bad file fails before a capture, not after it
 	}
+	var masking *mask.Options
+	if o.out != "" {
+		// The graph names findings, and is made to be shared.
+		masking = &mask.Options{ForDiff: true}
+	}
 	for _, i := range order {
-		var masking mask.Result
-		var c *capture.Capture
 		src := sources[i]
-		if o.out != "" {
-			// The graph names findings, and is made to be shared.
-			c, masking, err = loadMasked(ctx, src, mask.Options{ForDiff: true}, nil)
-		} else {
-			c, err = load(ctx, src, nil)
-		}
+		side, err := analyze(ctx, src, masking, nil)
 		if err != nil {
 			return fmt.Errorf("%s: %w", [...]string{"BEFORE", "AFTER"}[i], err)
-		}
-		r, detail := analysis.Run(c)
-		if err := ctx.Err(); err != nil {
-			return err
 		}
 		if src.Kept() != "" {
 			a.notice(fmt.Sprintf("The capture of %s is kept in %s (%s)", args[i], src.Kept(), source.KeptNote))
 		}
-		sides[i] = compare.Side{Label: sideLabel(args, i), Report: r, Detail: detail, Watched: c.WatchLog().Watched, Unmasked: masking.Source}
+		sides[i] = compare.Side{
+			Label: sideLabel(args, i), Report: side.report, Detail: side.detail,
+			Watched: side.capture.WatchLog().Watched, Unmasked: side.kept.Source,
+		}
 	}
 
 	diff := compare.Run(sides[0], sides[1])

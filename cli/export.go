@@ -15,11 +15,8 @@ import (
 
 	"github.com/churnctl/churnctl/cli/internal/atomicfile"
 	"github.com/churnctl/churnctl/cli/internal/source"
-	"github.com/churnctl/churnctl/internal/analysis"
-	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/files/bundle"
 	"github.com/churnctl/churnctl/internal/files/mask"
-	"github.com/churnctl/churnctl/internal/report"
 	"github.com/churnctl/churnctl/internal/report/export"
 	"github.com/churnctl/churnctl/internal/report/safetext"
 	"github.com/churnctl/churnctl/internal/version"
@@ -37,9 +34,8 @@ type exportOptions struct {
 
 	raw, anonymize, noMask bool
 	reveal                 []string
-	// maskOptions come from the flags, and kept from the last read that was masked.
-	maskOptions mask.Options
-	kept        mask.Result
+	// masking comes from the flags, and is nil if nothing is to be masked.
+	masking *mask.Options
 	// private says that a bundle is for its maker, and so is not masked.
 	private bool
 }
@@ -147,21 +143,25 @@ func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
 	if err := errors.Join(o.check(src), o.checkout.check()); err != nil {
 		return err
 	}
-	o.maskOptions = mask.Options{Anonymize: o.anonymize}
-	if o.maskOptions.Reveal, err = mask.ParseReveal(o.reveal); err != nil {
+	reveal, err := mask.ParseReveal(o.reveal)
+	if err != nil {
 		return fmt.Errorf("--reveal %w", err)
+	}
+	if o.masks() {
+		o.masking = &mask.Options{Anonymize: o.anonymize, Reveal: reveal}
 	}
 	write := o.writeDocument
 	if o.isBundle() {
 		write = o.writeBundle
 	}
-	r, written, err := write(ctx, src)
+	result, written, err := write(ctx, src)
 	if src.Kept() != "" {
 		defer a.notice("The capture is kept in " + src.Kept() + " (" + source.KeptNote + ")")
 	}
 	if err != nil {
 		return err
 	}
+	r := result.report
 	if o.output == formatJSON {
 		r.Capture = src.Kept()
 		err = writeJSON(a.stdout, r)
@@ -175,7 +175,7 @@ func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	if o.masks() {
-		for _, line := range keptLines(o.kept, r, o.anonymize) {
+		for _, line := range keptLines(result.kept, r, o.anonymize) {
 			a.notice(line)
 		}
 	} else {
@@ -184,51 +184,36 @@ func (o *exportOptions) run(ctx context.Context, a *app, args []string) error {
 	return o.gate.check(r.Verdict)
 }
 
-// analyze runs the analysis on the source's records as they may be shown. It also hands those to emit, unless that is nil.
-func (o *exportOptions) analyze(ctx context.Context, src *source.Source, emit source.Emit) (*report.Report, *report.Detail, error) {
-	var c *capture.Capture
-	var err error
-	if o.masks() {
-		c, o.kept, err = loadMasked(ctx, src, o.maskOptions, emit)
-	} else {
-		c, err = load(ctx, src, emit)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	r, detail := analysis.Run(c)
-	return r, detail, ctx.Err()
-}
-
-func (o *exportOptions) writeBundle(ctx context.Context, src *source.Source) (r *report.Report, written []string, err error) {
+func (o *exportOptions) writeBundle(ctx context.Context, src *source.Source) (result analyzed, written []string, err error) {
 	src.Resolution, src.Discard = source.Exact, !o.masks()
 	err = atomicfile.Write(o.out, o.perm(), func(w io.Writer) error {
 		b := bundle.NewWriter(w, bundle.Manifest{Tool: "churnctl " + version.String(), Masked: o.masks(), Anonymized: o.anonymize})
-		if r, _, err = o.analyze(ctx, src, b.Add); err != nil {
+		if result, err = analyze(ctx, src, o.masking, b.Add); err != nil {
 			return err
 		}
 		return b.Close()
 	})
-	return r, []string{o.out}, err
+	return result, []string{o.out}, err
 }
 
-func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (r *report.Report, written []string, err error) {
+func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (result analyzed, written []string, err error) {
 	kind, _ := export.FormatOf(o.out)
 	// Stacks alone need no times, which makes a day's flame graph fast. A verdict needs them.
 	if kind != export.HTML && kind != export.Markdown && !bool(o.gate) && o.output == formatText {
 		src.Resolution = source.Whole
 	}
-	r, detail, err := o.analyze(ctx, src, nil)
-	if err == nil && src.Blurred() && !o.raw && len(r.Findings) > 0 {
+	result, err = analyze(ctx, src, o.masking, nil)
+	if err == nil && src.Blurred() && !o.raw && len(result.report.Findings) > 0 {
 		// So does a trigger, or ten minutes of a loop would be charged the whole day's CPU.
 		src.Resolution = source.Exact
-		r, detail, err = o.analyze(ctx, src, nil)
+		result, err = analyze(ctx, src, o.masking, nil)
 	}
 	if err != nil {
-		return nil, nil, err
+		return result, nil, err
 	}
+	r, detail := result.report, result.detail
 	if err := o.checkout.search(ctx, r, detail, o.anonymize); err != nil {
-		return nil, nil, err
+		return result, nil, err
 	}
 	options := export.Options{Raw: o.raw, Command: o.publicCommand(src)}
 	write := func(path string, kind export.Format) error {
@@ -237,13 +222,13 @@ func (o *exportOptions) writeDocument(ctx context.Context, src *source.Source) (
 	}
 	if kind == export.Markdown && export.HasFlame(detail) {
 		if err := write(o.flameFile(), export.SVG); err != nil {
-			return nil, nil, err
+			return result, nil, err
 		}
 		options.FlameFile = filepath.Base(o.flameFile())
 	}
 	err = write(o.out, kind)
 	slices.Reverse(written)
-	return r, written, err
+	return result, written, err
 }
 
 // publicCommand says how the export was made, without the user's paths and credentials.

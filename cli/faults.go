@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,18 +64,11 @@ func (f fault) note() string {
 
 // someClusters names the first few.
 func someClusters(names []string) string {
-	const most = 5
 	var shown []string
-	for _, name := range names[:min(len(names), most)] {
-		if name == "" {
-			name = "the unnamed cluster"
-		}
-		shown = append(shown, name)
+	for _, name := range names {
+		shown = append(shown, cmp.Or(name, "the unnamed cluster"))
 	}
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)
-	}
-	return strings.Join(shown, ", ")
+	return phrase.Few(shown, 5)
 }
 
 // withClusters adds a column for each row's cluster, if they are not all the same.

@@ -1,27 +1,14 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/churnctl/churnctl/cli/internal/source"
-	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/files/mask"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/report/phrase"
 )
-
-// loadMasked is load for the public's eyes. It also hands the masked records to emit, unless that is nil.
-func loadMasked(ctx context.Context, src *source.Source, o mask.Options, emit source.Emit) (*capture.Capture, mask.Result, error) {
-	o.Narrowed, o.Namespace = src.Narrowed(), src.WholeNamespace()
-	m := mask.New(o, emit)
-	if err := src.Read(ctx, m.Add); err != nil {
-		return nil, mask.Result{}, err
-	}
-	err := m.Close()
-	return m.Capture(), m.Result(), err
-}
 
 // keptLines tell the user what an export gives away, so that they need not read it.
 func keptLines(kept mask.Result, exported *report.Report, anonymized bool) []string {
@@ -38,7 +25,7 @@ func keptLines(kept mask.Result, exported *report.Report, anonymized bool) []str
 		{"Revealed", kept.Revealed},
 	} {
 		if len(row.items) > 0 {
-			lines = append(lines, fmt.Sprintf("  %-10s  %s", row.label, firstOf(row.items)))
+			lines = append(lines, fmt.Sprintf("  %-10s  %s", row.label, phrase.Few(row.items, 20)))
 		}
 	}
 	if !anonymized {
@@ -57,14 +44,6 @@ func keptLines(kept mask.Result, exported *report.Report, anonymized bool) []str
 		lines = append(lines, "Masking changed the diagnosis from "+was+" to "+is+". Say so where you post it.")
 	}
 	return lines
-}
-
-func firstOf(items []string) string {
-	const most = 20
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
 }
 
 // causesOf names the causes in a report, or else its verdict.

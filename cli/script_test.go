@@ -54,7 +54,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"fixture": cmdFixture, "profiles": cmdProfiles, "serve": cmdServe, "ship": cmdShip, "lab": cmdLab,
+			"fixture": cmdFixture, "profiles": cmdProfiles, "serve": cmdServe, "ship": cmdShip, "crowd": cmdCrowd(t), "lab": cmdLab,
 			"exits": cmdExits, "json": cmdJSON, "await": cmdAwait, "leaks": cmdLeaks, "mode": cmdMode,
 		},
 	})

@@ -65,10 +65,11 @@ func (a *app) warnOfUnwatched(ctx context.Context, conn grpc.ClientConnInterface
 	if cluster != "" && len(reply.GetAgents())+len(reply.GetTargets()) == 0 {
 		a.notice("The server lists no agent or target in the cluster " + cluster + ": check --cluster-name, and that cluster's agents.")
 	}
-	if warning := noWatcher(targetListOf(reply).Agents); warning != "" {
+	list := targetListOf(reply)
+	if warning := noWatcher(list.Agents); warning != "" {
 		a.notice(warning)
 	}
-	for _, u := range unwatchedGroupsOf(reply) {
+	for _, u := range list.UnwatchedGroups {
 		for _, line := range u.lines() {
 			a.notice(line)
 		}

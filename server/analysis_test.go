@@ -11,6 +11,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/files"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -70,7 +71,7 @@ func TestRealAnalysis(t *testing.T) {
 			admin := s.dial(token("admin"))
 			check(upload(admin, records...))
 			var in *churnv1.Incident
-			eventually(t, "the loop is an incident", func() bool {
+			testutil.Eventually(t, "the loop is an incident", func() bool {
 				for _, in = range listIncidents(admin) {
 					if in.GetFingerprint() == want.Fingerprint && in.GetHasEvidence() {
 						return true

@@ -70,7 +70,7 @@ func TestPagesInABrowser(t *testing.T) {
 		v.SeesNo("main", "unhealthy", "Gadget")
 		v.Fits("healthy")
 		v.Open(200, operator+"twin")
-		v.SeesNo("main", "unhealthy", "self-changing-value")
+		v.Sees("#answer .verdict", "No fault was traced to Deployment/twin")
 	})
 
 	t.Run("a fleet", func(t *testing.T) {
@@ -128,10 +128,9 @@ func neighbours(t *testing.T) []*churnv1.Record {
 	})
 	looper := w.Pod("looper", "manager", 0.9).Reconciles("gadget", "success", 10, 0.9).Requests("PUT", "200", 10)
 	twin := w.Pod("twin", "manager", 0.01).Reconciles("thing", "success", 10, 0.9).Requests("PUT", "200", 10)
-	w.Every(10, func(i int, at float64) {
+	w.Every(10, func(_ int, at float64) {
 		w.Write(at, "Gadget/g", "manager", sim.Fields{"status.at": w.Now(at)})
 		looper.Call(at, sim.Reconcile(40)+sim.UpdateStatus)
-		w.Write(at+0.05, "Thing/t", "pipeline", sim.Fields{"spec.revision": 1000 + i})
 	})
 	w.Pod("quiet", "quiet", 0.001).Reconciles("report", "success", 0, 0)
 	return slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool {

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -87,7 +88,7 @@ func checkReaders(t *testing.T, admin caller, readers map[string]caller) {
 			check(upload(admin.conn, in(cluster, append(changing(now, namespace, m), scraped(now, namespace, namespace+":"+m), gap, stretch)...)...))
 		}
 	}
-	eventually(t, "every incident has evidence", func() bool { return strings.Count(fmt.Sprint(listIncidents(admin.conn)), "has_evidence") == 6 })
+	testutil.Eventually(t, "every incident has evidence", func() bool { return strings.Count(fmt.Sprint(listIncidents(admin.conn)), "has_evidence") == 6 })
 	for _, in := range listIncidents(admin.conn) {
 		must(churnv1.NewIncidentServiceClient(admin.conn).Silence(ctx, &churnv1.SilenceRequest{Fingerprint: in.GetFingerprint(), DurationNano: int64(day)}))
 	}

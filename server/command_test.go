@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/storage/bolt"
 )
 
@@ -39,7 +40,7 @@ func TestCommandServesAndSaysWhereItsCredentialsAre(t *testing.T) {
 		_, value, _ := strings.Cut(regexp.MustCompile(key+`=\S+`).FindString(string(must(os.ReadFile(log.Name())))), "=")
 		return value
 	}
-	eventually(t, "it serves", func() bool { return logged("address") != "" })
+	testutil.Eventually(t, "it serves", func() bool { return logged("address") != "" })
 	conn := must(client.Dial(client.Options{
 		Address: logged("address"), CAFile: logged("server-ca-file"),
 		TokenFile: filepath.Join(filepath.Dir(logged("server-token-file")), "reader.token"),
@@ -90,6 +91,15 @@ func TestBackupRestoresAndCheckRefusesDamage(t *testing.T) {
 		t.Errorf("a second backup to the same name: %q", out)
 	}
 	must(run("restore", file, "--data", restored))
+	for _, step := range []struct{ flag, kept string }{
+		{"--discard-replaced=false", "churn.db.replaced\n"},
+		{"--discard-replaced=false", "churn.db.replaced.2\n"},
+		{"--discard-replaced", "churn.db.replaced\n"},
+	} {
+		if out := must(run("restore", file, "--data", restored, step.flag)); !strings.Contains(out, step.kept) {
+			t.Errorf("another restore with %s says %q, want %q", step.flag, out, step.kept)
+		}
+	}
 	if out := must(run("check", restored)); !strings.Contains(out, "is sound") {
 		t.Errorf("check says %q", out)
 	}

@@ -35,15 +35,6 @@ func check(err error) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func wantRefusal(t *testing.T, err error, code codes.Code, advice string) {
 	t.Helper()
 	if status.Code(err) != code || !strings.Contains(err.Error(), advice) {

@@ -13,6 +13,7 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
 	"github.com/churnctl/churnctl/internal/report"
+	"github.com/churnctl/churnctl/internal/testutil"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -49,7 +50,7 @@ func analysing(o config) config {
 
 func (s *running) awaitIncidents(token string, n int) (incidents []*churnv1.Incident) {
 	conn := s.dial(token)
-	eventually(s.T, fmt.Sprint(n, " incidents have evidence"), func() bool {
+	testutil.Eventually(s.T, fmt.Sprint(n, " incidents have evidence"), func() bool {
 		incidents = listIncidents(conn)
 		return len(incidents) == n && strings.Count(fmt.Sprint(incidents), "has_evidence") == n
 	})
@@ -98,7 +99,7 @@ func TestAnIncidentAlertsIsSilencedAndSurvivesARestart(t *testing.T) {
 	must(service.Unsilence(t.Context(), &churnv1.UnsilenceRequest{Fingerprint: "f0shop"}))
 	wantSeries("silenced", 0)
 	check(silence("f0shop", time.Millisecond))
-	eventually(t, "the silence expires", func() bool { return len(silences()) == 0 })
+	testutil.Eventually(t, "the silence expires", func() bool { return len(silences()) == 0 })
 	wantSeries("silenced", 0)
 }
 
@@ -112,7 +113,7 @@ func TestEvidenceOutlivesTheRecords(t *testing.T) {
 
 	s = start(t, config{DataDir: s.DataDir, Insecure: true, Retention: time.Nanosecond, analyze: blameChanges})
 	conn := s.dial("")
-	eventually(t, "retention drops the records", func() bool { return !strings.Contains(fmt.Sprint(must(query(conn, nil))), "basket") })
+	testutil.Eventually(t, "retention drops the records", func() bool { return !strings.Contains(fmt.Sprint(must(query(conn, nil))), "basket") })
 	if got := must(query(conn, &churnv1.QueryRequest{Incident: "f0shop"})); len(got) != 2 {
 		t.Errorf("the evidence is %v", got)
 	}

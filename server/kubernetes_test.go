@@ -27,6 +27,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/client"
 	"github.com/churnctl/churnctl/internal/client/protocol"
+	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/lab/cluster"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/auth"
@@ -101,7 +102,7 @@ func TestKubernetesIdentities(t *testing.T) {
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: metrics},
  roleRef: {kind: ClusterRole, name: metrics}, subjects: [{kind: ServiceAccount, namespace: churnctl, name: prometheus}]}`))
-	eventually(t, "Prometheus may scrape", func() bool { return s.get("/metrics", tokens[auth.Metrics]).code == 200 })
+	testutil.Eventually(t, "Prometheus may scrape", func() bool { return s.get("/metrics", tokens[auth.Metrics]).code == 200 })
 	now := time.Now()
 	check(upload(s.dial(tokens[auth.Write]), scraped(now, "shop", "shop:1"), change(now, "shop", "basket"), change(now, "bank", "vault")))
 
@@ -178,7 +179,7 @@ func TestKubernetesIdentities(t *testing.T) {
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reach},
  roleRef: {kind: Role, name: reach}, subjects: [{kind: ServiceAccount, namespace: shop, name: tenant}]}`))
-		eventually(t, "the tenant finds the server", func() bool { _, err := client.Discover(ctx, tenant, ""); return err == nil })
+		testutil.Eventually(t, "the tenant finds the server", func() bool { _, err := client.Discover(ctx, tenant, ""); return err == nil })
 		wantView(t, discover(t, withExecPlugin(tenant), ""), false)
 	})
 	t.Run("a backup through the kubeconfig", func(t *testing.T) {

@@ -135,7 +135,6 @@ func (o config) serve(ctx context.Context, db storage.Store) error {
 	rpc := api.New(ctx, api.Config{
 		Store: db, History: known, Guard: guard, Quota: limits, Metrics: metrics, Log: o.Logger,
 		MaxMessageBytes: int(min(o.MaxMessageBytes, math.MaxInt32)),
-		Stored:          known.Roster.Observe,
 	})
 	pages := web.New(web.Config{
 		History: known, Guard: guard, Quota: limits, Metrics: metrics, Sessions: session.Sessions{Store: db},

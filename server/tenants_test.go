@@ -78,3 +78,16 @@ func TestTenantsWithOneFaultHaveAnIncidentEach(t *testing.T) {
 		}
 	}
 }
+
+func TestATenantsChartSaysWhoseChangesItCounts(t *testing.T) {
+	s := start(t, config{TokenFile: tokenFile(t, "agent write", "tenant read shop", "everyone read")})
+	check(upload(s.dial(token("agent")), scraped(time.Now(), "shop", "shop:1")))
+	for _, page := range []string{"/", "/operator?namespace=shop&workload=Deployment/shop-operator"} {
+		for reader, partial := range map[string]bool{"tenant": true, "everyone": false} {
+			got := s.get(page, token(reader))
+			if !strings.Contains(got.body, "Changes a second") || strings.Contains(got.body, "in your namespaces") != partial {
+				t.Errorf("%s shows %s:\n%s", page, reader, got.body)
+			}
+		}
+	}
+}

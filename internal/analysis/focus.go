@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,7 +22,7 @@ func (a *analysis) focus() (unshown *churnv1.Incident) {
 	}
 	var leading []*cause.Finding
 	if in := asked.Incident; in != nil {
-		asked.Namespace, asked.Workload = in.GetNamespace(), workloadOf(in.GetWorkload(), in.GetPod())
+		asked.Namespace, asked.Workload = in.GetNamespace(), capture.WorkloadOrPod(in.GetWorkload(), in.GetPod())
 		if own := a.findingOf(in); own != nil {
 			leading = a.withRelated(own)
 		} else {
@@ -31,7 +30,7 @@ func (a *analysis) focus() (unshown *churnv1.Incident) {
 		}
 	}
 	a.keepProcesses(func(p *measure.Process) bool {
-		isAsked := p.Target.GetNamespace() == asked.Namespace && workloadOf(p.Pod.WorkloadName(), p.Target.GetPod()) == asked.Workload
+		isAsked := p.Target.GetNamespace() == asked.Namespace && capture.WorkloadOrPod(p.Pod.WorkloadName(), p.Target.GetPod()) == asked.Workload
 		return isAsked || slices.ContainsFunc(leading, func(f *cause.Finding) bool { return f.Involves(p) })
 	})
 	// The verdict on a process that stays rests on every finding that involves it.
@@ -52,8 +51,6 @@ func (a *analysis) focus() (unshown *churnv1.Incident) {
 	return unshown
 }
 
-func workloadOf(workload, pod string) string { return cmp.Or(workload, "Pod/"+pod) }
-
 // findingOf returns an incident's finding, or nil. A reader who sees less than the server
 // did may not find the same culprit or objects, and so not the same fingerprint.
 func (a *analysis) findingOf(in *churnv1.Incident) *cause.Finding {
@@ -66,7 +63,7 @@ func (a *analysis) findingOf(in *churnv1.Incident) *cause.Finding {
 		})
 	}
 	sameCulprit := func(f *cause.Finding) bool {
-		sameWorkload := workloadOf(f.Workload, f.Pod) == workloadOf(in.GetWorkload(), in.GetPod())
+		sameWorkload := capture.WorkloadOrPod(f.Workload, f.Pod) == capture.WorkloadOrPod(in.GetWorkload(), in.GetPod())
 		return f.Pod != "" && f.Namespace == in.GetNamespace() && sameWorkload
 	}
 	for _, same := range []func(*cause.Finding) bool{sameFingerprint, sameObject, sameCulprit} {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,4 +136,9 @@ func selectorOf(ctx context.Context, c Client, namespace string, w Workload) (*m
 		o, err := apps.ReplicaSets(namespace).Get(ctx, w.Name, metav1.GetOptions{})
 		return o.Spec.Selector, err
 	}
+}
+
+// UserOf returns a pod's service account as the API server names it.
+func UserOf(pod *corev1.Pod) string {
+	return "system:serviceaccount:" + pod.Namespace + ":" + cmp.Or(pod.Spec.ServiceAccountName, "default")
 }

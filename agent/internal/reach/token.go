@@ -1,7 +1,6 @@
 package reach
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -89,7 +88,7 @@ func TokenRequest(c kube.Client, namespace, name string, own *rest.Config) Token
 func ReviewsTokens(c kube.Client) func(context.Context, *corev1.Pod) (bool, error) {
 	return func(ctx context.Context, pod *corev1.Pod) (bool, error) {
 		review, err := c.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:               "system:serviceaccount:" + pod.Namespace + ":" + cmp.Or(pod.Spec.ServiceAccountName, "default"),
+			User:               kube.UserOf(pod),
 			Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + pod.Namespace},
 			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Group: authenticationv1.GroupName, Resource: "tokenreviews"},
 		}}, metav1.CreateOptions{})

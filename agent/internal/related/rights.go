@@ -1,7 +1,6 @@
 package related
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -56,9 +55,4 @@ func (r Request) under(rule rbacv1.PolicyRule) Right {
 		return Granted
 	}
 	return Wildcard
-}
-
-// User returns a pod's service account as the API server names it.
-func User(pod *corev1.Pod) string {
-	return "system:serviceaccount:" + pod.Namespace + ":" + cmp.Or(pod.Spec.ServiceAccountName, "default")
 }

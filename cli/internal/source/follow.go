@@ -54,6 +54,11 @@ func keyOfObject(o kube.Object) inventory.Key {
 	return inventory.Key{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
 }
 
+func keyOfWorkload(t *churnv1.Target) inventory.Key {
+	kind, name, _ := strings.Cut(t.GetWorkload(), "/")
+	return inventory.Key{Kind: kind, Namespace: t.GetNamespace(), Name: name}
+}
+
 // checkAbsent fails if none of the named objects existed at any time.
 func checkAbsent(o agent.CaptureOptions, records []*churnv1.Record) error {
 	existed := func(object kube.Object) bool {
@@ -100,9 +105,8 @@ func (s *Source) clients(records []*churnv1.Record) (clients []agent.Client) {
 			// A person's command has the rights of a person, which say nothing of any pod.
 			ByRights: !convention.IsTool(w.Manager) && (w.Wanted || convention.IsLibraryName(w.Manager)),
 			IsNamed: func(p agent.Program) bool {
-				kind, name, _ := strings.Cut(p.Target.GetWorkload(), "/")
 				return w.IsNamedAfter(inventory.Pod{
-					Workload:  inventory.Key{Kind: kind, Namespace: p.Target.GetNamespace(), Name: name},
+					Workload:  keyOfWorkload(p.Target),
 					Container: p.Target.GetContainer(), Image: p.Target.GetImage(), Binary: p.Binary, LeaseManagers: p.LeaseManagers,
 				})
 			},
@@ -114,14 +118,10 @@ func (s *Source) clients(records []*churnv1.Record) (clients []agent.Client) {
 // dropReplicas leaves out the pods of a named workload that somebody keeps changing, unless they
 // gave a profile or a controller's metrics. The question is then about the object, and they only run it.
 func (s *Source) dropReplicas(records []*churnv1.Record) []*churnv1.Record {
-	workloadOf := func(r *churnv1.Record) inventory.Key {
-		kind, name, _ := strings.Cut(r.GetTarget().GetWorkload(), "/")
-		return inventory.Key{Kind: kind, Namespace: r.GetTarget().GetNamespace(), Name: name}
-	}
 	isQueue := func(series *churnv1.Metrics_Series) bool { return strings.Contains(series.GetName(), "workqueue_") }
 	tells := map[inventory.Key]bool{}
 	for _, r := range records {
-		if key := workloadOf(r); slices.ContainsFunc(s.subjects, func(k inventory.Key) bool { return k.Covers(key) }) {
+		if key := keyOfWorkload(r.GetTarget()); slices.ContainsFunc(s.subjects, func(k inventory.Key) bool { return k.Covers(key) }) {
 			tells[key] = tells[key] || r.GetProfile() != nil || slices.ContainsFunc(r.GetMetrics().GetSeries(), isQueue)
 		}
 	}
@@ -131,7 +131,7 @@ func (s *Source) dropReplicas(records []*churnv1.Record) []*churnv1.Record {
 	for _, w := range s.writers(records) {
 		key := inventory.KeyOf(w.Object)
 		if told, named := tells[key]; named && !told {
-			records = slices.DeleteFunc(records, func(r *churnv1.Record) bool { return workloadOf(r) == key })
+			records = slices.DeleteFunc(records, func(r *churnv1.Record) bool { return keyOfWorkload(r.GetTarget()) == key })
 		}
 	}
 	return records

@@ -12,16 +12,14 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/client"
+	"github.com/churnctl/churnctl/internal/client/protocol"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-const (
-	// defaultPeriod is how much history is read without --since.
-	defaultPeriod = time.Hour
-	// longestScrape is how far a profile may reach past its record's time.
-	longestScrape = time.Minute
-)
+// longestScrape is how far a profile may reach past its record's time.
+const longestScrape = time.Minute
 
 // Resolution is how much of its records a server must send.
 type Resolution int
@@ -54,6 +52,8 @@ type history struct {
 	listed *churnv1.Incident
 	// merged says that the last read returned a sum of profiles.
 	merged bool
+	// operators are those that were asked for and read, and others the culprits that Widen has added.
+	operators, others []capture.Focus
 }
 
 func (f *Flags) newHistory() (*history, error) {
@@ -96,15 +96,22 @@ func (s *Source) readHistory(ctx context.Context, emit Emit) error {
 		MergeNano: int64(s.Resolution.merge(h.until.Sub(h.since))), MergeSteadyOnly: true,
 		Summarize: s.Resolution == Summarized,
 	}
+	capture.Include(req, h.others...)
 	h.merged = false
 	needsTarget := filter.Namespace != "" || len(s.workloads) > 0
 	found := false
 	n := f.newNarrower(emit)
 	n.podsOptional = s.WholeNamespace() != ""
+	if len(h.others) > 0 {
+		n.namespace = req.GetNamespace()
+	}
 	err = client.Query(ctx, conn, req, func(r *churnv1.Record) error {
 		t := r.GetTarget()
 		if t != nil && images != nil && !slices.Contains(images, t.GetImage()) {
 			return nil
+		}
+		if t != nil && len(s.workloads) > 0 && len(h.others) == 0 {
+			h.noteOperator(t)
 		}
 		changedHere := n.podsOptional && cmp.Or(r.GetChange().GetObject().GetNamespace(), r.GetSummary().GetNamespace()) == filter.Namespace
 		found = found || t != nil || changedHere || !needsTarget && isEvidence(r)
@@ -185,7 +192,7 @@ func (s *Source) settlePeriod(ctx context.Context, conn *grpc.ClientConn) (image
 			newest = max(newest, in.GetLastSeenUnixNano())
 		}
 	}
-	if at := time.Unix(0, newest); newest != 0 && now.Sub(at) > defaultPeriod/2 {
+	if at := time.Unix(0, newest); newest != 0 && now.Sub(at) > protocol.DefaultPeriod/2 {
 		h.until = at.Add(longestScrape)
 		s.flags.env.Progress(fmt.Sprintf("The server's newest data%s is from %s. Reading the hour before that.", s.about(), stamp(at)))
 	}
@@ -193,7 +200,7 @@ func (s *Source) settlePeriod(ctx context.Context, conn *grpc.ClientConn) (image
 		h.until = now
 	}
 	if h.since.IsZero() {
-		h.since = h.until.Add(-defaultPeriod)
+		h.since = h.until.Add(-protocol.DefaultPeriod)
 	}
 	if !h.since.Before(h.until) {
 		return nil, fmt.Errorf("the period starts at %s, in the future: check --since and its time zone", stamp(h.since))

@@ -11,14 +11,6 @@ import (
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
-// Incident returns, after Read, the incident whose evidence was read, or nil.
-func (s *Source) Incident() *churnv1.Incident {
-	if s.history == nil {
-		return nil
-	}
-	return s.history.listed
-}
-
 // lookUpIncident follows the query for the evidence, which has refused a fingerprint that fits none or several.
 func (s *Source) lookUpIncident(ctx context.Context, conn *grpc.ClientConn) error {
 	h := s.history

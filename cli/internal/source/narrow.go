@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/churnctl/churnctl/agent"
+	"github.com/churnctl/churnctl/internal/report/phrase"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -148,13 +149,7 @@ func listPods(keys []podKey) string {
 }
 
 // list joins the first few names.
-func list(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func list(names []string) string { return phrase.Few(names, 5) }
 
 func gap(g *churnv1.Gap) *churnv1.Record {
 	return &churnv1.Record{Signal: &churnv1.Record_Gap{Gap: g}}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -61,7 +62,7 @@ func (s Source) Target() *churnv1.Target {
 }
 
 // Operator names the process's workload, or else its pod as one.
-func (s Source) Operator() string { return cmp.Or(s.Workload, "Pod/"+s.Pod) }
+func (s Source) Operator() string { return capture.WorkloadOrPod(s.Workload, s.Pod) }
 
 func (s Source) compare(o Source) int {
 	parts := func(s Source) []string {

@@ -9,6 +9,9 @@ import (
 	"github.com/prometheus/common/model"
 )
 
+// DefaultPeriod is how much history a command or a page shows, unless it is told when to start.
+const DefaultPeriod = time.Hour
+
 // ParsePeriod reads the values of --since and --until, which a page's address spells alike.
 // An empty one gives the zero time.
 func ParsePeriod(since, until string, now time.Time) (start, end time.Time, err error) {

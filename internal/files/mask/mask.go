@@ -36,6 +36,9 @@ type Options struct {
 // Masker passes records on, masked. What may be kept depends on the diagnosis,
 // so it holds them all until Close. It is not safe for concurrent use.
 type Masker struct {
+	// Focus is the capture's. It may be set until Close.
+	Focus capture.Focus
+
 	options  Options
 	emit     func(*churnv1.Record) error
 	builder  *capture.Builder
@@ -110,7 +113,7 @@ func knownPart(r *churnv1.Record) (*churnv1.Record, error) {
 // Close passes on the records, and then gaps that say what was masked.
 func (m *Masker) Close() error {
 	c := m.builder.Capture()
-	c.Narrowed, c.Namespace = m.options.Narrowed, m.options.Namespace
+	c.Narrowed, c.Namespace, c.Focus = m.options.Narrowed, m.options.Namespace, m.Focus
 	source, _ := analysis.Run(c)
 	w := newRewriter(m.options, source, m.held, m.decoded, &m.profiles)
 	m.builder, m.code = nil, c.Code
@@ -129,6 +132,8 @@ func (m *Masker) Close() error {
 		}
 	}
 	m.held, m.result = nil, w.result(source)
+	// The masked capture is asked the same question, in its own names.
+	m.options.Namespace, m.Focus = w.name(m.options.Namespace), w.focus(m.Focus)
 
 	var notes []*churnv1.Record
 	if m.unknown > 0 {
@@ -146,6 +151,21 @@ func (m *Masker) Close() error {
 	return nil
 }
 
+// focus masks the names by which the analysis finds a workload or an incident.
+func (w *rewriter) focus(f capture.Focus) capture.Focus {
+	masked := capture.Focus{Namespace: w.name(f.Namespace), Workload: w.workload(f.Workload)}
+	if in := proto.CloneOf(f.Incident); in != nil {
+		for _, ref := range in.GetObjects() {
+			w.fieldsOf(ref.ProtoReflect())
+		}
+		masked.Incident = &churnv1.Incident{
+			Cause: in.GetCause(), Confidence: in.GetConfidence(), Objects: in.GetObjects(),
+			Namespace: w.name(in.GetNamespace()), Workload: w.workload(in.GetWorkload()), Pod: w.name(in.GetPod()),
+		}
+	}
+	return masked
+}
+
 // pass takes a masked record, with its profile if it has one.
 func (m *Masker) pass(r *churnv1.Record, decoded *stacks.Profile) error {
 	if m.emit != nil {
@@ -160,7 +180,7 @@ func (m *Masker) pass(r *churnv1.Record, decoded *stacks.Profile) error {
 func (m *Masker) Capture() *capture.Capture {
 	c := m.masked.Capture()
 	c.Code = m.code
-	c.Narrowed, c.Namespace = m.options.Narrowed, m.options.Namespace
+	c.Narrowed, c.Namespace, c.Focus = m.options.Narrowed, m.options.Namespace, m.Focus
 	return c
 }
 

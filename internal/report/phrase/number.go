@@ -121,13 +121,18 @@ func Join(separator string, parts ...string) string {
 	return strings.Join(kept, separator)
 }
 
-// List is "a, b and c", or "a, b and 5 more" past limit items.
-func List(items []string, limit int) string {
-	switch {
-	case len(items) > limit:
+// Few is "a, b, c", or "a, b and 5 more" past limit items.
+func Few(items []string, limit int) string {
+	if len(items) > limit {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
-	case len(items) > 1:
-		return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
 	}
-	return strings.Join(items, "")
+	return strings.Join(items, ", ")
+}
+
+// List is Few with "and" before the last item.
+func List(items []string, limit int) string {
+	if n := len(items); 1 < n && n <= limit {
+		return strings.Join(items[:n-1], ", ") + " and " + items[n-1]
+	}
+	return Few(items, limit)
 }

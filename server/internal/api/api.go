@@ -33,10 +33,8 @@ type Store interface {
 
 // Config is what the services work with.
 type Config struct {
-	Store   Store
-	History *history.History
-	// Stored hears of each batch once it is durable.
-	Stored          func(*churnv1.IngestRequest)
+	Store           Store
+	History         *history.History
 	Guard           *auth.Guard
 	Quota           *quota.Quota
 	MaxMessageBytes int

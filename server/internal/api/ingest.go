@@ -141,7 +141,7 @@ func (s *ingest) store(stream churnv1.IngestService_IngestServer, group []arriva
 		return history.Status(err)
 	}
 	for _, a := range group {
-		s.Stored(a.batch)
+		s.History.Roster.Observe(a.batch)
 		s.records.Add(float64(len(a.batch.GetRecords())))
 		s.bytes.Add(float64(a.size))
 		err = cmp.Or(err, stream.Send(&churnv1.IngestResponse{Sequence: a.batch.GetSequence()}))

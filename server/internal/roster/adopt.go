@@ -22,25 +22,26 @@ func (r *Roster) Adopt(from storage.Blobs, unnamed string) error {
 		if err != nil {
 			return err
 		}
-		cluster = cmp.Or(cluster, unnamed)
-		_, err = r.update(cluster, func(s *state) {
-			for _, periods := range other.images {
-				for _, p := range periods {
-					p.Cluster = cluster
-					s.adoptPeriod(p)
-				}
-			}
-			for id, theirs := range other.spools {
-				if ours := s.spools[id]; ours == nil || ours.Heard < theirs.Heard {
-					theirs.Cluster, s.spools[id] = cluster, theirs
-				}
-			}
-		})
-		if err != nil {
+		if _, err := r.update(cmp.Or(cluster, unnamed), func(s *state) { s.adopt(other) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// adopt takes the image periods and the spools of another state, where they are newer.
+func (s *state) adopt(other *state) {
+	for _, periods := range other.images {
+		for _, p := range periods {
+			p.Cluster = s.cluster
+			s.adoptPeriod(p)
+		}
+	}
+	for id, theirs := range other.spools {
+		if ours := s.spools[id]; ours == nil || ours.Heard < theirs.Heard {
+			theirs.Cluster, s.spools[id] = s.cluster, theirs
+		}
+	}
 }
 
 // adoptPeriod adds a period, or a later state of one that is known.

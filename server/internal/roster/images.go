@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/blob"
 )
@@ -28,7 +29,7 @@ func (s *state) seeImage(seen sighting) (began bool) {
 	if t.GetImage() == "" || at == 0 {
 		return false
 	}
-	key := containerKey{t.GetNamespace(), cmp.Or(t.GetWorkload(), "Pod/"+t.GetPod()), t.GetContainer()}
+	key := containerKey{t.GetNamespace(), capture.WorkloadOrPod(t.GetWorkload(), t.GetPod()), t.GetContainer()}
 	p := continued(s.images[key], t.GetImage(), at)
 	if began = p == nil; began {
 		p = &churnv1.ImagePeriod{

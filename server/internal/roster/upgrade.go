@@ -17,60 +17,49 @@ func Upgrade(store Store) error {
 	return errors.Join(r.divide("images", "periods", oldImages), r.divide("spools", "all", oldSpools))
 }
 
-// additions holds, for each cluster, what to add to its state.
-type additions map[string][]func(*state)
+// divided holds each cluster's part of an old value.
+type divided map[string]*state
 
-func (r *Roster) divide(collection, key string, read func([]byte) (additions, error)) error {
+func (d divided) of(cluster string) *state {
+	if d[cluster] == nil {
+		d[cluster] = newState(cluster)
+	}
+	return d[cluster]
+}
+
+func (r *Roster) divide(collection, key string, read func([]byte, divided) error) error {
 	value, err := blob.Get(r.store, collection, key)
 	if errors.Is(err, storage.ErrNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	byCluster, err := read(value)
-	if err != nil {
+	parts := divided{}
+	if read(value, parts) != nil {
 		return blob.Damaged(collection, key)
 	}
-	for cluster, adds := range byCluster {
-		_, err := r.update(cluster, func(s *state) {
-			for _, add := range adds {
-				add(s)
-			}
-		})
-		if err != nil {
+	for cluster, part := range parts {
+		if _, err := r.update(cluster, func(s *state) { s.adopt(part) }); err != nil {
 			return err
 		}
 	}
 	return r.store.DeleteBlob(collection, key)
 }
 
-func oldImages(value []byte) (additions, error) {
+func oldImages(value []byte, parts divided) error {
 	var saved churnv1.ListImagesResponse
 	err := proto.Unmarshal(value, &saved)
-	adds := additions{}
 	for _, p := range saved.GetPeriods() {
-		adds[p.GetCluster()] = append(adds[p.GetCluster()], func(s *state) {
-			for _, known := range s.images[keyOfPeriod(p)] {
-				if known.GetImage() == p.GetImage() && known.GetStartUnixNano() == p.GetStartUnixNano() {
-					return
-				}
-			}
-			s.images[keyOfPeriod(p)] = append(s.images[keyOfPeriod(p)], p)
-		})
+		parts.of(p.GetCluster()).adoptPeriod(p)
 	}
-	return adds, err
+	return err
 }
 
-func oldSpools(value []byte) (additions, error) {
+func oldSpools(value []byte, parts divided) error {
 	var saved map[string]spool
 	err := json.Unmarshal(value, &saved)
-	adds := additions{}
 	for id, known := range saved {
-		adds[known.Cluster] = append(adds[known.Cluster], func(s *state) {
-			if s.spools[id] == nil {
-				s.spools[id] = &known
-			}
-		})
+		parts.of(known.Cluster).spools[id] = &known
 	}
-	return adds, err
+	return err
 }

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -10,18 +9,15 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/client/protocol"
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/history"
 )
 
-const (
-	// defaultPeriod is that of the commands.
-	defaultPeriod = time.Hour
-	// stampLayout is how an address and a form's field spell a time, in UTC.
-	stampLayout = "2006-01-02T15:04:05"
-)
+// stampLayout is how an address and a form's field spell a time, in UTC.
+const stampLayout = "2006-01-02T15:04:05"
 
 // address is all that a page shows, so that any view can be bookmarked or sent on. Its methods return
 // links. They are relative, because `churnctl ui` serves the pages below a path of its own.
@@ -55,7 +51,7 @@ func parseAddress(r *http.Request, now time.Time) (a address, err error) {
 		a.Period.End = now.UTC()
 	}
 	if a.Period.Start.IsZero() {
-		a.Period.Start = a.Period.End.Add(-defaultPeriod)
+		a.Period.Start = a.Period.End.Add(-protocol.DefaultPeriod)
 	}
 	if !a.Period.Start.Before(a.Period.End) {
 		return a, status.Error(codes.InvalidArgument, "the period starts in the future: times here are UTC")
@@ -199,15 +195,15 @@ func (a address) selection() history.Selection {
 type workload struct{ Cluster, Namespace, Name string }
 
 func workloadOf(cluster, namespace, name, pod string) workload {
-	return workload{cluster, namespace, cmp.Or(name, "Pod/"+pod)}
+	return workload{cluster, namespace, capture.WorkloadOrPod(name, pod)}
 }
 
 // culpritOf returns the workload that causes an incident, or nil if that is not known.
 func culpritOf(in *churnv1.Incident) *workload {
-	if in.GetPod() == "" && in.GetWorkload() == "" {
-		return nil
+	if culprit, known := capture.CulpritOf(in); known {
+		return &workload{in.GetCluster(), culprit.Namespace, culprit.Workload}
 	}
-	return new(workloadOf(in.GetCluster(), in.GetNamespace(), in.GetWorkload(), in.GetPod()))
+	return nil
 }
 
 func length(w report.Window) time.Duration { return w.End.Sub(w.Start) }

@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"html/template"
-	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/report"
@@ -19,42 +18,21 @@ import (
 // analyseSpan analyses a workload over a span.
 func (s *site) analyseSpan(ctx context.Context, scope *auth.Scope, w workload, span report.Window) (compare.Side, error) {
 	req := &churnv1.QueryRequest{SinceUnixNano: span.Start.UnixNano(), UntilUnixNano: span.End.UnixNano(), Cluster: w.Cluster, Namespace: w.Namespace}
-	include(req, w)
 	focus := capture.Focus{Namespace: w.Namespace, Workload: w.Name}
+	capture.Include(req, focus)
 	side, err := s.analyse(ctx, scope, req, focus)
 	if err != nil || len(side.Report.Findings) == 0 {
 		return side, err
 	}
-	// Seen alone, an operator can pass for the writer of another's loop: most are called
-	// "manager". So a finding stands only beside the others that the server blames.
 	incidents, err := s.History.Incidents(scope, &churnv1.ListIncidentsRequest{
 		Cluster: w.Cluster, SinceUnixNano: req.GetSinceUnixNano(), UntilUnixNano: req.GetUntilUnixNano(),
 	})
-	if err != nil {
+	others := focus.OtherCulprits(incidents)
+	if err != nil || len(others) == 0 {
 		return side, err
 	}
-	alone := true
-	for _, in := range incidents {
-		if other := culpritOf(in); other != nil && *other != w {
-			include(req, *other)
-			alone = false
-		}
-	}
-	if alone {
-		return side, nil
-	}
+	capture.Include(req, others...)
 	return s.analyse(ctx, scope, req, focus)
-}
-
-// include widens a query to a workload.
-func include(req *churnv1.QueryRequest, w workload) {
-	if w.Namespace != req.GetNamespace() {
-		req.Namespace = ""
-	}
-	req.Workloads = including(req.GetWorkloads(), w.Name)
-	if pod, ok := strings.CutPrefix(w.Name, "Pod/"); ok {
-		req.Pods = including(req.GetPods(), pod)
-	}
 }
 
 // analyse analyses anew what this reader may see. A stored report would name what they may not.

@@ -47,6 +47,8 @@ type charts struct {
 
 type series struct {
 	Class, Name string
+	// Caveat says what the values leave out.
+	Caveat string
 	// Area is an SVG path, and empty if nothing is known.
 	Area       string
 	Mean, Peak string
@@ -64,6 +66,9 @@ func newCharts(o *operator, at address) charts {
 	c.addSeries("cpu", "CPU, cores", o.activity.Cores, phrase.CoreCount)
 	c.addSeries("reconciles", "Reconciles a second", o.activity.Reconciles, phrase.Rate)
 	c.addSeries("changes", "Changes a second", o.activity.Changes, phrase.Rate)
+	if o.partial {
+		c.Series[len(c.Series)-1].Caveat = "in your namespaces"
+	}
 	for _, in := range o.Incidents {
 		for _, e := range in.GetEpisodes() {
 			c.Incidents = c.appendMark(c.Incidents, lasted(in, e), in.GetCause())

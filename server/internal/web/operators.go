@@ -30,6 +30,8 @@ type operator struct {
 	Incidents []*churnv1.Incident
 	images    []*churnv1.ImagePeriod
 	activity  history.Operator
+	// partial tells that the reader may not see all the namespaces in which it may write.
+	partial bool
 }
 
 func (s *site) survey(ctx context.Context, scope *auth.Scope, at address, columns int) (*survey, error) {
@@ -53,7 +55,7 @@ func (s *site) survey(ctx context.Context, scope *auth.Scope, at address, column
 	byName := map[workload]*operator{}
 	of := func(w workload) *operator {
 		if byName[w] == nil {
-			byName[w] = &operator{workload: w}
+			byName[w] = &operator{workload: w, partial: !scope.In(w.Cluster).All()}
 		}
 		return byName[w]
 	}

@@ -44,7 +44,8 @@ type frame struct {
 
 // frame takes a nil scope where the caller is not known.
 func (s *site) frame(r *http.Request, scope *auth.Scope, at address, title string) frame {
-	f := frame{Title: title, At: at, SignOut: throughUI(r) || s.sessions.token(r) != ""}
+	token, _ := s.sessionToken(r) // A page that says the store is away needs a frame too.
+	f := frame{Title: title, At: at, SignOut: throughUI(r) || token != ""}
 	if scope != nil && !s.Guard.Open {
 		f.Caller = scope.Caller()
 	}

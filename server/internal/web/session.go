@@ -16,20 +16,12 @@ import (
 
 const cookieName = "__Host-churn-session"
 
-// sessions finds a request's session by its cookie.
-type sessions struct{ session.Sessions }
-
-func (s sessions) lookUp(r *http.Request) (token string, err error) {
+// sessionToken returns what the browser signed in with, or "". It is checked anew at each request.
+func (s *site) sessionToken(r *http.Request) (token string, err error) {
 	if cookie, missing := r.Cookie(cookieName); missing == nil {
-		token, err = s.Token(cookie.Value)
+		token, err = s.Sessions.Token(cookie.Value)
 	}
 	return token, history.Status(err)
-}
-
-// token returns what the browser signed in with. It is checked anew at each request.
-func (s sessions) token(r *http.Request) string {
-	token, _ := s.lookUp(r)
-	return token
 }
 
 func setCookie(w http.ResponseWriter, id string, life time.Duration) {
@@ -55,7 +47,7 @@ func (s *site) signIn(w http.ResponseWriter, r *http.Request, _ *auth.Scope) err
 		return err
 	}
 	defer end()
-	id, err := s.sessions.Begin(token)
+	id, err := s.Sessions.Begin(token)
 	if err != nil {
 		return history.Status(err)
 	}
@@ -70,7 +62,7 @@ func (s *site) signIn(w http.ResponseWriter, r *http.Request, _ *auth.Scope) err
 
 func (s *site) signOut(w http.ResponseWriter, r *http.Request, _ *auth.Scope) error {
 	if cookie, err := r.Cookie(cookieName); err == nil {
-		if err := s.sessions.End(cookie.Value); err != nil {
+		if err := s.Sessions.End(cookie.Value); err != nil {
 			return history.Status(err)
 		}
 	}

@@ -35,7 +35,6 @@ const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src
 
 type site struct {
 	Config
-	sessions sessions
 	// analyses bounds the memory and CPU that reports take from ingest.
 	analyses chan struct{}
 }
@@ -66,7 +65,7 @@ var Routes = []Route{
 
 // New returns the HTTP server.
 func New(c Config) *http.Server {
-	s := &site{c, sessions{c.Sessions}, make(chan struct{}, 2)}
+	s := &site{c, make(chan struct{}, 2)}
 	mux := http.NewServeMux()
 	for _, route := range Routes {
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -105,7 +104,7 @@ func (s *site) handle(route Route, w http.ResponseWriter, r *http.Request) (*aut
 	c := auth.Credential{Token: auth.Bearer(r.Header.Get("Authorization"))}
 	if c.Token == "" {
 		var err error
-		if c.Token, err = s.sessions.lookUp(r); err != nil {
+		if c.Token, err = s.sessionToken(r); err != nil {
 			return nil, err
 		}
 	}
