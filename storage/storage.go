@@ -47,6 +47,10 @@ type Records interface {
 	// meanwhile may or may not be among them. A slow emit holds up nobody.
 	Query(ctx context.Context, req *churnv1.QueryRequest, emit func(*churnv1.Record) error) error
 
+	// Changes is Query for one cluster's dated changes from since up to until, and leaves them encoded.
+	// An empty cluster is the one without a name.
+	Changes(ctx context.Context, cluster string, since, until int64, emit func(Change) error) error
+
 	// Clusters lists, in order, the names of those that have records. One may be empty.
 	Clusters() ([]string, error)
 

@@ -30,7 +30,7 @@ func summarized(t *testing.T, records []*churnv1.Record, length time.Duration) [
 		periods[start] = append(periods[start], c)
 	}
 	for _, start := range slices.Sorted(maps.Keys(periods)) {
-		summaries, _ := summary.Sample(func(emit func(int64, *churnv1.Change)) error {
+		summaries, _ := summary.Sample(func(_ func(*churnv1.ObjectRef) bool, emit func(int64, *churnv1.Change)) error {
 			for _, c := range periods[start] {
 				emit(c.At, c.V)
 			}

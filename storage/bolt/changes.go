@@ -1,15 +1,15 @@
 package bolt
 
 import (
-	"encoding/binary"
+	"cmp"
 	"hash/maphash"
 	"maps"
 	"slices"
-	"time"
 
 	"go.etcd.io/bbolt"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
 	"github.com/churnctl/churnctl/storage/internal/codec"
 )
 
@@ -17,10 +17,12 @@ import (
 // clock. An index on disk would be larger than the changes, and be written at
 // random; so the changes near in time are remembered, by the slot.
 const (
-	slotLength = int64(5 * time.Minute)
-	// Slots are forgotten beyond either number, but never the three that a change is looked for in.
-	maxSlots        = 64
-	maxSlottedTotal = 1 << 20
+	// reach is how many slots before and after its own a change is looked for in.
+	reach = int64(codec.SameChange) / slotLength
+	// A slot is forgotten once so many changes have had no need of it. So the
+	// batches of a quiet cluster, or of a late agent, leave a storm its slots.
+	slotPatience = 1 << 16
+	maxSlots     = 1024
 )
 
 // scope is where a change counts as stored. An import is kept for a time of its
@@ -43,33 +45,6 @@ type slotKey struct {
 	number int64
 }
 
-// storedChange is what the index knows of a change: the tick in its slot, and in two bits how much it tells.
-type storedChange uint16
-
-const (
-	tick       = int64(20 * time.Millisecond)
-	mostDetail = 3
-)
-
-func (c storedChange) offset() int64 { return int64(c>>2) * tick }
-
-func (c storedChange) detail() churnv1.Change_Detail { return churnv1.Change_Detail(c & mostDetail) }
-
-func detailOf(c *churnv1.Change) churnv1.Change_Detail { return min(max(c.GetDetail(), 0), mostDetail) }
-
-// changeKey is a change's hash. As bytes it needs no padding, and a slot may hold millions.
-type changeKey [8]byte
-
-func keyOf(hash uint64) (key changeKey) {
-	binary.LittleEndian.PutUint64(key[:], hash)
-	return key
-}
-
-type slot struct {
-	seen map[changeKey]storedChange
-	used uint64
-}
-
 // outdated is a stored change of which a more detailed report has come.
 type outdated struct {
 	scope
@@ -79,60 +54,55 @@ type outdated struct {
 }
 
 type changeIndex struct {
-	slots    map[slotKey]*slot
+	slots map[slotKey]*slot
+	// clock counts the changes that were looked for.
 	clock    uint64
 	outdated []outdated
 }
 
 var changeSeed = maphash.MakeSeed()
 
-// hashChange returns zero for a change that cannot be told from others.
-func hashChange(c *churnv1.Change) uint64 {
-	type identity struct {
-		uid, version string
-		kind         churnv1.Change_Type
+// identify returns a change's hash, which is zero if it cannot be told from others, and its note.
+func identify(c storage.Change) (uint64, note) {
+	identity, detail := c.Identify()
+	if !identity.IsKnown() {
+		return 0, 0
 	}
-	i := identity{c.GetObject().GetUid(), c.GetResourceVersion(), c.GetType()}
-	if i.uid == "" || i.version == "" {
-		return 0
-	}
-	return maphash.Comparable(changeSeed, i)
-}
-
-func newStoredChange(at int64, c *churnv1.Change) storedChange {
-	return storedChange(at%slotLength/tick<<2) | storedChange(detailOf(c))
+	return maphash.Comparable(changeSeed, identity), noteOf(c.At, detail)
 }
 
 // admit reports whether a change is to be stored, and if so remembers it.
-func (x *changeIndex) admit(tx *bbolt.Tx, sc scope, at int64, c *churnv1.Change) (bool, error) {
-	hash, number := hashChange(c), at/slotLength
-	if hash == 0 || at < 0 || at > codec.Always.End-3*slotLength {
+func (x *changeIndex) admit(tx *bbolt.Tx, sc scope, c storage.Change) (bool, error) {
+	hash, next := identify(c)
+	if hash == 0 || c.At < 0 || c.At > codec.Always.End-(reach+2)*slotLength {
 		return true, nil
 	}
-	for n := number - 1; n <= number+1; n++ {
+	x.clock++
+	number := c.At / slotLength
+	for n := number - reach; n <= number+reach; n++ {
 		s, err := x.slot(tx, slotKey{sc, n})
 		if err != nil {
 			return false, err
 		}
-		if old, ok := s.seen[keyOf(hash)]; ok {
-			if old.detail() >= detailOf(c) {
+		if old, ok := s.get(hash); ok {
+			if old.detail() >= next.detail() {
 				return false, nil
 			}
 			start := n*slotLength + old.offset()
 			x.outdated = append(x.outdated, outdated{sc, codec.Span{Start: start, End: start + tick}, hash, old.detail()})
-			delete(s.seen, keyOf(hash))
+			s.remove(hash)
 		}
 	}
-	x.slots[slotKey{sc, number}].seen[keyOf(hash)] = newStoredChange(at, c)
+	x.slots[slotKey{sc, number}].put(hash, next)
 	return true, nil
 }
 
 func (x *changeIndex) slot(tx *bbolt.Tx, key slotKey) (*slot, error) {
 	s := x.slots[key]
 	if s == nil {
-		s = &slot{seen: map[changeKey]storedChange{}}
-		err := filterChanges(tx, key.scope, key.span(), func(at int64, c *churnv1.Change) bool {
-			s.seen[keyOf(hashChange(c))] = newStoredChange(at, c)
+		s = &slot{buckets: map[uint16][]uint64{}}
+		err := filterChanges(tx, key.scope, key.span(), func(c storage.Change) bool {
+			s.put(identify(c))
 			return true
 		})
 		if err != nil {
@@ -143,13 +113,12 @@ func (x *changeIndex) slot(tx *bbolt.Tx, key slotKey) (*slot, error) {
 		}
 		x.slots[key] = s
 	}
-	x.clock++
 	s.used = x.clock
 	return s, nil
 }
 
 // settle follows the writing of a batch. It removes the changes that the batch
-// outdated, and forgets the slots that were used least recently.
+// outdated, and forgets the slots that have fallen out of use.
 func (x *changeIndex) settle(tx *bbolt.Tx) error {
 	if len(x.outdated) > 0 {
 		// One pass serves them all, since they come from one batch.
@@ -161,9 +130,10 @@ func (x *changeIndex) settle(tx *bbolt.Tx) error {
 		}
 		for sc := range scopes {
 			salt := maphash.Comparable(changeSeed, sc)
-			err := filterChanges(tx, sc, when, func(_ int64, c *churnv1.Change) bool {
-				detail, ok := details[hashChange(c)^salt]
-				return !ok || detailOf(c) > detail
+			err := filterChanges(tx, sc, when, func(c storage.Change) bool {
+				hash, stored := identify(c)
+				detail, ok := details[hash^salt]
+				return !ok || stored.detail() > detail
 			})
 			if err != nil {
 				return err
@@ -171,23 +141,18 @@ func (x *changeIndex) settle(tx *bbolt.Tx) error {
 		}
 		x.outdated = nil
 	}
-	for {
-		var oldest slotKey
-		total, used := 0, ^uint64(0)
-		for key, s := range x.slots {
-			if total += len(s.seen); s.used < used {
-				oldest, used = key, s.used
-			}
+	maps.DeleteFunc(x.slots, func(_ slotKey, s *slot) bool { return x.clock-s.used > slotPatience })
+	if excess := len(x.slots) - maxSlots; excess > 0 {
+		byUse := func(a, b slotKey) int { return cmp.Compare(x.slots[a].used, x.slots[b].used) }
+		for _, key := range slices.SortedFunc(maps.Keys(x.slots), byUse)[:excess] {
+			delete(x.slots, key)
 		}
-		if len(x.slots) <= 3 || len(x.slots) <= maxSlots && total <= maxSlottedTotal {
-			return nil
-		}
-		delete(x.slots, oldest)
 	}
+	return nil
 }
 
 // filterChanges shows keep the stored changes of a period, and removes those that it refuses.
-func filterChanges(tx *bbolt.Tx, sc scope, when codec.Span, keep func(at int64, c *churnv1.Change) bool) error {
+func filterChanges(tx *bbolt.Tx, sc scope, when codec.Span, keep func(storage.Change) bool) error {
 	list, err := partitions(tx)
 	if err != nil {
 		return err
@@ -216,7 +181,7 @@ func filterChanges(tx *bbolt.Tx, sc scope, when codec.Span, keep func(at int64, 
 	return nil
 }
 
-func filterStream(b *bucket, sc *scan, keep func(int64, *churnv1.Change) bool) error {
+func filterStream(b *bucket, sc *scan, keep func(storage.Change) bool) error {
 	for !sc.done {
 		blocks, err := sc.step(b)
 		if err != nil {
@@ -226,12 +191,7 @@ func filterStream(b *bucket, sc *scan, keep func(int64, *churnv1.Change) bool) e
 			entries, err := blk.Entries()
 			before := len(entries)
 			entries = slices.DeleteFunc(entries, func(e codec.Entry) bool {
-				if err != nil || !e.Overlaps(sc.window) {
-					return false
-				}
-				var r *churnv1.Record
-				r, err = e.Decode()
-				return err == nil && !keep(e.Start, r.GetChange())
+				return e.Overlaps(sc.window) && !keep(e.Change())
 			})
 			if err == nil && len(entries) < before {
 				if err = b.deleteLong(blk.key.bytes()); err == nil {

@@ -86,14 +86,14 @@ func (b *batch) add(r *churnv1.Record) error {
 			st.Timeless = b.req.GetSender()
 		}
 	}
-	if c := r.GetChange(); c != nil {
-		if wanted, err := b.changes.admit(b.tx, scopeOf(b.partition, st.Cluster), when.Start, c); !wanted || err != nil {
-			return err
-		}
-	}
 	e, err := codec.NewEntry(r, when)
 	if err != nil {
 		return err
+	}
+	if st.Signal == codec.ChangeSignal {
+		if wanted, err := b.changes.admit(b.tx, scopeOf(b.partition, st.Cluster), e.Change()); !wanted || err != nil {
+			return err
+		}
 	}
 	if profile != nil {
 		p, err := b.packers.get(b.bucket, packerKey{b.partition.id, tableID(st)})

@@ -20,10 +20,19 @@ func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(
 	if err != nil {
 		return err
 	}
+	return s.answer(ctx, answer)
+}
+
+// Changes implements [storage.Records].
+func (s *Store) Changes(ctx context.Context, cluster string, since, until int64, emit func(storage.Change) error) error {
+	return s.answer(ctx, codec.NewChangeAnswer(ctx, cluster, codec.Span{Start: since, End: until - 1}, emit))
+}
+
+func (s *Store) answer(ctx context.Context, answer *codec.Answer) error {
 	q, window := &query{Store: s, Answer: answer, ctx: ctx}, answer.Window
 	var list []*partition
 	var evictedUntil int64
-	err = q.view(func(tx *bbolt.Tx) (err error) {
+	err := q.view(func(tx *bbolt.Tx) (err error) {
 		if list, err = partitions(tx); err == nil {
 			_, err = openBucket(tx, metaBucket).getInts([]byte(evictedKey), &evictedUntil)
 		}
@@ -45,9 +54,9 @@ func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(
 			return err
 		}
 	}
-	if evictedUntil != 0 && req.GetSinceUnixNano() != 0 && window.Start < evictedUntil {
-		cluster, _ := storage.ClusterOf(req)
-		if err := emit(evictionGap(cluster, codec.Span{Start: window.Start, End: min(window.End, evictedUntil)})); err != nil {
+	if evictedUntil != 0 && q.Request.GetSinceUnixNano() != 0 && window.Start < evictedUntil {
+		cluster, _ := storage.ClusterOf(q.Request)
+		if err := q.Emit(evictionGap(cluster, codec.Span{Start: window.Start, End: min(window.End, evictedUntil)})); err != nil {
 			return err
 		}
 	}
@@ -148,8 +157,11 @@ func (q *query) stream(p *partition, s listedStream) error {
 
 // loadTable brings q.table up to date. It follows the reading of the blocks, so it has all that they use.
 func (q *query) loadTable(p *partition, i id) error {
-	if q.table == nil || !slices.Equal(q.table.key, i.key(symbolsPrefix)) {
+	if q.table == nil {
 		q.table = newTable(i)
+	} else if key := i.key(symbolsPrefix); !slices.Equal(q.table.key, key) {
+		q.table.Reset()
+		q.table = &table{Table: q.table.Table, key: key}
 	}
 	for more := true; more; {
 		err := q.read(p, func(b *bucket) (err error) {

@@ -28,7 +28,16 @@ func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(
 	if err != nil {
 		return err
 	}
-	selected, only := storage.ClusterOf(req)
+	return s.answer(ctx, answer)
+}
+
+// Changes implements [storage.Records].
+func (s *Store) Changes(ctx context.Context, cluster string, since, until int64, emit func(storage.Change) error) error {
+	return s.answer(ctx, codec.NewChangeAnswer(ctx, cluster, codec.Span{Start: since, End: until - 1}, emit))
+}
+
+func (s *Store) answer(ctx context.Context, answer *codec.Answer) (err error) {
+	selected, only := storage.ClusterOf(answer.Request)
 	clusters := []string{selected}
 	if !only {
 		if clusters, err = s.clusters(ctx); err != nil {
@@ -37,8 +46,8 @@ func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(
 	}
 	for _, cluster := range clusters {
 		q := &query{
-			Store: s, Answer: answer, emit: emit, whole: map[*listing]bool{},
-			changes: changes{answer: answer}, profiles: profiles{answer: answer, merging: req.GetMergeNano() != 0},
+			Store: s, Answer: answer, whole: map[*listing]bool{},
+			changes: changes{answer: answer}, profiles: profiles{answer: answer, merging: answer.Request.GetMergeNano() != 0},
 		}
 		if err := q.run(ctx, cluster); err != nil {
 			return err
@@ -51,7 +60,6 @@ func (s *Store) Query(ctx context.Context, req *churnv1.QueryRequest, emit func(
 type query struct {
 	*Store
 	*codec.Answer
-	emit func(*churnv1.Record) error
 	// whole holds the segments of records without a time whose import has others in the window.
 	whole    map[*listing]bool
 	changes  changes
@@ -126,8 +134,8 @@ func (q *query) window(l *listing) codec.Span {
 // reach returns the period whose records of a signal bear on a window's.
 func reach(signal codec.Signal, window codec.Span) codec.Span {
 	if signal == codec.ChangeSignal {
-		window.End = min(window.End, math.MaxInt64-int64(sameChange)) + int64(sameChange)
-		return codec.Widen(window, sameChange)
+		window.End = min(window.End, math.MaxInt64-int64(codec.SameChange)) + int64(codec.SameChange)
+		return codec.Widen(window, codec.SameChange)
 	}
 	return codec.Widen(window, codec.LookBack(signal))
 }
@@ -136,7 +144,7 @@ func (q *query) segment(l *listing, c content) error {
 	window := q.window(l)
 	switch {
 	case errors.Is(c.err, errNoObject) && l.span.Overlaps(window):
-		return q.emit(lossGap(l))
+		return q.Emit(lossGap(l))
 	case errors.Is(c.err, errNoObject):
 		return nil
 	case c.err != nil:

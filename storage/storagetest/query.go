@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/storage"
 )
@@ -105,5 +107,23 @@ func testClustersAreListed(t *testing.T, f *fixture) {
 	}
 	for _, cluster := range want {
 		f.expect(&churnv1.QueryRequest{Cluster: storage.Only(cluster)}, changeIn(cluster, 0), changeIn(cluster, 90))
+	}
+}
+
+func testChangesComeEncoded(t *testing.T, f *fixture) {
+	const meta, full = churnv1.Change_DETAIL_METADATA, churnv1.Change_DETAIL_FULL
+	now := epoch + day
+	first, better, elsewhere := Change(now, "a", "1", full), Change(now+minute-1, "b", "1", full), Change(now, "c", "1", full)
+	elsewhere.Cluster = "other"
+	f.add(Change(now-1, "d", "1", full), first, Change(now+1, "b", "1", meta), elsewhere, Change(0, "e", "1", full), Object(now, "pod"))
+	f.add(better, Change(now+minute, "f", "1", full))
+	var got []*churnv1.Record
+	must(t, f.Changes(t.Context(), "", now, now+minute, func(c storage.Change) error {
+		r, err := c.Record()
+		got = append(got, r)
+		return err
+	}))
+	if want := []*churnv1.Record{first, better}; !slices.EqualFunc(got, want, func(a, b *churnv1.Record) bool { return proto.Equal(a, b) }) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

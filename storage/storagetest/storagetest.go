@@ -56,6 +56,7 @@ var tests = map[string]func(*testing.T, *fixture){
 	"SeveralBatchesAtOnce":                   testSeveralBatchesAtOnce,
 	"ClustersAreListed":                      testClustersAreListed,
 	"AChangeIsInOneOfTwoWindows":             testAChangeIsInOneOfTwoWindows,
+	"ChangesComeEncoded":                     testChangesComeEncoded,
 	"Blobs":                                  testBlobs,
 }
 

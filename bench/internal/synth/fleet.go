@@ -23,6 +23,15 @@ type Fleet struct {
 	programs []*Program
 	random   *rand.Rand
 	trace    *churnv1.Record
+	// fields are those of the last change, which the next shares if it is alike.
+	fields   []*churnv1.FieldChange
+	fieldsOf likeness
+}
+
+// likeness is all that a change's fields depend on.
+type likeness struct {
+	manager             string
+	version, nameLength int
 }
 
 // These are in seconds. Only the looping operator has bursts, each with a trace.
@@ -98,6 +107,11 @@ func (f *Fleet) change(name, manager string, version int, at time.Time) *churnv1
 	r, managers := Change(name, version, at), []string{manager}
 	c := r.GetChange()
 	c.Managers[0].Name, c.Fields[0].ManagersBefore, c.Fields[0].ManagersAfter = manager, managers, managers
+	like := likeness{manager, version, len(name)}
+	if like == f.fieldsOf {
+		c.Fields = f.fields
+		return r
+	}
 	for i := 1; i < f.Fields; i++ {
 		value := func(version int) *churnv1.Value {
 			n := version*i + len(name)
@@ -109,5 +123,6 @@ func (f *Fleet) change(name, manager string, version int, at time.Time) *churnv1
 			ManagersBefore: managers, ManagersAfter: managers,
 		})
 	}
+	f.fields, f.fieldsOf = c.Fields, like
 	return r
 }

@@ -60,11 +60,13 @@ func fairShare(total int, demands []int) int {
 	return math.MaxInt
 }
 
-// Sample summarises a minute within the [Detailed] limits. It has read pass on the same changes
-// twice, each object's in order: first to choose the objects, and then to summarise those.
-func Sample(read func(emit func(at int64, c *churnv1.Change)) error) (Namespaces, error) {
+// Reader passes on the same changes each time, each object's in order. It may leave out those of objects that are not wanted.
+type Reader func(wanted func(*churnv1.ObjectRef) bool, emit func(at int64, c *churnv1.Change)) error
+
+// Sample summarises a minute within the [Detailed] limits. It reads twice: to choose the objects, and then to summarise those.
+func Sample(read Reader) (Namespaces, error) {
 	census := map[string]*population{}
-	err := read(func(_ int64, c *churnv1.Change) {
+	err := read(func(*churnv1.ObjectRef) bool { return true }, func(_ int64, c *churnv1.Change) {
 		name := namespaceOf(c.GetObject())
 		if census[name] == nil {
 			census[name] = &population{index: map[uint64]int32{}}
@@ -78,10 +80,13 @@ func Sample(read func(emit func(at int64, c *churnv1.Change)) error) (Namespaces
 	for name := range chosen {
 		out[name] = Summary{}
 	}
-	err = read(func(at int64, c *churnv1.Change) {
-		name := namespaceOf(c.GetObject())
-		if _, ok := chosen[name][idOf(c.GetObject())]; ok {
-			out[name].addBounded(at, c)
+	isChosen := func(ref *churnv1.ObjectRef) bool {
+		_, ok := chosen[namespaceOf(ref)][idOf(ref)]
+		return ok
+	}
+	err = read(isChosen, func(at int64, c *churnv1.Change) {
+		if isChosen(c.GetObject()) {
+			out[namespaceOf(c.GetObject())].addBounded(at, c)
 		}
 	})
 	out.keep(chosen, Detailed)

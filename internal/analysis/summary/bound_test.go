@@ -31,7 +31,7 @@ func write(namespace, name string, n int, paths ...string) *churnv1.Change {
 
 // sample summarises a minute with so many moments, at each of which next makes some changes.
 func sample(moments int, next func(n int) []*churnv1.Change) summary.Namespaces {
-	summaries, _ := summary.Sample(func(emit func(int64, *churnv1.Change)) error {
+	summaries, _ := summary.Sample(func(_ func(*churnv1.ObjectRef) bool, emit func(int64, *churnv1.Change)) error {
 		for n := range moments {
 			for _, c := range next(n) {
 				emit(start+int64(n)*60e9/int64(moments), c)

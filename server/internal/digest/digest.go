@@ -99,8 +99,8 @@ func (k *Keeper) poll(ctx context.Context, mine func(string) bool, seen map[stor
 	// After a day's outage, the work goes on for a while before the marks are listed again.
 	for start := time.Now(); len(due) > 0 && time.Since(start) < 5*pollPeriod; {
 		for cluster := range due {
-			more, failure := k.takeTurn(ctx, cluster, isStill)
-			if !more {
+			settled, failure := k.takeTurn(ctx, cluster, isStill)
+			if len(settled) == 0 {
 				delete(due, cluster)
 			}
 			if failure != nil {
@@ -153,26 +153,26 @@ func dueAmong(marks []storage.Mark, wanted func(storage.Mark) bool) (due []stora
 	return due
 }
 
-// takeTurn settles some of a cluster's marks that wanted picks, and reports whether there were any.
-func (k *Keeper) takeTurn(ctx context.Context, cluster string, wanted func(storage.Mark) bool) (more bool, err error) {
+// takeTurn settles some of a cluster's marks that wanted picks, and returns those.
+func (k *Keeper) takeTurn(ctx context.Context, cluster string, wanted func(storage.Mark) bool) (settled []storage.Mark, err error) {
 	value, _ := k.turns.LoadOrStore(cluster, make(chan struct{}, 1))
 	turn := value.(chan struct{})
 	select {
 	case turn <- struct{}{}:
 		defer func() { <-turn }()
 	case <-ctx.Done():
-		return false, ctx.Err()
+		return nil, ctx.Err()
 	}
 	marks, err := k.marks(ctx, cluster)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	var settlements []storage.Settlement
 	start := time.Now()
 	for _, m := range dueAmong(marks, wanted) {
 		s, failure := k.settlement(ctx, m)
 		if failure == nil {
-			settlements = append(settlements, s)
+			settlements, settled = append(settlements, s), append(settled, m)
 		}
 		// A minute that cannot be summarised must not hold up the others.
 		err = cmp.Or(err, failure)
@@ -182,29 +182,42 @@ func (k *Keeper) takeTurn(ctx context.Context, cluster string, wanted func(stora
 		}
 	}
 	if failure := k.store.Settle(ctx, settlements...); failure != nil {
-		return false, failure
+		return nil, failure
 	}
-	return len(settlements) > 0, err
+	return settled, err
 }
 
-// catchUp settles those of a cluster's present marks that wanted picks, and returns the marks that are then left.
+// catchUp settles those of a cluster's present marks that wanted picks. It returns the marks
+// whose summaries may then lack a record that was stored before the call.
 func (k *Keeper) catchUp(ctx context.Context, cluster string, wanted func(storage.Mark) bool) ([]storage.Mark, error) {
 	marks, err := k.marks(ctx, cluster)
 	if err != nil || len(dueAmong(marks, wanted)) == 0 {
 		return marks, err
 	}
-	// A minute that is marked anew meanwhile is left, or a spool that is being emptied could hold a reader for ever.
-	present := map[storage.Mark]bool{}
+	// A minute is settled once, even if it is marked anew meanwhile. A spool that is being emptied could hold a reader for ever.
+	present, done := map[storage.Mark]bool{}, map[storage.Mark]bool{}
 	for _, m := range marks {
-		present[m] = true
+		present[periodOf(m)] = true
 	}
-	isDue := func(m storage.Mark) bool { return (present[m] || m.Topic == topicHours) && wanted(m) }
+	isDone := func(m storage.Mark) bool { return m.Topic != topicHours && done[periodOf(m)] }
+	isDue := func(m storage.Mark) bool {
+		return (present[periodOf(m)] || m.Topic == topicHours) && !isDone(m) && wanted(m)
+	}
 	for more := true; more && err == nil; {
-		more, err = k.takeTurn(ctx, cluster, isDue)
+		var settled []storage.Mark
+		settled, err = k.takeTurn(ctx, cluster, isDue)
+		for _, m := range settled {
+			done[periodOf(m)] = true
+		}
+		more = len(settled) > 0
 	}
 	// What cannot be stored is worked out from the records, so that a full disk stops no reader.
 	if err != nil && !errors.Is(err, storage.ErrFull) && !errors.Is(err, storage.ErrInvalid) {
 		return nil, err
 	}
-	return k.marks(ctx, cluster)
+	marks, err = k.marks(ctx, cluster)
+	return slices.DeleteFunc(marks, isDone), err
 }
+
+// periodOf leaves of a mark what is the same each time that its cluster sets it.
+func periodOf(m storage.Mark) storage.Mark { return storage.Mark{Topic: m.Topic, Start: m.Start} }

@@ -37,12 +37,10 @@ type counting struct {
 	changes int
 }
 
-func (c *counting) Query(ctx context.Context, req *churnv1.QueryRequest, emit Emit) error {
-	return c.Store.Query(ctx, req, func(r *churnv1.Record) error {
-		if r.GetChange() != nil {
-			c.changes++
-		}
-		return emit(r)
+func (c *counting) Changes(ctx context.Context, cluster string, since, until int64, emit func(storage.Change) error) error {
+	return c.Store.Changes(ctx, cluster, since, until, func(change storage.Change) error {
+		c.changes++
+		return emit(change)
 	})
 }
 
@@ -243,6 +241,32 @@ func TestAStormCostsAnotherNamespaceLittleAndShowsNothing(t *testing.T) {
 	}
 }
 
+// filling gets a further change whenever summaries are about to be stored.
+type filling struct {
+	Store
+	fill func()
+}
+
+func (f filling) Settle(ctx context.Context, settlements ...storage.Settlement) error {
+	f.fill()
+	return f.Store.Settle(ctx, settlements...)
+}
+
+func TestAMinuteThatStillFillsIsSummarisedOnceForAReader(t *testing.T) {
+	f := newFixture(t)
+	const objects = rawBudget/2 + 1000
+	f.send(storm(0, objects)...)
+	f.store = filling{f.db, func() { f.send(change(at(time.Second), "storm", "late")) }}
+	c, _ := f.capture(period(0, time.Minute))
+	if count := c.Summarize().Tally().Count; count != objects || f.db.changes != 2*objects {
+		t.Errorf("it read %d changes, and counts %d", f.db.changes, count)
+	}
+	late := int(f.sequence) - 1
+	if c, _ = f.capture(period(0, time.Minute)); c.Summarize().Tally().Count != objects+late {
+		t.Errorf("after %d more, the next reader counts %d", late, c.Summarize().Tally().Count)
+	}
+}
+
 func TestSummariesAreWrittenWithoutAReader(t *testing.T) {
 	f := newFixture(t)
 	theirs := change(at(0), "shop", "a")
@@ -281,11 +305,11 @@ func (f failing) Settle(ctx context.Context, settlements ...storage.Settlement) 
 	return f.Store.Settle(ctx, settlements...)
 }
 
-func (f failing) Query(ctx context.Context, req *churnv1.QueryRequest, emit Emit) error {
-	if req.GetSinceUnixNano() == f.tripAt {
+func (f failing) Changes(ctx context.Context, cluster string, since, until int64, emit func(storage.Change) error) error {
+	if since == f.tripAt {
 		panic("a bug")
 	}
-	return f.Store.Query(ctx, req, emit)
+	return f.Store.Changes(ctx, cluster, since, until, emit)
 }
 
 func TestAFailureHoldsUpNeitherReadersNorOtherMinutes(t *testing.T) {

@@ -70,7 +70,7 @@ func (r *reading) catchUp(topics ...storage.Topic) error {
 	})
 	r.pending = map[storage.Mark]bool{}
 	for _, m := range marks {
-		r.pending[storage.Mark{Topic: m.Topic, Start: m.Start}] = true
+		r.pending[periodOf(m)] = true
 		if m.Topic != topicHours {
 			r.pending[storage.Mark{Topic: topicHours, Start: floor(m.Start, hour)}] = true
 		}
@@ -186,23 +186,35 @@ func passOn(summaries summary.Namespaces, span capture.Span, to take) error {
 var errCrowded = errors.New("too many changes to read")
 
 // few returns the stored changes of a span, or errCrowded.
-func (r *reading) few(span capture.Span, budget int) (changes []*churnv1.Record, err error) {
-	err = r.dated(span, &churnv1.QueryRequest{Signals: []string{"change"}}, func(record *churnv1.Record) error {
-		if budget -= 2 + len(record.GetChange().GetFields()); budget < 0 {
+func (r *reading) few(span capture.Span, budget int) (changes []*churnv1.Record, _ error) {
+	// None is decoded before all are known to fit.
+	var encoded []storage.Change
+	err := r.store.Changes(r.ctx, r.Cluster, span.Start, span.End, func(c storage.Change) error {
+		if budget -= 2 + c.Fields(); budget < 0 {
 			return errCrowded
+		}
+		encoded = append(encoded, c)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range encoded {
+		record, err := c.Record()
+		if err != nil {
+			return nil, err
 		}
 		if r.sees(record.GetChange().GetObject().GetNamespace()) {
 			changes = append(changes, record)
 		}
-		return nil
-	})
-	return changes, err
+	}
+	return changes, nil
 }
 
 // Changes returns the single changes of a request's period, unless they have more fields than a budget.
 func (k *Keeper) Changes(ctx context.Context, req Request, budget int) (changes []*churnv1.Record, fit bool, err error) {
 	r := &reading{Keeper: k, Request: req, ctx: ctx}
-	if changes, err = r.few(capture.Span{Start: req.Span.Start, End: req.Span.End + 1}, budget); errors.Is(err, errCrowded) {
+	if changes, err = r.few(capture.Span{Start: req.Span.Start, End: min(req.Span.End, storage.LatestMarked) + 1}, budget); errors.Is(err, errCrowded) {
 		return nil, false, nil
 	}
 	return changes, err == nil, err
@@ -215,7 +227,7 @@ func (r *reading) sampleFew(span capture.Span) (summary.Namespaces, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(changes, func(a, b *churnv1.Record) int { return cmp.Compare(a.GetTimeUnixNano(), b.GetTimeUnixNano()) })
-	return summary.Sample(func(emit func(int64, *churnv1.Change)) error {
+	return summary.Sample(func(_ func(*churnv1.ObjectRef) bool, emit func(int64, *churnv1.Change)) error {
 		for _, record := range changes {
 			emit(record.GetTimeUnixNano(), record.GetChange())
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -14,17 +13,13 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/summary"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/server/internal/panics"
 	"github.com/churnctl/churnctl/storage"
 )
 
 // settlement does a mark's work.
 func (k *Keeper) settlement(ctx context.Context, m storage.Mark) (_ storage.Settlement, err error) {
-	// Data that trips the summaries would otherwise stop ingest too, at every start.
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-		}
-	}()
+	defer panics.Catch(&err)
 	r := &reading{Keeper: k, ctx: ctx, Request: Request{Cluster: m.Cluster}}
 	out := &output{Settlement: storage.Settlement{Done: m}, span: capture.Span{Start: m.Start, End: endOf(m)}}
 	if m.Topic != topicHours {
@@ -83,12 +78,17 @@ func (r *reading) writeChanges(out *output) error {
 
 // sample summarises the stored changes of up to a minute.
 func (r *reading) sample(span capture.Span) (summary.Namespaces, error) {
-	return summary.Sample(func(emit func(int64, *churnv1.Change)) error {
-		return r.dated(span, &churnv1.QueryRequest{Signals: []string{"change"}}, func(record *churnv1.Record) error {
-			if r.sees(record.GetChange().GetObject().GetNamespace()) {
-				emit(record.GetTimeUnixNano(), record.GetChange())
+	return summary.Sample(func(wanted func(*churnv1.ObjectRef) bool, emit func(int64, *churnv1.Change)) error {
+		return r.store.Changes(r.ctx, r.Cluster, span.Start, span.End, func(c storage.Change) error {
+			object, err := c.Object()
+			if err != nil || !r.sees(object.GetNamespace()) || !wanted(object) {
+				return err
 			}
-			return nil
+			record, err := c.Record()
+			if err == nil {
+				emit(c.At, record.GetChange())
+			}
+			return err
 		})
 	})
 }

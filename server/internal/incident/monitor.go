@@ -15,6 +15,7 @@ import (
 	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 	"github.com/churnctl/churnctl/server/internal/digest"
+	"github.com/churnctl/churnctl/server/internal/panics"
 	"github.com/churnctl/churnctl/storage"
 )
 
@@ -72,7 +73,7 @@ type examination struct {
 // examine analyses a window, and keeps its findings. It returns the window as its summaries cover it.
 func (m *Monitor) examine(ctx context.Context, w window) (covered window, err error) {
 	covered = w
-	defer survive(&err) // One window must not hold up the others.
+	defer panics.Catch(&err) // One window must not hold up the others.
 	x, err := m.load(ctx, w)
 	if err != nil {
 		return w, err

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/churnctl/churnctl/server/internal/blob"
+	"github.com/churnctl/churnctl/server/internal/panics"
 	"github.com/churnctl/churnctl/storage"
 )
 
@@ -108,15 +108,8 @@ func (m *Monitor) renew(ctx context.Context, lease storage.Lease, term time.Dura
 	}
 }
 
-// survive turns a panic into an error. Data that trips the analysis would otherwise stop ingest too, at every start.
-func survive(err *error) {
-	if p := recover(); p != nil {
-		*err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-	}
-}
-
 func (m *Monitor) round(ctx context.Context, cluster string, fenced storage.Blobs, now time.Time) (err error) {
-	defer survive(&err)
+	defer panics.Catch(&err)
 	book, err := openBook(fenced, blob.ClusterKey(cluster))
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package codec
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -60,6 +61,12 @@ func (e Entry) Decode() (*churnv1.Record, error) {
 	r.TimeUnixNano = e.time
 	return r, nil
 }
+
+// SameChange is how far apart two agents' reports of one change may be.
+const SameChange = 5 * time.Minute
+
+// Change is for an entry of a stream of changes.
+func (e Entry) Change() storage.Change { return storage.Change{At: e.Start, Encoded: e.Record} }
 
 // appendTo encodes e after an entry that started at previous.
 func (e Entry) appendTo(b *wire.Buffer, previous int64) {

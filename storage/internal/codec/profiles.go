@@ -35,8 +35,8 @@ type Profiles struct {
 
 // NewProfiles starts on a stream.
 func (a *Answer) NewProfiles() *Profiles {
-	p := &Profiles{req: a.req, emit: a.emit}
-	p.merger = merger{length: a.req.GetMergeNano(), steadyOnly: a.req.GetMergeSteadyOnly(), done: p.sendSum}
+	p := &Profiles{req: a.Request, emit: a.Emit}
+	p.merger = merger{length: a.Request.GetMergeNano(), steadyOnly: a.Request.GetMergeSteadyOnly(), done: p.sendSum}
 	return p
 }
 

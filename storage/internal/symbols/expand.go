@@ -171,7 +171,7 @@ func (r *renumbering) reset(n int) {
 	for _, i := range r.used {
 		r.plusOne[i] = 0
 	}
-	r.used = r.used[:0]
+	r.used, r.plusOne = r.used[:0], r.plusOne[:min(n, len(r.plusOne))]
 	r.grow(n)
 }
 

@@ -43,6 +43,13 @@ func NewTable() *Table {
 	return &Table{strings: list{ends: []uint32{0}}, prefixes: []uint32{0}, callees: [][]uint32{nil}}
 }
 
+// Reset empties the table, and keeps its memory for another workload's symbols.
+func (t *Table) Reset() {
+	t.strings, t.stacks = list{t.strings.data[:0], t.strings.ends[:1]}, list{t.stacks.data[:0], t.stacks.ends[:0]}
+	t.prefixes, t.functions, t.locations, t.lastAddress = t.prefixes[:1], t.functions[:0], t.locations[:0], t.lastAddress[:0]
+	t.callees, t.bytes = append(t.callees[:0], nil), 0
+}
+
 // Size estimates the memory of the table and of a Packer's indexes, in bytes.
 func (t *Table) Size() int { return t.bytes }
 
