@@ -128,8 +128,15 @@ func SignalOf(r *churnv1.Record) string {
 	return ""
 }
 
-// Snapshots stands, among the signals that a query leaves out, for the profiles that are not of CPU time.
-const Snapshots = "snapshot"
+// These can stand among the signals that a query leaves out.
+const (
+	// Snapshots are the profiles that are not of CPU time.
+	Snapshots = "snapshot"
+	// RareStacks are those beyond the [MostStacks] of a merged profile. Their time goes to a neighbour in the
+	// flame graph, so the total stays, and no frame of that is off by more than one part in MostStacks.
+	RareStacks = "rare-stack"
+	MostStacks = 5000
+)
 
 // Wants reports whether a query selects the dated records of a signal, by its name.
 func Wants(req *churnv1.QueryRequest, signal string) bool {

@@ -27,7 +27,7 @@ func TestConformance(t *testing.T) {
 }
 
 const (
-	epoch  = 1_800_000_000 * second / day * day
+	epoch  = storagetest.Epoch
 	second = int64(time.Second)
 	minute = int64(time.Minute)
 	hour   = int64(time.Hour)

@@ -15,6 +15,7 @@ import (
 	"github.com/churnctl/churnctl/internal/testutil"
 	"github.com/churnctl/churnctl/internal/testutil/pproftest"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
 	"github.com/churnctl/churnctl/storage/internal/codec"
 )
 
@@ -183,5 +184,40 @@ func testOnlyDenseSteadyProfilesAreMerged(t *testing.T, f *fixture) {
 	}
 	if want := []run{{0, 120}, {120, 10}, {130, 70}}; !slices.Equal(got, want) {
 		t.Errorf("a busy spell in a quiet day comes back as %v, want %v", got, want)
+	}
+}
+
+func testRareStacksGoToTheirNeighbours(t *testing.T, f *fixture) {
+	for i := range int64(3) {
+		f.add(CPU(epoch+i*minute, "p", WideProfile(uint64(i), 2*storage.MostStacks, 16)))
+	}
+	// flame returns the weight under each frame, by its path from the root, and the number of stacks.
+	flame := func(without ...string) (map[string]int64, int) {
+		records := f.query(&churnv1.QueryRequest{MergeNano: day, WithoutSignals: without})
+		if len(records) != 1 {
+			t.Fatalf("got %d profiles", len(records))
+		}
+		p, err := new(pprofwire.Decoder).Decode(records[0].GetProfile().GetPprof())
+		must(t, err)
+		weights := map[string]int64{}
+		for _, s := range p.Samples {
+			path := ""
+			weights[path] += s.Values[0]
+			for _, l := range slices.Backward(s.Locations) {
+				path += string(rune('a' + p.Locations[l].Address))
+				weights[path] += s.Values[0]
+			}
+		}
+		return weights, len(p.Samples)
+	}
+	want, all := flame()
+	got, kept := flame(storage.RareStacks)
+	if all < 2*storage.MostStacks || kept > storage.MostStacks+1 || got[""] != want[""] {
+		t.Errorf("%d of %d stacks are kept, with %d of the weight of %d", kept, all, got[""], want[""])
+	}
+	for path, weight := range want {
+		if off := got[path] - weight; max(off, -off) > want[""]/storage.MostStacks {
+			t.Fatalf("the frame %s weighs %d, want %d", path, got[path], weight)
+		}
 	}
 }

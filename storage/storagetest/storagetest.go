@@ -57,6 +57,7 @@ var tests = map[string]func(*testing.T, *fixture){
 	"ClustersAreListed":                      testClustersAreListed,
 	"AChangeIsInOneOfTwoWindows":             testAChangeIsInOneOfTwoWindows,
 	"ChangesComeEncoded":                     testChangesComeEncoded,
+	"RareStacksGoToTheirNeighbours":          testRareStacksGoToTheirNeighbours,
 	"Blobs":                                  testBlobs,
 }
 
@@ -74,8 +75,11 @@ func Run(t *testing.T, backend Backend) {
 	}
 }
 
+// Epoch is the midnight, in Unix nanoseconds, from which the tests count.
+const Epoch = 1_800_000_000 * second / day * day
+
 const (
-	epoch  = 1_800_000_000 * second / day * day
+	epoch  = Epoch
 	second = int64(time.Second)
 	minute = int64(time.Minute)
 	hour   = int64(time.Hour)

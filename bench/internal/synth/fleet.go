@@ -39,10 +39,6 @@ const profilePeriod, burstPeriod, traceSeconds = 300, 600, 10
 
 // Second returns the records of one. They must be asked for in order, from zero.
 func (f *Fleet) Second(second int) (records []*churnv1.Record) {
-	// Like the day of the other rows, a long one repeats a hundred profiles.
-	if second%(100*profilePeriod) == 0 {
-		f.programs = nil
-	}
 	for len(f.programs) < f.Operators {
 		f.programs, f.random = append(f.programs, NewProgram(len(f.programs))), rand.New(rand.NewPCG(1, 0))
 	}

@@ -66,7 +66,10 @@ func (r *reading) readLong(plan activity.Plan, emit Emit) error {
 			return err
 		}
 	}
-	q := &churnv1.QueryRequest{Signals: []string{"profile", "audit", "subject"}, WithoutSignals: []string{storage.Snapshots}, MergeNano: math.MaxInt64}
+	// Every profile brings stacks that no other has, so all of them would cost as much as the period is long.
+	q := &churnv1.QueryRequest{
+		Signals: []string{"profile", "audit", "subject"}, WithoutSignals: []string{storage.Snapshots, storage.RareStacks}, MergeNano: math.MaxInt64,
+	}
 	return r.records(r.Span, r.narrow(q), func(record *churnv1.Record) error {
 		// The count tells these from the stretches' own.
 		if p := record.GetProfile(); p != nil {

@@ -3,10 +3,12 @@ package codec
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
+	"github.com/churnctl/churnctl/storage"
 	"github.com/churnctl/churnctl/storage/internal/symbols"
 )
 
@@ -124,7 +126,11 @@ func (p *Profiles) sendSum(s *sum) error {
 	if s.count > 1 {
 		r.GetProfile().MergedCount = s.count
 	}
-	return p.send(r, s.samples.Finish())
+	body := s.samples.Finish()
+	if slices.Contains(p.req.GetWithoutSignals(), storage.RareStacks) {
+		p.Table.Thin(body, storage.MostStacks)
+	}
+	return p.send(r, body)
 }
 
 func (p *Profiles) send(r *churnv1.Record, body *symbols.Body) error {

@@ -37,16 +37,10 @@ func (t *Table) expand(body *Body) (*pprofwire.Profile, error) {
 	if err := t.decodeHeader(body.header, p, e.string); err != nil {
 		return nil, err
 	}
-	type placed struct {
-		path []byte
-		*sample
+	size, order := 0, t.byPath(body)
+	for _, s := range order {
+		size += len(s.path)
 	}
-	size, order := 0, make([]placed, len(body.samples))
-	for i, s := range body.samples {
-		order[i] = placed{t.stacks.at(s.stack), &body.samples[i]}
-		size += len(order[i].path)
-	}
-	slices.SortFunc(order, func(a, b placed) int { return bytes.Compare(a.path, b.path) })
 	e.frames, p.Samples = slices.Grow(e.frames, size), slices.Grow(p.Samples, len(order))
 	locations := min(size, len(t.locations))
 	p.Locations, e.lines = slices.Grow(p.Locations, locations), slices.Grow(e.lines, locations+locations/2)
@@ -63,6 +57,21 @@ func (t *Table) expand(body *Body) (*pprofwire.Profile, error) {
 		p.Samples = append(p.Samples, out)
 	}
 	return p, nil
+}
+
+type placed struct {
+	path []byte
+	*sample
+}
+
+// byPath orders a body's samples so that those under any one frame follow one another.
+func (t *Table) byPath(body *Body) []placed {
+	order := make([]placed, len(body.samples))
+	for i, s := range body.samples {
+		order[i] = placed{t.stacks.at(s.stack), &body.samples[i]}
+	}
+	slices.SortFunc(order, func(a, b placed) int { return bytes.Compare(a.path, b.path) })
+	return order
 }
 
 // expander translates the table's indexes into one profile's, as they are first used.

@@ -117,3 +117,23 @@ func (r *RollUp) Finish() *Body {
 	}
 	return &r.sum
 }
+
+// Thin leaves a CPU profile about most samples. Each stands for the light ones just before it in the flame
+// graph, which together have less than one part in most of the time. So no frame gains or loses more than that.
+func (t *Table) Thin(p *Body, most int) {
+	if len(p.samples) <= most || p.columns == 0 {
+		return
+	}
+	order, least := t.byPath(p), p.cpuNanos()/int64(most)
+	kept := make([]sample, 0, most+1)
+	for i, s := range order {
+		if s.values[p.columns-1] >= least || i == len(order)-1 {
+			kept = append(kept, *s.sample)
+			continue
+		}
+		for column, v := range s.values {
+			order[i+1].values[column] += v
+		}
+	}
+	p.samples = kept
+}
