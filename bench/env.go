@@ -19,9 +19,11 @@ type env struct {
 	recordings string
 	// capture shows a fault of the operator whose source is in checkout.
 	capture, checkout string
-	dir               string
-	binaries          map[string]string
-	cleanups          []func()
+	// earlier is an earlier release's churn-server, or empty.
+	earlier  string
+	dir      string
+	binaries map[string]string
+	cleanups []func()
 }
 
 // scale returns quick in a quick run, and else full.
@@ -110,6 +112,11 @@ func (e *env) start(ctx context.Context, pkg string, args ...string) (*proc.Proc
 	if err != nil {
 		return nil, err
 	}
+	return e.launch(path, args...)
+}
+
+// launch runs a program until the row ends.
+func (e *env) launch(path string, args ...string) (*proc.Process, error) {
 	p, err := proc.Start(path, args...)
 	if err == nil {
 		e.onCleanup(p.Stop)

@@ -23,6 +23,7 @@ func main() {
 	flag.StringVar(&e.recordings, "recordings", "../shared", "the `folder` with series/olm and incidents")
 	flag.StringVar(&e.checkout, "checkout", ".", "the `folder` that the row source searches")
 	flag.StringVar(&e.capture, "capture", "examples/unstable-order.churn", "a `capture` of a fault of the operator in -checkout")
+	flag.StringVar(&e.earlier, "earlier", "", "an earlier release's churn-server `binary`, which the row ingest must keep up with")
 	flag.BoolVar(&e.quick, "quick", false, "use small counts, to try the rows out; the figures mean little")
 	flag.BoolVar(&e.keep, "keep", false, "keep the inputs and binaries, to profile with")
 	skip := flag.String("skip", "", "`rows` to leave out, with commas between them")

@@ -124,13 +124,14 @@ func history(ctx context.Context, e *env) ([]result, error) {
 
 // feed sends some time of a fleet as fast as the server takes it, and waits for the summaries.
 func (s *server) feed(ctx context.Context, f *synth.Fleet, length time.Duration) (*sender, error) {
-	// An agent's batches have about a mebibyte.
+	// An agent's batches have about a mebibyte, and several are under way.
+	const ahead = 8
 	size := 8000 / (2 + f.Fields)
 	agent, err := s.newSender(ctx, "agent")
 	batch := f.Second(0)
 	for second := 1; second < int(length.Seconds()) && err == nil; second++ {
 		for batch = append(batch, f.Second(second)...); len(batch) > size && err == nil; batch = batch[size:] {
-			err = agent.send(batch[:size]...)
+			err = agent.sendAhead(ahead, batch[:size])
 		}
 	}
 	if err == nil {

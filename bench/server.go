@@ -20,15 +20,25 @@ type server struct {
 	conn         *grpc.ClientConn
 }
 
+const serverPackage = "./cmd/churn-server"
+
 var serving = regexp.MustCompile(`serving.*(127\.0\.0\.1:\d+)`)
 
 // startServer runs a server with its defaults, but for args, until the row ends.
 func (e *env) startServer(ctx context.Context, args ...string) (*server, error) {
+	binary, err := e.binary(ctx, serverPackage)
+	if err != nil {
+		return nil, err
+	}
+	return e.startServerOf(ctx, binary, args...)
+}
+
+func (e *env) startServerOf(ctx context.Context, binary string, args ...string) (*server, error) {
 	dir, err := e.tempDir("data")
 	if err != nil {
 		return nil, err
 	}
-	s, err := e.serve(ctx, append([]string{"--data", dir}, args...)...)
+	s, err := e.serveWith(ctx, binary, append([]string{"--data", dir}, args...)...)
 	if err == nil {
 		s.dir = dir
 	}
@@ -36,9 +46,17 @@ func (e *env) startServer(ctx context.Context, args ...string) (*server, error) 
 }
 
 // serve is startServer for arguments that name the store.
-func (e *env) serve(ctx context.Context, args ...string) (s *server, err error) {
+func (e *env) serve(ctx context.Context, args ...string) (*server, error) {
+	binary, err := e.binary(ctx, serverPackage)
+	if err != nil {
+		return nil, err
+	}
+	return e.serveWith(ctx, binary, args...)
+}
+
+func (e *env) serveWith(ctx context.Context, binary string, args ...string) (s *server, err error) {
 	s = &server{}
-	if s.Process, err = e.start(ctx, "./cmd/churn-server", append([]string{"--listen", "127.0.0.1:0", "--insecure"}, args...)...); err != nil {
+	if s.Process, err = e.launch(binary, append([]string{"--listen", "127.0.0.1:0", "--insecure"}, args...)...); err != nil {
 		return nil, err
 	}
 	for s.address == "" {
@@ -60,11 +78,11 @@ func (e *env) serve(ctx context.Context, args ...string) (s *server, err error) 
 	return s, nil
 }
 
-// sender sends batches as an agent does, and waits until each is durable.
+// sender sends batches as an agent does.
 type sender struct {
-	stream   churnv1.IngestService_IngestClient
-	name     string
-	sequence uint64
+	stream                 churnv1.IngestService_IngestClient
+	name                   string
+	sequence, acknowledged uint64
 }
 
 func (s *server) newSender(ctx context.Context, name string) (*sender, error) {
@@ -72,12 +90,20 @@ func (s *server) newSender(ctx context.Context, name string) (*sender, error) {
 	return &sender{stream: stream, name: name}, err
 }
 
-func (s *sender) send(records ...*churnv1.Record) error {
+// send waits until its batch is durable.
+func (s *sender) send(records ...*churnv1.Record) error { return s.sendAhead(0, records) }
+
+// sendAhead waits until all but so many of the batches are durable.
+func (s *sender) sendAhead(ahead uint64, records []*churnv1.Record) error {
 	s.sequence++
 	// If Send fails, Recv tells why.
 	_ = s.stream.Send(&churnv1.IngestRequest{Sender: s.name, Sequence: s.sequence, Records: records})
-	_, err := s.stream.Recv()
-	return err
+	for ; s.acknowledged+ahead < s.sequence; s.acknowledged++ {
+		if _, err := s.stream.Recv(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // count returns how many of the server's records of a period match.

@@ -1,7 +1,6 @@
 package symbols
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
@@ -25,14 +24,14 @@ type sample struct {
 
 // Encode returns the body as it is stored, with its time as a difference from base.
 func (p *Body) Encode(base int64) []byte {
-	slices.SortFunc(p.samples, func(a, b sample) int { return cmp.Compare(a.stack, b.stack) })
-	var b wire.Buffer
+	samples := p.byStack()
+	b := make(wire.Buffer, 0, 32+len(p.header)+(3+p.columns)*len(p.samples))
 	b.Int(p.time - base)
 	b.Int(p.duration)
 	b.Bytes(p.header)
 	b.Len(len(p.samples))
 	var stack uint32
-	for _, s := range p.samples {
+	for _, s := range samples {
 		b.Uint(uint64(s.stack - stack))
 		stack = s.stack
 	}
@@ -40,12 +39,12 @@ func (p *Body) Encode(base int64) []byte {
 	for column := range p.columns {
 		unit := p.unit(column)
 		b.Int(unit)
-		for _, s := range p.samples {
+		for _, s := range samples {
 			b.Int(s.values[column] / unit)
 		}
 	}
 	var number int64
-	for _, s := range p.samples {
+	for _, s := range samples {
 		b.Len(len(s.labels))
 		for _, l := range s.labels {
 			b.Uint(uint64(l.Key))
@@ -56,6 +55,19 @@ func (p *Body) Encode(base int64) []byte {
 		}
 	}
 	return b
+}
+
+// byStack sorts the samples by way of plain numbers, which is several times as fast.
+func (p *Body) byStack() []*sample {
+	keys, sorted := make([]uint64, len(p.samples)), make([]*sample, len(p.samples))
+	for i, s := range p.samples {
+		keys[i] = uint64(s.stack)<<32 | uint64(i)
+	}
+	slices.Sort(keys)
+	for i, key := range keys {
+		sorted[i] = &p.samples[uint32(key)]
+	}
+	return sorted
 }
 
 // unit returns a common divisor of a column's values.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/extract/pprofwire"
-	"github.com/churnctl/churnctl/storage/internal/wire"
 )
 
 const (
@@ -14,16 +13,18 @@ const (
 	scannedCallees = 8
 	// Longer strings are stored whole, since all their prefixes would take quadratic room.
 	longestSplit = 256
+	noNode       = ^uint32(0)
 )
 
 // Packer adds profiles to a table.
 type Packer struct {
 	*Table
-	stringIDs, locationIDs, stackIDs index
-	// locationKeys holds an encoding of each location, to find it by.
-	locationKeys list
-	functionIDs  map[pprofwire.Function]uint32
-	ranks        map[call]uint32
+	stringIDs, stackIDs index
+	// locationIDs goes by a hash of all that a location says, names included. Most
+	// are known, and then none of their functions and strings need be looked up.
+	locationIDs map[uint64]uint32
+	functionIDs map[pprofwire.Function]uint32
+	ranks       map[call]uint32
 
 	saved marks
 	calls []call
@@ -34,15 +35,15 @@ func NewPacker(t *Table) *Packer {
 	k := &Packer{
 		Table: t, saved: t.marks(),
 		functionIDs: make(map[pprofwire.Function]uint32, len(t.functions)),
+		locationIDs: make(map[uint64]uint32, len(t.locations)),
 		ranks:       map[call]uint32{},
 	}
 	for i, f := range t.functions {
 		k.functionIDs[f] = uint32(i)
 	}
-	var key wire.Buffer
-	for _, l := range t.locations {
-		key = locationKey(key[:0], l)
-		k.locationKeys.add(key, nil)
+	h := newHasher(t.functions, func(s pprofwire.String) []byte { return t.strings.at(uint32(s)) })
+	for i, l := range t.locations {
+		k.locationIDs[h.location(l)] = uint32(i)
 	}
 	for caller, callees := range t.callees {
 		for rank := scannedCallees; rank < len(callees); rank++ {
@@ -66,9 +67,10 @@ func (k *Packer) Delta() []byte {
 // Pack returns p's body. Its time is stored as a difference from base.
 func (k *Packer) Pack(p *pprofwire.Profile, base int64) []byte {
 	in := &packing{
-		Packer: k, p: p,
-		stringOf: make([]uint32, len(p.Strings)), functionOf: make([]uint32, len(p.Functions)), nodeOf: make([]uint32, len(p.Locations)),
+		Packer: k, p: p, hasher: newHasher(p.Functions, func(s pprofwire.String) []byte { return p.Strings[s] }),
+		stringOf: make([]uint32, len(p.Strings)), functionOf: make([]uint32, len(p.Functions)), reached: make([]reached, len(p.Locations)),
 	}
+	in.findLocations()
 	body := Body{time: p.TimeNanos, duration: p.DurationNanos, columns: len(p.SampleTypes), samples: make([]sample, len(p.Samples))}
 	body.header = encodeHeader(p, in.string)
 
@@ -131,26 +133,22 @@ func (k *Packer) rank(c call) uint32 {
 	return rank
 }
 
-func locationKey(b wire.Buffer, l pprofwire.Location) wire.Buffer {
-	b.Uint(placeBits(l))
-	b.Uint(l.Address)
-	for _, line := range l.Lines {
-		b.Uint(uint64(line.Function))
-		b.Int(line.Line)
-		b.Int(line.Column)
-	}
-	return b
-}
-
 // packing translates one profile's indexes into the table's, as they are first used.
 type packing struct {
 	*Packer
-	p *pprofwire.Profile
+	p      *pprofwire.Profile
+	hasher *hasher
 	// These hold the table's index plus one, or zero.
-	stringOf, functionOf, nodeOf []uint32
+	stringOf, functionOf []uint32
+	// These go by location.
+	hashes  []uint64
+	reached []reached
+}
 
-	lines []pprofwire.Line
-	key   wire.Buffer
+// reached is a location's node, or zero, and the last call of it. The next is mostly the same.
+type reached struct {
+	call
+	rank uint32
 }
 
 func (in *packing) string(s pprofwire.String) pprofwire.String {
@@ -160,38 +158,60 @@ func (in *packing) string(s pprofwire.String) pprofwire.String {
 	return pprofwire.String(in.stringOf[s] - 1)
 }
 
+// findLocations looks them all up in one loop, in which the waits for memory overlap.
+func (in *packing) findLocations() {
+	in.hashes = make([]uint64, len(in.p.Locations))
+	for i := range in.hashes {
+		in.hashes[i] = in.hasher.location(in.relative(uint32(i)))
+	}
+	for i, hash := range in.hashes {
+		if id, ok := in.locationIDs[hash]; ok {
+			in.reached[i].call = call{caller: noNode, callee: id + 1}
+		}
+	}
+}
+
+// relative returns a location with its address from the start of its mapping.
+func (in *packing) relative(i uint32) pprofwire.Location {
+	l := in.p.Locations[i]
+	if l.Mapping > 0 {
+		l.Address -= in.p.Mappings[l.Mapping-1].Start
+	}
+	return l
+}
+
 func (in *packing) appendPath(path []byte, locations []uint32) []byte {
 	var node uint32
 	for i := len(locations) - 1; i >= 0; i-- {
-		l := locations[i]
-		if in.nodeOf[l] == 0 {
-			in.nodeOf[l] = in.location(in.p.Locations[l]) + 1
+		at := &in.reached[locations[i]]
+		if at.callee == 0 {
+			at.call = call{caller: noNode, callee: in.location(locations[i]) + 1}
 		}
-		path = binary.AppendUvarint(path, uint64(in.rank(call{node, in.nodeOf[l]})))
-		node = in.nodeOf[l]
+		if at.caller != node {
+			at.caller = node
+			at.rank = in.rank(at.call)
+		}
+		path, node = binary.AppendUvarint(path, uint64(at.rank)), at.callee
 	}
 	return path
 }
 
-func (in *packing) location(l pprofwire.Location) uint32 {
-	if l.Mapping > 0 {
-		l.Address -= in.p.Mappings[l.Mapping-1].Start
+// location adds one, unless the profile has it twice.
+func (in *packing) location(i uint32) uint32 {
+	l, hash := in.relative(i), in.hashes[i]
+	if id, ok := in.locationIDs[hash]; ok {
+		return id
 	}
-	in.lines = append(in.lines[:0], l.Lines...)
-	l.Lines = in.lines
+	l.Lines = slices.Clone(l.Lines)
 	for i, line := range l.Lines {
 		if in.functionOf[line.Function] == 0 {
 			in.functionOf[line.Function] = in.function(in.p.Functions[line.Function]) + 1
 		}
 		l.Lines[i].Function = in.functionOf[line.Function] - 1
 	}
-	in.key = locationKey(in.key[:0], l)
-	id, ok := in.locationIDs.find(&in.locationKeys, in.key)
-	if !ok {
-		id, l.Lines = uint32(len(in.locations)), slices.Clone(l.Lines)
-		in.locationKeys.add(in.key, nil)
-		in.addLocation(l)
-	}
+	id := uint32(len(in.locations))
+	in.locationIDs[hash] = id
+	in.addLocation(l)
 	return id
 }
 
