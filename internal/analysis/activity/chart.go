@@ -62,12 +62,12 @@ func (o *operator) add(t *Table, r row, objects *inventory.Inventory) {
 // sum adds up the pods. One that takes another's place within a step does not double that step.
 func (o *operator) sum(t *Table) {
 	for q, pods := range o.cells {
+		step := make([]cell, len(pods))
 		for i := range t.Steps {
-			var all cell
-			for _, cells := range pods {
-				all = cell{all.sum + cells[i].sum, all.minutes | cells[i].minutes}
+			for pod, cells := range pods {
+				step[pod] = cells[i]
 			}
-			o.series(q, t.Steps)[i] = t.value(q, all)
+			o.series(q, t.Steps)[i] = t.value(q, together(step))
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"math/bits"
 	"slices"
 	"time"
 
@@ -82,9 +81,22 @@ func (r row) compare(o row) int {
 
 // cell adds up values by the minutes for which each held.
 type cell struct {
-	sum float32
-	// minutes has a bit for each part of the step that has a value. See [Table.grain].
-	minutes uint64
+	sum, minutes float32
+	// The values lie from one minute of the step up to another.
+	from, to int32
+}
+
+// together adds up the cells of several pods in one step, and reorders them. The time that they share counts once.
+func together(cells []cell) (all cell) {
+	slices.SortFunc(cells, func(a, b cell) int { return cmp.Compare(a.from, b.from) })
+	var lives, union int32
+	for _, c := range cells {
+		lives, union = lives+c.to-c.from, union+max(0, c.to-max(c.from, all.to))
+		all.sum, all.minutes, all.to = all.sum+c.sum, all.minutes+c.minutes, max(all.to, c.to)
+	}
+	// Minutes without a value are mostly the same for all pods.
+	all.minutes *= float32(union) / float32(max(lives, 1))
+	return all
 }
 
 // Table holds a period in equal steps of whole minutes.
@@ -112,14 +124,14 @@ func (t *Table) add(r row, at int64, length time.Duration, value float64) {
 		cells = make([]cell, t.Steps)
 		t.rows[r] = cells
 	}
-	cells[i].sum += float32(value * length.Minutes())
-	for from := at; from < at+int64(length); from += int64(t.grain()) {
-		cells[i].minutes |= 1 << ((from - t.timeOf(int(i))) / int64(t.grain()))
+	c, minutes := &cells[i], length.Minutes()
+	from := int32((at - t.timeOf(int(i))) / int64(time.Minute))
+	if c.minutes == 0 {
+		c.from = from
 	}
+	c.sum, c.minutes = c.sum+float32(value*minutes), c.minutes+float32(minutes)
+	c.from, c.to = min(c.from, from), max(c.to, from+int32(math.Ceil(minutes)))
 }
-
-// grain is a minute, or as many as it takes for a step to have no more than 64.
-func (t *Table) grain() time.Duration { return (t.Step/time.Minute + 63) / 64 * time.Minute }
 
 // value returns a step's average, or NaN.
 func (t *Table) value(q Quantity, c cell) float64 {
@@ -129,7 +141,7 @@ func (t *Table) value(q Quantity, c cell) float64 {
 	case isCounted(q):
 		return float64(c.sum) / t.Step.Minutes()
 	}
-	return float64(c.sum) / min(float64(bits.OnesCount64(c.minutes))*t.grain().Minutes(), t.Step.Minutes())
+	return float64(c.sum) / min(float64(c.minutes), t.Step.Minutes())
 }
 
 func (t *Table) timeOf(step int) int64 { return t.Start + int64(step)*int64(t.Step) }
