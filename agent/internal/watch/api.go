@@ -71,6 +71,7 @@ func newAPI(config *rest.Config) (*api, error) {
 	config.Timeout = 0
 	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
 	config.WarningHandlerWithContext = rest.NoWarnings{}
+	limitUnread(config)
 	a := &api{pace: newPace()}
 	var err error
 	if a.client, err = rest.HTTPClientFor(config); err != nil {
