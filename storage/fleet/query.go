@@ -47,7 +47,7 @@ func (s *Store) answer(ctx context.Context, answer *codec.Answer) (err error) {
 	for _, cluster := range clusters {
 		q := &query{
 			Store: s, Answer: answer, whole: map[*listing]bool{},
-			changes: changes{answer: answer}, profiles: profiles{answer: answer, merging: answer.Request.GetMergeNano() != 0},
+			changes: newChanges(answer), profiles: profiles{answer: answer, merging: answer.Request.GetMergeNano() != 0},
 		}
 		if err := q.run(ctx, cluster); err != nil {
 			return err
@@ -150,12 +150,13 @@ func (q *query) segment(l *listing, c content) error {
 	case c.err != nil:
 		return c.err
 	}
-	return c.Each(func(stream codec.Stream, e codec.Entry, table *symbols.Table) error {
+	changes, others := c.Split(codec.ChangeSignal)
+	if err := q.changes.add(changes, window, l.importer != ""); err != nil {
+		return err
+	}
+	return others.Each(func(stream codec.Stream, e codec.Entry, table *symbols.Table) error {
 		switch {
 		case !e.Overlaps(reach(stream.Signal, window)):
-			return nil
-		case stream.Signal == codec.ChangeSignal:
-			q.changes.add(stream, e, window, l.importer != "")
 			return nil
 		case len(e.Profile) > 0:
 			return q.profiles.add(stream, e, window, table)

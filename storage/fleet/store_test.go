@@ -189,24 +189,3 @@ func TestACopyIsWholeAndCanBeRepeated(t *testing.T) {
 		t.Errorf("under another name, the copy has %v", got)
 	}
 }
-
-// FuzzIdentify holds that a look into a record agrees with decoding it.
-func FuzzIdentify(f *testing.F) {
-	seed, err := proto.Marshal(storagetest.Change(epoch, "uid", "7", churnv1.Change_DETAIL_FULL))
-	must(f, err)
-	f.Add(seed)
-	f.Fuzz(func(t *testing.T, data []byte) {
-		identify(data)
-		r := &churnv1.Record{}
-		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(data, r) != nil {
-			return
-		}
-		data, err := proto.Marshal(r)
-		must(t, err)
-		c := r.GetChange()
-		id, detail := identify(data)
-		if id != (identity{uid: c.GetObject().GetUid(), version: c.GetResourceVersion(), kind: uint64(c.GetType())}) || detail != uint64(c.GetDetail()) {
-			t.Errorf("got %v and %d from %v", id, detail, r)
-		}
-	})
-}

@@ -84,6 +84,19 @@ func (s Source) index() ([]piece, error) {
 	return decodeIndex(index, end, s.Size)
 }
 
+// Split returns the blocks of a signal that has no symbols, and the others.
+func (s *Selection) Split(signal codec.Signal) (own, others *Selection) {
+	own, others = &Selection{}, &Selection{deltas: s.deltas}
+	for _, b := range s.blocks {
+		if b.stream.Signal == signal {
+			own.blocks = append(own.blocks, b)
+		} else {
+			others.blocks = append(others.blocks, b)
+		}
+	}
+	return own, others
+}
+
 // Each visits the entries, each stream's in the order of their addition. A packed profile is for the table that comes with it.
 func (s *Selection) Each(visit func(codec.Stream, codec.Entry, *symbols.Table) error) error {
 	var table *symbols.Table
