@@ -59,7 +59,7 @@ type Store interface {
 type Keeper struct {
 	store Store
 	now   func() time.Time
-	// turns holds a channel for each cluster, which is full while its summaries are being written.
+	// turns holds a channel for each cluster, which is full while one of its minutes is being summarised.
 	turns sync.Map
 }
 
@@ -153,16 +153,25 @@ func dueAmong(marks []storage.Mark, wanted func(storage.Mark) bool) (due []stora
 	return due
 }
 
-// takeTurn settles some of a cluster's marks that wanted picks, and returns those.
-func (k *Keeper) takeTurn(ctx context.Context, cluster string, wanted func(storage.Mark) bool) (settled []storage.Mark, err error) {
+// awaitTurn returns when nobody else summarises the cluster, and the function that ends the turn.
+func (k *Keeper) awaitTurn(ctx context.Context, cluster string) (end func(), _ error) {
 	value, _ := k.turns.LoadOrStore(cluster, make(chan struct{}, 1))
 	turn := value.(chan struct{})
 	select {
 	case turn <- struct{}{}:
-		defer func() { <-turn }()
+		return func() { <-turn }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// takeTurn settles some of a cluster's marks that wanted picks, and returns those.
+func (k *Keeper) takeTurn(ctx context.Context, cluster string, wanted func(storage.Mark) bool) (settled []storage.Mark, _ error) {
+	end, err := k.awaitTurn(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
 	marks, err := k.marks(ctx, cluster)
 	if err != nil {
 		return nil, err

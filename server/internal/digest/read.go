@@ -163,7 +163,7 @@ func (r *reading) minutes(span capture.Span, to take) (capture.Span, error) {
 		case isCrowded && start > r.Span.Start && !r.isOver(storage.Mark{Start: start}, patience):
 			return capture.Span{Start: covered.Start, End: max(start, covered.Start)}, nil
 		case isCrowded:
-			summaries, err = r.sample(part)
+			summaries, err = r.sampleCrowd(part)
 		}
 		if err := cmp.Or(err, passOn(summaries, part, to)); err != nil {
 			return covered, err
@@ -233,6 +233,16 @@ func (r *reading) sampleFew(span capture.Span) (summary.Namespaces, error) {
 		}
 		return nil
 	})
+}
+
+// sampleCrowd is sample in its turn. A storm's minute takes too much memory for each reader to have one at once.
+func (r *reading) sampleCrowd(span capture.Span) (summary.Namespaces, error) {
+	end, err := r.awaitTurn(r.ctx, r.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	return r.sample(span)
 }
 
 // narrow gives a query the request's choice of processes.
