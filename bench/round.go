@@ -124,8 +124,8 @@ func history(ctx context.Context, e *env) ([]result, error) {
 
 // feed sends some time of a fleet as fast as the server takes it, and waits for the summaries.
 func (s *server) feed(ctx context.Context, f *synth.Fleet, length time.Duration) (*sender, error) {
-	// An agent's batches have about a mebibyte, and several are under way.
-	const ahead = 8
+	// An agent's batches have about a mebibyte. The next is made while one is stored.
+	const ahead = 1
 	size := 8000 / (2 + f.Fields)
 	agent, err := s.newSender(ctx, "agent")
 	batch := f.Second(0)

@@ -82,7 +82,7 @@ func (f *fixture) capture(req Request) (*capture.Capture, capture.Span) {
 func (f *fixture) reports(req Request) (got, want *report.Report) {
 	c, _ := f.capture(req)
 	b := capture.NewBuilder()
-	f.check(f.db.Store.Query(f.Context(), &churnv1.QueryRequest{SinceUnixNano: req.Span.Start, UntilUnixNano: req.Span.End}, func(r *churnv1.Record) error {
+	f.check(f.db.Query(f.Context(), &churnv1.QueryRequest{SinceUnixNano: req.Span.Start, UntilUnixNano: req.Span.End}, func(r *churnv1.Record) error {
 		Clamp(r, req.Span.Start, req.Span.End)
 		return b.Add(r)
 	}))
