@@ -130,7 +130,12 @@ func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)
 		beside.Go(func() { follower.run(ctx) })
 	}
 	if l.follows() && l.surveys() {
-		beside.Go(func() { l.measureAPIServer(ctx, emit) })
+		beside.Go(func() {
+			l.measureAPIServer(ctx, func(r *churnv1.Record) {
+				follower.denials.note(r)
+				emit(r)
+			})
+		})
 	}
 	each(scrapers, len(scrapers), func(s *scrape.Scraper) {
 		s.Burst(ctx, l.Duration)

@@ -29,8 +29,9 @@ var looks = []float64{1. / 6, 1. / 3, 2. / 3}
 // follower adds the pods of busy clients to a capture that is under way.
 type follower struct {
 	*live
-	choice *choice
-	emit   func(*churnv1.Record)
+	choice  *choice
+	emit    func(*churnv1.Record)
+	denials denials
 
 	mu    sync.Mutex
 	noted []*churnv1.Record
@@ -57,18 +58,18 @@ func (f *follower) run(ctx context.Context) {
 	var bursts sync.WaitGroup
 	defer bursts.Wait()
 	start, search := time.Now(), newPodSearch(f.live, f.choice)
-	readers := &readers{client: f.typed.Discovery().RESTClient()}
-	defer readers.report(f.emit)
+	senders := &senders{client: f.typed.Discovery().RESTClient()}
+	defer senders.report(f.emit)
 	var followed []*corev1.Pod
-	for i, share := range looks {
+	for _, share := range looks {
 		due := start.Add(time.Duration(share * float64(f.Duration)))
-		if f.surveys() && i < len(looks)-1 {
-			readers.sample(ctx, due)
+		if f.surveys() {
+			senders.sample(ctx, due)
 		}
 		if !pause.For(ctx, time.Until(due)) {
 			return
 		}
-		for _, client := range append(f.writers(), readers.busy()...) {
+		for _, client := range slices.Concat(f.writers(), senders.busy(), f.denials.clients()) {
 			for _, found := range search.podsOf(ctx, client) {
 				pod := found.pod
 				isPod := func(p *corev1.Pod) bool { return p.UID == pod.UID }

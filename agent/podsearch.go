@@ -36,6 +36,9 @@ type Client struct {
 	Verbs       []string
 	// ByRights allows pods that only their right to that request speaks for.
 	ByRights bool
+
+	// isRefused says that nothing is known of it but that it lacks a right.
+	isRefused bool
 }
 
 // Program is what the cluster's objects tell of a container that has not been contacted.
@@ -49,10 +52,11 @@ type Program struct {
 // podSearch finds the pods behind clients. It lists each scope's pods once, and only when it needs them.
 type podSearch struct {
 	*live
-	hints  target.Hints
-	roles  *related.Round
-	listed map[kube.Scope][]*corev1.Pod
-	sought map[string]bool
+	hints    target.Hints
+	roles    *related.Round
+	listed   map[kube.Scope][]*corev1.Pod
+	sought   map[string]bool
+	logsRead int
 }
 
 func newPodSearch(l *live, c *choice) *podSearch {
@@ -75,6 +79,7 @@ const (
 	byGrant
 	byName
 	byNameAndRight
+	byLog
 	byUser
 )
 
@@ -83,6 +88,7 @@ var reasons = map[evidence]string{
 	byGrant:        "whose service account may do that",
 	byName:         "whose name fits",
 	byNameAndRight: "whose name fits and whose service account may do that",
+	byLog:          "whose log has such refusals",
 	byUser:         "which has its service account",
 }
 
@@ -170,6 +176,9 @@ func (s *podSearch) workloadsIn(ctx context.Context, scope kube.Scope) (workload
 func (s *podSearch) weigh(ctx context.Context, pod *corev1.Pod, c Client) evidence {
 	if slices.Contains(c.Users, kube.UserOf(pod)) {
 		return byUser
+	}
+	if c.isRefused && s.logsRefusals(ctx, pod) {
+		return byLog
 	}
 	named := c.IsNamed != nil && slices.ContainsFunc(s.programs(pod), c.IsNamed)
 	if !named && !c.ByRights {

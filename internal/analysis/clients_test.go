@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/churnctl/churnctl/internal/extract/metrics"
 	"github.com/churnctl/churnctl/internal/testutil/sim"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -121,19 +120,6 @@ func TestClientsAreRankedByBothWitnesses(t *testing.T) {
 	}
 }
 
-func TestTheAPIServersMetricsShowListsThatNoWatchDoes(t *testing.T) {
-	for bytes, want := range map[float64]string{6e6: "list-storm", 6e3: "inconclusive"} {
-		w := sim.New(t)
-		w.Pod("api", "kube-apiserver", 0.5).
-			Rate("apiserver_request_total", 3, "resource", "configmaps", "verb", "LIST").
-			Rate("apiserver_response_sizes_sum", bytes, "resource", "configmaps", "verb", "LIST")
-		r := analyse(t, slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool { return r.GetProfile() != nil }))
-		if answer(r) != want || len(r.Processes) > 0 {
-			t.Errorf("at %g bytes a second: got %s, want %s and no process: %s", bytes, answer(r), want, r.Summary)
-		}
-	}
-}
-
 func isFromPprof(r *churnv1.Record) bool { return r.GetProfile() != nil || r.GetTrace() != nil }
 
 func TestAuditedWritesOfAPodWithoutSignalsAreNotTakenForNoOps(t *testing.T) {
@@ -152,44 +138,6 @@ func TestAuditedWritesOfAPodWithoutSignalsAreNotTakenForNoOps(t *testing.T) {
 		r := analyse(t, append(records, l.records...))
 		if len(r.Findings) != 1 || answer(r) != "unstable-order" || r.Findings[0].Pod != "syncer-0" {
 			t.Errorf("%s: got %+v", name, r.Findings)
-		}
-	}
-}
-
-func TestAListerIsNamedByTheSamplesThatCatchIt(t *testing.T) {
-	for name, c := range map[string]struct {
-		lister, other float64
-		objects       int64
-		pod           string
-	}{
-		"it alone":       {lister: 9, other: 1, pod: "lister-0"},
-		"one of several": {lister: 5, other: 4},
-		"by chance":      {lister: 2},
-		"in pages":       {lister: 9, objects: 50_000},
-	} {
-		w := sim.New(t)
-		lister, other := w.Pod("lister", "python3", 0.01), w.Pod("other", "python3", 0.01)
-		w.Pod("api", "kube-apiserver", 0.5).
-			Rate("apiserver_request_total", 3, "resource", "configmaps", "verb", "LIST").
-			Rate("apiserver_response_sizes_sum", 6e6, "resource", "configmaps", "verb", "LIST")
-		counts := &churnv1.Metrics{}
-		for user, n := range map[string]float64{lister.User(): c.lister, other.User(): c.other} {
-			labels := map[string]string{"user": user, "resource": "configmaps"}
-			counts.Series = append(counts.Series, &churnv1.Metrics_Series{Name: metrics.CaughtLists, Labels: labels, Value: n})
-		}
-		records := append(w.All(), &churnv1.Record{TimeUnixNano: w.Nanos(20), Target: w.Pods[2].Target, Signal: &churnv1.Record_Metrics{Metrics: counts}})
-		for _, r := range records {
-			if coverage := r.GetCoverage(); coverage != nil {
-				coverage.Watched = append(coverage.Watched, &churnv1.Coverage_Resource{Resource: "configmaps", Kind: "ConfigMap", ObjectCount: c.objects})
-			}
-		}
-		r := analyse(t, slices.DeleteFunc(records, isFromPprof))
-		if c.objects > 0 {
-			if len(r.Findings) > 0 {
-				t.Errorf("%s: %s", name, r.Summary)
-			}
-		} else if answer(r) != "list-storm" || r.Findings[0].Pod != c.pod || strings.Contains(r.Summary, lister.User()) != (c.pod != "") {
-			t.Errorf("%s: want a list-storm in the pod %q, got %s: %+v", name, c.pod, r.Summary, r.Findings)
 		}
 	}
 }

@@ -18,6 +18,11 @@ func (a *analysis) remarks(summary string) []string {
 	var lines []string
 	if len(a.findings) == 0 {
 		lines = a.shortEvidence()
+		for _, requests := range a.Unclaimed {
+			if !strings.Contains(summary, requests) {
+				lines = append(lines, requests+".")
+			}
+		}
 	} else if !a.Coverage.Watched {
 		for _, p := range a.Processes {
 			lines = append(lines, admitted(p)...)

@@ -31,6 +31,8 @@ func (a *analysis) verdict() (report.Verdict, string) {
 	switch {
 	case len(a.findings) > 0:
 		return report.Unhealthy, a.findings[0].Summary
+	case len(a.Unclaimed) > 0 && !a.Narrowed:
+		return report.Inconclusive, a.Unclaimed[0] + ", and only its audit log can name the client."
 	case len(a.Accounts) == 0 && a.Coverage.Watched:
 		return report.Inconclusive, a.tooLittle("The watch saw nothing that keeps changing, and nothing was captured from an operator.")
 	case len(a.Accounts) == 0:

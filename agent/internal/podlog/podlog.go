@@ -26,8 +26,8 @@ const (
 	maxLines = 20_000
 	maxBytes = 64 << 20
 
-	headBytes   = 256 << 10
-	headTimeout = 10 * time.Second
+	headBytes      = 256 << 10
+	excerptTimeout = 10 * time.Second
 )
 
 // ErrTooMuch means that the log was left before its time, because of its size.
@@ -50,11 +50,20 @@ func Follow(ctx context.Context, c kube.Client, t *target.Target, r *redact.Reda
 
 // Head returns the whole lines at the start of a container's log, where a program says what it listens on.
 func Head(ctx context.Context, c kube.Client, t *target.Target) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, headTimeout)
+	return excerpt(ctx, c, t, &corev1.PodLogOptions{LimitBytes: new(int64(headBytes))})
+}
+
+// Recent returns some whole lines of a container's last half minute.
+func Recent(ctx context.Context, c kube.Client, t *target.Target) (string, error) {
+	return excerpt(ctx, c, t, &corev1.PodLogOptions{SinceSeconds: new(int64(30)), TailLines: new(int64(100)), LimitBytes: new(int64(maxLine))})
+}
+
+func excerpt(ctx context.Context, c kube.Client, t *target.Target, options *corev1.PodLogOptions) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, excerptTimeout)
 	defer cancel()
-	options := &corev1.PodLogOptions{Container: t.Container.Name, LimitBytes: new(int64(headBytes))}
-	head, err := c.CoreV1().Pods(t.Pod.Namespace).GetLogs(t.Pod.Name, options).DoRaw(ctx)
-	return string(head[:bytes.LastIndexByte(head, '\n')+1]), err
+	options.Container = t.Container.Name
+	text, err := c.CoreV1().Pods(t.Pod.Namespace).GetLogs(t.Pod.Name, options).DoRaw(ctx)
+	return string(text[:bytes.LastIndexByte(text, '\n')+1]), err
 }
 
 func reduce(stream io.Reader, parse func(line string) *churnv1.LogLine, emit func(time.Time, *churnv1.Logs)) error {

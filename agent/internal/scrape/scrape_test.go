@@ -276,6 +276,15 @@ func TestATargetWithoutMetricsIsMeasuredByItsTrace(t *testing.T) {
 	}
 }
 
+func TestAPortThatServesOnlyCPUProfilesIsFound(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, map[string]http.HandlerFunc{"/debug/pprof/profile": canned})
+	r.burst(t, time.Second)
+	if s := r.status.scrapes[cpuSignal]; r.count(isCPU) != 1 || s.GetError() != "" {
+		t.Errorf("%d profiles, status %v", r.count(isCPU), s)
+	}
+}
+
 func TestAdviceNamesTheRemedy(t *testing.T) {
 	r := newRig(t, nil)
 	for want, f := range map[string]reach.Failure{

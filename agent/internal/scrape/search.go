@@ -89,13 +89,22 @@ func (s *Scraper) announcedPprof(ctx context.Context) []target.Port {
 	return h.announced
 }
 
-// findPprof seeks pprof with a goroutine profile: the index page is often not mounted.
+// probePprof asks for profiles, since the index page is often not mounted. The goroutine profile costs least,
+// but a careful program serves only the CPU's, which gives no memory away.
+func (s *Scraper) probePprof(ctx context.Context, e reach.Endpoint) error {
+	_, err := s.fetchProfile(ctx, e, "goroutine", "")
+	if err == nil || reach.Classify(e, err).Kind != reach.Absent {
+		return err
+	}
+	if _, cpuErr := s.fetchProfile(ctx, e, "profile", "seconds=1"); cpuErr == nil || reach.Classify(e, cpuErr).Kind == reach.InUse {
+		return nil
+	}
+	return err
+}
+
 func (s *Scraper) findPprof(ctx context.Context) Problem {
 	at := time.Now()
-	ran, p := s.search(ctx, &s.pprof, "pprof", s.Target.Pprof, func(ctx context.Context, e reach.Endpoint) error {
-		_, err := s.fetchProfile(ctx, e, "goroutine", "")
-		return err
-	})
+	ran, p := s.search(ctx, &s.pprof, "pprof", s.Target.Pprof, s.probePprof)
 	if !ran {
 		return p
 	}

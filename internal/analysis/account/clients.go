@@ -8,7 +8,6 @@ import (
 	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
-	"github.com/churnctl/churnctl/internal/analysis/match"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
 )
@@ -29,20 +28,12 @@ func (b *Books) clientSymptoms() (found []*Symptom) {
 		}
 		if s != nil {
 			if s.Habit, s.Witnesses, told[h.User] = h, measure.AuditLog, true; s.Kind == Listing {
-				s.Account, s.Lists = a, b.servedLists(h.Resource)
+				s.Account, s.Served = a, b.servedFor(h)
 			}
 			found = append(found, s)
 		}
 	}
-	for _, lists := range b.APIServer.Lists() {
-		isAudited := func(h *measure.Habit) bool { return h.Verb == "list" && h.Resource == lists.Resource }
-		if !slices.ContainsFunc(b.Habits, isAudited) {
-			if s := b.listingUnnamed(lists); s != nil {
-				found = append(found, s)
-			}
-		}
-	}
-	return found
+	return append(found, b.servedSymptoms()...)
 }
 
 // listing returns the symptom of a goroutine that reads from the API server all the time, with nothing asking for it.
@@ -182,56 +173,4 @@ func (b *Books) ChangeRate(resource string) float64 {
 		}
 	}
 	return float64(changes) / max(1, b.History.Window.Seconds())
-}
-
-// pagesOf returns how many requests one list of a resource takes, or zero if its objects were not counted.
-func (b *Books) pagesOf(resource string) (pages float64) {
-	const pageSize = 500 // of client-go's pager and of kubectl
-	for kind, objects := range b.Coverage.Census {
-		if inventory.IsResourceOf(resource, kind) {
-			pages = max(pages, float64(objects)/pageSize)
-		}
-	}
-	return pages
-}
-
-func (b *Books) servedLists(resource string) measure.Lists {
-	all := b.APIServer.Lists()
-	if i := slices.IndexFunc(all, func(l measure.Lists) bool { return l.Resource == resource }); i >= 0 {
-		return all[i]
-	}
-	return measure.Lists{}
-}
-
-// listingUnnamed goes by the API server's metrics, which add up all clients. Many of those may each
-// list now and then, so the lists must also be heavy, or be caught coming from one.
-func (b *Books) listingUnnamed(lists measure.Lists) *Symptom {
-	rate := lists.Requests.Rate()
-	user, _ := lists.Reader()
-	isHeavy := rate >= threshold.ListRate && (lists.Bytes.Rate() >= threshold.ListBytes || user != "")
-	mayBePages := lists.Requests.Increase() < threshold.Repeats*b.pagesOf(lists.Resource)
-	persists := lists.Requests.Seconds() >= threshold.Persisting && len(lists.Requests) > 2 && lists.Requests.Steady()
-	if !isHeavy || !persists || mayBePages || !b.Coverage.Covers(lists.Resource, "") || rate < threshold.ReadsPerChange*b.ChangeRate(lists.Resource) {
-		return nil
-	}
-	s := &Symptom{Kind: Listing, Rate: rate, Lists: lists, Witnesses: measure.Metrics}
-	readers := slices.DeleteFunc(slices.Clone(b.Accounts), func(a *Account) bool {
-		if user != "" && a.Pod.User != "" {
-			return a.Pod.User != user || a.Traffic.Reads.Max() < threshold.Few*rate
-		}
-		return a.Component == convention.APIServer || a.Traffic.Reads.Min < threshold.Mostly*rate
-	})
-	hasSymptom := func(a *Account) bool {
-		return slices.ContainsFunc(b.Symptoms, func(other *Symptom) bool { return other.Account == a })
-	}
-	isCaught := func(a *Account) bool { return user != "" && a.Pod.User == user }
-	switch {
-	case slices.ContainsFunc(readers, hasSymptom):
-		return nil
-	case len(readers) == 1 && (isCaught(readers[0]) || match.InStep(readers[0].Traffic.Reads.Min, rate)):
-		s.Account = readers[0]
-	case b.Narrowed && !slices.ContainsFunc(readers, isCaught):
-		return nil
-	}
-	return s
 }

@@ -181,7 +181,7 @@ func (l *Ledger) mayHaveRecovered() bool {
 func (f Failures) areOfReconciles() bool {
 	return f.Refused > 0 || slices.ContainsFunc(f.Logged, func(t measure.Tally) bool {
 		return t.Key.Name != "" || slices.ContainsFunc(t.Lines, func(l *churnv1.LogLine) bool {
-			return l.GetId() != "" || controllersWork.MatchString(l.GetMessage()+" "+l.GetError())
+			return l.GetId() != "" || controllersWork.MatchString(l.GetMessage()+" "+l.GetError()) || lasting.MatchString(measure.ErrorText(l))
 		})
 	})
 }

@@ -68,14 +68,17 @@ type Symptom struct {
 	Error string
 	Work  Work
 	Limit inventory.Misapplied
-	// Habit is set if only the audit log shows the symptom, and Lists if the API server counts a Listing.
-	Habit *measure.Habit
-	Lists measure.Lists
+	// Habit is set if only the audit log shows the symptom, and Served if the API server's metrics count its requests.
+	Habit  *measure.Habit
+	Served measure.Served
 
 	// Effects are the symptoms that only follow from this one. Victims are the other processes that it keeps busy.
 	Effects []*Symptom
 	Victims []*Account
 }
+
+// IsSeenFromOutside reports whether only the API server tells of the symptom, and no signal of a process.
+func (s *Symptom) IsSeenFromOutside() bool { return s.Habit != nil || s.Served.Verb != "" }
 
 // Books are the accounts of a capture's processes, and one symptom for each fault.
 type Books struct {
@@ -87,11 +90,15 @@ type Books struct {
 	Bystanders []*graph.Node
 	// Habits sum up the audit log, the most frequent first.
 	Habits []*measure.Habit
+	// Unclaimed says which needless requests the API server counts, and nothing ties to a client.
+	Unclaimed []string
+
+	served []measure.Served
 }
 
 // New keeps the books on every process of a graph.
 func New(g *graph.Graph) *Books {
-	b := &Books{Graph: g, Habits: g.Audit.Habits()}
+	b := &Books{Graph: g, Habits: g.Audit.Habits(), served: g.APIServer.Served()}
 	var own []*Symptom
 	for _, p := range g.Processes {
 		a := newAccount(g, p)

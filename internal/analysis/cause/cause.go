@@ -97,7 +97,7 @@ func Label(b *account.Books, cluster string) []*Finding {
 	divideWaste(found)
 	for _, f := range found {
 		f.nameAuditedPod()
-		f.nameHabitsPod()
+		f.nameClientsPod()
 	}
 	return found
 }
@@ -106,7 +106,7 @@ func Label(b *account.Books, cluster string) []*Finding {
 func describe(b *account.Books, s *account.Symptom) *Finding {
 	best := slices.MaxFunc(labels, func(x, y label) int { return cmp.Compare(x.fits(s), y.fits(s)) })
 	f := newFinding(b, s, best.Name)
-	if s.Habit != nil && s.Kind != account.Listing {
+	if s.IsSeenFromOutside() && s.Kind != account.Listing {
 		f.describeWastedRequests()
 	} else {
 		best.describe(f)

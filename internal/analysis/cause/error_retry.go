@@ -26,7 +26,7 @@ var errorRetry = label{
 			return comesStraightBack(s)
 		}
 		// A trace shows no replies, and without a log an error that a reconcile swallows shows nowhere.
-		mayBeRefused := s.Kind == account.Rewriting && s.Habit == nil && !s.Account.Traffic.Refusals.Known()
+		mayBeRefused := s.Kind == account.Rewriting && !s.IsSeenFromOutside() && !s.Account.Traffic.Refusals.Known()
 		return when(mayBeRefused, possible)
 	},
 	describe: func(f *Finding) {
@@ -47,8 +47,8 @@ var errorRetry = label{
 
 // comesStraightBack says how far the data shows that failing keys are retried without backoff.
 func comesStraightBack(s *account.Symptom) fit {
-	if s.Habit != nil {
-		return certain // An audit log's failures are a symptom only if they do.
+	if s.IsSeenFromOutside() {
+		return certain // Such failures are a symptom only if they do.
 	}
 	rate, period := s.Ledger.Failures.Rate, s.Account.RetryPeriod(s.Ledger)
 	// Under load, each real change brings a failure or two of its own.

@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,7 +19,7 @@ var listStorm = label{
 		Title: "list storm",
 		Explanation: "A client asks the API server for the same objects again and again, where it could watch them. " +
 			"The API server reads and encodes every one of them each time, and no watch shows why it is busy.",
-		Signature:  "One client lists or gets a resource all the time, and far more often than it changes.",
+		Signature:  "One client lists or gets a resource all the time, and far more often than it changes, or keeps opening watches that end at once.",
 		LookAlike:  "The pages of one long list, and the reads that come with real changes.",
 		Fix:        "List once and then watch, as an informer does. Until then, poll less often, and narrow the list by a namespace or a selector.",
 		Mitigation: "Stop the client, or give it a FlowSchema with a low priority level. Whatever it serves then goes stale.",
@@ -26,27 +27,24 @@ var listStorm = label{
 	fits: only(account.Listing),
 	describe: func(f *Finding) {
 		s := f.Symptom
-		who, verb, resource := "Some client", "lists", s.Lists.Resource
-		user, caught := s.Lists.Reader()
-		switch {
-		case s.Habit != nil:
-			who, verb, resource = f.describeHabit(), s.Habit.Verb+"s", s.Habit.Resource
-		case user != "":
-			who = user
-			f.evidence("it sent %d of the %d such lists that were caught while the API server ran them", s.Lists.Caught[user], caught)
-		case f.Process != nil:
+		who, verb, resource := "", s.Served.Verb, s.Served.Resource
+		if s.Habit != nil {
+			who, verb, resource = f.describeHabit(), s.Habit.Verb, s.Habit.Resource
+		} else if who = f.describeSender(); who == "" && f.Process != nil {
 			who = "The operator"
 			f.evidence("it sends %s read requests a second, and no reconcile or change asks for them", prose.Rate(f.account.Traffic.Reads.Min))
 		}
-		if resource == "" {
-			verb, resource = "reads from", "the API server"
+		reads := verb + "s " + resource
+		if f.Identity = resource; resource == "" {
+			reads = "reads from the API server"
+		} else if verb == "watch" {
+			reads, f.Fix = "opens a watch on "+resource, reopenFix
 		} else {
-			f.Identity = resource
 			f.evidence("%s change %s times a second", resource, prose.Rate(f.books.ChangeRate(resource)))
 		}
-		f.Summary = fmt.Sprintf("%s %s %s %s times a second.", who, verb, resource, prose.Rate(s.Rate))
-		if bytes := s.Lists.Bytes.Rate(); bytes > 0 {
-			f.evidence("the API server sends %.3g MB a second for the lists of %s", bytes/1e6, resource)
+		f.Summary = fmt.Sprintf("%s %s %s times a second.", cmp.Or(who, "Some client"), reads, prose.Rate(s.Rate))
+		if bytes := s.Served.Bytes.Rate(); bytes > 0 {
+			f.evidence("the API server sends %.3g MB a second for these requests", bytes/1e6)
 		}
 		f.noteFlowSchemas()
 		if p := f.Process; p != nil {
@@ -54,11 +52,14 @@ var listStorm = label{
 				elsewhere := len(s.Parts) > 0 && site.Part != s.Parts[0]
 				return site.Verb != code.Get || elsewhere || site.Resource != "" && f.Identity != "" && site.Resource != f.Identity
 			})))
-		} else if s.Habit == nil && user == "" {
+		} else if who == "" {
 			f.evidence("the API server's metrics do not name the client, but its audit log does")
 		}
 	},
 }
+
+const reopenFix = "Find why the watch ends at once: after 410 Gone it must list again, and after any other error it must wait before it retries. " +
+	"An informer does both."
 
 // noteFlowSchemas says in which class of priority and fairness the requests fall, and which class is refused.
 func (f *Finding) noteFlowSchemas() {

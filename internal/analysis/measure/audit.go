@@ -78,7 +78,7 @@ func NewAudit(events []capture.Timed[*churnv1.AuditEvent]) *Audit {
 		manager, _, _ := strings.Cut(e.V.GetUserAgent(), "/")
 		c := Client{
 			User: e.V.GetUser(), Pod: e.V.GetPod(), Manager: manager, Verb: e.V.GetVerb(),
-			DryRun: e.V.GetDryRun(), Continued: e.V.GetContinued(), Unwatchable: isUnwatchable(e.V),
+			DryRun: e.V.GetDryRun(), Continued: e.V.GetContinued(), Unwatchable: isUnwatchable(o.GetGroup(), e.V.GetSubresource()),
 			Resource: o.GetResource(), Subresource: e.V.GetSubresource(), Namespace: o.GetNamespace(), Name: o.GetName(),
 		}
 		if byClient[c] == nil {
@@ -99,9 +99,9 @@ func NewAudit(events []capture.Timed[*churnv1.AuditEvent]) *Audit {
 	return a
 }
 
-func isUnwatchable(e *churnv1.AuditEvent) bool {
-	isTheObject := slices.Contains([]string{"", "status", "scale"}, e.GetSubresource())
-	return !isTheObject || strings.HasSuffix(e.GetObject().GetGroup(), "metrics.k8s.io")
+func isUnwatchable(group, subresource string) bool {
+	isTheObject := slices.Contains([]string{"", "status", "scale"}, subresource)
+	return !isTheObject || strings.HasSuffix(group, "metrics.k8s.io")
 }
 
 func (r *Requests) count(e *churnv1.AuditEvent) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
-	"github.com/churnctl/churnctl/internal/extract/metrics"
 )
 
 // Habit is one client's requests of one verb for one resource, over all its objects.
@@ -82,82 +81,4 @@ func (h *Habit) Persists() bool {
 	earlier, _ := slices.BinarySearch(h.moments, lastThird)
 	isSteady := float64(3*(len(h.moments)-earlier)) >= threshold.Steady*float64(len(h.moments))
 	return h.span.Seconds() >= threshold.Persisting && isSteady
-}
-
-// The API server's own metrics.
-const (
-	servedRequests = "apiserver_request_total"
-	servedBytes    = "apiserver_response_sizes_sum"
-	dispatched     = "apiserver_flowcontrol_dispatched_requests_total"
-	rejected       = "apiserver_flowcontrol_rejected_requests_total"
-)
-
-// IsAPIServer reports whether the metrics are kube-apiserver's. An aggregated API server counts
-// requests too, but serves none of the core kinds.
-func (m Meter) IsAPIServer() bool {
-	return len(m.Values(metrics.CaughtLists, "user")) > 0 || slices.ContainsFunc(m.Values(servedRequests, "resource"), func(resource string) bool {
-		return resource == "configmaps" || resource == "namespaces"
-	})
-}
-
-// Lists is what the API server's metrics show of all clients' lists of one resource.
-type Lists struct {
-	Resource        string
-	Requests, Bytes Series
-	// Caught counts, by user, the lists that were caught by sampling the running requests.
-	Caught map[string]int
-}
-
-// Reader returns the user who sent most of the lists that were caught, if there is one, and how many were caught in all.
-func (l Lists) Reader() (user string, caught int) {
-	for _, n := range l.Caught {
-		caught += n
-	}
-	for user, n := range l.Caught {
-		if n >= threshold.Catches && float64(n) >= threshold.Mostly*float64(caught) {
-			return user, caught
-		}
-	}
-	return "", caught
-}
-
-// Lists returns one entry for each resource that was listed during the scrapes.
-func (m Meter) Lists() (all []Lists) {
-	for _, resource := range m.Values(servedRequests, "resource") {
-		pick := func(l map[string]string) bool { return l["resource"] == resource && l["verb"] == "LIST" }
-		if l := (Lists{resource, m.Sum(servedRequests, pick), m.Sum(servedBytes, pick), m.caught(resource)}); l.Requests.Increase() > 0 {
-			all = append(all, l)
-		}
-	}
-	return all
-}
-
-func (m Meter) caught(resource string) map[string]int {
-	byUser := map[string]int{}
-	for _, scrape := range m {
-		for _, s := range scrape.V.GetSeries() {
-			if s.GetName() == metrics.CaughtLists && s.GetLabels()["resource"] == resource {
-				byUser[s.GetLabels()["user"]] += int(s.GetValue())
-			}
-		}
-	}
-	return byUser
-}
-
-// FlowSchema is one of the classes into which priority and fairness sorts the clients. Rates are a second.
-type FlowSchema struct {
-	Name                 string
-	Dispatched, Rejected float64
-}
-
-// FlowSchemas returns those that had requests, the busiest first.
-func (m Meter) FlowSchemas() (all []FlowSchema) {
-	for _, name := range m.Values(dispatched, "flow_schema") {
-		pick := Where("flow_schema", name)
-		if s := (FlowSchema{name, m.Sum(dispatched, pick).Rate(), m.Sum(rejected, pick).Rate()}); s.Dispatched > 0 {
-			all = append(all, s)
-		}
-	}
-	slices.SortStableFunc(all, func(x, y FlowSchema) int { return cmp.Compare(y.Dispatched, x.Dispatched) })
-	return all
 }

@@ -158,6 +158,8 @@ const (
 	SpinningBytes = 5e6
 	// Collections is how many must fall in a window. Go forces one every two minutes.
 	Collections = 3
+	// ShortWatch is, in seconds, a tenth of the least time for which an informer keeps a watch open.
+	ShortWatch = 30
 	// LongWait is, in seconds, a time in the queue that the owner of an object would notice.
 	LongWait = 10
 	// LongDrain is, in seconds, longer than the burst after a restart should take to work off.
@@ -176,7 +178,7 @@ const (
 	RestingCores = 0.01
 	// Glimpse is, in seconds, too short a look at a process that then went away.
 	Glimpse = 10
-	// Catches is how many of a user's lists the samples of the running requests must find. Chance finds an informer's start in one or two.
+	// Catches is how many of a user's requests the samples of the running ones must find. Chance finds an informer's start in one or two.
 	Catches = 3
 	// Snapshots is how many goroutine profiles tell a state from an accident.
 	Snapshots = 5

@@ -2,9 +2,18 @@ package metrics
 
 import "strings"
 
-// CaughtLists is a series of our own about the API server. It counts, by the labels user and
-// resource, the lists that were caught by sampling the running requests.
-const CaughtLists = "churn_caught_lists"
+const (
+	// CaughtRequests is a series of our own about the API server. It counts, by the labels user, verb and
+	// resource, the requests that were caught by sampling those that run.
+	CaughtRequests = "churn_caught_requests"
+	// Authorizations is the API server's only count of requests that lack a right. They never reach its other counters.
+	Authorizations = "authorization_attempts_total"
+)
+
+// IsDenial reports whether the labels are those of the Authorizations that ended in a refusal.
+func IsDenial(labels map[string]string) bool {
+	return labels["result"] == "denied" || labels["result"] == "no-opinion"
+}
 
 var exact = map[string]bool{
 	"process_cpu_seconds_total":     true,
@@ -32,6 +41,8 @@ var exact = map[string]bool{
 	"container_cpu_usage_seconds_total": true,
 
 	"apiserver_request_total":                         true,
+	"apiserver_longrunning_requests":                  true,
+	Authorizations:                                    true,
 	"apiserver_response_sizes_sum":                    true,
 	"apiserver_flowcontrol_dispatched_requests_total": true,
 	"apiserver_flowcontrol_rejected_requests_total":   true,

@@ -27,10 +27,10 @@ var (
 		"webhook":   regexp.MustCompile(`^/convert$`),
 		"dry_run":   regexp.MustCompile(`^All$`),
 	}
-	outcome = regexp.MustCompile(`^(?:success|error|requeue|requeue_after)$`)
+	outcome = regexp.MustCompile(`^(?:success|error|requeue|requeue_after|allowed|denied|no-opinion)$`)
 	// failure starts the outcome of a failed reconcile, in an operator that counts them itself.
 	failure  = regexp.MustCompile(`^(?i:err|fail)`)
-	httpVerb = regexp.MustCompile(`^(?i:get|list|watch|post|put|patch|apply|delete|deletecollection|connect)$`)
+	httpVerb = regexp.MustCompile(`^(?i:get|list|watch|post|create|put|update|patch|apply|delete|deletecollection|connect)$`)
 
 	typeLabels  = setOf("group resource subresource kind")
 	otherLabels = setOf("controller name namespace pod container host rejected priority success flow_schema user")

@@ -16,19 +16,19 @@ import (
 
 const someRequests = `PriorityLevelName, FlowSchemaName,   UserName,                      Verb,  Resource, ArriveTime,
 workload-low,      service-accounts, system:serviceaccount:a:lister, list,  pods,     2026-01-02T03:04:05.1Z,
-workload-low,      service-accounts, system:serviceaccount:a:calm,   watch, pods,     2026-01-02T03:04:05.2Z,
+workload-low,      service-accounts, system:serviceaccount:a:calm,   get,   leases,   2026-01-02T03:04:05.2Z,
 exempt,            <none>,
 `
 
-func FuzzListingsIn(f *testing.F) {
-	if got, want := listingsIn([]byte(someRequests)), []listing{{reader{"system:serviceaccount:a:lister", "pods"}, "2026-01-02T03:04:05.1Z"}}; !slices.Equal(got, want) {
+func FuzzRequestsIn(f *testing.F) {
+	if got, want := requestsIn([]byte(someRequests)), []request{{sender{"system:serviceaccount:a:lister", "list", "pods"}, "2026-01-02T03:04:05.1Z"}}; !slices.Equal(got, want) {
 		f.Errorf("got %v, want %v", got, want)
 	}
 	f.Add([]byte(someRequests))
 	f.Fuzz(func(t *testing.T, page []byte) {
-		for _, found := range listingsIn(page) {
+		for _, found := range requestsIn(page) {
 			if found.user == "" {
-				t.Errorf("a reader without a name in %q", page)
+				t.Errorf("a sender without a name in %q", page)
 			}
 		}
 	})
@@ -54,7 +54,7 @@ func TestAListerIsFollowedToItsPod(t *testing.T) {
 	}
 
 	l := must(newLive(t.Context(), CaptureOptions{Config: lab.Config(), Namespace: ns, Workloads: []string{"deploy/calm"}}))(t)
-	sampled := &readers{client: l.typed.Discovery().RESTClient()}
+	sampled := &senders{client: l.typed.Discovery().RESTClient()}
 	isLister := func(c Client) bool { return slices.Contains(c.Users, "system:serviceaccount:listed:lister") }
 	for !slices.ContainsFunc(sampled.busy(), isLister) {
 		if sampled.sample(listing, time.Now().Add(time.Second)); sampled.refused || listing.Err() != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
+	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/report"
 )
@@ -31,10 +32,25 @@ func (f *Finding) describeHabit() string {
 	return h.User
 }
 
-// describeWastedRequests words a symptom of a client's wasted requests, of which only the audit log tells.
+// describeSender fills in what the samples of the API server's running requests show, and returns the client's name, or nothing.
+func (f *Finding) describeSender() string {
+	served := f.Symptom.Served
+	user, caught := served.Sender()
+	if f.Identity = served.Resource; user != "" {
+		f.evidence("it sent %d of the %d such requests that were caught while the API server ran them", served.Caught[user], caught)
+	}
+	return user
+}
+
+// describeWastedRequests words a symptom of a client's wasted requests, of which only the API server tells.
 func (f *Finding) describeWastedRequests() {
-	s, who := f.Symptom, f.describeHabit()
-	requests := fmt.Sprintf("%.0f%% of the %s requests that %s sends%s", 100*s.Share, s.Habit.Verb, who, objectsPhrase(" for ", f.Objects))
+	s, requests := f.Symptom, ""
+	if s.Habit != nil {
+		who := f.describeHabit()
+		requests = fmt.Sprintf("%.0f%% of the %s requests that %s sends%s", 100*s.Share, s.Habit.Verb, who, objectsPhrase(" for ", f.Objects))
+	} else {
+		requests = fmt.Sprintf("%s sends most of the updates of %s, and %.0f%% of those", f.describeSender(), s.Served.Resource, 100*s.Share)
+	}
 	outcome := map[account.Kind]string{
 		account.Conflicting: "are refused with 409", account.Failing: "are refused", account.Rewriting: "change nothing",
 	}[s.Kind]
@@ -42,11 +58,16 @@ func (f *Finding) describeWastedRequests() {
 	f.Fix = cureFor(s.Error)
 }
 
-// nameHabitsPod names the pod of a client that was not captured, if its token or the objects at hand tell.
-func (f *Finding) nameHabitsPod() {
-	if h := f.Symptom.Habit; h != nil && f.Process == nil {
-		if pod, ok := f.books.Inventory.PodOf(h.User, h.Pod); ok {
-			f.Namespace, f.Pod = pod.Namespace, pod.Name
-		}
+// nameClientsPod names the pod of a client that has no account, if its token or the objects at hand tell.
+func (f *Finding) nameClientsPod() {
+	var client measure.Client
+	if client.User, _ = f.Symptom.Served.Sender(); f.Symptom.Habit != nil {
+		client = f.Symptom.Habit.Client
+	}
+	if client.User == "" || f.Process != nil {
+		return
+	}
+	if pod, ok := f.books.Inventory.PodOf(client.User, client.Pod); ok {
+		f.Namespace, f.Pod = pod.Namespace, pod.Name
 	}
 }
