@@ -146,6 +146,15 @@ var kinds = []scenario{
 			w.Write(at+4, "Deployment/a", "gitops", sim.Fields{"spec.replicas": 2})
 		})
 	}},
+	{name: "an autoscaler is undone twice, and then the capture ends", want: "field-fight", line: 40, writers: controllerManager + " manager", build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 0.3, 0.01).Requests("PUT", "200", 0.2)
+		for _, at := range []float64{0.5, 12} {
+			w.Write(at, "Deployment/a", controllerManager, sim.Fields{"spec.replicas": 2}).Owner = "Widget/a"
+			w.Write(at+0.3, "Deployment/a", "manager", sim.Fields{"spec.replicas": 1})
+			p.Call(at+0.3, sim.Reconcile(40)+sim.Update)
+		}
+		w.Seconds = 25
+	}},
 	{name: "somebody deletes each Pod", want: "recreate-loop", line: 35, says: "whoever deletes them", build: func(w *sim.World) {
 		reaped(w, func(pod string, at float64) { w.Write(at+3, pod, "reaper", nil).Type = churnv1.Change_TYPE_DELETED })
 	}},

@@ -26,6 +26,9 @@ func (a *analysis) missing(r *report.Report) []string {
 			continue // Nothing more can be had of it.
 		}
 		verdict, _ := a.judge(p)
+		if verdict != report.Unhealthy && a.isBesideCulprit(p.Process) {
+			continue
+		}
 		needs = append(needs, a.missingFrom(p, verdict)...)
 	}
 	signals := slices.Concat(oncePerWorkload(needs), a.missingWriter())
@@ -34,6 +37,13 @@ func (a *analysis) missing(r *report.Report) []string {
 		lines = slices.Concat(a.blindSpots(), signals)
 	}
 	return distinct(slices.Concat(lines, a.gapLines()))
+}
+
+// isBesideCulprit reports whether another container of the same pod has a finding. Advice on this one would be taken for that one's.
+func (a *analysis) isBesideCulprit(p *measure.Process) bool {
+	return slices.ContainsFunc(a.findings, func(f *cause.Finding) bool {
+		return f.Process != nil && f.Process.Name() == p.Name() && f.Container != p.Pod.Container
+	})
 }
 
 // missingWriter says how to find the writer of a loop, from what the capture does not hold yet.

@@ -46,7 +46,7 @@ var methods = map[string]method{
 	"error-retry":         {"requeue or rate limiter that undoes the backoff", (*search).errorRetry},
 	"failing-reconcile":   {"line that makes this error", (*search).failingReconcile},
 	"noisy-trigger":       {"watch on that kind without a predicate", (*search).openWatches},
-	"busy-loop":           {"select or receive that never blocks", (*search).busyLoop},
+	"busy-loop":           {"loop that never waits", (*search).busyLoop},
 	"backlog":             {"sleep in the worker", (*search).backlog},
 	"conflict-storm":      {"slow step between the read and the write", (*search).conflictStorm},
 	"costly-reconcile":    {"expensive call that is repeated with the same inputs", (*search).costlyReconcile},

@@ -120,8 +120,11 @@ var scenes = map[string][]scene{
 		{name: "own-error", summary: "It keeps failing: pod web has not been given a node"},
 		{name: "wrapped-error", summary: "It keeps failing: cannot fetch the pod of the app: forbidden"},
 	},
-	"noisy-trigger":  {{name: "open-watch", kind: "Node"}, {name: "open-handler", kind: "Secret"}, {name: "passed-reconciler", kind: "Pod"}, {name: "filtered-watch", kind: "Pod"}, {name: "filtered-handler", kind: "Service"}},
-	"busy-loop":      {{name: "default"}, {name: "done"}, {name: "closed-watch"}, {name: "default-with-sleep"}, {name: "closed-and-dropped"}, {name: "default-with-queue"}, {name: "default-for-each"}},
+	"noisy-trigger": {{name: "open-watch", kind: "Node"}, {name: "open-handler", kind: "Secret"}, {name: "passed-reconciler", kind: "Pod"}, {name: "filtered-watch", kind: "Pod"}, {name: "filtered-handler", kind: "Service"}},
+	"busy-loop": {
+		{name: "default"}, {name: "done"}, {name: "closed-watch"}, {name: "default-with-sleep"}, {name: "closed-and-dropped"}, {name: "default-with-queue"}, {name: "default-for-each"},
+		{name: "polled-queue", says: "returns at once"}, {name: "polled-with-sleep"}, {name: "no-period"},
+	},
 	"backlog":        {{name: "sleep"}, {name: "no-sleep"}},
 	"conflict-storm": {{name: "sleep-after-read", kind: "Pod"}, {name: "sleep-before-read", kind: "Pod"}},
 	"costly-reconcile": {

@@ -1,17 +1,68 @@
 package defect
 
 import (
+	"fmt"
 	"go/constant"
 	"go/token"
 	"go/types"
 	"slices"
+	"strings"
+	"time"
 
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/churnctl/churnctl/internal/defect/flow"
 )
 
-func (s *search) busyLoop() (suspects []suspect) {
+func (s *search) busyLoop() []suspect {
+	if suspects := s.readyChannels(); len(suspects) > 0 {
+		return suspects
+	}
+	return append(s.restlessLoops(), s.zeroPeriods()...)
+}
+
+// restlessLoops returns the innermost endless loop on the path in which nothing waits but, perhaps, the call that the
+// path goes through. The profile shows that this call does not.
+func (s *search) restlessLoops() []suspect {
+	for _, at := range slices.Backward(s.points(s.main())) {
+		isEndless := func(l flow.Loop) bool { return strings.HasPrefix(l.Head.Comment, "for.body") }
+		if slices.ContainsFunc(flow.Loops(at.Instr.Block()), isEndless) && s.comesBack(at, nil, nil, nil) {
+			return []suspect{{
+				at:     at,
+				reason: fmt.Sprintf("%s returns at once, and nothing else in this loop waits before it is called again.", s.quote(at.Instr)),
+				fix:    fmt.Sprintf("Have %s block until there is work, or wait for a ticker when it finds none.", s.quote(at.Instr)),
+			}}
+		}
+	}
+	return nil
+}
+
+// zeroPeriods returns where one of apimachinery's loops is told to run the path's function with no pause.
+func (s *search) zeroPeriods() (suspects []suspect) {
+	onPath := map[*ssa.Function]bool{}
+	for f := s.main().frame; f != nil; f = f.Caller {
+		onPath[f.Func] = true
+	}
+	for _, at := range s.everyCall(func(call ssa.CallInstruction) bool { return flow.CalleeOf(call).In("util/wait") }) {
+		runsPath, hasNoPause := false, false
+		for _, arg := range arguments(at) {
+			period, fixed := s.duration(arg, at.Frame)
+			hasNoPause = hasNoPause || fixed && flow.TypeName(arg.Type()) == "Duration" && period < time.Millisecond
+			runsPath = runsPath || slices.ContainsFunc(s.graph.Functions(arg, at.Frame), func(fn *ssa.Function) bool { return onPath[fn] })
+		}
+		if runsPath && hasNoPause {
+			suspects = append(suspects, suspect{
+				at:     at,
+				reason: fmt.Sprintf("%s runs its function again with no pause, and that returns at once.", s.quote(at.Instr)),
+				fix:    fmt.Sprintf("Give %s a period of a second or more.", s.quote(at.Instr)),
+			})
+		}
+	}
+	return suspects
+}
+
+// readyChannels returns the selects and receives on the path that never block.
+func (s *search) readyChannels() (suspects []suspect) {
 	for f := s.main().frame; f != nil && len(suspects) == 0; f = f.Caller {
 		for instr := range flow.All[ssa.Instruction](f.Func) {
 			at := flow.Point{Instr: instr, Frame: f}

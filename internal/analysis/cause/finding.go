@@ -114,8 +114,9 @@ func (f *Finding) complete(c report.Cause) {
 
 // noteEffect folds into a finding what would be another, if it did not follow from this one.
 func (f *Finding) noteEffect(effect *Finding) {
-	// That a victim is woken is said already.
-	if effect.Symptom.Kind == account.Woken && f.Symptom.Kind == account.Looping {
+	wakesVictim := effect.Symptom.Kind == account.Woken && f.Symptom.Kind == account.Looping
+	takesCPU := effect.Symptom.Kind == account.Expensive && f.Symptom.Kind == account.Spinning
+	if isSaidAlready := wakesVictim || takesCPU; isSaidAlready {
 		return
 	}
 	where := ""

@@ -50,7 +50,19 @@ func (f *Flow) Persists(until int64) bool {
 	watched := float64(until-f.history.Window.Start) / 1e9
 	silence := float64(until-f.Last) / 1e9
 	settled := f.Seconds() < min(threshold.Settling, watched/3)
-	return !settled && silence <= max(threshold.Settling, f.Seconds()/2)
+	return !settled && silence <= max(f.Seconds()/2, f.longestPause()+threshold.Settling)
+}
+
+// longestPause returns the most seconds after which the flow has come back. What a timer sets off comes in bursts.
+func (f *Flow) longestPause() (seconds float64) {
+	if f.IsPartial() {
+		return 0
+	}
+	times := f.Times()
+	for i := 1; i < len(times); i++ {
+		seconds = max(seconds, float64(times[i]-times[i-1])/1e9)
+	}
+	return seconds
 }
 
 // stays returns, for each value of each object, how many seconds it stood each time, in order of length.

@@ -114,8 +114,11 @@ func IsContent(path string) bool {
 // IsLifecycle reports whether Kubernetes sets a field on every object that is born or dies.
 func IsLifecycle(path string) bool {
 	dying := strings.HasPrefix(path, "metadata.deletion") || path == "metadata.finalizers"
-	return IsStatus(path) || dying || strings.Contains(path, "kubernetes.io/") || path == "spec.nodeName"
+	return IsStatus(path) || dying || slices.ContainsFunc(assigned, func(part string) bool { return strings.Contains(path, part) })
 }
+
+// assigned are the parts of paths whose values Kubernetes gives to each new object.
+var assigned = []string{"kubernetes.io/", "spec.nodeName", "controller-uid", "spec.clusterIP", ".nodePort"}
 
 // KeepsPodsRunning reports whether a kind's Pods are meant to last until it changes.
 func KeepsPodsRunning(kind string) bool {

@@ -37,7 +37,7 @@ func closedIf(closed bool, why string) cycle {
 // cycleOf goes by the pattern where that is enough: each side of a fight undoes the other.
 func (g *Graph) cycleOf(n *Node) cycle {
 	switch {
-	case isSpecFight(n.Flow) && n.Count-n.NotCompared() < threshold.Turns:
+	case isSpecFight(n.Flow) && n.Count-n.NotCompared() < threshold.Turns && slices.ContainsFunc(n.Managers(), convention.IsTool):
 		return cycle{unknown, "the capture is too short to tell a fight from a repair"}
 	case isSpecFight(n.Flow):
 		return cycle{closed: yes}

@@ -13,7 +13,7 @@ const (
 	Party = 0.2
 	// Repeats is how many changes make a repetition: three turns of A, B. Fewer can be a repair.
 	Repeats = 6
-	// Turns is the same for two managers on one spec field. The second undoing is no accident.
+	// Turns is the same for a person and a controller on one spec field. Two controllers need only undo each other once.
 	Turns = 4
 	// Lives is how many UIDs one name must have had. An upgrade or a retry gives it two or three.
 	Lives = 4

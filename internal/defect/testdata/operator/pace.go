@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -94,6 +95,32 @@ func (r *reconciler) naps(work chan int) {
 			time.Sleep(time.Second)
 		}
 	}
+}
+
+func (r *reconciler) takeAll(work chan int) {
+	for range len(work) { // at: polled-queue polled-with-sleep no-period
+		r.passes = <-work
+	}
+}
+
+func (r *reconciler) pollsQueue(work chan int) {
+	for {
+		r.takeAll(work) // first: polled-queue; defect: polled-queue
+	}
+}
+
+func (r *reconciler) pollsSlowly(work chan int) {
+	for {
+		r.takeAll(work) // first: polled-with-sleep
+		time.Sleep(time.Second)
+	}
+}
+
+func (r *reconciler) pollsUntil(work chan int) {
+	poll := func() {
+		r.takeAll(work) // first: no-period
+	}
+	wait.Until(poll, 0, ctx.Done()) // defect: no-period
 }
 
 func (r *reconciler) staysAfterCancel(work chan int) {
