@@ -187,6 +187,10 @@ var kinds = []scenario{
 			p.Call(at, sim.Reconcile(40)+sim.UpdateStatus)
 		})
 	}},
+	{name: "only its CPU time and its Events tell of its work", want: "inconclusive", build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.08)
+		w.Every(10, func(i int, at float64) { w.Write(at, fmt.Sprint("Event/e", i%40), "manager", sim.Fields{"count": i}) })
+	}},
 	{name: "updates whose replies nothing shows", want: "inconclusive", build: func(w *sim.World) {
 		p := w.Pod("op", "manager", 0.1).Burns(sim.Reconcile(10), 0.05)
 		w.Every(30, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })

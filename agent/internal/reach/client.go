@@ -1,5 +1,5 @@
 // Package reach makes HTTP requests to one pod, or to a local process at the address
-// that the user gave. It follows no redirect, uses no proxy, and takes no host from a pod.
+// that the user gave. It follows no redirect, uses no proxy but the API server, and takes no host from a pod.
 package reach
 
 import (
@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,6 +49,8 @@ type Endpoint struct {
 	Port      int
 	TLS       bool
 	Forwarded bool
+	// Proxied says to go through the API server's proxy for pods, which dials the pod's IP.
+	Proxied bool
 	// Token says to send the metrics token.
 	Token bool
 }
@@ -63,6 +66,9 @@ func (e Endpoint) String() string {
 	if e.Forwarded {
 		s += " by port-forward"
 	}
+	if e.Proxied {
+		s += " by the API server's proxy"
+	}
 	return s
 }
 
@@ -71,6 +77,8 @@ type Client struct {
 	pod                      *corev1.Pod
 	routes                   Routes
 	direct, forwarded, local *http.Transport
+	// proxyHangs says that the API server's way to the pod drops connections, as firewalls of managed clusters do.
+	proxyHangs atomic.Bool
 }
 
 // NewClient returns a client for a pod.
@@ -170,10 +178,13 @@ func (c *Client) Get(ctx context.Context, e Endpoint, path, query string) (io.Re
 		}
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	transport := c.direct
-	if e.Forwarded {
+	var transport http.RoundTripper = c.direct
+	switch {
+	case e.Proxied:
+		transport = kube.PodProxy{Config: c.routes.Forward, Namespace: c.pod.Namespace, Pod: c.pod.Name}
+	case e.Forwarded:
 		transport = c.forwarded
-	} else if e.Host != "" {
+	case e.Host != "":
 		transport = c.local
 	}
 	resp, err := transport.RoundTrip(req)

@@ -12,6 +12,7 @@ import (
 const (
 	namedTimeout = 20 * time.Second
 	guessTimeout = 8 * time.Second
+	proxyTimeout = 4 * time.Second
 )
 
 // Probe tells whether an endpoint serves the signal that is sought.
@@ -59,7 +60,27 @@ func (c *Client) tryPort(ctx context.Context, port target.Port, token bool, prob
 			return e, f
 		}
 	}
-	return c.tryRoute(ctx, port, true, token, probe)
+	e, f = c.tryRoute(ctx, port, true, token, probe)
+	// A port-forward dials the pod's loopback address, and a process may listen on the pod's IP alone.
+	if f != nil && f.Kind == Closed && !c.routes.Direct {
+		if proxied := (Endpoint{Port: port.Number, TLS: port.TLS, Proxied: true}); c.passesByProxy(ctx, proxied, probe) {
+			return proxied, nil
+		}
+	}
+	return e, f
+}
+
+func (c *Client) passesByProxy(ctx context.Context, e Endpoint, probe Probe) bool {
+	if c.proxyHangs.Load() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, proxyTimeout)
+	defer cancel()
+	err := probe(ctx, e)
+	if ctx.Err() != nil {
+		c.proxyHangs.Store(true)
+	}
+	return err == nil
 }
 
 func (c *Client) tryRoute(ctx context.Context, port target.Port, forwarded, token bool, probe Probe) (Endpoint, *Failure) {

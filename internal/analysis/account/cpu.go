@@ -163,7 +163,7 @@ func (a *Account) unexplainedIn(l *Ledger) float64 {
 func (a *Account) eventCores() float64 {
 	news := a.unwatchedNews()
 	for _, e := range a.Ledgers[0].wakes {
-		if e.Class == graph.News {
+		if isOwnReport := e.Own && e.Members[0].IsBookkeeping(); e.Class == graph.News && !isOwnReport {
 			news += e.Rate
 		}
 	}

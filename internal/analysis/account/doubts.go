@@ -50,6 +50,9 @@ func (a *Account) findDoubts() {
 	if a.WritesUncounted() {
 		a.doubt("is not at rest, and nothing counts its requests: writes that change nothing would look like this")
 	}
+	if a.worksUnseen() {
+		a.doubt("uses %.2f cores, and neither a profile nor a counter of its reconciles or requests shows on what", a.Cores.Min)
+	}
 	if a.FailuresUnseen() {
 		a.doubt("has neither metrics nor a log, so nothing would show that its reconciles fail")
 	}
@@ -69,6 +72,11 @@ func (a *Account) doubtCoverage() {
 			a.doubt("reconciles %s objects, which were not watched", l.Kind)
 		}
 	}
+}
+
+// worksUnseen reports whether the process is at work, and only its CPU time tells. Real changes could take that much, and so could a fault.
+func (a *Account) worksUnseen() bool {
+	return a.Cores.Min >= threshold.Cores && a.Split.Profiled == 0 && len(a.Controllers) == 0 && !a.Traffic.Writes.Known()
 }
 
 // FailuresUnseen reports whether nothing would show that the process fails. With backoff, that costs no CPU.

@@ -40,7 +40,8 @@ func parseEntry(prefix Prefix, s string) (e entry, ok bool) {
 	switch {
 	case strings.HasPrefix(s, "{"):
 		// An object or an audit event can have a message and a time too.
-		if !strings.Contains(s, `"msg"`) && (!strings.Contains(s, `"message"`) || strings.Contains(s, `auditID`)) || !gjson.Valid(s) {
+		mayBeLogged := strings.Contains(s, `"msg"`) || containsAny(s, `"message"`, `"level"`) && !strings.Contains(s, `auditID`)
+		if !mayBeLogged || !gjson.Valid(s) {
 			return e, false
 		}
 		e.fields = jsonFields(s)

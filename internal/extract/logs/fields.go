@@ -163,4 +163,17 @@ func (e *entry) liftFields() {
 	}
 	e.logger = cmp.Or(e.logger, e.text("logger"))
 	e.message = cmp.Or(e.message, e.find("msg", "message").value)
+	if e.message == "" && e.level != noLevel {
+		e.message = e.impliedMessage()
+	}
+}
+
+// impliedMessage stands in for the message that go-kit's and structlog's lines lack: a label that is a phrase, or the event.
+func (e *entry) impliedMessage() string {
+	for _, f := range e.fields {
+		if strings.Contains(f.label, " ") {
+			return f.label
+		}
+	}
+	return e.text("event", "op")
 }

@@ -63,6 +63,8 @@ var lines = []struct{ line, want string }{
 		"\x1b[90m2026-01-02T03:04:05Z\x1b[0m INF a/b.go:3 > validation passed kind=Pod name=cart operation=CREATE user={\"username\":\"robot\"}",
 		"ADMISSION||Pod /cart||validation passed||robot",
 	},
+	{`{"caller":"a.go:1","controller":"Widget","level":"info","begin sync":"shop/cart","ts":"2026-01-02T03:04:05Z"}`, "PASS|Widget| shop/cart||begin sync"},
+	{`{"event":"no luck","level":"error","key":"shop/cart","timestamp":"2026-01-02T03:04:05Z"}`, "ERROR|| shop/cart||no luck"},
 	{`{"level":"info","ts":1767323045,"msg":"Starting workers","controller":"widget","apiVersion":"apps/v1"}`, "nil"},
 	{`{"level":"info","ts":1767323045,"msg":"Reconciling","name":"ca`, "nil"},
 	{"2026-01-02T03:04:05Z\tINFO\tReconciling\t{\"name\": \"ca", "nil"},
