@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/churnctl/churnctl/agent/internal/podlog"
-	"github.com/churnctl/churnctl/agent/internal/related"
 	"github.com/churnctl/churnctl/agent/internal/target"
 	"github.com/churnctl/churnctl/internal/extract/metrics"
+	"github.com/churnctl/churnctl/internal/kube"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -63,6 +63,6 @@ func (s *podSearch) logsRefusals(ctx context.Context, pod *corev1.Pod) bool {
 	s.logsRead++
 	return s.logsRead <= maxLogsRead && slices.ContainsFunc(target.Of(pod, target.Overrides{}), func(t *target.Target) bool {
 		recent, err := podlog.Recent(ctx, s.typed, t)
-		return err == nil && strings.Contains(recent, "forbidden") && strings.Count(recent, related.User(pod)) >= busySender
+		return err == nil && strings.Contains(recent, "forbidden") && strings.Count(recent, kube.UserOf(pod)) >= busySender
 	})
 }
