@@ -201,6 +201,12 @@ var kinds = []scenario{
 			p.Call(at, "example.com/op.poll:9 sigs.k8s.io/controller-runtime/pkg/client.(*client).List:1"+sim.RestCall)
 		})
 	}},
+	{name: "a goroutine keeps opening a watch", want: "list-storm", line: 9, says: "410 Gone", needsTrace: true, build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.02)
+		w.Every(5, func(_ int, at float64) {
+			p.Call(at, "example.com/op.follow:9 k8s.io/client-go/gentype.(*Client[...]).Watch:1"+sim.RestCall)
+		})
+	}},
 	{name: "a queue without a name grows", want: "backlog", line: 10, says: "not shrinking", build: func(w *sim.World) {
 		w.Pod("op", "manager", 0.005).Rate("op_reconcile_total", 1).Rate("op_reconcile_duration_seconds_sum", 1).
 			Metric("op_workqueue_depth", func(at float64) float64 { return 300 + 5*at }).Parks(sim.Reconcile(10))

@@ -101,19 +101,27 @@ func TestRequestsThatChangeNothingAreFoundAtTheAPIServer(t *testing.T) {
 	}
 }
 
-func TestRefusalsAtTheAPIServerAreTracedByTheClientsLog(t *testing.T) {
-	for want, logs := range map[string]bool{"error-retry": true, "inconclusive": false} {
+func TestRefusalsAtTheAPIServerAreTracedToTheClient(t *testing.T) {
+	for _, c := range []struct {
+		logs       bool
+		catches    float64
+		want, says string
+	}{
+		{logs: true, catches: 5, want: "error-retry", says: "is forbidden"},
+		{catches: 5, want: "error-retry", says: "lacks the right to watch"},
+		{catches: 1, want: "inconclusive", says: "refuses 50 requests a second"},
+	} {
 		w := sim.New(t)
 		w.Pod("op", "manager", 0.005).Reconciles("widget", "success", 0, 0)
-		w.Pod("api", "kube-apiserver", 0.5).Rate("apiserver_request_total", 0.1, "resource", "configmaps", "verb", "GET").
+		server := w.Pod("api", "kube-apiserver", 0.5).Rate("apiserver_request_total", 0.1, "resource", "configmaps", "verb", "GET").
 			Rate(metrics.Authorizations, 50, "result", "no-opinion")
-		if logs {
-			client := w.Pod("client", "python3", 0.1)
+		client := w.Pod("client", "python3", 0.1)
+		if c.logs {
 			w.Every(50, func(_ int, at float64) { client.Log(at, churnv1.LogLine_KIND_ERROR, "", forbidden) })
 		}
-		r := analyse(t, slices.DeleteFunc(w.All(), isFromPprof))
-		if says := map[bool]string{true: "is forbidden", false: "refuses 50 requests a second"}[logs]; answer(r) != want || !strings.Contains(r.Summary, says) {
-			t.Errorf("got %s, want %s: %s", answer(r), want, r.Summary)
+		r := analyse(t, append(slices.DeleteFunc(w.All(), isFromPprof), caught(server, "WATCH", map[string]float64{client.User(): c.catches})))
+		if answer(r) != c.want || !strings.Contains(r.Summary, c.says) {
+			t.Errorf("%+v: got %s: %s", c, answer(r), r.Summary)
 		}
 	}
 }

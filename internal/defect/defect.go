@@ -51,7 +51,7 @@ var methods = map[string]method{
 	"conflict-storm":      {"slow step between the read and the write", (*search).conflictStorm},
 	"costly-reconcile":    {"expensive call that is repeated with the same inputs", (*search).costlyReconcile},
 	"gc-pressure":         {"value that keeps growing, or copy that is repeated", (*search).gcPressure},
-	"list-storm":          {"read that bypasses the cache", (*search).listStorm},
+	"list-storm":          {"read that bypasses the cache, or loop that reopens a watch", (*search).listStorm},
 }
 
 // Find gives each finding its defects, or says in it why there are none. It fails only if ctx ends.

@@ -116,27 +116,3 @@ func (s *search) copies(p path) []suspect {
 	}
 	return nil
 }
-
-// listStorm returns the read that reaches the API server, and where its reader was made.
-func (s *search) listStorm() (suspects []suspect) {
-	reads := s.requests(flow.Request.Reads)
-	if len(reads) == 0 {
-		return nil
-	}
-	at := reads[0]
-	suspects = append(suspects, suspect{
-		at:     at,
-		reason: fmt.Sprintf("%s asks the API server each time, and not a cache.", s.quote(at.Instr)),
-		fix:    fmt.Sprintf("In place of %s, read from the manager's cache or an informer's lister.", s.quote(at.Instr)),
-	})
-	for _, n := range s.inputs(at, arguments(at)[0]) {
-		if flow.CalleeOf(n.Value).Is("GetAPIReader") {
-			suspects = append(suspects, suspect{
-				at: n.Point(), trail: n,
-				reason: fmt.Sprintf("%s gives the reader that bypasses the cache.", s.quote(n.Point().Instr)),
-				fix:    "Pass the manager's client for this read, which serves it from the cache.",
-			})
-		}
-	}
-	return suspects
-}

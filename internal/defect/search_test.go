@@ -137,7 +137,7 @@ var scenes = map[string][]scene{
 		{name: "live-input"},
 	},
 	"gc-pressure": {{name: "logger"}, {name: "history"}, {name: "own-logger"}, {name: "drained"}},
-	"list-storm":  {{name: "uncached"}},
+	"list-storm":  {{name: "uncached"}, {name: "reopened"}, {name: "reopened-later"}},
 }
 
 func TestSearches(t *testing.T) {

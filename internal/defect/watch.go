@@ -101,10 +101,16 @@ func (s *search) ignoresOld(handler *ssa.Function) bool {
 	})
 }
 
-// setsUpReconciler reports whether a function handles a value of the type whose method the root-cause path starts in.
+// setsUpReconciler reports whether a function sets up the reconciler of one of the finding's paths. One controller may
+// only pass the wake-up on to another, which then has the CPU.
 func (s *search) setsUpReconciler(fn *ssa.Function) bool {
+	return slices.ContainsFunc(s.paths, func(p path) bool { return s.setsUp(fn, p) })
+}
+
+// setsUp reports whether a function handles a value of the type whose method a path starts in.
+func (s *search) setsUp(fn *ssa.Function, to path) bool {
 	var reconciler types.Type
-	for f := s.main().frame; f != nil; f = f.Caller {
+	for f := to.frame; f != nil; f = f.Caller {
 		if receiver := f.Func.Signature.Recv(); receiver != nil && s.File(f.Func.Pos()).Own {
 			reconciler = receiver.Type()
 		}

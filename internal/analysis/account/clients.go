@@ -48,10 +48,20 @@ func (a *Account) listing() *Symptom {
 	// Reconciles may hand their reads to goroutines, and so may a handler of events.
 	asked := a.ReconcileRate()*threshold.ExpensiveReads + threshold.ReadsPerChange*(a.PossibleNews()+a.Traffic.Writes.Min)
 	counted := a.Requests(nil, code.Get)
-	if rate < threshold.GetRate+asked || !counted.Known() || !counted.Steady() || !a.Coverage.Counts() || a.hasOneLongReconcile() {
+	// Without counters it takes a steady use of CPU, since a trace is short.
+	goesOn := counted.Known() && counted.Steady() || !counted.Known() && a.isSteady() && len(a.Traces) > 0
+	if len(sites) == 0 || rate < floorOf(sites[0].Read)+asked || !goesOn || !a.Coverage.Counts() || a.hasOneLongReconcile() {
 		return nil
 	}
 	return &Symptom{Kind: Listing, Rate: rate, Parts: []code.Part{sites[0].Part}, Cores: a.CPU.Of(sites[0].Part), Witnesses: a.Traffic.Reads.Witnesses}
+}
+
+// floorOf returns the needless reads a second from which they are a fault.
+func floorOf(verb string) float64 {
+	if verb == "list" || verb == "watch" {
+		return threshold.ListRate
+	}
+	return threshold.GetRate
 }
 
 // usersAtFault returns the users of the processes that have a symptom, and of the writers in a loop.
@@ -134,10 +144,10 @@ func (b *Books) mayFollowChanges(h *measure.Habit) bool {
 
 // listing returns the symptom of a client that reads the same objects far more often than they change.
 func (b *Books) listing(h *measure.Habit) *Symptom {
-	floor, reads := map[string]float64{"list": threshold.ListRate, "get": threshold.GetRate}[h.Verb]
+	reads := slices.Contains([]string{"get", "list", "watch"}, h.Verb)
 	isSameRequest := !h.Continued && h.Period() <= threshold.TightPeriod
 	couldWatch := h.Resource != "" && h.Resource != "leases" && !h.Unwatchable && !h.IsDenied()
-	if rate := h.Rate(h.Total); reads && couldWatch && isSameRequest && rate >= floor {
+	if rate := h.Rate(h.Total); reads && couldWatch && isSameRequest && rate >= floorOf(h.Verb) {
 		if changes := b.ChangeRate(h.Resource); rate >= threshold.ReadsPerChange*changes && !b.readsToWrite(h) {
 			return &Symptom{Kind: Listing, Rate: rate}
 		}

@@ -49,7 +49,7 @@ func (f *Finding) describeWastedRequests() {
 		who := f.describeHabit()
 		requests = fmt.Sprintf("%.0f%% of the %s requests that %s sends%s", 100*s.Share, s.Habit.Verb, who, objectsPhrase(" for ", f.Objects))
 	} else {
-		requests = fmt.Sprintf("%s sends most of the updates of %s, and %.0f%% of those", f.describeSender(), s.Served.Resource, 100*s.Share)
+		requests = fmt.Sprintf("%s sends most of the %s requests for %s, and %.0f%% of those", f.describeSender(), s.Served.Verb, s.Served.Resource, 100*s.Share)
 	}
 	outcome := map[account.Kind]string{
 		account.Conflicting: "are refused with 409", account.Failing: "are refused", account.Rewriting: "change nothing",

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/match"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	"github.com/churnctl/churnctl/internal/report"
 )
 
@@ -33,29 +35,42 @@ var listStorm = label{
 		} else if who = f.describeSender(); who == "" && f.Process != nil {
 			who = "The operator"
 			f.evidence("it sends %s read requests a second, and no reconcile or change asks for them", prose.Rate(f.account.Traffic.Reads.Min))
-		}
-		reads := verb + "s " + resource
-		if f.Identity = resource; resource == "" {
-			reads = "reads from the API server"
-		} else if verb == "watch" {
-			reads, f.Fix = "opens a watch on "+resource, reopenFix
-		} else {
-			f.evidence("%s change %s times a second", resource, prose.Rate(f.books.ChangeRate(resource)))
-		}
-		f.Summary = fmt.Sprintf("%s %s %s times a second.", cmp.Or(who, "Some client"), reads, prose.Rate(s.Rate))
-		if bytes := s.Served.Bytes.Rate(); bytes > 0 {
-			f.evidence("the API server sends %.3g MB a second for these requests", bytes/1e6)
-		}
-		f.noteFlowSchemas()
-		if p := f.Process; p != nil {
-			f.setLine(match.ByElimination(p, slices.DeleteFunc(slices.Clone(p.Sites), func(site *measure.Site) bool {
-				elsewhere := len(s.Parts) > 0 && site.Part != s.Parts[0]
-				return site.Verb != code.Get || elsewhere || site.Resource != "" && f.Identity != "" && site.Resource != f.Identity
-			})))
 		} else if who == "" {
 			f.evidence("the API server's metrics do not name the client, but its audit log does")
 		}
+		f.Identity = resource
+		if site := f.setReadingLine(); site != nil {
+			verb, resource = cmp.Or(verb, site.Read), cmp.Or(resource, site.Resource)
+		}
+		reads := cmp.Or(verb, "read") + "s " + cmp.Or(resource, "objects from the API server")
+		if verb == "watch" {
+			reads, f.Fix = "opens a watch on "+cmp.Or(resource, "the API server"), reopenFix
+		} else if resource != "" {
+			f.evidence("%s change %s times a second", resource, prose.Rate(f.books.ChangeRate(resource)))
+		}
+		f.Summary = fmt.Sprintf("%s %s %s times a second.", cmp.Or(who, "Some client"), reads, prose.Rate(s.Rate))
+		if f.account != nil && f.account.Busiest().Failures.Rate >= threshold.Most*s.Rate {
+			f.evidence("it logs an error about as often%s", strings.TrimSuffix(because(f.account.Busiest().Failures.Text), "."))
+		}
+		if bytes := s.Served.Bytes.Rate(); bytes > 0 && verb != "watch" {
+			f.evidence("the API server sends %.3g MB a second for these requests", bytes/1e6)
+		}
+		f.noteFlowSchemas()
 	},
+}
+
+// setReadingLine ends the root-cause path at the read, and returns its site if the process shows one.
+func (f *Finding) setReadingLine() *measure.Site {
+	p, parts := f.Process, f.Symptom.Parts
+	if p == nil {
+		return nil
+	}
+	line := match.ByElimination(p, slices.DeleteFunc(slices.Clone(p.Sites), func(site *measure.Site) bool {
+		elsewhere := len(parts) > 0 && site.Part != parts[0]
+		return site.Verb != code.Get || elsewhere || site.Resource != "" && f.Identity != "" && site.Resource != f.Identity
+	}))
+	f.setLine(line)
+	return line.Site
 }
 
 const reopenFix = "Find why the watch ends at once: after 410 Gone it must list again, and after any other error it must wait before it retries. " +

@@ -60,8 +60,10 @@ func (f *Finding) adviseOnNoise(n *graph.Node, fields string) {
 	case n.Role != convention.Ordinary && f.inKubernetes():
 	case n.Role != convention.Ordinary:
 		f.Fix = filter
-		f.Mitigation = "Leave the writer alone: these renewals show that it is alive, and it loses its lock without them. " +
-			"Limit the operator to fewer namespaces if it has a flag for that."
+		f.Mitigation = "Leave the writer alone: these writes show that it is alive, and it is taken for dead without them."
+		if n.Members[0].Namespace != "" {
+			f.Mitigation += " Limit the operator to fewer namespaces if it has a flag for that."
+		}
 	case f.inKubernetes():
 		f.Fix, f.Mitigation = quieten, "Stop or slow the writer. What it is for stops with it."
 	default:

@@ -66,6 +66,8 @@ type Site struct {
 	Reach Reach
 	// Resource is set by a generated client that names it, in lower case.
 	Resource string
+	// Read is "get", "list" or "watch" for a read whose stack tells which.
+	Read string
 	// External is a request that does not go through Kubernetes' REST client.
 	External bool
 	// Retried says that the call is under client-go's retry helper.
@@ -127,6 +129,9 @@ func (x *Index) findSite(id stacks.ID) Site {
 			continue
 		case isClient(name) && verbs[method(name)] != Unknown:
 			site.Verb, site.Reach, site.Resource = verbs[method(name)], reachOf(frames[i:]), resourceOf(name)
+			if site.Verb == Get {
+				site.Read = strings.ToLower(method(name))
+			}
 			site.DryRun = slices.ContainsFunc(frames[i:], func(f stacks.Frame) bool { return strings.Contains(f.Function, "(*dryRun") })
 		case strings.Contains(name, "client-go/rest.(*Request).") && i > 0:
 			site.Verb = verbs[method(frames[i-1].Function)]

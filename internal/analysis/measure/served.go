@@ -66,7 +66,7 @@ func requestOf(labels map[string]string) (request, bool) {
 	return request{cmp.Or(auditVerbs[verb], verb), labels["resource"]}, isStored
 }
 
-// Served returns one entry for each sort of request that was served during the scrapes, the most frequent first.
+// Served returns one entry for each sort of request that was served or caught during the scrapes, the most frequent first.
 func (m Meter) Served() (all []Served) {
 	parts := m.byRequest()
 	for _, r := range slices.SortedFunc(maps.Keys(parts), func(a, b request) int {
@@ -80,7 +80,7 @@ func (m Meter) Served() (all []Served) {
 			Verb: r.verb, Resource: r.resource, Requests: own.Sum(servedRequests, nil), Conflicts: with(Conflicted),
 			Refused: with(isFault), Bytes: own.Sum(servedBytes, nil), Open: own.Sum(openRequests, nil), Caught: own.caught(),
 		}
-		if s.Requests.Increase() > 0 {
+		if s.Requests.Increase() > 0 || len(s.Caught) > 0 {
 			all = append(all, s)
 		}
 	}

@@ -64,6 +64,10 @@ var lines = []struct{ line, want string }{
 		"ADMISSION||Pod /cart||validation passed||robot",
 	},
 	{`{"caller":"a.go:1","controller":"Widget","level":"info","begin sync":"shop/cart","ts":"2026-01-02T03:04:05Z"}`, "PASS|Widget| shop/cart||begin sync"},
+	{
+		`2026-01-02T03:04:05Z ERROR refused: b'{"kind":"Status","status":"Failure","message":"User \\"a\\" may not","reason":"Forbidden"}'`,
+		`ERROR|| /||refused: b'{"kind":"Status","status":"Failure","message":"User \\"a\\" may not","reason":"Forbidden"}'|User "a" may not`,
+	},
 	{`{"event":"no luck","level":"error","key":"shop/cart","timestamp":"2026-01-02T03:04:05Z"}`, "ERROR|| shop/cart||no luck"},
 	{`{"level":"info","ts":1767323045,"msg":"Starting workers","controller":"widget","apiVersion":"apps/v1"}`, "nil"},
 	{`{"level":"info","ts":1767323045,"msg":"Reconciling","name":"ca`, "nil"},

@@ -23,6 +23,7 @@ func (e *entry) reduce() *churnv1.LogLine {
 	if l.Error == "<nil>" || l.Error == "null" {
 		l.Error = ""
 	}
+	l.Error = cmp.Or(statusIn(l.Error), statusIn(e.message), l.Error)
 	if !e.time.IsZero() {
 		l.TimeUnixNano = e.time.UnixNano()
 	}
@@ -48,6 +49,20 @@ func (e *entry) reduce() *churnv1.LogLine {
 		l.Kind = churnv1.LogLine_KIND_PROGRESS
 	}
 	return l
+}
+
+// printedStatus is the body of one of the API server's refusals, which clients in other languages print after all its headers.
+var printedStatus = regexp.MustCompile(`"status": ?"Failure", ?"message": ?"(.*?)", ?"reason"`)
+
+// statusIn returns the API server's own words in a text, or nothing.
+func statusIn(text string) string {
+	if !strings.Contains(text, `"Failure"`) {
+		return ""
+	}
+	if m := printedStatus.FindStringSubmatch(text); m != nil {
+		return strings.ReplaceAll(m[1], `\`, "")
+	}
+	return ""
 }
 
 func containsAny(s string, parts ...string) bool {

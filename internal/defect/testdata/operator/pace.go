@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -121,6 +122,25 @@ func (r *reconciler) pollsUntil(work chan int) {
 		r.takeAll(work) // first: no-period
 	}
 	wait.Until(poll, 0, ctx.Done()) // defect: no-period
+}
+
+func follow(source cache.Watcher) {
+	events, _ := source.Watch(metav1.ListOptions{}) // at: reopened reopened-later
+	for range events.ResultChan() {
+	}
+}
+
+func followsAgain(source cache.Watcher) {
+	for ctx.Err() == nil {
+		follow(source) // first: reopened; defect: reopened
+	}
+}
+
+func followsLater(source cache.Watcher) {
+	for ctx.Err() == nil {
+		follow(source) // first: reopened-later
+		time.Sleep(time.Second)
+	}
 }
 
 func (r *reconciler) staysAfterCancel(work chan int) {
