@@ -191,6 +191,16 @@ var kinds = []scenario{
 		w.Pod("op", "manager", 0.08)
 		w.Every(10, func(i int, at float64) { w.Write(at, fmt.Sprint("Event/e", i%40), "manager", sim.Fields{"count": i}) })
 	}},
+	{name: "a slow resync uses up the rate limit, and the log is silent", want: "noop-writes", line: 40, says: "rate limit", needsTrace: true, build: func(w *sim.World) {
+		counted(w, 300)
+		p := w.Pod("op", "manager", 0.02).Queue("widget", 5, 0.99)
+		w.Every(5, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })
+		for _, call := range p.Trace.Calls {
+			call.ThrottledNano = 19e7
+		}
+		read := &churnv1.TargetStatus{Scrapes: []*churnv1.TargetStatus_Scrape{{Signal: churnv1.TargetStatus_SIGNAL_LOGS}}}
+		w.Records = append(w.Records, &churnv1.Record{TimeUnixNano: w.Nanos(30), Target: p.Target, Signal: &churnv1.Record_Status{Status: read}})
+	}},
 	{name: "updates whose replies nothing shows", want: "inconclusive", build: func(w *sim.World) {
 		p := w.Pod("op", "manager", 0.1).Burns(sim.Reconcile(10), 0.05)
 		w.Every(30, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })

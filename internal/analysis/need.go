@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/inventory"
@@ -21,11 +22,11 @@ type need struct {
 // oncePerWorkload words each need once for all of a workload's pods, with the advice for the first of them.
 func oncePerWorkload(needs []need) (lines []string) {
 	type sameNeed struct {
-		workload inventory.Key
-		topic    string
+		workload         inventory.Key
+		container, topic string
 	}
 	for _, group := range grouped(needs, func(n need) sameNeed {
-		return sameNeed{n.p.Pod.Workload, cmp.Or(n.what, n.topic, n.advice)}
+		return sameNeed{n.p.Pod.Workload, n.p.Pod.Container, cmp.Or(n.what, n.topic, n.advice)}
 	}) {
 		first := group[0]
 		if first.what == "" {
@@ -37,6 +38,10 @@ func oncePerWorkload(needs []need) (lines []string) {
 		if pods := distinct(mapped(group, func(n need) string { return n.p.Name() })); len(pods) > 1 {
 			w := first.p.Pod.Workload
 			name = fmt.Sprintf("%d pods of %s %s", len(pods), w.Kind, strings.TrimPrefix(w.Namespace+"/"+w.Name, "/"))
+		}
+		hasSibling := func(n need) bool { return n.p.Name() == first.p.Name() && n.p.Pod.Container != first.p.Pod.Container }
+		if slices.ContainsFunc(needs, hasSibling) {
+			name += " [" + first.p.Pod.Container + "]"
 		}
 		lines = append(lines, fmt.Sprintf("%s of %s: %s", first.what, name, first.advice))
 	}

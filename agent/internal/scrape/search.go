@@ -2,6 +2,7 @@ package scrape
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/churnctl/churnctl/agent/internal/podlog"
 	"github.com/churnctl/churnctl/agent/internal/reach"
 	"github.com/churnctl/churnctl/agent/internal/target"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
 // maxSearchPause caps the growing pause between searches for a port.
@@ -92,14 +94,26 @@ func (s *Scraper) announcedPprof(ctx context.Context) []target.Port {
 // probePprof asks for profiles, since the index page is often not mounted. The goroutine profile costs least,
 // but a careful program serves only the CPU's, which gives no memory away.
 func (s *Scraper) probePprof(ctx context.Context, e reach.Endpoint) error {
-	_, err := s.fetchProfile(ctx, e, "goroutine", "")
-	if err == nil || reach.Classify(e, err).Kind != reach.Absent {
-		return err
+	data, err := s.fetchProfile(ctx, e, "goroutine", "")
+	if err != nil && reach.Classify(e, err).Kind == reach.Absent {
+		if cpu, cpuErr := s.fetchProfile(ctx, e, "profile", "seconds=1"); cpuErr == nil || reach.Classify(e, cpuErr).Kind == reach.InUse {
+			data, err = cpu, nil
+		}
 	}
-	if _, cpuErr := s.fetchProfile(ctx, e, "profile", "seconds=1"); cpuErr == nil || reach.Classify(e, cpuErr).Kind == reach.InUse {
-		return nil
+	isShared := slices.ContainsFunc(s.Target.Pprof, func(p target.Port) bool { return p.Number == e.Port && p.Shared })
+	if err == nil && isShared && !s.Target.Runs(binaryOf(data)) {
+		return &reach.Failure{Kind: reach.Absent, Err: errors.New("it is another container's")}
 	}
 	return err
+}
+
+// binaryOf returns the name of the program that a profile is from, or nothing.
+func binaryOf(data []byte) string {
+	profile, err := stacks.NewTable().AddProfile(data)
+	if err != nil {
+		return ""
+	}
+	return profile.Binary
 }
 
 func (s *Scraper) findPprof(ctx context.Context) Problem {

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -47,5 +49,24 @@ func TestAFailedSearchNamesEveryPortThatItTried(t *testing.T) {
 	want := fmt.Sprintf("tried port %d, %d", guessed, announced)
 	if p := r.findPprof(t.Context()); !strings.HasSuffix(p.Reason, want) {
 		t.Errorf("got %q, want %q", p.Reason, want)
+	}
+}
+
+func TestAnUndeclaredPortGoesToTheContainerThatRunsItsBinary(t *testing.T) {
+	for _, c := range []struct {
+		own, other []string
+		isOurs     bool
+	}{
+		{nil, nil, true},
+		{nil, os.Args[:1], false},
+		{os.Args[:1], os.Args[:1], true},
+	} {
+		r := newRig(t, map[string]http.HandlerFunc{"/debug/pprof/": canned})
+		r.pod.Spec.Containers[0].Command = c.own
+		r.pod.Spec.Containers = append(r.pod.Spec.Containers, corev1.Container{Name: "sidecar", Command: c.other})
+		r.Target.Pprof[0].Shared = true
+		if p := r.findPprof(t.Context()); (p.Reason == "") != c.isOurs {
+			t.Errorf("%+v: got %+v", c, p)
+		}
 	}
 }

@@ -20,6 +20,8 @@ type Port struct {
 	Loopback bool
 	// Guess says that nothing names the port for this signal.
 	Guess bool
+	// Shared says that any of the pod's containers may be the one that listens.
+	Shared bool
 }
 
 // signal says how a pod names the port of pprof or of metrics.
@@ -211,8 +213,10 @@ func (l *layout) guesses(t *Target, s signal, other []Port) []Port {
 	}
 	ports = distinct(ports)
 	ports = ports[:min(len(ports), maxGuesses)]
-	if _, _, claimed := l.lookup(fmt.Sprint(s.usual)); !claimed && t.Container == l.main && !l.pod.Spec.HostNetwork {
-		ports = append(ports, Port{Number: s.usual})
+	// A profile tells which container it is from, and metrics do not.
+	mayServe := t.Container == l.main || s.usual == pprofSignal.usual
+	if _, _, claimed := l.lookup(fmt.Sprint(s.usual)); !claimed && mayServe && !l.pod.Spec.HostNetwork {
+		ports = append(ports, Port{Number: s.usual, Shared: len(l.pod.Spec.Containers) > 1})
 	}
 	for i := range ports {
 		ports[i].Guess = true

@@ -129,8 +129,10 @@ func (a *Account) rewriting() *Symptom {
 		load = max(load, a.PossibleNews())
 	}
 	onlyPatches := a.Requests(measure.Succeeded, code.Put).Rate() < threshold.Few*needless
+	// However slow a resync is, it is no routine once it uses up the client's requests, since real work then waits.
+	mayBeRoutine := !a.WaitsForRateLimiter()
 	switch {
-	case needless < threshold.UpdatesPerChange*load || l.Period.Min > threshold.SlowResync:
+	case needless < threshold.UpdatesPerChange*load || mayBeRoutine && l.Period.Min > threshold.SlowResync:
 		return nil
 	case !a.Coverage.Everything, a.Unseen(l.Rate) && a.mayUpdateUnseen() && l.Share(Unexplained) >= threshold.Most:
 		a.doubt("sends %s updates a second, and what they change may lie outside what was watched", prose.Rate(sent.Min))
@@ -138,10 +140,10 @@ func (a *Account) rewriting() *Symptom {
 	case onlyPatches && len(a.UpdateSites()) == 0 && !a.graph.Audit.Witnesses(a.Process):
 		a.doubt("sends %s patches a second that change nothing, and its counters cannot tell them from dry runs", prose.Rate(needless))
 		return nil
-	case !a.Traffic.Refusals.Known() && len(a.Logs) == 0:
+	case !a.Traffic.Refusals.Known() && !a.HasLog():
 		a.doubt("sends %s updates a second that change nothing, and neither a metric nor a log shows whether they are refused", prose.Rate(needless))
 		return nil
-	case l.Share(Timer) >= threshold.Most && l.Period.Max() > threshold.SlowResync && needless < threshold.UncountedUpdateRate:
+	case mayBeRoutine && l.Share(Timer) >= threshold.Most && l.Period.Max() > threshold.SlowResync && needless < threshold.UncountedUpdateRate:
 		if l.Reconciles.Even() {
 			a.doubt("sends %s updates a second that change nothing, which is routine if %s has over %.0f objects, and nothing counts those",
 				prose.Rate(needless), l, threshold.SlowResync*l.Rate)

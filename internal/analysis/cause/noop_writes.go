@@ -18,7 +18,7 @@ var noopWrites = label{
 		Explanation: "The operator sends its desired state without comparing, or compares it with a live object that has the server's defaults. " +
 			"The API server stores nothing and wakes nobody, but it authorises, admits and audits each request.",
 		Signature:  "Several updates a second succeed and change nothing, and no real load accounts for them.",
-		LookAlike:  "Idempotent writes under real load, or on a slow resync.",
+		LookAlike:  "Idempotent writes under real load, or on a slow resync that leaves the client requests to spare.",
 		Fix:        "Compare before writing, on the fields that the operator sets (equality.Semantic.DeepDerivative, or a hash annotation).",
 		Mitigation: "Raise the operator's resync interval or lower its client QPS, if it has flags for them. Its real work gets slower too.",
 	},
@@ -34,6 +34,10 @@ var noopWrites = label{
 		}
 		f.Summary += "."
 		f.evidence("it sends %s updates a second, and at most %s changes a second are its own", prose.Rate(a.Traffic.Updates.Min), prose.Rate(a.OwnChanges.Max()))
+		if p.WaitsForRateLimiter() {
+			f.evidence("they use up its client's rate limit, so its real work waits too")
+			f.Mitigation = "Raise the operator's resync interval, if it has a flag for that. Drift is then noticed later."
+		}
 		if f.books.Blind(p) {
 			f.atMost(report.Medium)
 			f.evidence("some may be real changes of kinds that were not watched")

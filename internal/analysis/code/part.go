@@ -73,7 +73,8 @@ func plumbingTraits(name string) traits {
 		return library | working
 	case strings.HasSuffix(name, "watch.(*StreamWatcher).receive"):
 		return library | informing | listening
-	case strings.Contains(name, "client-go/tools/cache.(*processorListener)"):
+	// An informer that is not shared runs its handlers in its own goroutine.
+	case containsAny(name, "client-go/tools/cache.(*processorListener)", "client-go/tools/cache.ResourceEventHandlerFuncs.On"):
 		return library | informing | handling
 	case strings.HasPrefix(name, "k8s.io/client-go/discovery"):
 		return library | discovering

@@ -156,6 +156,13 @@ func ErrorText(l *churnv1.LogLine) string {
 	return strings.TrimSpace(cmp.Or(l.GetError(), l.GetMessage()))
 }
 
+// HasLog reports whether the process's log was read, though it may have held nothing of interest.
+func (p *Process) HasLog() bool {
+	return len(p.Logs) > 0 || len(p.Statuses) > 0 && slices.ContainsFunc(p.Statuses[len(p.Statuses)-1].V.GetScrapes(), func(s *churnv1.TargetStatus_Scrape) bool {
+		return s.GetSignal() == churnv1.TargetStatus_SIGNAL_LOGS && s.GetError() == ""
+	})
+}
+
 // LogSeconds returns the time that the tallies stand for, or zero if their lines have no times.
 func (p *Process) LogSeconds() float64 { return p.logs.seconds }
 
