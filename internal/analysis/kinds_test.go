@@ -201,6 +201,26 @@ var kinds = []scenario{
 		read := &churnv1.TargetStatus{Scrapes: []*churnv1.TargetStatus_Scrape{{Signal: churnv1.TargetStatus_SIGNAL_LOGS}}}
 		w.Records = append(w.Records, &churnv1.Record{TimeUnixNano: w.Nanos(30), Target: p.Target, Signal: &churnv1.Record_Status{Status: read}})
 	}},
+	{name: "a script stamps a few objects at its rate limit", want: "self-changing-value", writers: "script", stranger: true, build: func(w *sim.World) {
+		w.Tick(0.2, func(i int, at float64) {
+			if i%7 != 0 { // It reads something between two rounds.
+				w.Write(at+0.01*w.Rand.Float64(), fmt.Sprint("ConfigMap/c", i%7), "script", sim.Fields{"metadata.annotations.at": w.Now(at)})
+			}
+		})
+	}},
+	{name: "a script stamps each object on a timer of its own", want: "inconclusive", build: func(w *sim.World) {
+		for i := range 6 {
+			for at := w.Rand.Float64(); at < w.Seconds; at += 1.4 {
+				w.Write(at, fmt.Sprint("ConfigMap/c", i), "script", sim.Fields{"metadata.annotations.at": w.Now(at)})
+			}
+		}
+	}},
+	{name: "a stranger stamps transitions that are none", want: "self-changing-value", writers: "script", stranger: true, build: func(w *sim.World) {
+		w.Every(12, func(_ int, at float64) {
+			ready := sim.Fields{"type": "Ready", "status": "True", "lastTransitionTime": w.Now(at)}
+			w.Write(at, fmt.Sprint("Widget/w", w.Rand.IntN(17)), "script", sim.Fields{"status.conditions": []any{ready}})
+		})
+	}},
 	{name: "updates whose replies nothing shows", want: "inconclusive", build: func(w *sim.World) {
 		p := w.Pod("op", "manager", 0.1).Burns(sim.Reconcile(10), 0.05)
 		w.Every(30, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })

@@ -142,3 +142,16 @@ func selectorOf(ctx context.Context, c Client, namespace string, w Workload) (*m
 func UserOf(pod *corev1.Pod) string {
 	return "system:serviceaccount:" + pod.Namespace + ":" + cmp.Or(pod.Spec.ServiceAccountName, "default")
 }
+
+// Containers returns those that run for a pod's whole life. A sidecar is an init container that is always restarted.
+func Containers(pod *corev1.Pod) (all []*corev1.Container) {
+	for i := range pod.Spec.Containers {
+		all = append(all, &pod.Spec.Containers[i])
+	}
+	for i, c := range pod.Spec.InitContainers {
+		if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			all = append(all, &pod.Spec.InitContainers[i])
+		}
+	}
+	return all
+}

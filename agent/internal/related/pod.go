@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/churnctl/churnctl/internal/kube"
 )
 
 func gvr(group, version, name string) resource {
@@ -63,7 +65,7 @@ func (r *Round) Pod(ctx context.Context, pod *corev1.Pod, held []*coordinationv1
 }
 
 func hasCPULimit(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return !c.Resources.Limits.Cpu().IsZero() })
+	return slices.ContainsFunc(kube.Containers(pod), func(c *corev1.Container) bool { return !c.Resources.Limits.Cpu().IsZero() })
 }
 
 // olm follows a workload to its Subscription, whose settings reach every Deployment of the same CSV.

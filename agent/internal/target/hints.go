@@ -142,7 +142,7 @@ func (h Hints) IsOperator(pod *corev1.Pod) bool {
 		}
 	}
 	return pod.Labels["olm.owner"] != "" || strings.HasSuffix(pod.Labels["control-plane"], "controller-manager") ||
-		slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return elects(&c) }) ||
+		slices.ContainsFunc(kube.Containers(pod), elects) ||
 		slices.ContainsFunc(h.Leases, func(l coordinationv1.Lease) bool { return holds(pod, &l) || standsBy(pod, &l) }) ||
 		slices.ContainsFunc(h.Webhooks, func(s corev1.Service) bool { return serves(pod, &s) })
 }

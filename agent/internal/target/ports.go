@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/churnctl/churnctl/internal/kube"
 )
 
 // Port is a place where a signal may be served.
@@ -44,7 +46,8 @@ var (
 
 // layout tells a pod's ports apart: its containers share one network.
 type layout struct {
-	pod *corev1.Pod
+	pod        *corev1.Pod
+	containers []*corev1.Container
 	// main gets the ports that no container claims.
 	main *corev1.Container
 	// ports holds what each container's spec mentions, by the container's name.
@@ -57,10 +60,9 @@ type namedPort struct {
 }
 
 func newLayout(pod *corev1.Pod) *layout {
-	l := &layout{pod: pod, ports: map[string][]namedPort{}}
+	l := &layout{pod: pod, containers: kube.Containers(pod), ports: map[string][]namedPort{}}
 	best := -1
-	for i := range pod.Spec.Containers {
-		c := &pod.Spec.Containers[i]
+	for _, c := range l.containers {
 		l.ports[c.Name] = mentioned(c)
 		rank := 1
 		switch {
@@ -100,7 +102,7 @@ func mentioned(c *corev1.Container) []namedPort {
 // lookup finds the container that mentions a port, given by name or number.
 func (l *layout) lookup(port string) (string, Port, bool) {
 	number, isNumber := portNumber(port)
-	for _, c := range l.pod.Spec.Containers {
+	for _, c := range l.containers {
 		for _, p := range l.ports[c.Name] {
 			if isNumber && p.Number == number || !isNumber && p.name == port {
 				return c.Name, p.Port, true
@@ -179,8 +181,8 @@ func (l *layout) named(t *Target, s signal, override int) (ports []Port, fixed b
 
 // behind returns the container that a proxy stands in front of, else the container itself.
 func (l *layout) behind(name string) string {
-	for i := range l.pod.Spec.Containers {
-		if c := &l.pod.Spec.Containers[i]; c.Name == name {
+	for _, c := range l.containers {
+		if c.Name == name {
 			if number, ok := upstream(c); ok {
 				name, _, _ = l.lookup(fmt.Sprint(number))
 				break
@@ -192,7 +194,7 @@ func (l *layout) behind(name string) string {
 
 // proxies returns the ports of the sidecars that guard a target's metrics.
 func (l *layout) proxies(t *Target, fixed bool) (ports []Port) {
-	for _, c := range l.pod.Spec.Containers {
+	for _, c := range l.containers {
 		if !fixed && c.Name != t.Container.Name && l.behind(c.Name) == t.Container.Name {
 			for _, p := range l.ports[c.Name] {
 				ports = append(ports, p.Port)
@@ -216,7 +218,7 @@ func (l *layout) guesses(t *Target, s signal, other []Port) []Port {
 	// A profile tells which container it is from, and metrics do not.
 	mayServe := t.Container == l.main || s.usual == pprofSignal.usual
 	if _, _, claimed := l.lookup(fmt.Sprint(s.usual)); !claimed && mayServe && !l.pod.Spec.HostNetwork {
-		ports = append(ports, Port{Number: s.usual, Shared: len(l.pod.Spec.Containers) > 1})
+		ports = append(ports, Port{Number: s.usual, Shared: len(l.containers) > 1})
 	}
 	for i := range ports {
 		ports[i].Guess = true

@@ -50,8 +50,7 @@ type Overrides struct{ Pprof, Metrics int }
 func Of(pod *corev1.Pod, o Overrides) []*Target {
 	l := newLayout(pod)
 	var targets []*Target
-	for i := range pod.Spec.Containers {
-		c := &pod.Spec.Containers[i]
+	for _, c := range l.containers {
 		wish := pod.Annotations[scrapeAnnotation+"."+c.Name]
 		if wish == "false" || wish != "true" && c != l.main && isProxy(c) {
 			continue
@@ -69,7 +68,7 @@ func (t *Target) String() string {
 		return t.Pod.Name
 	}
 	name := t.Pod.Namespace + "/" + t.Pod.Name
-	if len(t.Pod.Spec.Containers) > 1 {
+	if len(kube.Containers(t.Pod)) > 1 {
 		name += "/" + t.Container.Name
 	}
 	return name
@@ -98,7 +97,7 @@ func (t *Target) MemoryLimit() float64 {
 
 // StatusIn returns the container's status in a version of its pod, or nil.
 func (t *Target) StatusIn(pod *corev1.Pod) *corev1.ContainerStatus {
-	all := pod.Status.ContainerStatuses
+	all := slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses)
 	if i := slices.IndexFunc(all, func(s corev1.ContainerStatus) bool { return s.Name == t.Container.Name }); i >= 0 {
 		return &all[i]
 	}

@@ -174,3 +174,17 @@ func TestFilter(t *testing.T) {
 		}
 	}
 }
+
+func TestASidecarIsATarget(t *testing.T) {
+	pod := &corev1.Pod{
+		Spec: corev1.PodSpec{
+			Containers:     []corev1.Container{{Name: "app"}},
+			InitContainers: []corev1.Container{{Name: "setup"}, {Name: "syncer", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}},
+		},
+		Status: corev1.PodStatus{InitContainerStatuses: []corev1.ContainerStatus{{Name: "setup"}, {Name: "syncer", Ready: true}}},
+	}
+	targets := Of(pod, Overrides{})
+	if len(targets) != 2 || targets[1].Container.Name != "syncer" || !targets[1].StatusIn(pod).Ready {
+		t.Errorf("got %v, want the app and the syncer", targets)
+	}
+}

@@ -35,6 +35,30 @@ func (f *Flow) IsQuick() bool {
 	return f.Period() < threshold.BackToBack || f.Period() < threshold.RoundTrip && !f.Ticks()
 }
 
+// defaultLimits are the requests a second that client-go and controller-runtime have allowed by default.
+var defaultLimits = []float64{5, 20}
+
+// RateLimit returns the client's limit at whose pace the writes to several objects go out with no rest, or zero.
+// Timers of different objects would not keep their distance from one another.
+func (f *Flow) RateLimit() float64 {
+	times := f.Times()
+	if len(f.Members) < 2 || len(times) < threshold.LongRun || f.longestPause() >= threshold.Settling/2 || f.IsPartial() {
+		return 0
+	}
+	for _, limit := range defaultLimits {
+		paced := 0
+		for i := 1; i < len(times); i++ {
+			if turns := float64(times[i]-times[i-1]) / 1e9 * limit; turns > threshold.Most && math.Abs(turns-math.Round(turns)) < threshold.InStep {
+				paced++
+			}
+		}
+		if f.Rate() >= threshold.Most*limit && float64(paced) >= threshold.Mostly*float64(len(times)) {
+			return limit
+		}
+	}
+	return 0
+}
+
 var roundPeriods = []float64{0.1, 0.2, 0.25, 0.5, 1, 2, 3, 5, 10, 15, 20, 30, 60}
 
 func isRound(period, within float64) bool {

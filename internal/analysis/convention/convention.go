@@ -120,6 +120,9 @@ func IsLifecycle(path string) bool {
 // assigned are the parts of paths whose values Kubernetes gives to each new object.
 var assigned = []string{"kubernetes.io/", "spec.nodeName", "controller-uid", "spec.clusterIP", ".nodePort"}
 
+// IsTransitionTime reports whether a field is the time at which a condition's status last changed. It is no heartbeat.
+func IsTransitionTime(path string) bool { return strings.HasSuffix(path, ".lastTransitionTime") }
+
 // KeepsPodsRunning reports whether a kind's Pods are meant to last until it changes.
 func KeepsPodsRunning(kind string) bool {
 	return slices.Contains([]string{"ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController"}, kind)

@@ -34,8 +34,20 @@ func closedIf(closed bool, why string) cycle {
 	return open
 }
 
-// cycleOf goes by the pattern where that is enough: each side of a fight undoes the other.
+// cycleOf says whether a flow keeps itself going. Where no timer is seen, a transition time that moves alone and often
+// is wrong whatever brings it on.
 func (g *Graph) cycleOf(n *Node) cycle {
+	c := g.cycleByPattern(n)
+	isRestamped := n.Pattern == changes.Clock && convention.IsTransitionTime(n.Fields[0]) && n.Rate() >= threshold.QuickLoopRate && !n.Ticks()
+	if isRestamped && (c.closed == unknown || n.Unsettled) {
+		n.Unsettled = false
+		return cycle{closed: yes}
+	}
+	return c
+}
+
+// cycleByPattern goes by the pattern where that is enough: each side of a fight undoes the other.
+func (g *Graph) cycleByPattern(n *Node) cycle {
 	switch {
 	case isSpecFight(n.Flow) && n.Count-n.NotCompared() < threshold.Turns && slices.ContainsFunc(n.Managers(), convention.IsTool):
 		return cycle{unknown, "the capture is too short to tell a fight from a repair"}
@@ -127,7 +139,7 @@ func (g *Graph) cycleOfStranger(n *Node) cycle {
 		return cycle{unknown, "the input has no times, and a timer does the same"}
 	case !hasPace && n.Pattern < changes.Drift:
 		return cycle{closed: yes}
-	case n.Pattern < changes.Drift && n.IsQuick():
+	case n.Pattern < changes.Drift && (n.IsQuick() || n.RateLimit() > 0):
 		return cycle{yes, "the writes follow one another without a pause"}
 	case n.Pattern < changes.Drift && n.Rate() >= threshold.QuickLoopRate && slices.ContainsFunc(n.Candidates, restless):
 		return cycle{yes, "the pod that may write them never rests"}

@@ -66,6 +66,9 @@ func byRhythm(n *Node) cycle {
 	if n.IsQuick() || n.Ticks() {
 		return closedIf(n.IsQuick(), "the writes follow one another without a pause")
 	}
+	if limit := n.RateLimit(); limit > 0 {
+		return cycle{yes, fmt.Sprintf("the writes never pause, and go out as fast as a client's default limit of %.0f requests a second lets them", limit)}
+	}
 	return cycle{unknown, "nothing shows whether a timer brings each write, or the write before it"}
 }
 

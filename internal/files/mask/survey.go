@@ -104,15 +104,15 @@ func (w *rewriter) isOperator(namespace, pod string) bool {
 func (w *rewriter) keepPod(o *churnv1.Object) {
 	var pod struct {
 		Spec struct {
-			ServiceAccountName string
-			Containers         []struct {
+			ServiceAccountName         string
+			Containers, InitContainers []struct {
 				Name    string
 				Command []string
 			}
 		}
 	}
 	_ = json.Unmarshal(o.GetJson(), &pod) // What cannot be read is not kept.
-	for _, c := range pod.Spec.Containers {
+	for _, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
 		if len(c.Command) > 0 && w.kept[c.Name] {
 			w.words.add(wordsOf(programOf(c.Command[0]))...)
 		}
