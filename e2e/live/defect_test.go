@@ -41,6 +41,7 @@ var defects = map[[2]string]string{
 	{"noisy-trigger", "noisy-trigger"}:             "setupReload",
 	{"woken-bystander", "noisy-trigger"}:           "setupReload",
 	{"busy-loop", "busy-loop"}:                     "(*indexer).consume",
+	{"watch-leak", "watch-leak"}:                   "(*peersReconciler).Reconcile",
 	{"list-storm", "list-storm"}:                   "(*census).take",
 	{"costly-reconcile", "costly-reconcile"}:       "(*policyReconciler).banned",
 	{"gc-pressure", "gc-pressure"}:                 "snapshot",

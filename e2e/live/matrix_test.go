@@ -44,6 +44,7 @@ var faults = map[string][]finding{
 	"tight-requeue":       {{cause: "tight-requeue", function: "(*pollReconciler).Reconcile"}},
 	"noisy-trigger":       {{cause: "noisy-trigger", object: "ConfigMap/shared-config", field: "synced-at", writers: []string{"config-syncer"}, function: "(*reloadReconciler).Reconcile"}},
 	"busy-loop":           {{cause: "busy-loop", function: "(*indexer).consume"}},
+	"watch-leak":          {{cause: "watch-leak", says: "watches pile up"}},
 	"list-storm":          {{cause: "list-storm", function: "(*census).take"}},
 	"costly-reconcile":    {{cause: "costly-reconcile", via: "costly-reconcile"}},
 	"gc-pressure":         {{cause: "gc-pressure", via: "gc-pressure"}},

@@ -10,6 +10,7 @@ import (
 const (
 	controllerManager = "kube-controller-manager"
 	forbidden         = `configmaps is forbidden: User "system:serviceaccount:ops:op-0" cannot create resource "configmaps" in API group ""`
+	openWatch         = "k8s.io/apimachinery/pkg/watch.(*StreamWatcher).receive:2"
 	mallocs           = " runtime.mallocgc:1"
 )
 
@@ -219,6 +220,23 @@ var kinds = []scenario{
 		w.Every(12, func(_ int, at float64) {
 			ready := sim.Fields{"type": "Ready", "status": "True", "lastTransitionTime": w.Now(at)}
 			w.Write(at, fmt.Sprint("Widget/w", w.Rand.IntN(17)), "script", sim.Fields{"status.conditions": []any{ready}})
+		})
+	}},
+	{name: "watches pile up", want: "watch-leak", says: "watches pile up", needsStacks: true, build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 0, 0).Piles(openWatch, func(at float64) float64 { return 40 + at/3 })
+	}},
+	{name: "each reconcile adds a handler", want: "watch-leak", says: "event handlers", needsStacks: true, build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 1, 0).
+			Piles("k8s.io/client-go/tools/cache.(*processorListener).run:1", func(at float64) float64 { return 900 + at })
+		edits(w, 1, func(string, float64) {})
+	}},
+	{name: "the watches of a start-up", want: "healthy", build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 0, 0).Piles(openWatch, func(at float64) float64 { return min(40, 5*at) })
+	}},
+	{name: "a watch for each new object", want: "inconclusive", needsStacks: true, build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 0.3, 0).Piles(openWatch, func(at float64) float64 { return 40 + at/3 })
+		w.Tick(3, func(i int, at float64) {
+			w.Write(at, fmt.Sprint("Widget/w", i), "pipeline", sim.Fields{"spec.n": i}).Type = churnv1.Change_TYPE_ADDED
 		})
 	}},
 	{name: "updates whose replies nothing shows", want: "inconclusive", build: func(w *sim.World) {

@@ -51,6 +51,7 @@ var methods = map[string]method{
 	"conflict-storm":      {"slow step between the read and the write", (*search).conflictStorm},
 	"costly-reconcile":    {"expensive call that is repeated with the same inputs", (*search).costlyReconcile},
 	"gc-pressure":         {"value that keeps growing, or copy that is repeated", (*search).gcPressure},
+	"watch-leak":          {"watch, informer or handler that is started again and again", (*search).watchLeak},
 	"list-storm":          {"read that bypasses the cache, or loop that reopens a watch", (*search).listStorm},
 }
 

@@ -22,8 +22,27 @@ func (s *search) unstableOrder() []suspect {
 		if found := s.disorders(nodes, s.field()); len(found) > 0 {
 			return found
 		}
-		return s.disorders(s.throughAliases(nodes, subject.Kind, list), s.field())
+		if found := s.disorders(s.throughAliases(nodes, subject.Kind, list), s.field()); len(found) > 0 {
+			return found
+		}
+		return s.copiedReplies(nodes)
 	}))
+}
+
+// copiedReplies returns where a list is built, unsorted, in the order of one that was decoded from another server's reply.
+func (s *search) copiedReplies(nodes []*flow.Node) (suspects []suspect) {
+	isDecoded := func(n *flow.Node) bool { return !n.Sorted && flow.CalleeOf(n.Instr).Is("Unmarshal") }
+	for _, n := range nodes {
+		sources := s.orderSources(n)[1:]
+		if !n.Sorted && len(sources) > 0 && slices.ContainsFunc(s.graph.Trace(flow.Subject{}, sources...), isDecoded) {
+			suspects = append(suspects, suspect{
+				at: n.Point(), trail: n,
+				reason: fmt.Sprintf("This builds %s in the order of a decoded reply, which its server need not keep, and nothing sorts it.", s.field()),
+				fix:    fmt.Sprintf("Sort %s on a complete key after this loop.", s.field()),
+			})
+		}
+	}
+	return suspects
 }
 
 // throughAliases returns what flows into a list by way of a second pointer to the object, which a trace from the write misses.

@@ -42,6 +42,7 @@ var scenes = map[string][]scene{
 		{name: "lister", kind: "Service", field: "spec.externalIPs", says: "reads the cache"},
 		{name: "alias", kind: "Pod", field: "spec.containers[*].command"},
 		{name: "alias-elsewhere", kind: "Pod", field: "spec.containers[*].command"},
+		{name: "decoded-reply", kind: "Service", field: "spec.loadBalancerSourceRanges", says: "decoded reply"},
 		{name: "sorted-by-caller", kind: "Pod", field: envPath},
 		{name: "sorted-in-place", kind: "Pod", field: envPath},
 		{name: "sorted-keys", kind: "Pod", field: "metadata.finalizers"},

@@ -6,7 +6,6 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/tools/go/ssa"
@@ -25,7 +24,6 @@ func (s *search) busyLoop() []suspect {
 // path goes through. The profile shows that this call does not.
 func (s *search) restlessLoops() []suspect {
 	for _, at := range slices.Backward(s.points(s.main())) {
-		isEndless := func(l flow.Loop) bool { return strings.HasPrefix(l.Head.Comment, "for.body") }
 		if slices.ContainsFunc(flow.Loops(at.Instr.Block()), isEndless) && s.comesBack(at, nil, nil, nil) {
 			return []suspect{{
 				at:     at,
@@ -36,6 +34,9 @@ func (s *search) restlessLoops() []suspect {
 	}
 	return nil
 }
+
+// isEndless reports whether a loop has no condition.
+func isEndless(l flow.Loop) bool { return l.Head.Comment == "for.body" }
 
 // zeroPeriods returns where one of apimachinery's loops is told to run the path's function with no pause.
 func (s *search) zeroPeriods() (suspects []suspect) {

@@ -45,6 +45,16 @@ var costs = []Scenario{
 		setUp: func(r *Run) { r.deploy(operator{controllers: "census"}) },
 	},
 	{
+		Name:  "watch-leak",
+		About: "each reconcile opens a watch, and leaves the last one open",
+		setUp: func(r *Run) { r.releaseTo(operator{controllers: "peers", faulty: "peers"}) },
+	},
+	{
+		Name: "replaced-watch", LooksLike: "watch-leak",
+		About: "the same reconcile stops the last watch first",
+		setUp: func(r *Run) { r.releaseTo(operator{controllers: "peers"}) },
+	},
+	{
 		Name:  "costly-reconcile",
 		About: "each reconcile compiles thousands of regular expressions, and edits come faster than it can handle them",
 		setUp: func(r *Run) {
@@ -145,4 +155,12 @@ func (r *Run) deployWebhook() {
 			return configurations.Delete(ctx, r.Namespace, metav1.DeleteOptions{})
 		})
 	}
+}
+
+// releaseTo deploys an operator, and keeps giving it new releases of one App.
+func (r *Run) releaseTo(o operator) {
+	r.app("shop", 1)
+	r.deploy(o)
+	r.every(250*time.Millisecond, func(n int) { r.release("shop", n) })
+	r.awaitReconciles(8)
 }

@@ -32,6 +32,8 @@ const (
 	Rewriting
 	// Admitting is admission requests for writes that lead nowhere.
 	Admitting
+	// Leaking is watches or event handlers that pile up.
+	Leaking
 	// Listing is a client that reads the same objects far more often than they change.
 	Listing
 	// Spinning is a goroutine that never blocks.
@@ -64,10 +66,11 @@ type Symptom struct {
 	// a second and how many are real, or the collector's share of the CPU.
 	Rate, Share float64
 	Witnesses   measure.Witness
-	// Error is that of a FailingInformer, Work that of an Expensive step, and Limit a MisplacedLimit.
+	// Error is that of a FailingInformer, Work that of an Expensive step, Limit a MisplacedLimit, and Leak what is Leaking.
 	Error string
 	Work  Work
 	Limit inventory.Misapplied
+	Leak  Leak
 	// Habit is set if only the audit log shows the symptom, and Served if the API server's metrics count its requests.
 	Habit  *measure.Habit
 	Served measure.Served
@@ -129,7 +132,7 @@ func (b *Books) AccountOf(p *measure.Process) *Account {
 }
 
 func (a *Account) symptoms() (found []*Symptom) {
-	all := []*Symptom{a.failingInformer(), a.conflicting(), a.rewriting(), a.admitting(), a.listing(), a.collecting(), a.throttled()}
+	all := []*Symptom{a.failingInformer(), a.conflicting(), a.rewriting(), a.admitting(), a.leaking(), a.listing(), a.collecting(), a.throttled()}
 	all = slices.Concat(all, a.spinning(), a.expensiveBesideQueues())
 	for _, l := range a.Ledgers {
 		all = append(all, a.failing(l), a.woken(l), a.polling(l), a.expensive(l), a.backlog(l))
@@ -262,7 +265,9 @@ func (s *Symptom) followsFrom(source *Symptom) bool {
 	switch s.Kind {
 	case Collecting, Throttled:
 		return isMostOfItsWork || source.Kind == MisplacedLimit
-	case Rewriting, Admitting, Listing:
+	case Listing:
+		return s.Account == source.Account && (source.Ledger != nil || source.Kind == Leaking)
+	case Rewriting, Admitting:
 		// The counters do not say which controller sends the requests.
 		return s.Account == source.Account && source.Ledger != nil
 	case Backlog:

@@ -25,6 +25,7 @@ var labels = []label{
 	tightRequeue,
 	noopWrites,
 	webhookLoad,
+	watchLeak,
 	listStorm,
 	gcPressure,
 	busyLoop,

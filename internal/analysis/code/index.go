@@ -1,6 +1,9 @@
 package code
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/churnctl/churnctl/internal/extract/stacks"
 )
 
@@ -64,6 +67,13 @@ func (x *Index) Collects(id stacks.ID) bool { return x.factsOf(id).seen&(collect
 
 // Listens reports whether a stack reads a watch in the way that a trace's digest counts.
 func (x *Index) Listens(id stacks.ID) bool { return x.factsOf(id).seen&listening != 0 }
+
+// Handles reports whether a stack is the goroutine that runs one of a shared informer's handlers.
+func (x *Index) Handles(id stacks.ID) bool {
+	return x.factsOf(id).seen&handling != 0 && slices.ContainsFunc(x.Frames(id), func(f stacks.Frame) bool {
+		return strings.HasSuffix(f.Function, "(*processorListener).run")
+	})
+}
 
 // Blocks reports whether a goroutine profile's stack is parked.
 func (x *Index) Blocks(id stacks.ID) bool { return id != 0 && x.Last(id).Function == "runtime.gopark" }

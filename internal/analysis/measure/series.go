@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/capture"
+	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
@@ -90,6 +91,19 @@ func (s Series) Even() bool {
 		}
 	}
 	return true
+}
+
+// Climb returns by how much a gauge's median rose from its first third to its last, or zero if it did not rise into each.
+func (s Series) Climb() float64 {
+	var thirds [3][]float64
+	for i, r := range s {
+		thirds[3*i/len(s)] = append(thirds[3*i/len(s)], r.Value)
+	}
+	first, middle, last := changes.Median(thirds[0]), changes.Median(thirds[1]), changes.Median(thirds[2])
+	if first >= middle || middle >= last {
+		return 0
+	}
+	return last - first
 }
 
 // First returns a gauge's first value.

@@ -17,6 +17,8 @@ const (
 	Turns = 4
 	// Lives is how many UIDs one name must have had. An upgrade or a retry gives it two or three.
 	Lives = 4
+	// Leaked is by how many watches or handlers a process must grow, a few at a time. One new informer adds one of each.
+	Leaked = 4
 	// Children is how many new children of one owner are more than a usual set of parts.
 	Children = 10
 	// ShortLife is, in seconds, too short for a child to have been of use. A Pod takes longer to start.

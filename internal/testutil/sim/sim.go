@@ -191,6 +191,7 @@ type Pod struct {
 	Counters []counter
 	cpu      map[string]float64
 	parked   map[string]float64
+	piled    map[string]func(at float64) float64
 	Trace    *churnv1.Trace
 	logs     []*churnv1.LogLine
 }
@@ -286,6 +287,12 @@ func (p *Pod) Parks(stack string) *Pod {
 	return p
 }
 
+// Piles has so many goroutines wait at a stack, by the time of each goroutine profile.
+func (p *Pod) Piles(stack string, count func(at float64) float64) *Pod {
+	p.Parks("main.main:1").piled = map[string]func(float64) float64{stack + " runtime.gopark:1": count}
+	return p
+}
+
 // Runs has a goroutine on a CPU, or ready for one, at a stack in each of the goroutine profiles.
 func (p *Pod) Runs(stack string) *Pod {
 	p.Parks("main.main:1").parked[stack]++
@@ -361,6 +368,9 @@ func (p *Pod) signals() []*churnv1.Record {
 		{Signal: &churnv1.Record_Logs{Logs: &churnv1.Logs{Lines: p.logs}}},
 	}
 	for i := 0.0; i < 6 && p.parked != nil; i++ {
+		for stack, count := range p.piled {
+			p.parked[stack] = count(i * p.Seconds / 6)
+		}
 		goroutines := &churnv1.Profile{Kind: churnv1.Profile_KIND_GOROUTINE, Pprof: p.profile(p.parked, 1)}
 		records = append(records, &churnv1.Record{TimeUnixNano: p.Nanos(i * p.Seconds / 6), Signal: &churnv1.Record_Profile{Profile: goroutines}})
 	}

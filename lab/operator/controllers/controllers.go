@@ -33,6 +33,7 @@ var setups = map[string]func(mgr ctrl.Manager, faulty bool) error{
 	"index":       setupIndex,
 	"inventory":   setupInventory,
 	"migration":   setupMigration,
+	"peers":       setupPeers,
 	"policy":      setupPolicy,
 	"poll":        setupPoll,
 	"probe":       setupProbe,

@@ -159,3 +159,16 @@ func (r *reconciler) aliased(m *model, settings map[string]string) {
 func (r *reconciler) ownCommand(pod *corev1.Pod) {
 	r.Update(ctx, pod) // at: alias-elsewhere
 }
+
+func (r *reconciler) copiesReply(service *corev1.Service, body []byte) error {
+	var reply struct{ Peers []struct{ Range string } }
+	if err := json.Unmarshal(body, &reply); err != nil {
+		return err
+	}
+	var ranges []string
+	for _, peer := range reply.Peers {
+		ranges = append(ranges, peer.Range) // defect: decoded-reply
+	}
+	service.Spec.LoadBalancerSourceRanges = ranges
+	return r.Update(ctx, service) // at: decoded-reply
+}
