@@ -239,6 +239,33 @@ var kinds = []scenario{
 			w.Write(at, fmt.Sprint("Widget/w", i), "pipeline", sim.Fields{"spec.n": i}).Type = churnv1.Change_TYPE_ADDED
 		})
 	}},
+	{name: "each try that fails says that it has begun", want: "error-retry", line: 40, says: "leave status.phase as it is", build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.1).Reconciles("widget", "error", 10, 0.95).Requests("PUT", "200", 20).Requests("POST", "403", 10)
+		w.Every(10, func(_ int, at float64) {
+			for i, phase := range []string{"Creating", "Failed"} {
+				w.Write(at+0.03*float64(i), "Widget/a", "manager", sim.Fields{"status.phase": phase})
+				p.Call(at+0.03*float64(i), sim.Reconcile(40)+sim.UpdateStatus)
+			}
+			p.Log(at+0.04, churnv1.LogLine_KIND_ERROR, "Widget/a", forbidden)
+		})
+	}},
+	{name: "a timer gives each child a new annotation", want: "self-changing-value", line: 40, says: "a timer brings the writes", build: func(w *sim.World) {
+		counted(w, 15)
+		p := w.Pod("op", "manager", 0.02).Reconciles("widget", "requeue_after", 1.5, 0.05).Requests("PUT", "200", 1.5)
+		w.Tick(10.0/15, func(i int, at float64) {
+			child := w.Write(at, fmt.Sprint("Service/s", i%15), "manager", sim.Fields{"metadata.annotations.applied": fmt.Sprint("state of turn ", w.Rand.Int())})
+			child.Owner = fmt.Sprint("Widget/w", i%15)
+			p.Call(at, sim.Reconcile(40)+sim.Update)
+		})
+	}},
+	{name: "a slow timer restarts a child's Pods", want: "self-changing-value", line: 40, build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.01).Reconciles("widget", "requeue_after", 0.1, 0.01).Requests("PUT", "200", 0.1)
+		w.Seconds = 40
+		w.Tick(11, func(_ int, at float64) {
+			w.Write(at, "Deployment/web", "manager", sim.Fields{"spec.template.metadata.annotations.at": w.Now(at)}).Owner = "Widget/a"
+			p.Call(at, sim.Reconcile(40)+sim.Update)
+		})
+	}},
 	{name: "updates whose replies nothing shows", want: "inconclusive", build: func(w *sim.World) {
 		p := w.Pod("op", "manager", 0.1).Burns(sim.Reconcile(10), 0.05)
 		w.Every(30, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })

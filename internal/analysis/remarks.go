@@ -2,14 +2,19 @@ package analysis
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/cause"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
+	"github.com/churnctl/churnctl/internal/analysis/threshold"
+	"github.com/churnctl/churnctl/internal/extract/stacks"
+	"github.com/churnctl/churnctl/internal/report"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -39,6 +44,7 @@ func (a *analysis) remarks(summary string) []string {
 			lines = append(lines, fmt.Sprintf("The CPU samples of %s come from an execution trace, since another scraper holds its profiler.", nameOf(p)))
 		}
 	}
+	lines = append(lines, a.slowWaste(summary)...)
 	if a.Coverage.Assumed && a.Coverage.Everything {
 		lines = append(lines, "The watch file has Leases in it, so it is taken as a watch on everything but Secrets.")
 	}
@@ -49,6 +55,25 @@ func (a *analysis) remarks(summary string) []string {
 		}
 	}
 	return distinct(lines)
+}
+
+// slowWaste names the healthy processes whose timers bring updates that change nothing. An audit log shows those, and people wonder.
+func (a *analysis) slowWaste(summary string) (lines []string) {
+	for _, p := range a.Accounts {
+		verdict, _ := a.judge(p)
+		isTimed := p.Busiest().Share(account.Timer) >= threshold.Most
+		if verdict != report.Healthy || !isTimed || p.NeedlessUpdates() < threshold.LoopRate || strings.Contains(summary, "change nothing") {
+			continue
+		}
+		var where string
+		if sites := p.UpdateSites(); len(sites) > 0 {
+			at := a.Code.Last(sites[0].Stack)
+			where = fmt.Sprintf(", most often in %s (%s:%d)", stacks.Short(at.Function), path.Base(at.File), at.Line)
+		}
+		lines = append(lines, fmt.Sprintf("%s sends %s updates a second that change nothing%s. That is too few for a finding; see `churnctl explain noop-writes`.",
+			nameOf(p.Process), prose.Rate(p.NeedlessUpdates()), where))
+	}
+	return lines
 }
 
 // shortcuts says what a server's summaries left out.

@@ -130,3 +130,20 @@ func TestAdviceOnAMissingProfileFollowsTheStatus(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowUpdatesThatChangeNothingAreARemarkOrADoubt(t *testing.T) {
+	w := sim.New(t)
+	counted(w, 18)
+	p := w.Pod("op", "manager", 0.007).Reconciles("widget", "requeue_after", 0.6, 0.01).Requests("PUT", "200", 0.6)
+	w.Every(0.6, func(i int, at float64) {
+		p.Log(at, churnv1.LogLine_KIND_PASS, fmt.Sprint("Widget/w", i), "")
+		p.Call(at, sim.Reconcile(40)+sim.Update)
+	})
+	if r := analyse(t, w.All()); answer(r) != "healthy" || !strings.Contains(strings.Join(r.Remarks, " "), "change nothing, most often in") {
+		t.Errorf("with counters: got %s, and the remarks %q", answer(r), r.Remarks)
+	}
+	p.Counters = p.Counters[:1]
+	if r := analyse(t, slices.DeleteFunc(w.All(), isFromPprof)); answer(r) != "inconclusive" {
+		t.Errorf("with only its log and its CPU time: got %s", r.Summary)
+	}
+}

@@ -36,6 +36,10 @@ func (s *search) tightRequeue() []suspect {
 }
 
 func (s *search) errorRetry() (suspects []suspect) {
+	// The reconciles are brought back by their own writes, and by no requeue.
+	if len(s.object.Fields) > 0 {
+		return append(s.fieldFight(), s.openWatches()...)
+	}
 	failing := s.main().frame
 	if failing == nil {
 		return nil

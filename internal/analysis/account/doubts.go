@@ -217,7 +217,7 @@ func (a *Account) WritesUncounted() bool {
 	if a.Split.Profiled > 0 && a.Coverage.AllButSecrets() {
 		return len(a.UpdateSites()) > 0
 	}
-	return a.Cores.Min >= threshold.RestingCores || !a.Coverage.AllButSecrets()
+	return a.Cores.Min >= threshold.RestingCores || a.Rate() >= threshold.LoopRate || !a.Coverage.AllButSecrets()
 }
 
 // mayWrite reports whether the process is busy enough to be a writer that the data could not match to a loop.
@@ -248,8 +248,8 @@ func (a *Account) Occupation() string {
 		return "admits real changes"
 	case a.Rate() < threshold.UnexplainedRate && a.Cores.Min < threshold.UnexplainedCores:
 		return "is idle"
-	case most == Timer && a.Traffic.Updates.Min-a.OwnChanges.Max() >= threshold.RequestRate:
-		return "runs on a slow timer, though " + prose.Rate(a.Traffic.Updates.Min-a.OwnChanges.Max()) + " of its updates a second change nothing"
+	case most == Timer && a.NeedlessUpdates() >= threshold.RequestRate:
+		return "runs on a slow timer, though " + prose.Rate(a.NeedlessUpdates()) + " of its updates a second change nothing"
 	case most == Timer:
 		return "runs on a timer"
 	case most == Outside || most == Self && l.Achieved() > 0:

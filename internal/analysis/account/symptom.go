@@ -80,6 +80,15 @@ type Symptom struct {
 	Victims []*Account
 }
 
+// Failure returns the symptom of the failing reconciles that make a loop's writes, or nil.
+func (s *Symptom) Failure() *Symptom {
+	i := slices.IndexFunc(s.Effects, func(e *Symptom) bool { return e.Kind == Failing && e.Ledger == s.Ledger })
+	if s.Kind != Looping || i < 0 {
+		return nil
+	}
+	return s.Effects[i]
+}
+
 // IsSeenFromOutside reports whether only the API server tells of the symptom, and no signal of a process.
 func (s *Symptom) IsSeenFromOutside() bool { return s.Habit != nil || s.Served.Verb != "" }
 

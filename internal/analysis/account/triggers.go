@@ -117,7 +117,7 @@ func (a *Account) wake(l *Ledger, e *graph.Wake, each float64) {
 func (a *Account) isOwnLoop(l *Ledger, e *graph.Wake) bool {
 	w := e.WriterIn(a.Process)
 	reaches := e.Link != graph.Unlinked || w != nil && w.Controller == l.Controller
-	return e.Root().Class == graph.Loop && e.Root().Writes(a.Process) && reaches
+	return e.Root().Class == graph.Loop && !e.Root().OnTimer && e.Root().Writes(a.Process) && reaches
 }
 
 func (a *Account) spendOnOwnLoops(l *Ledger) {

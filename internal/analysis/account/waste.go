@@ -109,10 +109,13 @@ func (a *Account) mayBeWokenUnlinked(l *Ledger) bool {
 	return events > threshold.Few*l.Rate || !a.Coverage.AllButSecrets() && a.hasBlindWrites()
 }
 
+// NeedlessUpdates returns the least rate of the process's updates that change nothing which was watched.
+func (a *Account) NeedlessUpdates() float64 { return a.Traffic.Updates.Min - a.OwnChanges.Max() }
+
 // rewriting returns the symptom of updates that change nothing, beyond those that real changes bring.
 func (a *Account) rewriting() *Symptom {
 	sent, l := a.Traffic.Updates, a.Busiest()
-	needless := sent.Min - a.OwnChanges.Max()
+	needless := a.NeedlessUpdates()
 	if needless < threshold.RequestRate || needless < a.OwnChanges.Min || !a.Requests(measure.Succeeded, measure.Updates...).Steady() {
 		return nil
 	}

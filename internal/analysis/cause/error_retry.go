@@ -3,6 +3,7 @@ package cause
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
@@ -25,11 +26,18 @@ var errorRetry = label{
 		if s.Kind == account.Failing {
 			return comesStraightBack(s)
 		}
+		if s.Failure() != nil {
+			return max(when(marksEachTry(s), certain), possible)
+		}
 		// A trace shows no replies, and without a log an error that a reconcile swallows shows nowhere.
 		mayBeRefused := s.Kind == account.Rewriting && !s.IsSeenFromOutside() && !s.Account.Traffic.Refusals.Known()
 		return when(mayBeRefused, possible)
 	},
 	describe: func(f *Finding) {
+		if f.Symptom.Kind == account.Looping {
+			f.describeMarkedTries()
+			return
+		}
 		failures := f.describeFailures()
 		f.Summary = fmt.Sprintf("%s fails%s and retries %s times a second, without slowing down%s",
 			named(f.ledger), objectsPhrase(" on ", f.Objects), prose.Rate(failures.Rate), because(failures.Text))
@@ -43,6 +51,23 @@ var errorRetry = label{
 		}
 		f.Loop = []string{"reconcile", cmp.Or(f.Call, "work"), "error", "retry"}
 	},
+}
+
+// marksEachTry reports whether a loop is the mark that a failing reconcile sets as it begins, and takes back as it fails.
+// The mark would be set once if the work succeeded, so the failure is the cause.
+func marksEachTry(s *account.Symptom) bool {
+	return s.Failure() != nil && s.Node.TakesTurnsWithItself() && len(s.Node.CoWriters) == 0
+}
+
+func (f *Finding) describeMarkedTries() {
+	n, text := f.describeLoop(), f.ledger.Failures.Text
+	f.Summary = fmt.Sprintf("%s keeps failing, and each try changes %s of %s, which wakes it again before any backoff%s",
+		named(f.ledger), n.Fields[0], subject(n), because(text))
+	f.Fix = strings.TrimSpace(cureFor(text) + fmt.Sprintf(" In the operator, leave %s as it is while the error lasts, "+
+		"or let the watch ignore its changes, so that the queue backs off.", n.Fields[0]))
+	inLoop, all := counts(n)
+	f.evidence("%d of %d changes take %s back and forth, %s", inLoop, all, n.Fields[0], often(n))
+	f.support(n)
 }
 
 // comesStraightBack says how far the data shows that failing keys are retried without backoff.

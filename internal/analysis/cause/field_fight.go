@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
 	"github.com/churnctl/churnctl/internal/analysis/convention"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
@@ -24,7 +25,7 @@ var fieldFight = label{
 			"or use server-side apply so that each writer sets only its own fields.",
 		Mitigation: "Make one side leave the field alone, by its settings or by scaling it to zero. That side's other work stops too.",
 	},
-	fits: loopOf(changes.Fight, changes.Flip),
+	fits: func(s *account.Symptom) fit { return when(!marksEachTry(s), loopOf(changes.Fight, changes.Flip)(s)) },
 	describe: func(f *Finding) {
 		n := f.describeLoop()
 		field := n.Fields[0]

@@ -116,7 +116,7 @@ func (f *Finding) complete(c report.Cause) {
 func (f *Finding) noteEffect(effect *Finding) {
 	wakesVictim := effect.Symptom.Kind == account.Woken && f.Symptom.Kind == account.Looping
 	takesCPU := effect.Symptom.Kind == account.Expensive && f.Symptom.Kind == account.Spinning
-	if isSaidAlready := wakesVictim || takesCPU; isSaidAlready {
+	if isSaidAlready := wakesVictim || takesCPU || effect.Cause == f.Cause && effect.Symptom == f.Symptom.Failure(); isSaidAlready {
 		return
 	}
 	where := ""

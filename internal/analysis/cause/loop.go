@@ -10,6 +10,7 @@ import (
 
 	"github.com/churnctl/churnctl/internal/analysis/account"
 	"github.com/churnctl/churnctl/internal/analysis/changes"
+	"github.com/churnctl/churnctl/internal/analysis/code"
 	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/match"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
@@ -91,6 +92,11 @@ func identityOf(n *graph.Node) string {
 // inferredWriter returns who is taken for the side that leaves no mark in managedFields.
 func inferredWriter(n *graph.Node) string {
 	if w := n.Writer; w != nil && w.Inferred {
+		// A process that also makes the objects has the creator's name.
+		creates := func(s *measure.Site) bool { return s.Verb == code.Post && s.Calls > 0 }
+		if n.Pattern.IsLifecycle() && len(n.Managers()) > 0 && slices.ContainsFunc(w.Process.Sites, creates) {
+			return ""
+		}
 		return w.Manager
 	}
 	unknown := slices.ContainsFunc(n.Sides(), func(s changes.Side) bool { return s.Writer == "" })
@@ -143,6 +149,10 @@ func (f *Finding) support(n *graph.Node) {
 	}
 	if n.Why != "" {
 		f.evidence("each write brings on the next: %s", n.Why)
+	}
+	if n.OnTimer {
+		f.atMost(report.Medium)
+		f.evidence("a timer brings the writes, but each is a real change, which is stored and wakes all who watch these objects")
 	}
 	f.supportWriter(n)
 	if n.Unlisted() > 0 {

@@ -50,7 +50,7 @@ func route(p *measure.Process, n *graph.Node, c *measure.Controller, site *measu
 		return "watch event, handled in place"
 	case site != nil && site.Part.Kind == code.Goroutine:
 		return "watch event, with no queue"
-	case c.OnTimer() && !c.Occupied() && p.EventWakes() == 0:
+	case n.OnTimer, c.OnTimer() && !c.Occupied() && p.EventWakes() == 0:
 		return "requeue timer"
 	case c.Serves(m.Kind):
 		return routes[code.ByOwnObject]

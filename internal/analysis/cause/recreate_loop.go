@@ -51,6 +51,8 @@ var recreateLoop = label{
 		if n.Renamed() && !isByKubernetes(n) {
 			// A child that lives for a moment may still have done its work.
 			f.atMost(report.Medium)
+			f.Fix = "Have the code that makes them and the code that deletes them agree on how many there should be, " +
+				"and on which of them count. Those that are not ready, or not yet in the cache, are often missed."
 		}
 		if !f.blamePodFailure(n) && !f.blameDisruption(n) && !f.blameDeleter(n, deletions) {
 			f.blameWebhook(n)

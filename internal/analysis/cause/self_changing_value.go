@@ -15,7 +15,7 @@ var selfChangingValue = label{
 		Explanation: "Every reconcile writes something that is new by its nature: the time of day, a counter, a duration, a resourceVersion, " +
 			"a message with a request ID. The write is a change, and the change starts the next reconcile.",
 		Signature: "The operator's own writes move only such a value, nobody else started them, and its worker hardly rests.",
-		LookAlike: "Leases, heartbeats on a timer that do not wake their writer, and a count that moves towards a total.",
+		LookAlike: "Leases, heartbeats in an object's status that come on a timer, and a count that moves towards a total.",
 		Fix:       "Keep the old value unless something else changed too, and skip the write when nothing did.",
 		Mitigation: "A restart does not help. Pause the objects if the operator has an annotation for that, or scale it to zero; " +
 			"either leaves them unmanaged.",

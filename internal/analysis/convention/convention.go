@@ -123,6 +123,11 @@ var assigned = []string{"kubernetes.io/", "spec.nodeName", "controller-uid", "sp
 // IsTransitionTime reports whether a field is the time at which a condition's status last changed. It is no heartbeat.
 func IsTransitionTime(path string) bool { return strings.HasSuffix(path, ".lastTransitionTime") }
 
+// IsPodTemplate reports whether a change at a path makes Kubernetes replace a workload's Pods.
+func IsPodTemplate(kind, path string) bool {
+	return slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, kind) && strings.HasPrefix(path, "spec.template.")
+}
+
 // KeepsPodsRunning reports whether a kind's Pods are meant to last until it changes.
 func KeepsPodsRunning(kind string) bool {
 	return slices.Contains([]string{"ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController"}, kind)

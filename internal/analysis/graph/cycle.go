@@ -43,7 +43,26 @@ func (g *Graph) cycleOf(n *Node) cycle {
 		n.Unsettled = false
 		return cycle{closed: yes}
 	}
+	if n.OnTimer = c.closed == no && churnsChildren(n); n.OnTimer {
+		return cycle{closed: yes}
+	}
 	return c
+}
+
+// churnsChildren reports whether an operator changes what it owns in every reconcile, to no end and at a cost. An object's
+// own status may be a heartbeat, and so may one child's stamp. Its children are otherwise meant to rest.
+func churnsChildren(n *Node) bool {
+	isPointless := n.Pattern == changes.Reorder || n.Pattern == changes.Clock || n.Pattern == changes.Drift && !n.InContent()
+	if n.Writer == nil || n.Members[0].Owner == nil || n.InStatus() || !isPointless {
+		return false
+	}
+	isHeartbeat := n.Pattern == changes.Clock && n.Size() == 1
+	return restartsPods(n.Flow) || !isHeartbeat && n.Rate() >= threshold.ChildRate
+}
+
+// restartsPods reports whether each change of a flow makes Kubernetes replace a workload's Pods, though it brings no content.
+func restartsPods(f *changes.Flow) bool {
+	return convention.IsPodTemplate(f.Kind(), f.Streams[0].Path) && !f.BringsContent() && f.Count >= threshold.Restarts
 }
 
 // cycleByPattern goes by the pattern where that is enough: each side of a fight undoes the other.

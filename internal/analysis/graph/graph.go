@@ -48,6 +48,8 @@ type Node struct {
 	Why string
 	// Unsettled marks the Noise of a writer that was not captured, and that keeps to no timer. It may be that writer's loop.
 	Unsettled bool
+	// OnTimer marks a Loop whose writes do not wake their writer. They are a fault by what they cost others.
+	OnTimer bool
 	// Source is the loop that an Echo follows from, or that a twin is a part of.
 	Source *Node
 	// Twins are the same loop on other kinds, and Echoes all that follows from it.
@@ -130,7 +132,7 @@ func (g *Graph) suspects() (nodes []*Node) {
 		return !s.Repeats() || s.Fed == changes.FullyFed
 	})
 	for _, f := range changes.Group(g.History, unfed, func(s *changes.Stream) changes.Fed { return s.Fed }) {
-		tooFew := f.Count < threshold.Repeats && !isSpecFight(f)
+		tooFew := f.Count < threshold.Repeats && !isSpecFight(f) && !restartsPods(f)
 		// New content and new objects are somebody's work, unless an operator at hand makes them.
 		isWork := (f.BringsContent() || f.Pattern == changes.Runaway && f.Members[0].Owner == nil) && !g.mayBeCaptured(f)
 		if tooFew || isWork || len(f.Steps()) == 0 {

@@ -15,6 +15,8 @@ const (
 	Repeats = 6
 	// Turns is the same for a person and a controller on one spec field. Two controllers need only undo each other once.
 	Turns = 4
+	// Restarts is the same for rollouts that bring nothing new. Each kills Pods, and one or two may be asked for.
+	Restarts = 3
 	// Lives is how many UIDs one name must have had. An upgrade or a retry gives it two or three.
 	Lives = 4
 	// Leaked is by how many watches or handlers a process must grow, a few at a time. One new informer adds one of each.
@@ -108,6 +110,8 @@ const (
 	LoopRate = 0.2
 	// QuickLoopRate is, in changes a second, the slowest loop that is inferred from an idle worker.
 	QuickLoopRate = 2
+	// ChildRate is in pointless changes a second of an operator's children, on a timer. Each is stored, and wakes all who watch it.
+	ChildRate = 1
 	// ReconcileRate is in needless reconciles a second, however cheap: each is logged, timed and counted.
 	ReconcileRate = 3
 	// RequestRate is in needless requests a second. It is most of client-go's default budget of five.
