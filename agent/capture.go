@@ -6,9 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/churnctl/churnctl/agent/internal/related"
 	"github.com/churnctl/churnctl/agent/internal/scrape"
@@ -126,10 +130,11 @@ func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)
 	end := time.After(l.Duration)
 	var beside sync.WaitGroup
 	defer beside.Wait()
+	follower.countsRequests = l.follows() && (l.surveys() || hasSilentPod(scrapers))
 	if l.follows() {
 		beside.Go(func() { follower.run(ctx) })
 	}
-	if l.follows() && l.surveys() {
+	if follower.countsRequests {
 		beside.Go(func() {
 			l.measureAPIServer(ctx, func(r *churnv1.Record) {
 				follower.denials.note(r)
@@ -147,6 +152,15 @@ func (l *live) record(ctx context.Context, c *choice, emit func(*churnv1.Record)
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// hasSilentPod reports whether some pod serves neither pprof nor metrics, so that only the API server can count its requests.
+func hasSilentPod(scrapers []*scrape.Scraper) bool {
+	serves := map[*corev1.Pod]bool{}
+	for _, s := range scrapers {
+		serves[s.Target.Pod] = serves[s.Target.Pod] || s.HasPort()
+	}
+	return slices.Contains(slices.Collect(maps.Values(serves)), false)
 }
 
 // find seeks a target's ports and tells the user what it has.

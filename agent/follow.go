@@ -29,9 +29,11 @@ var looks = []float64{1. / 6, 1. / 3, 2. / 3}
 // follower adds the pods of busy clients to a capture that is under way.
 type follower struct {
 	*live
-	choice  *choice
-	emit    func(*churnv1.Record)
-	denials denials
+	choice *choice
+	emit   func(*churnv1.Record)
+	// countsRequests says that the API server is asked who sends what.
+	countsRequests bool
+	denials        denials
 
 	mu    sync.Mutex
 	noted []*churnv1.Record
@@ -63,13 +65,17 @@ func (f *follower) run(ctx context.Context) {
 	var followed []*corev1.Pod
 	for _, share := range looks {
 		due := start.Add(time.Duration(share * float64(f.Duration)))
-		if f.surveys() {
+		if f.countsRequests {
 			senders.sample(ctx, due)
 		}
 		if !pause.For(ctx, time.Until(due)) {
 			return
 		}
-		for _, client := range slices.Concat(f.writers(), senders.busy(), f.denials.clients()) {
+		clients := f.writers()
+		if f.surveys() {
+			clients = slices.Concat(clients, senders.busy(), f.denials.clients())
+		}
+		for _, client := range clients {
 			for _, found := range search.podsOf(ctx, client) {
 				pod := found.pod
 				isPod := func(p *corev1.Pod) bool { return p.UID == pod.UID }

@@ -266,6 +266,11 @@ var kinds = []scenario{
 			p.Call(at, sim.Reconcile(40)+sim.Update)
 		})
 	}},
+	{name: "each reconcile deletes what is long gone", want: "noop-writes", line: 37, says: "delete what does not exist", build: func(w *sim.World) {
+		counted(w, 5)
+		p := w.Pod("op", "manager", 0.02).Reconciles("widget", "requeue_after", 1, 0.1).Requests("DELETE", "404", 12)
+		w.Every(12, func(_ int, at float64) { p.Call(at, sim.Reconcile(37)+sim.Remove) })
+	}},
 	{name: "updates whose replies nothing shows", want: "inconclusive", build: func(w *sim.World) {
 		p := w.Pod("op", "manager", 0.1).Burns(sim.Reconcile(10), 0.05)
 		w.Every(30, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })

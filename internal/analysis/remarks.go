@@ -24,7 +24,7 @@ func (a *analysis) remarks(summary string) []string {
 	if len(a.findings) == 0 {
 		lines = a.shortEvidence()
 		for _, requests := range a.Unclaimed {
-			if !strings.Contains(summary, requests) {
+			if !strings.Contains(summary, requests) && !a.Narrowed {
 				lines = append(lines, requests+".")
 			}
 		}

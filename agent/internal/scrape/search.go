@@ -161,3 +161,10 @@ func (s *Scraper) Find(ctx context.Context) (pprof, metrics Problem) {
 	wg.Wait()
 	return pprof, metrics
 }
+
+// HasPort reports whether pprof or metrics have been found.
+func (s *Scraper) HasPort() bool {
+	_, pprof := s.pprof.result()
+	_, metrics := s.metrics.result()
+	return pprof || metrics
+}

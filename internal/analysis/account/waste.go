@@ -112,11 +112,17 @@ func (a *Account) mayBeWokenUnlinked(l *Ledger) bool {
 // NeedlessUpdates returns the least rate of the process's updates that change nothing which was watched.
 func (a *Account) NeedlessUpdates() float64 { return a.Traffic.Updates.Min - a.OwnChanges.Max() }
 
-// rewriting returns the symptom of updates that change nothing, beyond those that real changes bring.
+// IsMostlyMoot reports whether the process's needless writes are rather creations and deletions than updates.
+func (a *Account) IsMostlyMoot() bool { return a.Traffic.Moot.Min > max(0, a.NeedlessUpdates()) }
+
+// rewriting returns the symptom of writes that change nothing, beyond those that real changes bring.
 func (a *Account) rewriting() *Symptom {
-	sent, l := a.Traffic.Updates, a.Busiest()
+	sent, counter, l := a.Traffic.Updates, a.Requests(measure.Succeeded, measure.Updates...), a.Busiest()
 	needless := a.NeedlessUpdates()
-	if needless < threshold.RequestRate || needless < a.OwnChanges.Min || !a.Requests(measure.Succeeded, measure.Updates...).Steady() {
+	if a.IsMostlyMoot() {
+		sent, counter, needless = a.Traffic.Moot, a.Requests(nil, code.Post, code.Delete), a.Traffic.Moot.Min
+	}
+	if needless < threshold.RequestRate || needless < a.OwnChanges.Min || !counter.Steady() {
 		return nil
 	}
 	var load float64
@@ -131,7 +137,7 @@ func (a *Account) rewriting() *Symptom {
 	if l.Share(Unexplained) >= threshold.Most {
 		load = max(load, a.PossibleNews())
 	}
-	onlyPatches := a.Requests(measure.Succeeded, code.Put).Rate() < threshold.Few*needless
+	onlyPatches := !a.IsMostlyMoot() && a.Requests(measure.Succeeded, code.Put).Rate() < threshold.Few*needless
 	// However slow a resync is, it is no routine once it uses up the client's requests, since real work then waits.
 	mayBeRoutine := !a.WaitsForRateLimiter()
 	switch {

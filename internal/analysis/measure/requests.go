@@ -83,6 +83,8 @@ type Traffic struct {
 	Reads, Discovery Quantity
 	// Writes are those that succeeded, and Updates the updates and patches among them. Neither has dry runs.
 	Writes, Updates Quantity
+	// Moot are the creations of what exists, and the deletions of what does not.
+	Moot Quantity
 	// Conflicts are updates refused with 409, and Refusals all requests that failed otherwise.
 	Conflicts, Refusals Quantity
 }
@@ -118,6 +120,7 @@ func (p *Process) Traffic(audit *Audit) Traffic {
 		Reads:     counted(rate(nil, code.Get), traced.Reads, audited.Reads),
 		Writes:    counted(rate(Succeeded, Writes...)-dry, traced.Writes, audited.Writes),
 		Updates:   counted(rate(Succeeded, Updates...)-dry, traced.Updates, audited.Updates),
+		Moot:      counted(rate(Is("409"), code.Post)+rate(Is("404"), code.Delete), audited.Moot),
 		Conflicts: counted(rate(Conflicted, Updates...), audited.Conflicts),
 		Refusals:  counted(rate(Refused), audited.Refusals),
 		Discovery: audited.Discovery,
@@ -132,14 +135,14 @@ func (p *Process) auditedTraffic(audit *Audit) Traffic {
 	if !audit.Witnesses(p) {
 		return Traffic{}
 	}
-	var reads, discovery, writes, updates, conflicts, refusals int
+	var reads, discovery, writes, updates, moot, conflicts, refusals int
 	for _, r := range audit.By(p) {
 		conflicts, refusals = conflicts+r.Conflicts, refusals+r.Failed
 		switch {
 		case r.Writes() && r.Updates():
 			writes, updates = writes+r.Succeeded, updates+r.Succeeded
 		case r.Writes():
-			writes += r.Succeeded
+			writes, moot = writes+r.Succeeded, moot+r.Answered
 		case r.Resource == "":
 			reads, discovery = reads+r.Total(), discovery+r.Total()
 		case !r.DryRun:
@@ -147,7 +150,7 @@ func (p *Process) auditedTraffic(audit *Audit) Traffic {
 		}
 	}
 	rate := func(n int) Quantity { return Exactly(float64(n)/audit.Seconds(), AuditLog) }
-	return Traffic{rate(reads), rate(discovery), rate(writes), rate(updates), rate(conflicts), rate(refusals)}
+	return Traffic{rate(reads), rate(discovery), rate(writes), rate(updates), rate(moot), rate(conflicts), rate(refusals)}
 }
 
 func (p *Process) tracedTraffic() Traffic {
