@@ -192,9 +192,13 @@ var kinds = []scenario{
 		w.Pod("op", "manager", 0.08)
 		w.Every(10, func(i int, at float64) { w.Write(at, fmt.Sprint("Event/e", i%40), "manager", sim.Fields{"count": i}) })
 	}},
-	{name: "a slow resync uses up the rate limit, and the log is silent", want: "noop-writes", line: 40, says: "rate limit", needsTrace: true, build: func(w *sim.World) {
+	{name: "a slow resync uses up the worker", want: "noop-writes", line: 40, build: func(w *sim.World) {
 		counted(w, 300)
-		p := w.Pod("op", "manager", 0.02).Queue("widget", 5, 0.99)
+		p := w.Pod("op", "manager", 0.02).Queue("widget", 5, 0.99).Requests("PUT", "200", 5)
+		w.Every(5, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })
+	}},
+	{name: "a resync uses up the rate limit, and the log is silent", want: "noop-writes", line: 40, says: "rate limit", needsTrace: true, build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.02)
 		w.Every(5, func(_ int, at float64) { p.Call(at, sim.Reconcile(40)+sim.UpdateStatus) })
 		for _, call := range p.Trace.Calls {
 			call.ThrottledNano = 19e7

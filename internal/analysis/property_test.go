@@ -112,7 +112,7 @@ func TestLostSignalsAccuseNobody(t *testing.T) {
 func blamesAPod(f report.Finding) bool { return f.Pod != "" }
 
 // conventions are the words that Kubernetes and its libraries give a meaning. All others are the operator's own.
-var conventions = regexp.MustCompile(`(?i)^(status|spec|metadata|annotations|labels|finalizers|template|replicas|reconcile\w*|sync\w*|func|gowrap|process|next|work|item)$`)
+var conventions = regexp.MustCompile(`(?i)^(status|spec|metadata|annotations|labels|finalizers|template|replicas|conditions|lastTransitionTime|reconcile\w*|sync\w*|func|gowrap|process|next|work|item)$`)
 
 // renamer replaces the operator's own words, the same way wherever they occur.
 type renamer struct {

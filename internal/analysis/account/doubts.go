@@ -50,6 +50,9 @@ func (a *Account) findDoubts() {
 	if a.WritesUncounted() {
 		a.doubt("is not at rest, and nothing counts its requests: writes that change nothing would look like this")
 	}
+	if a.listsUncounted() {
+		a.doubt("is seen to list or to open a watch outside any informer, and nothing counts how often")
+	}
 	if a.worksUnseen() {
 		a.doubt("uses %.2f cores, and neither a profile nor a counter of its reconciles or requests shows on what", a.Cores.Min)
 	}
@@ -72,6 +75,13 @@ func (a *Account) doubtCoverage() {
 			a.doubt("reconciles %s objects, which were not watched", l.Kind)
 		}
 	}
+}
+
+// listsUncounted reports whether profiles catch a goroutine in a request that may be part of a storm.
+func (a *Account) listsUncounted() bool {
+	return !a.Traffic.Reads.Known() && slices.ContainsFunc(a.Sites, func(s *measure.Site) bool {
+		return s.Part.Kind == code.Goroutine && (s.Read == "list" || s.Read == "watch")
+	})
 }
 
 // worksUnseen reports whether the process is at work, and only its CPU time tells. Real changes could take that much, and so could a fault.

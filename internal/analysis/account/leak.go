@@ -20,12 +20,18 @@ type Leak struct {
 
 // leaking returns the symptom of watches or handlers that pile up, with no new objects to need them.
 func (a *Account) leaking() *Symptom {
+	if len(a.Goroutines) < threshold.Snapshots {
+		if a.Meter.Sum("go_goroutines", nil).Climb() >= 2*threshold.Leaked {
+			a.doubt("has ever more goroutines, and no goroutine profile shows whether they are watches that pile up")
+		}
+		return nil
+	}
 	// A new informer brings both, so the watches are told.
 	leak := Leak{What: "watches", Count: a.Watches()}
 	if leak.Count.Climb() < threshold.Leaked {
 		leak = Leak{What: "event handlers", Count: a.Handlers()}
 	}
-	if leak.Count.Climb() < threshold.Leaked || len(leak.Count) < threshold.Snapshots || !a.Coverage.Counts() {
+	if leak.Count.Climb() < threshold.Leaked || !a.Coverage.Counts() {
 		return nil
 	}
 	s := &Symptom{Kind: Leaking, Leak: leak, Witnesses: measure.Profile, Parts: a.Split.Parts(code.Handler, code.Informers)}
@@ -50,8 +56,8 @@ func (a *Account) mayNeedMoreWatches() bool {
 		return true
 	}
 	for _, e := range a.Busiest().wakes {
-		ref := e.Members[0].Ref
-		isScope := e.Kind() == "Namespace" || e.Kind() == "CustomResourceDefinition" || convention.IsCustom(ref.GetGroup()) || e.Link != graph.Unlinked
+		mayBeOwnKind := a.Busiest().Kind == "" && convention.IsCustom(e.Members[0].Ref.GetGroup())
+		isScope := e.Kind() == "Namespace" || e.Kind() == "CustomResourceDefinition" || mayBeOwnKind || e.Link != graph.Unlinked
 		for _, side := range e.Sides() {
 			if isScope && side.Type() == churnv1.Change_TYPE_ADDED {
 				return true

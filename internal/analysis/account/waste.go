@@ -138,8 +138,8 @@ func (a *Account) rewriting() *Symptom {
 		load = max(load, a.PossibleNews())
 	}
 	onlyPatches := !a.IsMostlyMoot() && a.Requests(measure.Succeeded, code.Put).Rate() < threshold.Few*needless
-	// However slow a resync is, it is no routine once it uses up the client's requests, since real work then waits.
-	mayBeRoutine := !a.WaitsForRateLimiter()
+	// However slow a resync is, it is no routine once it uses up the workers or the client's requests, since real work then waits.
+	mayBeRoutine := !a.WaitsForRateLimiter() && l.Saturation() < threshold.Saturated
 	switch {
 	case needless < threshold.UpdatesPerChange*load || mayBeRoutine && l.Period.Min > threshold.SlowResync:
 		return nil

@@ -290,7 +290,7 @@ func (p *Pod) Parks(stack string) *Pod {
 // Piles has so many goroutines wait at a stack, by the time of each goroutine profile.
 func (p *Pod) Piles(stack string, count func(at float64) float64) *Pod {
 	p.Parks("main.main:1").piled = map[string]func(float64) float64{stack + " runtime.gopark:1": count}
-	return p
+	return p.Metric("go_goroutines", count)
 }
 
 // Runs has a goroutine on a CPU, or ready for one, at a stack in each of the goroutine profiles.
