@@ -29,7 +29,7 @@ func (r *peersReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ ct
 	if r.open != nil && !r.faulty {
 		r.open.Stop()
 	}
-	if r.open, err = r.Watch(context.WithoutCancel(ctx), &api.AppList{}, client.InNamespace(req.Namespace)); err == nil {
+	if r.open, err = r.Watch(context.WithoutCancel(ctx), &api.List[api.App]{}, client.InNamespace(req.Namespace)); err == nil {
 		go drain(r.open)
 	}
 	return ctrl.Result{}, err
