@@ -26,7 +26,7 @@ func scope(o CaptureOptions, namespace string) string {
 	if o.Namespace == everywhere {
 		return ""
 	}
-	return namespace
+	return cmp.Or(o.Namespace, namespace)
 }
 
 func TestWhatIsChosen(t *testing.T) {
@@ -128,6 +128,8 @@ func TestBadInputNamesTheNextStep(t *testing.T) {
 		{CaptureOptions{Config: nobody, Namespace: everywhere}, []string{"all namespaces", "-n"}},
 		{CaptureOptions{Config: nobody, MetricsTokenFile: ownToken}, []string{"own identity"}},
 		{CaptureOptions{Workloads: []string{"deploy/absent"}}, []string{`no Deployment "absent"`, "kubectl get -n bad"}},
+		{CaptureOptions{Workloads: []string{"deploy/emptied"}, Namespace: "default"}, []string{`in namespace "default", but in another: pass -n ` + ns}},
+		{CaptureOptions{Workloads: []string{"stuck"}, Namespace: "typo"}, []string{`no Pod "stuck"`, "pass -n " + ns}},
 		{CaptureOptions{Workloads: []string{"web"}}, []string{`no Pod "web"`, "write deploy/web"}},
 		{CaptureOptions{Workloads: []string{"deploy/emptied"}}, []string{"has no pods", "kubectl describe"}},
 		{CaptureOptions{Workloads: []string{"stuck"}}, []string{"stuck is Pending", "kubectl describe"}},

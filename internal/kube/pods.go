@@ -10,8 +10,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Scope is a namespace, or all of them if it is empty.
@@ -89,7 +92,31 @@ func notFound(ctx context.Context, c Client, scope Scope, w Workload) error {
 			return fmt.Errorf("there is no %s %q %s, but a %s: write %s/%s", w.Kind, w.Name, scope, other.kind, other.short, w.Name)
 		}
 	}
+	if others := namespacesOf(ctx, c, w); len(others) > 0 {
+		return fmt.Errorf("there is no %s %q %s, but in another: pass -n %s", w.Kind, w.Name, scope, strings.Join(others, " or -n "))
+	}
 	return fmt.Errorf("there is no %s %q %s: check the namespace, and the name with kubectl get %s deploy,sts,ds,pods", w.Kind, w.Name, scope, scope.Flag())
+}
+
+// namespacesOf returns a few of the namespaces that have a workload, or none if the user may not look.
+func namespacesOf(ctx context.Context, c Client, w Workload) (namespaces []string) {
+	const most = 3
+	group := c.AppsV1().RESTClient()
+	if w.Kind == "Pod" {
+		group = c.CoreV1().RESTClient()
+	}
+	// Version 0 is served from the API server's cache, so a busy etcd is spared the search.
+	options := &metav1.ListOptions{FieldSelector: "metadata.name=" + w.Name, ResourceVersion: "0"}
+	list, err := group.Get().Resource(strings.ToLower(w.Kind)+"s").VersionedParams(options, scheme.ParameterCodec).Do(ctx).Get()
+	if err != nil {
+		return nil
+	}
+	_ = meta.EachListItem(list, func(item runtime.Object) error {
+		namespaces = append(namespaces, item.(metav1.Object).GetNamespace())
+		return nil
+	})
+	slices.Sort(namespaces)
+	return namespaces[:min(most, len(namespaces))]
 }
 
 // podsByOwner needs no right on the workload itself.
