@@ -82,6 +82,10 @@ func (o *incidentsOptions) run(ctx context.Context, a *app, args []string) error
 	switch {
 	case o.output == formatJSON:
 		return writeJSON(a.stdout, &list)
+	case len(list.Incidents) == 0 && filter.Namespace != "":
+		// A mistyped namespace has none either.
+		a.notice(fmt.Sprintf("No incidents in the namespace %s. `churnctl targets -A` lists what is recorded.", filter.Namespace))
+		return nil
 	case len(list.Incidents) == 0:
 		a.notice("No incidents.")
 		return nil

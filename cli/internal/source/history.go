@@ -122,7 +122,8 @@ func (s *Source) readHistory(ctx context.Context, emit Emit) error {
 	case err != nil:
 		return err
 	case !found:
-		return fmt.Errorf("the server holds nothing%s from %s: widen the period with --since, or see what it scrapes with `churnctl targets`", s.about(), h.period)
+		const advice = "see what it scrapes with `churnctl targets`, widen the period with --since, or ask again in a minute if the chart is new"
+		return fmt.Errorf("the server holds nothing%s from %s: %s", s.about(), h.period, advice)
 	}
 	return n.finish()
 }
