@@ -19,8 +19,10 @@ import (
 const (
 	// denialRate is, in refusals a second, more than the informers of many pods get while they back off.
 	denialRate = 2
-	// maxLogsRead bounds the workloads whose logs are searched for refusals.
-	maxLogsRead = 200
+	// logSearchTime bounds the search of logs for refusals, since a kubelet may not answer.
+	logSearchTime = 5 * time.Second
+	// refusalsLogged is how many refusals a pod's last lines must hold. A start-up may meet one or two.
+	refusalsLogged = 3
 )
 
 // denials follows the API server's count of the requests that lack a right. They are refused too quickly for
@@ -60,9 +62,19 @@ func (d *denials) clients() []Client {
 
 // logsRefusals reports whether a pod's last lines keep naming its own user, as the API server's refusals do.
 func (s *podSearch) logsRefusals(ctx context.Context, pod *corev1.Pod) bool {
-	s.logsRead++
-	return s.logsRead <= maxLogsRead && slices.ContainsFunc(target.Of(pod, target.Overrides{}), func(t *target.Target) bool {
+	left := logSearchTime - s.logTime
+	if left <= 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, left)
+	defer cancel()
+	defer func(start time.Time) {
+		if s.logTime += time.Since(start); s.logTime >= logSearchTime {
+			s.say("stopped searching the pods' logs for refusals after %s", logSearchTime)
+		}
+	}(time.Now())
+	return slices.ContainsFunc(target.Of(pod, target.Overrides{}), func(t *target.Target) bool {
 		recent, err := podlog.Recent(ctx, s.typed, t)
-		return err == nil && strings.Contains(recent, "forbidden") && strings.Count(recent, kube.UserOf(pod)) >= busySender
+		return err == nil && strings.Contains(recent, "forbidden") && strings.Count(recent, kube.UserOf(pod)) >= refusalsLogged
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/churnctl/churnctl/agent/internal/related"
 	"github.com/churnctl/churnctl/agent/internal/scrape"
 	"github.com/churnctl/churnctl/agent/internal/target"
+	"github.com/churnctl/churnctl/internal/kube"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
@@ -61,8 +62,10 @@ func (f *follower) run(ctx context.Context) {
 	defer bursts.Wait()
 	start, search := time.Now(), newPodSearch(f.live, f.choice)
 	senders := &senders{client: f.typed.Discovery().RESTClient()}
-	defer senders.report(f.emit)
 	var followed []*corev1.Pod
+	defer senders.report(func(user string) bool {
+		return f.surveys() || slices.ContainsFunc(slices.Concat(f.choice.pods, followed), func(p *corev1.Pod) bool { return kube.UserOf(p) == user })
+	}, f.emit)
 	for _, share := range looks {
 		due := start.Add(time.Duration(share * float64(f.Duration)))
 		if f.countsRequests {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -52,11 +53,11 @@ type Program struct {
 // podSearch finds the pods behind clients. It lists each scope's pods once, and only when it needs them.
 type podSearch struct {
 	*live
-	hints    target.Hints
-	roles    *related.Round
-	listed   map[kube.Scope][]*corev1.Pod
-	sought   map[string]bool
-	logsRead int
+	hints   target.Hints
+	roles   *related.Round
+	listed  map[kube.Scope][]*corev1.Pod
+	sought  map[string]bool
+	logTime time.Duration
 }
 
 func newPodSearch(l *live, c *choice) *podSearch {

@@ -102,11 +102,19 @@ func (s *senders) busy() (clients []Client) {
 }
 
 // report hands the counts on as a metric of the API server, whose own metrics name no client.
-func (s *senders) report(emit func(*churnv1.Record)) {
+// Users may be people, so it names only the busy ones that the capture is about. The others are added up.
+func (s *senders) report(isAbout func(user string) bool, emit func(*churnv1.Record)) {
+	named := senders{caught: map[sender]int{}}
+	for found, n := range s.caught {
+		if n < busySender || !isAbout(found.user) {
+			found.user = ""
+		}
+		named.caught[found] += n
+	}
 	counts := &churnv1.Metrics{}
-	for _, found := range s.byCount() {
+	for _, found := range named.byCount() {
 		counts.Series = append(counts.Series, &churnv1.Metrics_Series{
-			Name: metrics.CaughtRequests, Value: float64(s.caught[found]),
+			Name: metrics.CaughtRequests, Value: float64(named.caught[found]),
 			Labels: map[string]string{"user": found.user, "verb": strings.ToUpper(found.verb), "resource": found.resource},
 		})
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/churnctl/churnctl/lab/cluster"
+	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
 )
 
 const someRequests = `PriorityLevelName, FlowSchemaName,   UserName,                      Verb,  Resource, ArriveTime,
@@ -32,6 +34,21 @@ func FuzzRequestsIn(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestOnlyTheBusyUsersThatACaptureIsAboutAreNamed(t *testing.T) {
+	sampled := senders{caught: map[sender]int{
+		{"operator", "list", "pods"}: 9, {"operator", "get", "pods"}: 1, {"stranger", "list", "pods"}: 5, {"passer-by", "list", "pods"}: 1,
+	}}
+	got := map[string]float64{}
+	sampled.report(func(user string) bool { return user == "operator" }, func(r *churnv1.Record) {
+		for _, s := range r.GetMetrics().GetSeries() {
+			got[s.GetLabels()["verb"]+" by "+s.GetLabels()["user"]] += s.GetValue()
+		}
+	})
+	if want := map[string]float64{"LIST by operator": 9, "LIST by ": 6, "GET by ": 1}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func TestAListerIsFollowedToItsPod(t *testing.T) {

@@ -152,7 +152,7 @@ func TestFailuresThatKeptTheirPaceNeedNoWatch(t *testing.T) {
 		"after hours of calm": {7200, 500, "failing-reconcile"},
 	} {
 		w := sim.New(t)
-		w.Pod("op", "manager", 0.3).Gauge("process_start_time_seconds", float64(w.Start.Unix())-c.age).
+		w.Pod("op", "manager", 0.3).Aged(c.age).
 			Metric("controller_runtime_reconcile_total", func(at float64) float64 { return c.earlier + 25*at }, "controller", "widget", "result", "error")
 		r := analyse(t, slices.DeleteFunc(w.All(), func(r *churnv1.Record) bool { return r.GetMetrics() == nil }))
 		if answer(r) != c.want {

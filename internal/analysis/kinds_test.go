@@ -59,6 +59,18 @@ func locks(w *sim.World, each func(at float64)) {
 	}
 }
 
+// wave has an operator of some age go through its 300 objects once, in the first half of the capture.
+func wave(w *sim.World, age float64) {
+	counted(w, 300)
+	upTo := func(total float64) func(float64) float64 {
+		return func(at float64) float64 { return total * min(1, at/15) }
+	}
+	p := w.Pod("op", "manager", 0).Aged(age).Metric("process_cpu_seconds_total", upTo(15)).
+		Metric("controller_runtime_reconcile_total", upTo(300), "controller", "widget", "result", "success").
+		Burns(sim.Reconcile(12)+" example.com/op.scan:5"+mallocs, 0.45)
+	w.Tick(10, func(_ int, at float64) { p.Call(at, sim.Reconcile(11)+sim.RestCall) })
+}
+
 // kinds are faults whose symptom is not a loop of the operator's own, and their look-alikes.
 var kinds = []scenario{
 	{name: "every real change fails", want: "failing-reconcile", line: 35, says: "resources: [configmaps], verbs: [create]", build: func(w *sim.World) {
@@ -227,10 +239,19 @@ var kinds = []scenario{
 		})
 	}},
 	{name: "watches pile up", want: "watch-leak", says: "watches pile up", needsStacks: true, build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.01).Aged(600).Reconciles("widget", "success", 0, 0).Piles(openWatch, func(at float64) float64 { return 40 + at/3 })
+	}},
+	{name: "watches pile up in a process of unknown age", want: "inconclusive", needsStacks: true, build: func(w *sim.World) {
 		w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 0, 0).Piles(openWatch, func(at float64) float64 { return 40 + at/3 })
 	}},
+	{name: "watches pile up beside new objects that it does not reconcile", want: "watch-leak", needsStacks: true, build: func(w *sim.World) {
+		w.Pod("op", "manager", 0.01).Aged(600).Reconciles("other", "success", 0, 0).Piles(openWatch, func(at float64) float64 { return 40 + at/3 })
+		w.Tick(3, func(i int, at float64) {
+			w.Write(at, fmt.Sprint("Widget/w", i), "pipeline", sim.Fields{"spec.n": i}).Type = churnv1.Change_TYPE_ADDED
+		})
+	}},
 	{name: "each reconcile adds a handler", want: "watch-leak", says: "event handlers", needsStacks: true, build: func(w *sim.World) {
-		w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 1, 0).
+		w.Pod("op", "manager", 0.01).Aged(600).Reconciles("widget", "success", 1, 0).
 			Piles("k8s.io/client-go/tools/cache.(*processorListener).run:1", func(at float64) float64 { return 900 + at })
 		edits(w, 1, func(string, float64) {})
 	}},
@@ -238,7 +259,7 @@ var kinds = []scenario{
 		w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 0, 0).Piles(openWatch, func(at float64) float64 { return min(40, 5*at) })
 	}},
 	{name: "a watch for each new object", want: "inconclusive", needsStacks: true, build: func(w *sim.World) {
-		w.Pod("op", "manager", 0.01).Reconciles("widget", "success", 0.3, 0).Piles(openWatch, func(at float64) float64 { return 40 + at/3 })
+		w.Pod("op", "manager", 0.01).Aged(600).Reconciles("widget", "success", 0.3, 0).Piles(openWatch, func(at float64) float64 { return 40 + at/3 })
 		w.Tick(3, func(i int, at float64) {
 			w.Write(at, fmt.Sprint("Widget/w", i), "pipeline", sim.Fields{"spec.n": i}).Type = churnv1.Change_TYPE_ADDED
 		})
@@ -274,6 +295,16 @@ var kinds = []scenario{
 		counted(w, 5)
 		p := w.Pod("op", "manager", 0.02).Reconciles("widget", "requeue_after", 1, 0.1).Requests("DELETE", "404", 12)
 		w.Every(12, func(_ int, at float64) { p.Call(at, sim.Reconcile(37)+sim.Remove) })
+	}},
+	{name: "a resync brings a wave of expensive reconciles", want: "costly-reconcile", line: 5, needsStacks: true, build: func(w *sim.World) { wave(w, 600) }},
+	{name: "a start brings the same wave", want: "healthy", build: func(w *sim.World) { wave(w, 2) }},
+	{name: "the Leases of its replicas wake it", want: "noisy-trigger", line: 10, needsTrace: true, build: func(w *sim.World) {
+		p := w.Pod("op", "manager", 0.03).Reconciles("widget", "success", 20, 0.1).Burns(sim.Reconcile(10), 0.02)
+		counted(w, 4)
+		w.Every(5, func(i int, at float64) {
+			w.Renew(at, fmt.Sprint("member-", i%10), "manager")
+			p.Wake(at+0.001, sim.MappedEvent)
+		})
 	}},
 	{name: "updates whose replies nothing shows", want: "inconclusive", build: func(w *sim.World) {
 		p := w.Pod("op", "manager", 0.1).Burns(sim.Reconcile(10), 0.05)

@@ -108,8 +108,7 @@ func TestRefusalsAtTheAPIServerAreTracedToTheClient(t *testing.T) {
 		want, says string
 	}{
 		{logs: true, catches: 5, want: "error-retry", says: "is forbidden"},
-		{catches: 5, want: "error-retry", says: "lacks the right to watch"},
-		{catches: 1, want: "inconclusive", says: "refuses 50 requests a second"},
+		{catches: 5, want: "inconclusive", says: "refuses 50 requests a second"},
 	} {
 		w := sim.New(t)
 		w.Pod("op", "manager", 0.005).Reconciles("widget", "success", 0, 0)

@@ -139,6 +139,13 @@ func (a *Account) isUnexplained(l *Ledger) bool {
 	return l.left() >= max(threshold.UnexplainedRate, threshold.Few*l.Rate) && !hasEnded && !a.Observes(l)
 }
 
+// mayBeWokenByLeases reports whether a trace shows renewals to be most of what busy workers hear, whatever else fits their rate.
+func (a *Account) mayBeWokenByLeases(l *Ledger) bool {
+	return l.isMaterial() && slices.ContainsFunc(l.wakes, func(e *graph.Wake) bool {
+		return e.Members[0].IsBookkeeping() && e.Witnesses&measure.Trace != 0
+	})
+}
+
 // mayBeBehindUncounted reports whether workers whose queue no metric shows are seen to work, and not seen to rest.
 func (a *Account) mayBeBehindUncounted(l *Ledger) bool {
 	var nanos int64
@@ -152,9 +159,10 @@ func (a *Account) mayBeBehindUncounted(l *Ledger) bool {
 	return !hasQueueMetrics && !rests && (l.Busy > 0 || !measure.TooFewSamples(nanos)) && a.Usage.Steady()
 }
 
-// unexplainedNow leaves out a burst of CPU that has ended.
+// unexplainedNow leaves out a burst of CPU that has ended, unless it was heavy, and long after the process's start.
 func (a *Account) unexplainedNow() float64 {
-	if a.Usage.Steady() {
+	mayRecur := a.Age().Min >= threshold.StartUp && a.CPU.Unexplained >= threshold.SpinningCores
+	if a.Usage.Steady() || mayRecur {
 		return a.CPU.Unexplained
 	}
 	return min(a.CPU.Unexplained, a.Usage.Tail().Rate())
@@ -165,6 +173,8 @@ func (a *Account) doubtRemainders() {
 		switch {
 		case !a.isUnexplained(l) && a.mayBeBehindUncounted(l):
 			a.doubt("is at work, and no metric shows whether its queue keeps up or its reconciles fail")
+		case !a.isUnexplained(l) && a.mayBeWokenByLeases(l):
+			a.doubt("takes in little but renewals of Leases, which may be what wakes %s %s times a second", l, prose.Rate(l.Rate))
 		case !a.isUnexplained(l):
 		case a.Unseen(l.left()):
 			a.doubt("is busy, and what wakes %s %s times a second may lie outside what was watched", l, prose.Rate(l.left()))

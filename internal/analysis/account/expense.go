@@ -26,6 +26,11 @@ func (a *Account) isSteady() bool {
 	return a.Usage.Steady() && (!a.Glimpsed() || len(a.Goroutines) >= threshold.Snapshots)
 }
 
+// comesInWaves reports whether a burst of reconciles will come again: neither a change nor a start brought it, so a resync did.
+func (a *Account) comesInWaves(l *Ledger) bool {
+	return a.Age().Min >= threshold.StartUp && l.Share(Timer) >= threshold.NearlyAll && !a.Glimpsed()
+}
+
 // isMuch reports whether some CPU is much: by itself, or for a process that a limit holds down.
 func (a *Account) isMuch(cores, floor float64) bool {
 	return cores >= floor || a.Pinned() && cores >= threshold.Most*a.Cores.Min
@@ -62,7 +67,7 @@ func (a *Account) expensive(l *Ledger) *Symptom {
 	}
 	// Workers that are always ready to run would use more on a node that had it to give.
 	isMuch := a.isMuch(l.Cores, threshold.StepCores) || w.Behind && l.Counted() && a.Runnable(l.Parts...) >= threshold.Mostly
-	if !a.Coverage.Counts() || !a.isSteady() || l.isDraining() || a.isMostlyCollection(l.Parts) || !isMuch {
+	if !a.Coverage.Counts() || !a.isSteady() && !a.comesInWaves(l) || l.isDraining() || a.isMostlyCollection(l.Parts) || !isMuch {
 		return nil
 	}
 	progresses := l.Counted() && l.Rate == 0 && l.Longest < threshold.LongReconcile && a.OwnChanges.Min >= threshold.LoopRate

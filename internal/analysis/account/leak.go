@@ -21,7 +21,7 @@ type Leak struct {
 // leaking returns the symptom of watches or handlers that pile up, with no new objects to need them.
 func (a *Account) leaking() *Symptom {
 	if len(a.Goroutines) < threshold.Snapshots {
-		if a.Meter.Sum("go_goroutines", nil).Climb() >= 2*threshold.Leaked {
+		if count := a.Meter.Sum("go_goroutines", nil); len(count) >= threshold.Snapshots && count.Climb() >= 2*threshold.Leaked {
 			a.doubt("has ever more goroutines, and no goroutine profile shows whether they are watches that pile up")
 		}
 		return nil
@@ -51,8 +51,7 @@ func (a *Account) leaking() *Symptom {
 
 // mayNeedMoreWatches reports whether the process is starting, or there are new objects of the sorts that get informers of their own.
 func (a *Account) mayNeedMoreWatches() bool {
-	started := a.Meter.Sum("process_start_time_seconds", nil).Last()
-	if float64(a.Life.End)/1e9-started < 2*threshold.Lasting || !a.Coverage.AllButSecrets() {
+	if a.Age().Min < threshold.StartUp || !a.Coverage.AllButSecrets() {
 		return true
 	}
 	for _, e := range a.Busiest().wakes {

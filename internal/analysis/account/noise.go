@@ -79,7 +79,13 @@ func (a *Account) spendOnLikelyNoise(l *Ledger) {
 			a.wake(l, e, threshold.ReconcilesPerEcho)
 		case isLoop && e.Root().Writes(a.Process) && a.ownsMostChanges(e, all):
 			a.wake(l, e, l.fanOut())
-		case !a.goesNowhere(e) || e.Members[0].IsBookkeeping() || a.ignores(e) || !l.isMaterial():
+		case !a.goesNowhere(e) || a.ignores(e) || !l.isMaterial():
+		case e.Members[0].IsBookkeeping():
+			// Every cluster has Leases, so only a trace can link them to the workers.
+			if a.EventWakes() > 0 && a.hearsMostly(e) {
+				e.Reasons = []string{"they are most of the events that its trace shows it taking in"}
+				a.wake(l, e, l.fanOut())
+			}
 		case e.Link != graph.Unlinked && isLoop:
 			a.wake(l, e, math.Inf(1))
 		case e.Link != graph.Unlinked:
@@ -112,9 +118,14 @@ func (a *Account) isOnlyChange(l *Ledger, e *graph.Wake, all float64) bool {
 		return false
 	}
 	// A trace shows what it watches. Without one, any change in the cluster may be what wakes it.
-	if heard := a.Heard().Min; e.Rate >= threshold.Most*heard && a.graph.Hears(a.Process, e.Node) {
+	return a.hearsMostly(e) || a.ownsMostChanges(e, all) && a.Coverage.AllButSecrets()
+}
+
+// hearsMostly reports whether a trace shows a flow to be most of what the process takes in, and notes that witness.
+func (a *Account) hearsMostly(e *graph.Wake) bool {
+	hears := e.Rate >= threshold.Most*a.Heard().Min && a.graph.Hears(a.Process, e.Node)
+	if hears {
 		e.Witnesses |= measure.Trace
-		return true
 	}
-	return a.ownsMostChanges(e, all) && a.Coverage.AllButSecrets()
+	return hears
 }

@@ -31,30 +31,11 @@ func (b *Books) servedSymptoms() (found []*Symptom) {
 			found = append(found, s)
 		}
 	}
-	if s := b.denied(); s != nil {
-		found = append(found, s)
+	// Requests that lack a right are counted only as one sum. Their client's log is the only thing that names it.
+	if denials := b.APIServer.Denials(); denials.Rate() >= threshold.RequestRate && persists(denials) {
+		b.Unclaimed = append(b.Unclaimed, fmt.Sprintf("The API server refuses %s requests a second for want of a right", prose.Rate(denials.Rate())))
 	}
 	return found
-}
-
-// denied returns the symptom of a client that lacks a right, and keeps asking. The API server counts such requests only as
-// one sum, so they are those that are caught though no other counter has them.
-func (b *Books) denied() *Symptom {
-	denials := b.APIServer.Denials()
-	if denials.Rate() < threshold.RequestRate || !persists(denials) {
-		return nil
-	}
-	for _, served := range b.served {
-		if user, _ := served.Sender(); user != "" && served.Requests.Increase() < threshold.Catches {
-			s := &Symptom{Kind: Failing, Rate: denials.Rate(), Share: 1, Served: served, Witnesses: measure.Metrics}
-			if s.Error = fmt.Sprintf("it lacks the right to %s them", served.Verb); b.findSender(s) {
-				return s
-			}
-			return nil
-		}
-	}
-	b.Unclaimed = append(b.Unclaimed, fmt.Sprintf("The API server refuses %s requests a second for want of a right", prose.Rate(denials.Rate())))
-	return nil
 }
 
 func isHabitOf(s measure.Served, h *measure.Habit) bool {

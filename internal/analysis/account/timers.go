@@ -56,7 +56,7 @@ func (a *Account) spendOnResyncs(l *Ledger) {
 			return
 		}
 		switch {
-		case e.Members[0].IsBookkeeping() || e.Own:
+		case e.Members[0].IsBookkeeping() && !e.ByReplicas || e.Own:
 		case e.Link == graph.Unlinked:
 			unlinked += e.Rate
 		default:

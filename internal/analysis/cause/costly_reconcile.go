@@ -72,6 +72,9 @@ func (f *Finding) describeExpensiveReconcile(work account.Work) {
 		f.evidence("%s of its requests a second are for API discovery", prose.Rate(discovery))
 	}
 	f.evidence("its workers are busy %.0f%% of the time, and it makes %s real changes a second", 100*l.Saturation(), prose.Rate(l.Achieved()))
+	if !f.Process.Usage.Steady() {
+		f.evidence("the reconciles come in a wave that no change or restart brings, as those of a resync do")
+	}
 	if l.Depth.Mean() > 0 {
 		f.evidence("its queue went from %.0f to %.0f keys", l.Depth.First(), l.Depth.Last())
 	}

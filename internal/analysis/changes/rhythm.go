@@ -39,7 +39,7 @@ func (f *Flow) IsQuick() bool {
 var defaultLimits = []float64{5, 20}
 
 // RateLimit returns the client's limit at whose pace the writes to several objects go out with no rest, or zero.
-// Timers of different objects would not keep their distance from one another.
+// Timers that ask for more than the limit look the same, and starve the client's other requests as a loop does.
 func (f *Flow) RateLimit() float64 {
 	times := f.Times()
 	if len(f.Members) < 2 || len(times) < threshold.LongRun || f.longestPause() >= threshold.Settling/2 || f.IsPartial() {

@@ -65,10 +65,16 @@ func restartsPods(f *changes.Flow) bool {
 	return convention.IsPodTemplate(f.Kind(), f.Streams[0].Path) && !f.BringsContent() && f.Count >= threshold.Restarts
 }
 
+// isBetweenControllers reports whether one side of a fight is Kubernetes itself, and the other a captured operator.
+// Any other name may be a tool with which someone tries a second time.
+func isBetweenControllers(n *Node) bool {
+	return slices.ContainsFunc(n.Managers(), convention.IsComponent) && n.Writer != nil && n.Writer.Process.Component == ""
+}
+
 // cycleByPattern goes by the pattern where that is enough: each side of a fight undoes the other.
 func (g *Graph) cycleByPattern(n *Node) cycle {
 	switch {
-	case isSpecFight(n.Flow) && n.Count-n.NotCompared() < threshold.Turns && slices.ContainsFunc(n.Managers(), convention.IsTool):
+	case isSpecFight(n.Flow) && n.Count-n.NotCompared() < threshold.Turns && !isBetweenControllers(n):
 		return cycle{unknown, "the capture is too short to tell a fight from a repair"}
 	case isSpecFight(n.Flow):
 		return cycle{closed: yes}

@@ -33,6 +33,8 @@ type Wake struct {
 	Link Link
 	// Own says that the process made the changes itself.
 	Own bool
+	// ByReplicas says that they are Leases under the process's own name, of which it can hold only some.
+	ByReplicas bool
 	// Reasons and Witnesses are the evidence that the flow does wake the controller.
 	Reasons   []string
 	Witnesses measure.Witness
@@ -89,7 +91,10 @@ func (g *Graph) Wakes(p *measure.Process, groups []*measure.Controller, kinds []
 			continue // Each install has objects of its own.
 		}
 		byAnother := n.Writer != nil || writer != nil && !n.Root().Writes(p) && writer.Process.Component == ""
-		edge := Wake{Node: n, Rate: rate, Own: n.Writes(p) || !byAnother && slices.ContainsFunc(n.Managers(), own)}
+		// Replicas renew their Leases under one name, and may watch one another's.
+		byOwnName := !byAnother && slices.ContainsFunc(n.Managers(), own)
+		byReplicas := byOwnName && n.Role == convention.Heartbeat && n.Size() > 1
+		edge := Wake{Node: n, Rate: rate, Own: n.Writes(p) || byOwnName && !byReplicas, ByReplicas: byReplicas}
 		bookkeeping := n.Members[0].IsBookkeeping()
 		if mentions := match.LogNames(p, n.Flow); mentions > 0 && !bookkeeping {
 			edge.Link, edge.Witnesses = Logged, measure.Log

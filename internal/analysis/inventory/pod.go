@@ -60,6 +60,7 @@ type containerStatus struct {
 	Name, ImageID string
 	// Resources are those in force, which a resize in place changes.
 	Resources resources
+	State     struct{ Running struct{ StartedAt time.Time } }
 	LastState struct {
 		Terminated struct {
 			Reason     string
@@ -82,6 +83,8 @@ type Pod struct {
 	LimitCores float64
 	// podLimit says that the limit is that of the pod as a whole.
 	podLimit bool
+	// Started is when the container's process began, in Unix nanoseconds, or zero.
+	Started int64
 	// LastExit is when the container's previous process ended, in Unix nanoseconds, and ExitReason why.
 	LastExit   int64
 	ExitReason string
@@ -143,6 +146,9 @@ func (p *Pod) readContainer() {
 			p.Digest = s.ImageID[at:]
 		}
 		p.LimitCores = cmp.Or(s.Resources.cpuLimit(), p.LimitCores)
+		if at := s.State.Running.StartedAt; !at.IsZero() {
+			p.Started = at.UnixNano()
+		}
 		if exit := s.LastState.Terminated; !exit.FinishedAt.IsZero() {
 			p.LastExit, p.ExitReason = exit.FinishedAt.UnixNano(), exit.Reason
 		}

@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -48,6 +49,15 @@ func restartsOf(m Meter) (moments []int64) {
 	}
 	slices.Sort(moments)
 	return slices.Compact(moments)
+}
+
+// Age returns for how many seconds the process had run when it was first observed.
+func (p *Process) Age() Quantity {
+	started := cmp.Or(p.Meter.Sum("process_start_time_seconds", nil).First(), float64(p.Pod.Started)/1e9)
+	if started == 0 {
+		return Quantity{}
+	}
+	return Exactly(float64(p.Life.Start)/1e9-started, Metrics)
 }
 
 // KeptPace reports whether a counter has risen at its present rate ever since the process started, long ago.

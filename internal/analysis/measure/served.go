@@ -48,7 +48,7 @@ func (s Served) Sender() (user string, caught int) {
 		caught += n
 	}
 	for user, n := range s.Caught {
-		if n >= threshold.Catches && float64(n) >= threshold.Mostly*float64(caught) {
+		if user != "" && n >= threshold.Catches && float64(n) >= threshold.Mostly*float64(caught) {
 			return user, caught
 		}
 	}

@@ -13,7 +13,7 @@ const (
 	Party = 0.2
 	// Repeats is how many changes make a repetition: three turns of A, B. Fewer can be a repair.
 	Repeats = 6
-	// Turns is the same for a person and a controller on one spec field. Two controllers need only undo each other once.
+	// Turns is the same for a person and a controller on one spec field. Kubernetes and an operator need only undo each other once.
 	Turns = 4
 	// Restarts is the same for rollouts that bring nothing new. Each kills Pods, and one or two may be asked for.
 	Restarts = 3
@@ -27,6 +27,8 @@ const (
 	ShortLife = 2
 	// Lasting is, in seconds, longer than objects take to settle after one change.
 	Lasting = 30
+	// StartUp is, in seconds, longer than a process mostly takes to start its informers and go through its objects.
+	StartUp = 60
 	// Persisting is, in seconds, longer than one burst of requests takes, such as the pages of a long list.
 	Persisting = 15
 	// Settling is, in seconds, how long one change takes to go through a few controllers.

@@ -46,7 +46,7 @@ func edited(records []*churnv1.Record, edit func(protoreflect.Name, protoreflect
 }
 
 func shifted(records []*churnv1.Record, by time.Duration) []*churnv1.Record {
-	return edited(records, func(name protoreflect.Name, v protoreflect.Value) protoreflect.Value {
+	records = edited(records, func(name protoreflect.Name, v protoreflect.Value) protoreflect.Value {
 		switch {
 		case strings.HasSuffix(string(name), "_unix_nano"):
 			return protoreflect.ValueOfInt64(v.Int() + int64(by))
@@ -55,6 +55,14 @@ func shifted(records []*churnv1.Record, by time.Duration) []*churnv1.Record {
 		}
 		return v
 	})
+	for _, r := range records {
+		for _, s := range r.GetMetrics().GetSeries() {
+			if s.GetName() == "process_start_time_seconds" {
+				s.Value += by.Seconds()
+			}
+		}
+	}
+	return records
 }
 
 var (

@@ -80,6 +80,11 @@ func (w *World) RenewLock(at float64, name, holder string) {
 	w.Write(at, "ConfigMap/"+name, holder, Fields{"metadata.annotations.control-plane.alpha.kubernetes.io/leader": lock})
 }
 
+// Renew renews a Lease.
+func (w *World) Renew(at float64, name, holder string) {
+	w.Write(at, "Lease/"+name, holder, Fields{"spec.renewTime": w.Now(at)})
+}
+
 func (w *World) Now(at float64) string {
 	return time.Unix(0, w.Nanos(at)).UTC().Format(time.RFC3339Nano)
 }
@@ -126,6 +131,8 @@ func (s *stored) json(namespace, object string, rv int) []byte {
 	version := "example.com/v1"
 	if slices.Contains(convention.CommonKinds, kind) {
 		version = "v1"
+	} else if kind == "Lease" {
+		version = "coordination.k8s.io/v1"
 	}
 	obj, sets := Fields{"apiVersion": version, "kind": kind, "metadata": meta}, map[string]Fields{}
 	for path, value := range s.values {
@@ -236,6 +243,11 @@ func (p *Pod) Rate(name string, rate float64, labels ...string) *Pod {
 
 func (p *Pod) Gauge(name string, value float64, labels ...string) *Pod {
 	return p.Metric(name, func(float64) float64 { return value }, labels...)
+}
+
+// Aged says for how many seconds the process had run when the capture began.
+func (p *Pod) Aged(seconds float64) *Pod {
+	return p.Gauge("process_start_time_seconds", float64(p.Start.Unix())-seconds)
 }
 
 func (p *Pod) Reconciles(controller, result string, rate, busy float64) *Pod {
