@@ -2,6 +2,8 @@ package analysis
 
 import (
 	"fmt"
+	"strings"
+	"testing"
 
 	"github.com/churnctl/churnctl/internal/testutil/sim"
 	churnv1 "github.com/churnctl/churnctl/proto/churnctl/v1"
@@ -68,7 +70,11 @@ func wave(w *sim.World, age float64) {
 	p := w.Pod("op", "manager", 0).Aged(age).Metric("process_cpu_seconds_total", upTo(15)).
 		Metric("controller_runtime_reconcile_total", upTo(300), "controller", "widget", "result", "success").
 		Burns(sim.Reconcile(12)+" example.com/op.scan:5"+mallocs, 0.45)
-	w.Tick(10, func(_ int, at float64) { p.Call(at, sim.Reconcile(11)+sim.RestCall) })
+	w.Every(20, func(_ int, at float64) {
+		if at < 15 {
+			p.Call(at, sim.Reconcile(11)+sim.RestCall)
+		}
+	})
 }
 
 // kinds are faults whose symptom is not a loop of the operator's own, and their look-alikes.
@@ -394,4 +400,21 @@ var faint = []scenario{
 		const spin = "example.com/op.Start:3 example.com/op.hash:8"
 		w.Pod("op", "manager", 0.03).Reconciles("widget", "success", 0, 0).Burns(spin, 0.025).Runs(spin)
 	}},
+}
+
+func TestFanOutDoesNotClearAProcessThatHearsMostlyLeases(t *testing.T) {
+	w := sim.New(t)
+	p := w.Pod("op", "manager", 0.03).Reconciles("widget", "success", 10, 0.1).Burns(sim.Reconcile(10), 0.02)
+	counted(w, 40)
+	edits(w, 1.5, func(string, float64) {})
+	w.Every(20, func(i int, at float64) {
+		w.Renew(at, fmt.Sprint("member-", i%40), "manager")
+		p.Wake(w.Rand.Float64()*w.Seconds, sim.MappedEvent)
+		if offset := at - sim.TraceStart; offset > 0 && offset < 4 {
+			p.Trace.WatchEventOffsetsNano = append(p.Trace.WatchEventOffsetsNano, int64(offset*1e9))
+		}
+	})
+	if r := analyse(t, w.All()); answer(r) != "inconclusive" || !strings.Contains(r.Summary, "renewals of Leases") {
+		t.Errorf("got %s: %s", answer(r), r.Summary)
+	}
 }

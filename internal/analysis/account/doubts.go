@@ -141,7 +141,7 @@ func (a *Account) isUnexplained(l *Ledger) bool {
 
 // mayBeWokenByLeases reports whether a trace shows renewals to be most of what busy workers hear, whatever else fits their rate.
 func (a *Account) mayBeWokenByLeases(l *Ledger) bool {
-	return l.isMaterial() && slices.ContainsFunc(l.wakes, func(e *graph.Wake) bool {
+	return l.Rate >= threshold.QuickLoopRate && slices.ContainsFunc(l.wakes, func(e *graph.Wake) bool {
 		return e.Members[0].IsBookkeeping() && e.Witnesses&measure.Trace != 0
 	})
 }
