@@ -83,7 +83,7 @@ func MarksOf(req *churnv1.IngestRequest, now time.Time) []Mark {
 	var marks []Mark
 	seen := map[Mark]bool{}
 	add := func(topic Topic, cluster string, at int64) {
-		m := Mark{Topic: topic, Cluster: cluster, Start: MarkStart(topic, at)}
+		m := Mark{Topic: topic, Cluster: cluster, Start: MarkStart(at)}
 		if at > 0 && at <= LatestMarked && !seen[m] {
 			seen[m], marks = true, append(marks, m)
 		}
@@ -104,7 +104,7 @@ func MarksOf(req *churnv1.IngestRequest, now time.Time) []Mark {
 }
 
 // MarkStart returns the start of the mark that a record of a positive time sets.
-func MarkStart(_ Topic, at int64) int64 { return at - at%int64(time.Minute) }
+func MarkStart(at int64) int64 { return at - at%int64(time.Minute) }
 
 var topics = map[string][]Topic{
 	"change":   {TopicChanges, TopicAnalysis},

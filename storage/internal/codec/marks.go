@@ -12,7 +12,7 @@ func PastMarks(s Stream, span Span) iter.Seq[storage.Mark] {
 		for _, topic := range storage.TopicsOf(s.Signal.Name()) {
 			for _, at := range []int64{span.Start, span.End} {
 				isDated := s.Timeless == "" && at > 0 && at <= storage.LatestMarked
-				if topic != storage.TopicAnalysis && isDated && !yield(storage.Mark{Topic: topic, Cluster: s.Cluster, Start: storage.MarkStart(topic, at)}) {
+				if topic != storage.TopicAnalysis && isDated && !yield(storage.Mark{Topic: topic, Cluster: s.Cluster, Start: storage.MarkStart(at)}) {
 					return
 				}
 			}
