@@ -187,6 +187,20 @@ func TestSearches(t *testing.T) {
 	}
 }
 
+// A leak has no stack of its own, so the search takes in all that was seen to run, the look-alikes too.
+func TestOnlyWhatIsNeverStoppedIsALeak(t *testing.T) {
+	t.Parallel()
+	marks := readMarks(t)
+	r := report.Report{Findings: []report.Finding{{
+		Cause: "watch-leak", RootCause: marks["at handler-once"], Candidates: [][]stacks.Frame{marks["at watch-stopped"], marks["at handler-each-turn"]},
+	}}}
+	find(t, &r, "testdata/operator")
+	if f := r.Findings[0]; len(f.Defects) != 1 {
+		t.Fatalf("want one defect, got %v: %s", f.Defects, f.NoDefect)
+	}
+	checkDefect(t, r.Findings[0], marks["defect handler-each-turn"][0], "outlives the call")
+}
+
 func checkDefect(t *testing.T, f report.Finding, want stacks.Frame, says string) {
 	d := f.Defects[0]
 	if d.Frame != want || !strings.Contains(d.Reason, says) {

@@ -11,10 +11,14 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/churnctl/churnctl/agent/internal/target"
@@ -74,6 +78,34 @@ func TestRequestsStayWithThePod(t *testing.T) {
 	}
 	if strayed.Load() > 0 {
 		t.Error("a request left the pod")
+	}
+}
+
+func TestTheProxyIsTriedUntilItHangs(t *testing.T) {
+	var requests atomic.Int32
+	api := serve(t, nil, func(w http.ResponseWriter, r *http.Request) {
+		switch requests.Add(1); {
+		case strings.HasSuffix(r.URL.Path, "op:8080/proxy/metrics"):
+		case strings.HasSuffix(r.URL.Path, "op:9090/proxy/metrics"):
+			<-r.Context().Done()
+		default:
+			http.NotFound(w, r)
+		}
+	})
+	c := NewClient(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ops", Name: "op"}}, Routes{Forward: &rest.Config{Host: api.URL}})
+	defer c.Close()
+	passes := func(port int) bool {
+		return c.passesByProxy(t.Context(), Endpoint{Port: port, Proxied: true}, func(ctx context.Context, e Endpoint) error {
+			body, err := c.Get(ctx, e, "/metrics", "")
+			if err != nil {
+				return err
+			}
+			return body.Close()
+		})
+	}
+	got := []bool{passes(7070), passes(8080), passes(9090), passes(8080)}
+	if want := []bool{false, true, false, false}; !slices.Equal(got, want) || requests.Load() != 3 {
+		t.Errorf("got %v in %d requests, want %v in 3", got, requests.Load(), want)
 	}
 }
 
