@@ -61,6 +61,13 @@ func locks(w *sim.World, each func(at float64)) {
 	}
 }
 
+// starved has a worker that never waits get a tenth of a core, with which it ends two reconciles a second.
+func starved(w *sim.World, editRate float64) {
+	step := sim.Reconcile(12) + " example.com/op.checksum:5"
+	w.Pod("op", "manager", 0.11).Reconciles("widget", "success", 2, 1).Gauge("workqueue_depth", 3, "name", "widget").Burns(step, 0.1).Runs(step)
+	edits(w, editRate, func(string, float64) {})
+}
+
 // wave has an operator of some age go through its 300 objects once, in the first half of the capture.
 func wave(w *sim.World, age float64) {
 	counted(w, 300)
@@ -396,6 +403,8 @@ var faint = []scenario{
 			p.Wake(at+0.001, sim.MappedEvent)
 		})
 	}},
+	{name: "a crowded node keeps ordinary work from keeping up", want: "inconclusive", needsStacks: true, build: func(w *sim.World) { starved(w, 3) }},
+	{name: "work that no node could keep up with, on a crowded one", want: "costly-reconcile", line: 5, needsStacks: true, build: func(w *sim.World) { starved(w, 20) }},
 	{name: "a goroutine that never waits, on a crowded node", want: "inconclusive", needsStacks: true, build: func(w *sim.World) {
 		const spin = "example.com/op.Start:3 example.com/op.hash:8"
 		w.Pod("op", "manager", 0.03).Reconciles("widget", "success", 0, 0).Burns(spin, 0.025).Runs(spin)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/churnctl/churnctl/internal/analysis/code"
+	"github.com/churnctl/churnctl/internal/analysis/graph"
 	"github.com/churnctl/churnctl/internal/analysis/measure"
 	"github.com/churnctl/churnctl/internal/analysis/prose"
 	"github.com/churnctl/churnctl/internal/analysis/threshold"
@@ -82,6 +83,9 @@ func (a *Account) expensive(l *Ledger) *Symptom {
 		return nil
 	case a.Unseen(rate) && !a.Coverage.AllButSecrets() && l.Share(Unexplained) >= threshold.Most:
 		return nil // What wakes it may be the fault.
+	case isPlain && w.Setup.Name == "" && a.isHeldUpByNode(l, w):
+		a.doubt("gets too little CPU from its node for %s to keep up, though a reconcile takes only %s", l, prose.Seconds(w.Each))
+		return nil
 	case isPlain, w.Setup.Name != "":
 		return s
 	case l.Cores < 2*threshold.StepCores:
@@ -119,8 +123,20 @@ func (a *Account) ordinaryCPU(w Work) float64 {
 
 // isCPUBound reports whether busy workers are computing, and not waiting for replies. A crowded node gives them little CPU for it.
 func (a *Account) isCPUBound(l *Ledger, w Work) bool {
-	computes := l.Cores >= threshold.Few*min(1, l.Busy*l.Workers)
-	return computes || w.Each >= threshold.ThrottledCPU || a.Runnable(l.Parts...) >= threshold.Most
+	return l.computes() || w.Each >= threshold.ThrottledCPU || a.Runnable(l.Parts...) >= threshold.Most
+}
+
+func (l *Ledger) computes() bool { return l.Cores >= threshold.Few*min(1, l.Busy*l.Workers) }
+
+// isHeldUpByNode reports whether workers that get little CPU would have time to spare with a core of their own.
+func (a *Account) isHeldUpByNode(l *Ledger, w Work) bool {
+	var asked float64
+	for _, e := range l.wakes {
+		if e.Link != graph.Unlinked && !e.Own {
+			asked += e.Rate
+		}
+	}
+	return !l.computes() && !a.Pinned() && w.Each < threshold.ThrottledCPU && w.Each*max(asked, l.Rate) < threshold.Occupied
 }
 
 // allocatesMuch reports whether a step builds things that it throws away, as rendering, parsing and copying do.
