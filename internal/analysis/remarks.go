@@ -60,9 +60,11 @@ func (a *analysis) remarks(summary string) []string {
 // slowWaste names the healthy processes whose timers bring updates that change nothing. An audit log shows those, and people wonder.
 func (a *analysis) slowWaste(summary string) (lines []string) {
 	for _, p := range a.Accounts {
-		verdict, _ := a.judge(p)
 		isTimed := p.Busiest().Share(account.Timer) >= threshold.Most
-		if verdict != report.Healthy || !isTimed || p.NeedlessUpdates() < threshold.LoopRate || strings.Contains(summary, "change nothing") {
+		if !isTimed || p.NeedlessUpdates() < threshold.LoopRate || strings.Contains(summary, "change nothing") {
+			continue
+		}
+		if verdict, _ := a.judge(p); verdict != report.Healthy {
 			continue
 		}
 		var where string

@@ -12,7 +12,6 @@ import (
 // watchLeak returns the calls that start a watch or add a handler below a function that runs again and again: a
 // reconciler, or one that the profiles catch in a loop. No stack shows who started a goroutine.
 func (s *search) watchLeak() (suspects []suspect) {
-	var starts []flow.Point
 	for _, fn := range s.Functions {
 		if s.seen[fn] == "" && fn.Name() != "Reconcile" {
 			continue
@@ -20,16 +19,13 @@ func (s *search) watchLeak() (suspects []suspect) {
 		for call, f := range s.graph.Below(s.graph.Root(fn)) {
 			at := flow.Point{Instr: call, Frame: f}
 			if startsWatching(call) && (fn.Name() == "Reconcile" || isInEndlessLoop(at)) && !isStoppedInPlace(call) {
-				starts = append(starts, at)
+				suspects = append(suspects, suspect{
+					at:     at,
+					reason: fmt.Sprintf("%s runs again and again, and what it starts outlives the call.", s.quote(call)),
+					fix:    fmt.Sprintf("Call %s once, or stop what the last call started before the next.", s.quote(call)),
+				})
 			}
 		}
-	}
-	for _, at := range starts {
-		suspects = append(suspects, suspect{
-			at:     at,
-			reason: fmt.Sprintf("%s runs again and again, and what it starts outlives the call.", s.quote(at.Instr)),
-			fix:    fmt.Sprintf("Call %s once, or stop what the last call started before the next.", s.quote(at.Instr)),
-		})
 	}
 	return suspects
 }

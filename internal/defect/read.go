@@ -38,14 +38,13 @@ func (s *search) listStorm() (suspects []suspect) {
 
 // reopenings returns the innermost loop that can open the watch again with no pause.
 func (s *search) reopenings() []suspect {
-	for _, at := range slices.Backward(s.points(s.main())) {
-		if len(flow.Loops(at.Instr.Block())) > 0 && s.comesBack(at, nil, nil, nil) {
-			return []suspect{{
-				at:     at,
-				reason: fmt.Sprintf("When the watch ends, this loop calls %s again with no pause.", s.quote(at.Instr)),
-				fix:    fmt.Sprintf("Back off before %s is called again, and list anew after 410 Gone, as an informer does.", s.quote(at.Instr)),
-			}}
-		}
+	at, found := s.repeatedWithoutPause(func(flow.Loop) bool { return true })
+	if !found {
+		return nil
 	}
-	return nil
+	return []suspect{{
+		at:     at,
+		reason: fmt.Sprintf("When the watch ends, this loop calls %s again with no pause.", s.quote(at.Instr)),
+		fix:    fmt.Sprintf("Back off before %s is called again, and list anew after 410 Gone, as an informer does.", s.quote(at.Instr)),
+	}}
 }

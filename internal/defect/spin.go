@@ -23,16 +23,25 @@ func (s *search) busyLoop() []suspect {
 // restlessLoops returns the innermost endless loop on the path in which nothing waits but, perhaps, the call that the
 // path goes through. The profile shows that this call does not.
 func (s *search) restlessLoops() []suspect {
+	at, found := s.repeatedWithoutPause(isEndless)
+	if !found {
+		return nil
+	}
+	return []suspect{{
+		at:     at,
+		reason: fmt.Sprintf("%s returns at once, and nothing else in this loop waits before it is called again.", s.quote(at.Instr)),
+		fix:    fmt.Sprintf("Have %s block until there is work, or wait for a ticker when it finds none.", s.quote(at.Instr)),
+	}}
+}
+
+// repeatedWithoutPause returns the innermost call on the path that a loop of some sort can come back to without waiting.
+func (s *search) repeatedWithoutPause(isOfSort func(flow.Loop) bool) (flow.Point, bool) {
 	for _, at := range slices.Backward(s.points(s.main())) {
-		if slices.ContainsFunc(flow.Loops(at.Instr.Block()), isEndless) && s.comesBack(at, nil, nil, nil) {
-			return []suspect{{
-				at:     at,
-				reason: fmt.Sprintf("%s returns at once, and nothing else in this loop waits before it is called again.", s.quote(at.Instr)),
-				fix:    fmt.Sprintf("Have %s block until there is work, or wait for a ticker when it finds none.", s.quote(at.Instr)),
-			}}
+		if slices.ContainsFunc(flow.Loops(at.Instr.Block()), isOfSort) && s.comesBack(at, nil, nil, nil) {
+			return at, true
 		}
 	}
-	return nil
+	return flow.Point{}, false
 }
 
 // isEndless reports whether a loop has no condition.

@@ -176,9 +176,14 @@ func (b *Books) ChangeRate(resource string) float64 {
 	if !b.Coverage.Covers(resource, "") {
 		return b.Audit.WriteRate(resource)
 	}
+	return b.rateOfChanges(func(n *graph.Node) bool { return inventory.IsResourceOf(resource, n.Kind()) })
+}
+
+// rateOfChanges returns the changes a second of some flows, without the noise.
+func (b *Books) rateOfChanges(counts func(*graph.Node) bool) float64 {
 	changes := 0
 	for _, n := range b.Nodes {
-		if n.Class != graph.Noise && inventory.IsResourceOf(resource, n.Kind()) {
+		if n.Class != graph.Noise && counts(n) {
 			changes += n.Count
 		}
 	}

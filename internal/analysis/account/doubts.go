@@ -170,12 +170,12 @@ func (a *Account) unexplainedNow() float64 {
 
 func (a *Account) doubtRemainders() {
 	for _, l := range a.Ledgers {
-		switch {
-		case !a.isUnexplained(l) && a.mayBeBehindUncounted(l):
+		switch isExplained := !a.isUnexplained(l); {
+		case isExplained && a.mayBeBehindUncounted(l):
 			a.doubt("is at work, and no metric shows whether its queue keeps up or its reconciles fail")
-		case !a.isUnexplained(l) && a.mayBeWokenByLeases(l):
+		case isExplained && a.mayBeWokenByLeases(l):
 			a.doubt("takes in little but renewals of Leases, which may be what wakes %s %s times a second", l, prose.Rate(l.Rate))
-		case !a.isUnexplained(l):
+		case isExplained:
 		case a.Unseen(l.left()):
 			a.doubt("is busy, and what wakes %s %s times a second may lie outside what was watched", l, prose.Rate(l.left()))
 		case l.Pace.Witnesses == measure.Trace:

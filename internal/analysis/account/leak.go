@@ -54,8 +54,10 @@ func (a *Account) mayNeedMoreWatches() bool {
 	if a.Age().Min < threshold.StartUp || !a.Coverage.AllButSecrets() {
 		return true
 	}
-	for _, e := range a.Busiest().wakes {
-		mayBeOwnKind := a.Busiest().Kind == "" && (a.Rate() > 0 || len(a.Controllers) == 0) && convention.IsCustom(e.Members[0].Ref.GetGroup())
+	l := a.Busiest()
+	worksOnUnknownKind := l.Kind == "" && (a.Rate() > 0 || len(a.Controllers) == 0)
+	for _, e := range l.wakes {
+		mayBeOwnKind := worksOnUnknownKind && convention.IsCustom(e.Members[0].Ref.GetGroup())
 		isScope := e.Kind() == "Namespace" || e.Kind() == "CustomResourceDefinition" || mayBeOwnKind || e.Link != graph.Unlinked
 		for _, side := range e.Sides() {
 			if isScope && side.Type() == churnv1.Change_TYPE_ADDED {

@@ -100,13 +100,7 @@ func (b *Books) objectsOf(resource string) (objects float64) {
 
 // allChangeRate returns the changes a second that may give any client something to do.
 func (b *Books) allChangeRate() float64 {
-	changes := 0
-	for _, n := range b.Nodes {
-		if n.Class != graph.Noise && !n.Members[0].IsBookkeeping() {
-			changes += n.Count
-		}
-	}
-	return float64(changes) / max(1, b.History.Window.Seconds())
+	return b.rateOfChanges(func(n *graph.Node) bool { return !n.Members[0].IsBookkeeping() })
 }
 
 // findSender links a symptom to its process if it can, and reports whether the symptom is worth a finding of its own.
